@@ -1,0 +1,121 @@
+package tablefunc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A site is a place in a statement that calls a function.
+type site struct {
+	db      *database
+	spec    *Spec
+	caller  capi.Caller
+	secrets []string
+}
+
+// A call is one run of a function's Go code for a statement: a bind, a scan or a
+// COPY. It gives that code a context, and makes its failures fit to show.
+type call struct {
+	site
+	statement *statement
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+}
+
+type callKey struct{}
+
+func (s site) begin() *call {
+	c := &call{site: s, statement: s.db.statement(s.caller)}
+	c.ctx, c.stop = context.WithCancelCause(context.WithValue(c.statement.ctx, callKey{}, c))
+	return c
+}
+
+// bindWith runs bind with checked arguments. Its failure does not fail the
+// statement, since DuckDB may bind again another way.
+func (s *site) bindWith(given capi.Args, bind func(*call, *Args) error) error {
+	c := s.begin()
+	defer c.stop(nil)
+	err := c.protect(func() error {
+		if err := c.checkAccess(); err != nil {
+			return err
+		}
+		args, err := s.spec.bindArgs(given)
+		if err != nil {
+			return err
+		}
+		s.secrets, c.secrets = args.secrets, args.secrets
+		return bind(c, args)
+	})
+	c.statement.record(err)
+	return err
+}
+
+func (c *call) checkAccess() error {
+	if c.spec.External && !c.db.allowsExternal(c.caller) {
+		return errors.New("files and servers are out of reach, because enable_external_access is false")
+	}
+	return nil
+}
+
+// run runs a step of an execution. Its failure stops the statement's other steps,
+// which DuckDB would otherwise wait for.
+func (c *call) run(step func() error) error {
+	err := c.protect(step)
+	if err == nil {
+		return nil
+	}
+	// Report what stopped the step, not that it was stopped.
+	if cause := context.Cause(c.ctx); errors.As(cause, new(*callError)) {
+		return cause
+	}
+	c.statement.record(err)
+	c.statement.stop(err)
+	c.stop(err)
+	return err
+}
+
+// cleanUp runs a step for which DuckDB takes no error.
+func (c *call) cleanUp(step func() error) {
+	if err := c.protect(step); err != nil {
+		Warn(c.ctx, "closing: %v", errors.Unwrap(err))
+	}
+}
+
+// A callError is the failure of a function's Go code.
+type callError struct {
+	function string
+	err      error
+}
+
+func (e *callError) Error() string { return e.function + ": " + e.err.Error() }
+func (e *callError) Unwrap() error { return e.err }
+
+func (c *call) protect(step func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = panicError(r)
+		}
+		if err != nil {
+			err = &callError{c.spec.Name, redact.Error(err, redact.Known(err.Error(), c.secrets))}
+		}
+	}()
+	return step()
+}
+
+// panicError, called from a deferred function, describes a panic and its place.
+func panicError(r any) error {
+	callers := make([]uintptr, 32)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers)])
+	for {
+		frame, more := frames.Next()
+		if !more || !strings.HasPrefix(frame.Function, "runtime.") && !strings.Contains(frame.Function, "/tablefunc.") {
+			return fmt.Errorf("panic at %s:%d: %v", frame.File, frame.Line, r)
+		}
+	}
+}

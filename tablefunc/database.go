@@ -1,0 +1,74 @@
+package tablefunc
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A database is what the functions of one DuckDB instance know about it.
+type database struct {
+	mu sync.Mutex
+	// contexts has go-duckdb's record of running statements, for each connector that
+	// is open on the instance.
+	contexts    []*sync.Map
+	secretNames []string
+	secrets     *redact.Finder
+}
+
+// statement returns the statement that caller is running.
+func (db *database) statement(caller capi.Caller) *statement {
+	ctx := context.Background()
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, contexts := range db.contexts {
+		if running, ok := contexts.Load(caller.ID); ok && caller.Known {
+			ctx = running.(context.Context)
+		}
+	}
+	if s, ok := ctx.Value(statementKey{}).(*statement); ok {
+		return s
+	}
+	// Only the driver knows of this statement, so its calls share nothing.
+	return &statement{ctx: ctx, stop: func(error) {}}
+}
+
+func (db *database) allowsExternal(caller capi.Caller) bool { return caller.ExternalAccess }
+
+func (db *database) join(contexts *sync.Map) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.contexts = append(db.contexts, contexts)
+}
+
+func (db *database) leave(contexts *sync.Map) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.contexts = slices.DeleteFunc(db.contexts, func(m *sync.Map) bool { return m == contexts })
+}
+
+// learnSecrets notes the names of the functions' secret parameters.
+func (db *database) learnSecrets(functions []Function) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, f := range functions {
+		spec := f.Describe()
+		for _, p := range spec.Named {
+			if p.Secret && !slices.Contains(db.secretNames, p.Name) {
+				db.secretNames, db.secrets = append(db.secretNames, p.Name), nil
+			}
+		}
+	}
+}
+
+func (db *database) finder() *redact.Finder {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.secrets == nil {
+		db.secrets = new(redact.NewFinder(db.secretNames...))
+	}
+	return db.secrets
+}

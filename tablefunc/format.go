@@ -1,0 +1,136 @@
+package tablefunc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A Format is a target of COPY ... TO 'path' (FORMAT name, option value, ...). Its
+// options are the Spec's Named parameters.
+type Format struct {
+	Spec
+	// Bind plans one statement, and must have no effects.
+	Bind func(ctx context.Context, target Target) (*CopyPlan, error)
+}
+
+func (f *Format) check() error { return f.checkSpec(f.Bind != nil) }
+
+// A Target is what a COPY statement asks for.
+type Target struct {
+	// Path is as the statement has it. It may be a URL or a directory.
+	Path    string
+	Columns []Column
+	Options *Args
+}
+
+// A CopyPlan is a bound COPY statement.
+type CopyPlan struct {
+	// RunRows is about how many rows one Prepare receives. 0 means 16,384.
+	RunRows int
+	// Open starts writing. Where the Target names a file that exists, path is a
+	// temporary name, which DuckDB renames at the end. If the statement fails, DuckDB
+	// deletes a file at path. With PARTITION_BY, Open runs for each partition.
+	Open func(ctx context.Context, path string) (Sink, error)
+}
+
+// A Sink receives the rows of a COPY.
+type Sink interface {
+	// Prepare converts a run of rows, and returns the function that writes them. It is
+	// called from many threads at once. The writes run one at a time, in row order.
+	Prepare(ctx context.Context, rows iter.Seq[*Batch]) (write func() error, err error)
+	// Commit runs after the last write, unless something has failed.
+	Commit(ctx context.Context) error
+	// Close always runs, last. It discards what has not been committed.
+	Close() error
+}
+
+func (f *Format) declare(db *database) *capi.Format {
+	return &capi.Format{Name: f.Name, Bind: func(caller capi.Caller, path string, given capi.Args, columns []capi.Column) (capi.Copy, error) {
+		b := &copyBinding{site: site{db: db, spec: &f.Spec, caller: caller}}
+		for _, c := range columns {
+			b.columns = append(b.columns, Column{c.Name, typeOf(c.Type)})
+		}
+		return b, b.bindWith(given, func(c *call, options *Args) (err error) {
+			b.secrets = append(b.secrets, redact.Secrets(path)...)
+			c.secrets = b.secrets
+			b.plan, err = f.Bind(c.ctx, Target{path, b.columns, options})
+			if err == nil && (b.plan == nil || b.plan.Open == nil) {
+				return errors.New("its Bind gave no CopyPlan with an Open")
+			}
+			return err
+		})
+	}}
+}
+
+type copyBinding struct {
+	site
+	columns []Column
+	plan    *CopyPlan
+}
+
+func (b *copyBinding) BatchRows() int { return cmp.Or(max(0, b.plan.RunRows), 8*ChunkRows) }
+
+func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error) {
+	t := &copyTarget{call: b.begin(), columns: b.columns}
+	t.caller = caller
+	t.statement.forgetPlans()
+	err := t.run(func() (err error) {
+		if err := t.checkAccess(); err != nil {
+			return err
+		}
+		t.sink, err = b.plan.Open(t.ctx, path)
+		return err
+	})
+	return t, err
+}
+
+type copyTarget struct {
+	*call
+	columns []Column
+	sink    Sink
+}
+
+func (t *copyTarget) Prepare(chunks iter.Seq2[mapping.DataChunk, error], caster *capi.Caster) (func() error, error) {
+	var write func() error
+	err := t.run(func() (err error) {
+		var readErr error
+		write, err = t.sink.Prepare(t.ctx, func(yield func(*Batch) bool) {
+			for chunk, err := range chunks {
+				more := false
+				if readErr = err; err == nil {
+					read(chunk, t.columns, caster, func(b *Batch) { more = yield(b) })
+				}
+				if !more {
+					return
+				}
+			}
+		})
+		return cmp.Or(readErr, err)
+	})
+	return func() error { return t.unlessStopped(write) }, err
+}
+
+func (t *copyTarget) Finalize() error {
+	return t.unlessStopped(func() error { return t.sink.Commit(t.ctx) })
+}
+
+func (t *copyTarget) unlessStopped(step func() error) error {
+	return t.run(func() error {
+		if err := t.ctx.Err(); err != nil {
+			return err
+		}
+		return step()
+	})
+}
+
+func (t *copyTarget) Close() {
+	t.stop(nil)
+	t.cleanUp(func() error { return t.sink.Close() })
+}

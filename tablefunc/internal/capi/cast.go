@@ -1,0 +1,112 @@
+package capi
+
+// #include "capi.h"
+import "C"
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+)
+
+// A Caster converts vectors as SQL's CAST does in one connection.
+type Caster struct {
+	factory  C.ref
+	settings map[string]string // those that the stand-in connection copies
+	standIn  C.ref
+}
+
+// NewCaster returns a Caster for the results of conn, to be closed after use.
+//
+// API v2 casts only inside a callback or on a connection of its own making. So
+// the first cast opens a stand-in connection with the same time zone and calendar.
+func NewCaster(conn mapping.Connection) *Caster {
+	var client mapping.ClientContext
+	mapping.ConnectionGetClientContext(conn, &client)
+	defer mapping.DestroyClientContext(&client)
+	return &Caster{settings: map[string]string{
+		"TimeZone": setting(client, "TimeZone"),
+		"Calendar": setting(client, "Calendar"),
+	}}
+}
+
+// standInDatabase holds no data, and lasts as long as the process.
+var standInDatabase = sync.OnceValues(func() (instance C.ref, err error) {
+	var environment C.ref
+	must(C.duckdb_v2_environment_create(&environment, nil))
+	name, value := newText("threads"), newText("1")
+	defer freeText(name)
+	defer freeText(value)
+	err = try(func(failure *C.ref) C.int {
+		return C.duckdb_v2_instance_create_with_options(environment, name, value, 1, &instance, failure)
+	})
+	return instance, err
+})
+
+func (c *Caster) connect() error {
+	const defaultScope = 0
+	if !HasV2() {
+		return errors.New("casting vectors needs a version of DuckDB that Gadwall was tested with")
+	}
+	instance, err := standInDatabase()
+	if err != nil {
+		return err
+	}
+	var conn, config, factory C.ref
+	must(C.duckdb_v2_connection_create(instance, &conn, nil))
+	c.standIn = conn
+	must(C.duckdb_v2_connection_get_config(conn, &config, nil))
+	for k, v := range c.settings {
+		name, value := newText(k), newText(v)
+		err = errors.Join(err, try(func(failure *C.ref) C.int {
+			return C.duckdb_v2_config_set_option_text(config, name, value, defaultScope, failure)
+		}))
+		freeText(name)
+		freeText(value)
+	}
+	if err != nil {
+		c.Close()
+		return err
+	}
+	must(C.duckdb_v2_connection_get_factory(conn, &factory, nil))
+	c.factory = factory
+	return nil
+}
+
+// Cast returns a flat vector of the values of from, which the caller must destroy.
+func (c *Caster) Cast(from mapping.Vector, rows int, to mapping.LogicalType) (mapping.Vector, error) {
+	const strict = 0
+	if c.factory == nil {
+		if err := c.connect(); err != nil {
+			return mapping.Vector{}, err
+		}
+	}
+	result := mapping.CreateVector(to, mapping.IdxT(max(rows, 1)))
+	err := try(func(failure *C.ref) C.int {
+		var converted C.bool
+		if code := C.duckdb_v2_vector_cast(c.factory, C.ref(from.Ptr), C.ref(result.Ptr), strict, &converted, nil, failure); code != 0 {
+			return code
+		}
+		return C.duckdb_v2_vector_flatten(C.ref(result.Ptr), failure)
+	})
+	if err != nil {
+		mapping.DestroyVector(&result)
+	}
+	return result, err
+}
+
+// Flatten lays a vector out one value after another.
+func Flatten(v mapping.Vector) {
+	if HasV2() {
+		must(C.duckdb_v2_vector_flatten(C.ref(v.Ptr), nil))
+	}
+}
+
+// Close closes the stand-in connection, if there is one.
+func (c *Caster) Close() {
+	if conn := c.standIn; conn != nil {
+		C.duckdb_v2_connection_destroy(&conn)
+		c.standIn, c.factory = nil, nil
+	}
+}

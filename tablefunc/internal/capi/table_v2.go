@@ -1,0 +1,204 @@
+package capi
+
+// #include "capi.h"
+import "C"
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+)
+
+// Kinds of parameter.
+const (
+	positionalOnly = 0
+	namedOnly      = 3
+)
+
+// absent is the alias of a NULL that stands for an argument left out. It tells
+// that case from a NULL that the user gave, such as a mistyped variable.
+const absent = "gadwall_absent"
+
+// RegisterV2 adds t to the database that is opening.
+func (t *Table) RegisterV2(ext Extension) error {
+	var f C.ref
+	must(C.duckdb_v2_table_function_create(ext.factory, &f, nil))
+	defer C.duckdb_v2_table_function_destroy(&f)
+
+	name := newText(t.Name)
+	defer freeText(name)
+	must(C.duckdb_v2_table_function_set_name(f, name, nil))
+	must(C.duckdb_v2_table_function_set_user_data(f, holdV2(t), nil))
+	t.declareParameters(ext, f)
+	must(C.duckdb_v2_table_function_set_projection_pushdown(f, true, nil))
+	must(C.duckdb_v2_table_function_set_bind_callback(f, C.gadwallBindV2, nil))
+	must(C.duckdb_v2_table_function_set_filter_pushdown_callback(f, C.gadwallFilterV2, nil))
+	must(C.duckdb_v2_table_function_set_init_global_callback(f, C.gadwallInitV2, nil))
+	must(C.duckdb_v2_table_function_set_init_local_callback(f, C.gadwallLocalInitV2, nil))
+	must(C.duckdb_v2_table_function_set_exec_callback(f, C.gadwallFillV2, nil))
+	must(C.duckdb_v2_table_function_set_progress_callback(f, C.gadwallProgressV2, nil))
+	if t.Ordered {
+		must(C.duckdb_v2_table_function_set_partition_data_callback(f, C.gadwallPartV2, nil))
+	}
+	return try(func(failure *C.ref) C.int {
+		return C.duckdb_v2_extension_register_table_function(ext.handle, f, failure)
+	})
+}
+
+func (t *Table) declareParameters(ext Extension, f C.ref) {
+	anyType := mapping.CreateLogicalType(mapping.TypeAny)
+	defer mapping.DestroyLogicalType(&anyType)
+	absentType := mapping.CreateLogicalType(mapping.TypeBoolean)
+	defer mapping.DestroyLogicalType(&absentType)
+	mapping.LogicalTypeSetAlias(absentType, absent)
+	var signature, absentValue C.ref
+	must(C.duckdb_v2_value_create_null(ext.factory, typeV2(absentType), &absentValue, nil))
+	defer mapping.DestroyValue(&mapping.Value{Ptr: unsafe.Pointer(absentValue)})
+
+	must(C.duckdb_v2_table_function_get_signature(f, &signature, nil))
+	for i, parameter := range slices.Concat(t.Positional, t.Named) {
+		kind, fallback := C.int(namedOnly), absentValue
+		if i < len(t.Positional) {
+			kind, fallback = positionalOnly, nil
+		}
+		name := newText(parameter)
+		must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), fallback, kind, nil))
+		freeText(name)
+	}
+}
+
+//export gadwallBindV2
+func gadwallBindV2(info, result, context C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		must(C.duckdb_v2_function_bind_get_user_data(info, &cell, nil))
+		t := held[*Table](cell)
+		args := Args{}
+		defer args.destroy()
+		for i, name := range slices.Concat(t.Positional, t.Named) {
+			var ref C.ref
+			must(C.duckdb_v2_function_bind_get_arg_value(info, C.idx(i), &ref, nil))
+			value := mapping.Value{Ptr: unsafe.Pointer(ref)}
+			if mapping.LogicalTypeGetAlias(mapping.GetValueType(value)) == absent {
+				mapping.DestroyValue(&value)
+				continue
+			}
+			args[name] = value
+		}
+		binding, err := t.Bind(callerV2(context), args)
+		if err != nil {
+			return err
+		}
+		describeResult(result, binding)
+		must(C.duckdb_v2_function_bind_set_bind_data(info, holdV2(binding), nil))
+		return nil
+	})
+}
+
+func describeResult(result C.ref, binding Binding) {
+	const noOrder = 0
+	columns := binding.Columns()
+	defer destroyColumns(columns)
+	for _, c := range columns {
+		name := newText(c.Name)
+		must(C.duckdb_v2_table_function_bind_add_result_column(result, name, typeV2(c.Type), nil))
+		freeText(name)
+	}
+	if rows := binding.Rows(); rows > 0 {
+		must(C.duckdb_v2_table_function_bind_set_cardinality(result, C.idx(rows), false, nil))
+	}
+	if binding.Unordered() {
+		must(C.duckdb_v2_table_function_bind_set_order_preservation(result, noOrder, nil))
+	}
+}
+
+// gadwallFilterV2 never accepts a condition, so the engine checks each one again.
+// Accepting gives wrong rows: BETWEEN does not say whether its ends are open, and
+// some rewrites bind a second scan that is never shown the condition.
+//
+//export gadwallFilterV2
+func gadwallFilterV2(info, _ C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		var count C.idx
+		must(C.duckdb_v2_table_function_filter_pushdown_get_bind_data(info, &cell, nil))
+		must(C.duckdb_v2_table_function_filter_pushdown_get_filter_count(info, &count, nil))
+		filters := make([]Expr, count)
+		for i := range filters {
+			filters[i].scan = info
+			must(C.duckdb_v2_table_function_filter_pushdown_get_filter(info, C.idx(i), &filters[i].handle, nil))
+		}
+		held[Binding](cell).Filter(filters)
+		return nil
+	})
+}
+
+//export gadwallInitV2
+func gadwallInitV2(info, context C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		var count, index C.idx
+		must(C.duckdb_v2_table_function_init_global_get_bind_data(info, &cell, nil))
+		must(C.duckdb_v2_table_function_init_global_get_column_count(info, &count, nil))
+		columns := make([]int, count)
+		for i := range columns {
+			must(C.duckdb_v2_table_function_init_global_get_column_index(info, C.idx(i), &index, nil))
+			columns[i] = int(index)
+		}
+		execution, err := held[Binding](cell).Init(callerV2(context), columns)
+		if err != nil {
+			return err
+		}
+		must(C.duckdb_v2_table_function_init_global_set_global_state(info, holdV2(execution), nil))
+		must(C.duckdb_v2_table_function_init_global_set_max_threads(info, C.idx(execution.Threads()), nil))
+		return nil
+	})
+}
+
+//export gadwallLocalInitV2
+func gadwallLocalInitV2(info, _ C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		must(C.duckdb_v2_table_function_init_local_get_global_state(info, &cell, nil))
+		worker, err := held[Execution](cell).NewWorker()
+		if err != nil {
+			return err
+		}
+		must(C.duckdb_v2_table_function_init_local_set_local_state(info, holdV2(worker), nil))
+		return nil
+	})
+}
+
+//export gadwallFillV2
+func gadwallFillV2(info, _ C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		var chunk C.ref
+		must(C.duckdb_v2_table_function_exec_get_local_state(info, &cell, nil))
+		must(C.duckdb_v2_table_function_exec_get_output_chunk(info, &chunk, nil))
+		return held[Worker](cell).Fill(mapping.DataChunk{Ptr: unsafe.Pointer(chunk)})
+	})
+}
+
+//export gadwallProgressV2
+func gadwallProgressV2(info, _ C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		must(C.duckdb_v2_table_function_progress_get_global_state(info, &cell, nil))
+		if cell != nil {
+			must(C.duckdb_v2_table_function_progress_set_progress(info, C.double(held[Execution](cell).Progress()), nil))
+		}
+		return nil
+	})
+}
+
+//export gadwallPartV2
+func gadwallPartV2(info, _ C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		must(C.duckdb_v2_table_function_partition_data_get_local_state(info, &cell, nil))
+		must(C.duckdb_v2_table_function_partition_data_set_batch_index(info, C.idx(held[Worker](cell).Part()), nil))
+		return nil
+	})
+}

@@ -1,0 +1,237 @@
+package tablefunc
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A Config says how to open a database.
+type Config struct {
+	// Path is the database file. "" and ":memory:" are a new database in memory.
+	Path string
+	// Settings are DuckDB's own, such as "threads" and "access_mode".
+	Settings  map[string]string
+	Functions []Function
+	// Observer hears about every statement whose context has no observer of its own.
+	Observer Observer
+}
+
+// files has the database of each path that has been opened, since go-duckdb gives a
+// second Open of a file the instance of the first, functions and all.
+var files sync.Map
+
+// Open opens a DuckDB database with the given functions in it.
+//
+// Errors from it show no passwords, and wrap the Go error that a function returned.
+// The connection that [sql.Conn.Raw] gives has a method Unwrap() *duckdb.Conn.
+//
+// If the file is already open in this process, functions that it has stay as they
+// are, and the others are added as by [Register].
+func Open(config Config) (*sql.DB, error) {
+	if err := checkFunctions(config.Functions); err != nil {
+		return nil, err
+	}
+	c := &connector{db: new(database), observer: config.Observer}
+	dsn, err := dataSource(config)
+	if err != nil {
+		return nil, err
+	}
+	if config.Path != "" && config.Path != ":memory:" {
+		path, _ := filepath.Abs(config.Path)
+		db, _ := files.LoadOrStore(path, c.db)
+		c.db = db.(*database)
+	}
+	c.db.learnSecrets(config.Functions)
+
+	pending, started := config.Functions, false
+	capi.Opening(func() { c.inner, err = duckdb.NewConnector(dsn, nil) }, func(ext capi.Extension) (err error) {
+		pending, err = c.db.registerV2(ext, pending)
+		started = true
+		return err
+	})
+	if err != nil {
+		if engine := new(duckdb.Error); errors.As(err, &engine) {
+			return nil, engine
+		}
+		return nil, err
+	}
+	if err := c.finishOpening(pending, started); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return sql.OpenDB(c), nil
+}
+
+func dataSource(config Config) (string, error) {
+	settings := url.Values{}
+	for name, value := range config.Settings {
+		settings.Set(name, value)
+	}
+	path := config.Path
+	if path != "" && path != ":memory:" && !strings.Contains(path, ":") {
+		path, _ = filepath.Abs(path)
+	}
+	// The driver parses the path as a URL, but opens it as it is written.
+	if _, err := url.Parse(path); err != nil || strings.ContainsAny(path, "?") || strings.Contains(path, "#") && len(settings) > 0 {
+		return "", fmt.Errorf("cannot open %q, whose path has a ?, # or %%: open a database in memory and ATTACH the file", config.Path)
+	}
+	return path + "?" + settings.Encode(), nil
+}
+
+func checkFunctions(functions []Function) error {
+	seen := map[string]bool{}
+	for _, f := range functions {
+		if err := f.check(); err != nil {
+			return err
+		}
+		key := fmt.Sprintf("%T %s", f, f.Describe().Name)
+		if seen[key] {
+			return fmt.Errorf("function %s is declared twice", f.Describe().Name)
+		}
+		seen[key] = true
+	}
+	return nil
+}
+
+// registerV2 registers what gains from API v2, and returns the rest.
+func (db *database) registerV2(ext capi.Extension, functions []Function) (rest []Function, err error) {
+	for _, f := range functions {
+		switch f := f.(type) {
+		case *Table:
+			err = f.declare(db).RegisterV2(ext)
+		case *Format:
+			err = f.declare(db).RegisterV2(ext)
+		default:
+			rest = append(rest, f)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("function %s: %w", f.Describe().Name, err)
+		}
+	}
+	return rest, nil
+}
+
+func (db *database) registerV1(conn mapping.Connection, functions []Function) (err error) {
+	for _, f := range functions {
+		switch f := f.(type) {
+		case *Table:
+			err = f.declare(db).RegisterV1(conn)
+		case *Scalar:
+			err = f.register(db, conn)
+		default:
+			err = fmt.Errorf("the COPY format %s can be added only while a database opens: give it to Open", f.Describe().Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Register adds table and scalar functions to the database of a go-duckdb
+// connection, for all of its connections. They give the same rows as through
+// [Open], but see no conditions.
+func Register(conn *sql.Conn, functions ...Function) error {
+	if err := checkFunctions(functions); err != nil {
+		return err
+	}
+	return conn.Raw(func(raw any) error {
+		c, err := adopt(raw)
+		if err != nil {
+			return err
+		}
+		// DuckDB would keep the function that it has, and say nothing.
+		present, err := c.functionNames()
+		if err != nil {
+			return err
+		}
+		for _, f := range functions {
+			if name := f.Describe().Name; present[name] {
+				return fmt.Errorf("the database already has a function %s", name)
+			}
+		}
+		c.connector.db.learnSecrets(functions)
+		return c.connector.db.registerV1(c.inside.Handle, functions)
+	})
+}
+
+// adopt returns the driver's connection as one of ours.
+func adopt(raw any) (*conn, error) {
+	switch raw := raw.(type) {
+	case *conn:
+		return raw, nil
+	case *duckdb.Conn:
+		inside, err := capi.Inspect(raw)
+		return &conn{raw, inside, &connector{db: &database{contexts: []*sync.Map{inside.Contexts}}}}, err
+	}
+	return nil, fmt.Errorf("the connection is a %T, not one to DuckDB", raw)
+}
+
+// A connector makes connections whose statements know their context and keep secrets.
+type connector struct {
+	inner    *duckdb.Connector
+	db       *database
+	contexts *sync.Map
+	observer Observer
+}
+
+func (c *connector) finishOpening(functions []Function, started bool) (err error) {
+	conn, err := c.connect(context.Background())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, conn.Close()) }()
+	c.contexts = conn.inside.Contexts
+	c.db.join(c.contexts)
+	if !started {
+		present, err := conn.functionNames()
+		if err != nil {
+			return err
+		}
+		functions = slices.DeleteFunc(slices.Clone(functions), func(f Function) bool {
+			_, isFormat := f.(*Format)
+			return isFormat || present[f.Describe().Name]
+		})
+	}
+	return c.db.registerV1(conn.inside.Handle, functions)
+}
+
+func (c *connector) connect(ctx context.Context) (*conn, error) {
+	raw, err := c.inner.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inner := raw.(*duckdb.Conn)
+	inside, err := capi.Inspect(inner)
+	if err != nil {
+		return nil, errors.Join(err, inner.Close())
+	}
+	return &conn{inner, inside, c}, nil
+}
+
+func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c *connector) Driver() driver.Driver { return c.inner.Driver() }
+
+func (c *connector) Close() error {
+	c.db.leave(c.contexts)
+	return c.inner.Close()
+}

@@ -1,0 +1,81 @@
+package tablefunc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A Scalar is a scalar function. It has only positional parameters, all required, to
+// whose types DuckDB casts. It may have effects: it runs once for each row.
+type Scalar struct {
+	Spec
+	Returns Type
+	// Call writes a result for each row of in, whose columns are the arguments.
+	// They may be NULL.
+	Call func(ctx context.Context, in *Batch, out *Vector) error
+}
+
+func (s *Scalar) check() error {
+	err := checkType(s.Returns)
+	for _, p := range s.Params {
+		err = errors.Join(err, checkType(p.Type))
+	}
+	if len(s.Named) > 0 {
+		err = errors.New("a scalar function has no named parameters")
+	}
+	if err != nil {
+		return fmt.Errorf("function %s: %w", s.Name, err)
+	}
+	return s.checkSpec(s.Call != nil)
+}
+
+func (s *Scalar) register(db *database, conn mapping.Connection) error {
+	params := make([]Column, len(s.Params))
+	for i, p := range s.Params {
+		params[i] = Column{p.Name, p.Type}
+	}
+	declared := &capi.Scalar{Name: s.Name, Call: func(caller capi.Caller, in mapping.DataChunk, out mapping.Vector) (err error) {
+		c := site{db: db, spec: &s.Spec, caller: caller}.begin()
+		defer c.stop(nil)
+		read(in, params, nil, func(args *Batch) {
+			err = c.run(func() error { return s.call(c, args, out) })
+		})
+		return err
+	}}
+	return declared.Register(conn, logicalColumns(params), logicalType(s.Returns))
+}
+
+func (s *Scalar) call(c *call, args *Batch, out mapping.Vector) error {
+	if err := c.checkAccess(); err != nil {
+		return err
+	}
+	result := newVector(s.Name, s.Returns)
+	_, err := write([]*Vector{result}, func(int) mapping.Vector { return out }, args.Len(), func() (int, error) {
+		return args.Len(), s.Call(c.ctx, args, result)
+	})
+	if err != nil {
+		c.secrets = s.secretsIn(args)
+	}
+	return err
+}
+
+func (s *Scalar) secretsIn(args *Batch) (secrets []string) {
+	for i, p := range s.Params {
+		for row := range args.Len() {
+			if p.Type != Varchar || args.Column(i).IsNull(row) {
+				continue
+			}
+			text := args.Column(i).Text(row)
+			if secrets = append(secrets, redact.Secrets(text)...); p.Secret {
+				secrets = append(secrets, text)
+			}
+		}
+	}
+	return secrets
+}

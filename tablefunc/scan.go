@@ -1,0 +1,236 @@
+package tablefunc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// Serial returns a Scan in which one thread runs s. It closes s even if no thread
+// ever starts.
+func Serial(s Scanner) *Scan {
+	var taken atomic.Bool
+	return &Scan{
+		NewScanner: func(context.Context) (Scanner, error) {
+			if taken.Swap(true) {
+				return FillFunc(func(context.Context, *Chunk) (int, error) { return 0, nil }), nil
+			}
+			return s, nil
+		},
+		Close: func() error {
+			if taken.Swap(true) {
+				return nil
+			}
+			return closeScanner(s)
+		},
+	}
+}
+
+func closeScanner(s Scanner) error {
+	if closer, ok := s.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+func (t *Table) declare(db *database) *capi.Table {
+	return &capi.Table{
+		Name:       t.Name,
+		Positional: paramNames(t.Params),
+		Named:      paramNames(t.Named),
+		Ordered:    t.Ordered,
+		Bind:       func(caller capi.Caller, given capi.Args) (capi.Binding, error) { return t.bind(db, caller, given) },
+		Release: func() {
+			if t.Close != nil {
+				site{db: db, spec: &t.Spec}.begin().cleanUp(t.Close)
+			}
+		},
+	}
+}
+
+// A binding is one call in one query plan. Calls with equal arguments share a Plan,
+// but each has conditions of its own.
+type binding struct {
+	site
+	table   *Table
+	args    *Args
+	plan    *Plan
+	boundIn *statement
+	where   []Condition
+}
+
+func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Binding, error) {
+	b := &binding{site: site{db: db, spec: &t.Spec, caller: caller}, table: t}
+	err := b.bindWith(given, func(c *call, args *Args) (err error) {
+		b.args, b.boundIn = args, c.statement
+		b.plan, err = c.statement.plan(t.Name+" "+args.key(), func() (*Plan, error) { return t.newPlan(c.ctx, args) })
+		return err
+	})
+	return b, err
+}
+
+func (t *Table) newPlan(ctx context.Context, args *Args) (*Plan, error) {
+	plan, err := t.Bind(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	if plan == nil || plan.Init == nil {
+		return nil, errors.New("its Bind gave no Plan with an Init")
+	}
+	return plan, checkColumns(plan.Columns)
+}
+
+// currentPlan returns the plan to execute now. That of a statement which was
+// prepared earlier may describe a source that has changed since.
+func (b *binding) currentPlan(c *call) (*Plan, error) {
+	if err := c.checkAccess(); err != nil {
+		return nil, err
+	}
+	if c.statement == b.boundIn || c.statement.connector == nil {
+		return b.plan, nil
+	}
+	plan, err := b.table.newPlan(c.ctx, b.args)
+	if err == nil && !reflect.DeepEqual(plan.Columns, b.plan.Columns) {
+		return nil, errors.New("its columns have changed since the statement was prepared: prepare it again")
+	}
+	return plan, err
+}
+
+func (b *binding) Columns() []capi.Column { return logicalColumns(b.plan.Columns) }
+func (b *binding) Rows() int64            { return b.plan.Rows }
+func (b *binding) Unordered() bool        { return b.plan.Threads > 1 && !b.table.Ordered }
+
+func (b *binding) Filter(exprs []capi.Expr) {
+	// The optimizer shows the same conditions in more than one pass.
+	for _, c := range translator(b.plan.Columns).all(exprs) {
+		if !slices.ContainsFunc(b.where, func(seen Condition) bool { return reflect.DeepEqual(seen, c) }) {
+			b.where = append(b.where, c)
+		}
+	}
+}
+
+func (b *binding) Init(caller capi.Caller, columns []int) (capi.Execution, error) {
+	e := &execution{call: b.begin(), columns: columns}
+	if caller.Known {
+		e.caller = caller
+	}
+	e.statement.forgetPlans()
+	err := e.run(func() (err error) {
+		if e.plan, err = b.currentPlan(e.call); err != nil {
+			return err
+		}
+		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(columns), Where: b.where})
+		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
+			return errors.New("its Init gave no Scan with a NewScanner")
+		}
+		return err
+	})
+	if err != nil {
+		e.stop(err)
+		return nil, err
+	}
+	return e, nil
+}
+
+type execution struct {
+	*call
+	plan    *Plan
+	columns []int
+	scan    *Scan
+	rows    atomic.Int64
+
+	mu      sync.Mutex
+	workers []*worker
+}
+
+func (e *execution) Threads() int { return max(1, e.plan.Threads) }
+
+func (e *execution) Progress() float64 {
+	if e.scan.Progress != nil {
+		return e.scan.Progress()
+	}
+	if e.plan.Rows <= 0 {
+		return 0
+	}
+	return float64(e.rows.Load()) / float64(e.plan.Rows)
+}
+
+func (e *execution) NewWorker() (capi.Worker, error) {
+	w := &worker{execution: e}
+	err := e.run(func() error {
+		for _, i := range e.columns {
+			w.chunk.vectors = append(w.chunk.vectors, newVector(e.plan.Columns[i].Name, e.plan.Columns[i].Type))
+		}
+		scanner, err := e.scan.NewScanner(e.ctx)
+		w.scanner = scanner
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.workers = append(e.workers, w)
+	return w, nil
+}
+
+func (e *execution) Close() {
+	e.stop(nil) // first, since a scanner's Close may wait for goroutines that watch the context
+	for _, w := range e.workers {
+		e.cleanUp(w.closeScanner)
+	}
+	if e.scan.Close != nil {
+		e.cleanUp(e.scan.Close)
+	}
+}
+
+type worker struct {
+	execution *execution
+	scanner   Scanner
+	chunk     Chunk
+	closed    atomic.Bool
+}
+
+func (w *worker) Fill(out mapping.DataChunk) error {
+	e := w.execution
+	return e.run(func() error {
+		if w.closed.Load() {
+			return nil
+		}
+		lastPart := w.chunk.part
+		vector := func(i int) mapping.Vector { return mapping.DataChunkGetVector(out, mapping.IdxT(i)) }
+		rows, err := write(w.chunk.vectors, vector, ChunkRows, func() (int, error) { return w.scanner.Fill(e.ctx, &w.chunk) })
+		switch {
+		case err != nil:
+			return err
+		case e.ctx.Err() != nil: // a source that stops quietly must not pass for a complete one
+			return e.ctx.Err()
+		case rows == 0:
+			return w.closeScanner()
+		case w.chunk.part < lastPart:
+			return fmt.Errorf("it wrote part %d after part %d", w.chunk.part, lastPart)
+		}
+		mapping.DataChunkSetSize(out, mapping.IdxT(rows))
+		e.rows.Add(int64(rows))
+		e.statement.rows.Add(int64(rows))
+		return nil
+	})
+}
+
+func (w *worker) Part() int64 { return w.chunk.part }
+
+func (w *worker) closeScanner() error {
+	if w.closed.Swap(true) {
+		return nil
+	}
+	return closeScanner(w.scanner)
+}

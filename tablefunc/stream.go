@@ -1,0 +1,187 @@
+package tablefunc
+
+import (
+	"context"
+	"database/sql"
+	"iter"
+	"sync"
+	"time"
+
+	bindings "github.com/duckdb/duckdb-go-bindings"
+	"github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A ResultKind says what the rows of a [Result] are.
+type ResultKind int
+
+// The kinds of result.
+const (
+	// RowsResult is the answer to a query.
+	RowsResult ResultKind = iota
+	// CountResult is one row with the number of rows that were changed or copied.
+	CountResult
+	// PlanResult is the answer to EXPLAIN: a kind of plan and its text in each row.
+	PlanResult
+	// NoResult has nothing worth showing.
+	NoResult
+)
+
+// A Result is the result of a statement that is still running.
+type Result struct {
+	Kind    ResultKind
+	Columns []Column
+	// Batches yields the rows, once. A failure of the statement ends it with an error.
+	Batches iter.Seq2[*Batch, error]
+}
+
+// Stream runs the statements of query on a go-duckdb connection, and calls use with
+// the result of each. Unlike database/sql it holds only a few batches in memory,
+// however long the result.
+//
+// If use returns nil, the statement runs to its end. If use returns an error, the
+// statement is abandoned and Stream returns that error.
+func Stream(ctx context.Context, conn *sql.Conn, query string, use func(*Result) error) error {
+	return conn.Raw(func(raw any) error {
+		c, err := adopt(raw)
+		if err != nil {
+			return err
+		}
+		_, err = within(ctx, c, query, func(ctx context.Context) (struct{}, error) {
+			c.inside.Contexts.Store(c.inside.ID, ctx)
+			defer c.inside.Contexts.Delete(c.inside.ID)
+			defer interruptWhenDone(ctx, c.inside.Handle)()
+			return struct{}{}, streamAll(ctx, c.inside.Handle, query, use)
+		})
+		return err
+	})
+}
+
+// interruptWhenDone keeps interrupting, since DuckDB forgets an interruption that
+// comes between two steps of a query.
+func interruptWhenDone(ctx context.Context, conn mapping.Connection) (stop func()) {
+	finished := make(chan struct{})
+	var interrupter sync.WaitGroup
+	interrupter.Go(func() {
+		for again := (<-chan time.Time)(nil); ; again = time.After(20 * time.Millisecond) {
+			cancelled := ctx.Done()
+			if again != nil {
+				cancelled = nil
+			}
+			select {
+			case <-finished:
+				return
+			case <-cancelled:
+			case <-again:
+			}
+			mapping.Interrupt(conn)
+		}
+	})
+	return func() {
+		close(finished)
+		interrupter.Wait()
+	}
+}
+
+func streamAll(ctx context.Context, conn mapping.Connection, query string, use func(*Result) error) error {
+	var statements mapping.ExtractedStatements
+	count := mapping.ExtractStatements(conn, query, &statements)
+	defer mapping.DestroyExtracted(&statements)
+	if message := mapping.ExtractStatementsError(statements); message != "" {
+		return &duckdb.Error{Type: duckdb.ErrorTypeParser, Msg: message}
+	}
+	for i := range count {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		ctx.Value(statementKey{}).(*statement).forgetPlans()
+		if err := streamOne(ctx, conn, statements, i, use); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.ExtractedStatements, i mapping.IdxT, use func(*Result) error) error {
+	var prepared mapping.PreparedStatement
+	defer mapping.DestroyPrepare(&prepared)
+	if mapping.PrepareExtractedStatement(conn, statements, i, &prepared) == mapping.StateError {
+		return &duckdb.Error{Msg: mapping.PrepareError(prepared)}
+	}
+	s := &stream{ctx: ctx}
+	defer mapping.DestroyResult(&s.result)
+	if bindings.ExecutePreparedStreaming(prepared, &s.result) == mapping.StateError {
+		return s.failure()
+	}
+	s.caster = capi.NewCaster(conn)
+	defer s.caster.Close()
+	for i := range mapping.ColumnCount(&s.result) {
+		s.columns = append(s.columns, Column{mapping.ColumnName(&s.result, i), takeType(mapping.ColumnLogicalType(&s.result, i))})
+	}
+	err := use(&Result{Kind: s.kind(), Columns: s.columns, Batches: s.batches})
+	if err == nil {
+		for range s.batches {
+			continue
+		}
+		return s.err
+	}
+	s.done = true
+	abandon(ctx, conn)
+	return err
+}
+
+// abandon ends the query that conn is streaming. DuckDB would keep its scans open
+// until the connection's next statement.
+func abandon(ctx context.Context, conn mapping.Connection) {
+	ctx.Value(statementKey{}).(*statement).stop(nil)
+	var result mapping.Result
+	mapping.Query(conn, "SELECT", &result)
+	mapping.DestroyResult(&result)
+}
+
+type stream struct {
+	ctx     context.Context
+	result  mapping.Result
+	columns []Column
+	caster  *capi.Caster
+	done    bool
+	err     error
+}
+
+func (s *stream) kind() ResultKind {
+	switch returns := mapping.ResultReturnType(s.result); {
+	case mapping.ResultStatementType(s.result) == mapping.StatementTypeExplain:
+		return PlanResult
+	case returns == mapping.ResultTypeChangedRows:
+		return CountResult
+	case returns == mapping.ResultTypeNothing:
+		return NoResult
+	}
+	return RowsResult
+}
+
+func (s *stream) failure() error {
+	message := mapping.ResultError(&s.result)
+	if message == "" {
+		return nil
+	}
+	return &duckdb.Error{Type: duckdb.ErrorType(mapping.ResultErrorType(&s.result)), Msg: message}
+}
+
+func (s *stream) batches(yield func(*Batch, error) bool) {
+	for more := true; more && !s.done; {
+		chunk := bindings.FetchChunk(s.result)
+		if chunk.Ptr == nil {
+			if s.done, s.err = true, s.failure(); s.err != nil {
+				yield(nil, s.err)
+			}
+			return
+		}
+		func() {
+			defer mapping.DestroyDataChunk(&chunk)
+			read(chunk, s.columns, s.caster, func(b *Batch) { more = yield(b, nil) })
+		}()
+	}
+}
