@@ -1,0 +1,7 @@
+// Package txt declares the functions of one source.
+package txt
+
+import "github.com/gadwall-db/gadwall/tablefunc"
+
+// Functions returns the package's functions, for one database.
+func Functions() []tablefunc.Function { return nil }

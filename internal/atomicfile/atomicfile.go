@@ -1,0 +1,56 @@
+// Package atomicfile writes files that appear whole or not at all.
+package atomicfile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// A File is written under a hidden name, in the folder where it will appear.
+type File struct {
+	*os.File
+	path      string
+	committed bool
+}
+
+// Create starts a file that Commit will put at path. Call Discard when done with it.
+func Create(path string) (*File, error) {
+	hidden := filepath.Join(filepath.Dir(path), ".gadwall-"+rand.Text()[:12]+".tmp")
+	// Unlike os.CreateTemp, this gives the permissions of an ordinary new file.
+	file, err := os.OpenFile(hidden, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
+		return nil, fmt.Errorf("cannot write %s: %w", path, pathErr.Err)
+	}
+	return &File{File: file, path: path}, err
+}
+
+// Commit makes the file durable and gives it its name, replacing any file that has it.
+func (f *File) Commit() error {
+	if old, err := os.Stat(f.path); err == nil {
+		if err := f.Chmod(old.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	err := os.Rename(f.Name(), f.path)
+	f.committed = err == nil
+	return err
+}
+
+// Discard removes the file unless it has been committed.
+func (f *File) Discard() error {
+	if f.committed {
+		return nil
+	}
+	_ = f.Close() // its contents are being thrown away
+	if err := os.Remove(f.Name()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+// Command bench builds its data, times whole processes against each other, and prints
+// the ratios as a Markdown table. Its arguments name the suites to run; none is all.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// suites holds each suite by name. The file of a suite adds it.
+var suites = map[string]func(*bench) error{}
+
+// helpers holds the programs that run as "bench helper NAME ARGS...", so that a
+// baseline written in Go is timed as a process too.
+var helpers = map[string]func(args []string) error{}
+
+func main() {
+	log.SetFlags(0)
+	b := new(bench)
+	flag.StringVar(&b.gadwall, "gadwall", "bin/gadwall", "the program to measure")
+	flag.IntVar(&b.rounds, "rounds", 5, "timed runs of each command")
+	flag.Float64Var(&b.scale, "scale", 1, "multiplies the size of the data")
+	flag.Parse()
+
+	run := b.run
+	if flag.Arg(0) == "helper" {
+		run = func(args []string) error { return helpers[args[1]](args[2:]) }
+	}
+	if err := run(flag.Args()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) run(names []string) (err error) {
+	all := slices.Sorted(maps.Keys(suites))
+	if len(names) == 0 {
+		names = all
+	}
+	if b.gadwall, err = filepath.Abs(b.gadwall); err != nil {
+		return err
+	}
+	fmt.Println("| Work | Against | Time | Their time | Ratio | Must reach | Peak memory |")
+	fmt.Println("|---|---|--:|--:|--:|--:|--:|")
+	for _, name := range names {
+		if suites[name] == nil {
+			return fmt.Errorf("no suite %q: there are %v", name, all)
+		}
+		if b.dir, err = os.MkdirTemp("", "gadwall-bench-"); err != nil {
+			return err
+		}
+		err = suites[name](b)
+		_ = os.RemoveAll(b.dir) // the suite's own error matters more
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
