@@ -1,0 +1,179 @@
+// Package dbtest starts throwaway PostgreSQL and MySQL servers on loopback, for tests
+// and benchmarks.
+//
+// A test calls [Postgres] or [MySQL] for an empty database on a server that its
+// package shares, and the package's TestMain calls [StopAll].
+package dbtest
+
+import (
+	"database/sql"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/tools"
+)
+
+// The account that every server has. It may do anything.
+const (
+	User     = "gadwall"
+	Password = "Sw0rdfish-4711"
+)
+
+// A Server is a running database server.
+type Server struct {
+	Port int
+
+	engine    *engine
+	dir       string
+	process   *tools.Server
+	admin     *sql.DB
+	databases atomic.Int32
+}
+
+// An engine is what differs between the servers.
+type engine struct {
+	scheme, driver string
+	adminDatabase  string
+	// prepare makes the data files, and returns the command that serves them.
+	prepare func(s *Server) (*exec.Cmd, error)
+	dsn     func(d *Database) string
+	client  func(d *Database) (*exec.Cmd, error)
+	// abort ends the server and all its processes, without saving anything.
+	abort os.Signal
+}
+
+// StartPostgres starts a PostgreSQL server that the caller must stop.
+func StartPostgres() (*Server, error) { return postgres.start() }
+
+// StartMySQL starts a MySQL server that the caller must stop.
+func StartMySQL() (*Server, error) { return mysql.start() }
+
+func (e *engine) start() (_ *Server, err error) {
+	s := &Server{engine: e}
+	if s.Port, err = tools.FreePort(); err != nil {
+		return nil, err
+	}
+	if s.dir, err = os.MkdirTemp("", "gadwall-"+e.scheme+"-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.Stop()
+		}
+	}()
+	cmd, err := e.prepare(s)
+	if err != nil {
+		return nil, err
+	}
+	if s.admin, err = sql.Open(e.driver, e.dsn(&Database{Server: s, Name: e.adminDatabase})); err != nil {
+		return nil, err
+	}
+	s.process, err = tools.Start(cmd, s.dir+"/log", s.admin.Ping)
+	return s, err
+}
+
+// Stop ends the server abruptly, as a crash would, and removes its data.
+func (s *Server) Stop() {
+	if s.admin != nil {
+		_ = s.admin.Close() // the server is going anyway
+	}
+	if s.process != nil {
+		s.process.Stop(s.engine.abort)
+	}
+	_ = os.RemoveAll(s.dir) // it is in the system's temporary folder
+}
+
+// A Database is one database of a Server.
+type Database struct {
+	*Server
+	Name string
+	// DB is connected to it, and takes several statements in one Exec.
+	DB *sql.DB
+}
+
+// NewDatabase makes an empty database. The caller closes its DB.
+func (s *Server) NewDatabase() (_ *Database, err error) {
+	d := &Database{Server: s, Name: fmt.Sprint("db", s.databases.Add(1))}
+	if _, err := s.admin.Exec("CREATE DATABASE " + d.Name); err != nil {
+		return nil, err
+	}
+	d.DB, err = sql.Open(s.engine.driver, s.engine.dsn(d))
+	return d, err
+}
+
+// Address returns the server's host and port.
+func (s *Server) Address() string { return fmt.Sprint("127.0.0.1:", s.Port) }
+
+// URL returns a postgresql:// or mysql:// URL with the user and the password in it.
+func (d *Database) URL() string {
+	u := url.URL{Scheme: d.engine.scheme, User: url.UserPassword(User, Password), Host: d.Address(), Path: d.Name}
+	return u.String()
+}
+
+// JDBC returns a jdbc: URL with no user, password or options.
+func (d *Database) JDBC() string {
+	return fmt.Sprintf("jdbc:%s://%s/%s", d.engine.scheme, d.Address(), d.Name)
+}
+
+// Client returns the command psql or mysql, logged in, which runs the SQL on its
+// standard input and fails at the first error. mysql is in the conda-forge package
+// mysql-client.
+func (d *Database) Client() (*exec.Cmd, error) { return d.engine.client(d) }
+
+// Exec runs statements that must succeed.
+func (d *Database) Exec(t testing.TB, statements string) {
+	t.Helper()
+	if _, err := d.DB.ExecContext(t.Context(), statements); err != nil {
+		t.Fatalf("%.2000s\nfailed: %v", statements, err)
+	}
+}
+
+// A sharedServer starts when a test first needs it.
+type sharedServer struct {
+	once   sync.Once
+	server *Server
+	err    error
+}
+
+var sharedPostgres, sharedMySQL sharedServer
+
+// Postgres returns an empty database on the package's PostgreSQL server.
+func Postgres(t testing.TB) *Database { t.Helper(); return sharedPostgres.database(t, postgres) }
+
+// MySQL returns an empty database on the package's MySQL server.
+func MySQL(t testing.TB) *Database { t.Helper(); return sharedMySQL.database(t, mysql) }
+
+func (s *sharedServer) database(t testing.TB, e *engine) *Database {
+	t.Helper()
+	s.once.Do(func() { s.server, s.err = e.start() })
+	if s.err != nil {
+		t.Fatal(s.err)
+	}
+	d, err := s.server.NewDatabase()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = d.DB.Close() })
+	return d
+}
+
+// StopAll stops the servers that Postgres and MySQL have started.
+func StopAll() {
+	for _, s := range []*Server{sharedPostgres.server, sharedMySQL.server} {
+		if s != nil {
+			s.Stop()
+		}
+	}
+}
+
+func run(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd.Path, err, output)
+	}
+	return nil
+}
