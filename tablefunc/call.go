@@ -57,7 +57,13 @@ func (s *site) bindWith(given capi.Args, bind func(*call, *Args) error) error {
 }
 
 func (c *call) checkAccess() error {
-	if c.spec.External && !c.db.allowsExternal(c.caller) {
+	if !c.spec.External {
+		return nil
+	}
+	switch allowed, err := c.db.allowsExternal(c.caller); {
+	case err != nil:
+		return fmt.Errorf("reading enable_external_access: %w", err)
+	case !allowed:
 		return errors.New("files and servers are out of reach, because enable_external_access is false")
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 
 // A database is what the functions of one DuckDB instance know about it.
 type database struct {
+	host *capi.Host // nil unless the functions are in an extension
+
 	mu sync.Mutex
 	// contexts has go-duckdb's record of running statements, for each connector that
 	// is open on the instance.
@@ -36,7 +38,14 @@ func (db *database) statement(caller capi.Caller) *statement {
 	return &statement{ctx: ctx, stop: func(error) {}}
 }
 
-func (db *database) allowsExternal(caller capi.Caller) bool { return caller.ExternalAccess }
+func (db *database) allowsExternal(caller capi.Caller) (allowed bool, err error) {
+	if db.host == nil {
+		return caller.ExternalAccess, nil
+	}
+	// The setting is the same for all connections. The full name keeps out a macro.
+	setting, err := db.askHost("SELECT system.main.current_setting('enable_external_access')::VARCHAR")
+	return slices.Equal(setting, []string{"true"}), err
+}
 
 func (db *database) join(contexts *sync.Map) {
 	db.mu.Lock()

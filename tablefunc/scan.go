@@ -66,6 +66,8 @@ type binding struct {
 	plan    *Plan
 	boundIn *statement
 	where   []Condition
+
+	executed atomic.Bool
 }
 
 func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Binding, error) {
@@ -95,7 +97,11 @@ func (b *binding) currentPlan(c *call) (*Plan, error) {
 	if err := c.checkAccess(); err != nil {
 		return nil, err
 	}
-	if c.statement == b.boundIn || c.statement.connector == nil {
+	stale := c.statement != b.boundIn && c.statement.connector != nil
+	if b.db.host != nil {
+		stale = b.executed.Swap(true) // an extension cannot tell statements apart
+	}
+	if !stale {
 		return b.plan, nil
 	}
 	plan, err := b.table.newPlan(c.ctx, b.args)

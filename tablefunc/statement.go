@@ -117,11 +117,20 @@ func (s *statement) watch(conn mapping.Connection, report func(Progress)) (stop 
 }
 
 // Exec runs SQL from within a function's scan, on another connection to the same
-// database and outside the caller's transaction. The database must be from [Open].
+// database and outside the caller's transaction. The database must be from [Open],
+// or have loaded the function as an extension.
 func Exec(ctx context.Context, query string) error {
 	c, ok := ctx.Value(callKey{}).(*call)
 	if !ok {
 		return errors.New("tablefunc.Exec needs the context of a callback")
+	}
+	if c.db.host != nil {
+		// Once the callback's work has ended, the database may be gone.
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		_, err := c.db.askHost(query)
+		return err
 	}
 	if c.statement.connector == nil {
 		return errors.New("this needs a database that Gadwall opened")

@@ -117,6 +117,19 @@ func Text(v mapping.Value) string {
 	return mapping.GetVarchar(v)
 }
 
+// hasNUL reports whether the text of v holds a NUL character, at which API v1 would
+// cut it short. That shows in a list: its text then lacks the end.
+func hasNUL(v mapping.Value) bool {
+	if mapping.IsNullValue(v) {
+		return false
+	}
+	null := mapping.CreateNullValue()
+	defer mapping.DestroyValue(&null)
+	list := mapping.CreateListValue(mapping.GetValueType(v), []mapping.Value{v, null})
+	defer mapping.DestroyValue(&list)
+	return list.Ptr != nil && !strings.HasSuffix(mapping.GetVarchar(list), ", NULL]")
+}
+
 // Blob returns the bytes of a BLOB value.
 func Blob(v mapping.Value) string {
 	blob := mapping.GetBlob(v)

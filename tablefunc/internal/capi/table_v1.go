@@ -51,6 +51,11 @@ func gadwallBindV1(call C.ref) {
 				args[name] = v
 			}
 		}
+		for name, v := range args {
+			if !HasV2() && hasNUL(v) {
+				return fmt.Errorf("%s: %s holds a NUL character, which cannot be passed to a function here", t.Name, name)
+			}
+		}
 		binding, err := t.Bind(callerV1(mapping.TableFunctionGetClientContext, info), args)
 		if err != nil {
 			return err

@@ -1,0 +1,79 @@
+package tablefunc
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	bindings "github.com/duckdb/duckdb-go-bindings"
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+func init() {
+	capi.Install = func(host *capi.Host, conn mapping.Connection, functions any) error {
+		return (&database{host: host}).install(conn, functions.([]Function))
+	}
+}
+
+// install adds an extension's functions to the database that is loading it.
+func (db *database) install(conn mapping.Connection, functions []Function) error {
+	if err := checkFunctions(functions); err != nil {
+		return err
+	}
+	functions = slices.DeleteFunc(functions, func(f Function) bool {
+		_, isFormat := f.(*Format)
+		return isFormat
+	})
+	if len(functions) == 0 {
+		return errors.New("it has no table or scalar functions: call extension.Register from an init function, not from main")
+	}
+	// DuckDB would keep the function that it has, or make ours an overload of it.
+	present, err := ask(conn, "SELECT DISTINCT function_name FROM system.main.duckdb_functions() WHERE database_name = 'system'")
+	if err != nil {
+		return err
+	}
+	for _, f := range functions {
+		if name := f.Describe().Name; slices.Contains(present, name) {
+			return fmt.Errorf("the database already has a function %s", name)
+		}
+	}
+	db.learnSecrets(functions)
+	return db.registerV1(conn, functions)
+}
+
+// askHost runs query on a connection of its own.
+func (db *database) askHost(query string) (texts []string, err error) {
+	err = db.host.Connect(func(conn mapping.Connection) error {
+		if texts, err = ask(conn, query); err != nil {
+			return errors.New(db.finder().Message(err.Error(), query))
+		}
+		return nil
+	})
+	return texts, err
+}
+
+// ask runs query within the stable API. If the result is one VARCHAR column, it
+// returns the values that are not NULL.
+func ask(conn mapping.Connection, query string) (texts []string, err error) {
+	var result mapping.Result
+	defer mapping.DestroyResult(&result)
+	if mapping.Query(conn, query, &result) == mapping.StateError {
+		return nil, errors.New(mapping.ResultError(&result))
+	}
+	if mapping.ColumnCount(&result) != 1 || takeType(mapping.ColumnLogicalType(&result, 0)) != Varchar {
+		return nil, nil
+	}
+	for chunk := bindings.FetchChunk(result); chunk.Ptr != nil; chunk = bindings.FetchChunk(result) {
+		read(chunk, []Column{{Type: Varchar}}, nil, func(b *Batch) {
+			for row := range b.Len() {
+				if !b.Column(0).IsNull(row) {
+					texts = append(texts, b.Column(0).Text(row))
+				}
+			}
+		})
+		mapping.DestroyDataChunk(&chunk)
+	}
+	return texts, nil
+}
