@@ -4,14 +4,33 @@ TEST_TOOLS := mongod:mongodb mongodump:mongo-tools initdb:postgresql mysqld:mysq
 	duckdb:duckdb-cli python:python-duckdb
 BENCH_TOOLS = $(TEST_TOOLS)
 
-.PHONY: build test lint bench demo docs clean
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+GADWALL := bin/gadwall$(shell go env GOEXE)
+EXTENSION := bin/gadwall.duckdb_extension
+
+.PHONY: build extension install uninstall dist test lint bench demo docs clean
 
 build:
-	go build -o bin/gadwall ./shell/cmd/gadwall
+	go build -o $(GADWALL) ./shell/cmd/gadwall
 
-test: build
+extension:
+	go run ./tablefunc/extension/build -version "$(VERSION)" -ldflags "-s -w" -o $(EXTENSION) ./host/extension
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 $(GADWALL) "$(DESTDIR)$(PREFIX)/bin"
+
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/$(GADWALL)"
+
+dist: build extension
+	go run ./internal/dist -version "$(VERSION)" $(GADWALL) $(EXTENSION)
+
+# The race detector cannot be combined with the build mode that CI sets.
+test: build extension
 	@$(NEED) $(TEST_TOOLS)
-	GADWALL_BINARY=$(CURDIR)/bin/gadwall go test -race ./...
+	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" GADWALL_EXTENSION="$(CURDIR)/$(EXTENSION)" go test -race -buildmode=default ./...
 
 lint:
 	@$(NEED) golangci-lint:golangci-lint
@@ -19,7 +38,7 @@ lint:
 	PATH="$(CURDIR)/.tools/golangci-lint/bin:$$PATH" golangci-lint run ./...
 
 # BENCH takes flags and suites, such as BENCH="-scale 10 mongo".
-bench: build
+bench: build extension
 	@$(NEED) $(BENCH_TOOLS)
 	go run ./internal/bench $(BENCH)
 
@@ -28,7 +47,7 @@ demo: build
 	go run ./internal/demo
 
 docs: build
-	bin/gadwall functions --markdown > docs/functions.md
+	$(GADWALL) functions --markdown > docs/functions.md
 
 clean:
 	rm -rf bin dist
