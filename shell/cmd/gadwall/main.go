@@ -2,14 +2,9 @@
 package main
 
 import (
-	"log"
 	"os"
 
 	"github.com/gadwall-db/gadwall/shell"
 )
 
-func main() {
-	if err := shell.Main(os.Args); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { os.Exit(shell.Main(os.Args)) }

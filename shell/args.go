@@ -1,0 +1,93 @@
+package shell
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gadwall-db/gadwall/internal/near"
+)
+
+// arrange puts the command first, then the flags, then the positional arguments, since
+// urfave/cli takes everything after the first of those as positional. The command is
+// nil for the shell itself.
+func arrange(app *cli.App, args []string) (command *cli.Command, arranged []string, err error) {
+	var flags, positional []string
+	accepted := app.Flags
+	for rest := args[1:]; len(rest) > 0; {
+		arg := rest[0]
+		rest = rest[1:]
+		switch {
+		case arg == "--":
+			positional, rest = append(positional, rest...), nil
+		case len(arg) > 1 && arg[0] == '-':
+			name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+			flag := findFlag(accepted, name)
+			if flag == nil {
+				return nil, nil, unknownFlag(name, accepted, command)
+			}
+			if flags = append(flags, arg); takesValue(flag) && !hasValue {
+				if len(rest) == 0 {
+					return nil, nil, fmt.Errorf("the flag %s needs a value", arg)
+				}
+				flags, rest = append(flags, rest[0]), rest[1:]
+			}
+		case command == nil && positional == nil && app.Command(arg) != nil:
+			command = app.Command(arg)
+			accepted = command.Flags
+		default:
+			positional = append(positional, arg)
+		}
+	}
+	arranged = []string{args[0]}
+	if command != nil {
+		arranged = append(arranged, command.Name)
+	}
+	return command, slices.Concat(arranged, flags, []string{"--"}, positional), nil
+}
+
+func findFlag(flags []cli.Flag, name string) cli.Flag {
+	for _, flag := range withHelp(flags) {
+		if slices.Contains(flag.Names(), name) {
+			return flag
+		}
+	}
+	return nil
+}
+
+func withHelp(flags []cli.Flag) []cli.Flag { return append(slices.Clip(flags), cli.HelpFlag) }
+
+func takesValue(flag cli.Flag) bool {
+	described, ok := flag.(cli.DocGenerationFlag)
+	return ok && described.TakesValue()
+}
+
+// flagNames returns every spelling of the flags, as the help text has it.
+func flagNames(flags ...cli.Flag) (names []string) {
+	for _, flag := range flags {
+		for _, name := range flag.Names() {
+			names = append(names, dashed(name))
+		}
+	}
+	return names
+}
+
+func dashed(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
+}
+
+func unknownFlag(name string, accepted []cli.Flag, command *cli.Command) error {
+	program := "gadwall"
+	if command != nil {
+		program += " " + command.Name
+	}
+	if best, ok := near.Name(dashed(name), flagNames(withHelp(accepted)...)); ok && len(name) > 1 {
+		return fmt.Errorf("%s has no flag %s; did you mean %s?", program, dashed(name), best)
+	}
+	return fmt.Errorf("%s has no flag %s; see %[1]s --help", program, dashed(name))
+}

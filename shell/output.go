@@ -1,0 +1,109 @@
+package shell
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/gadwall-db/gadwall/internal/atomicfile"
+)
+
+// An output is where results go. Printers append whole lines to buf, and flush it.
+type output struct {
+	buf      []byte
+	w        io.Writer
+	terminal bool
+	palette
+	progress *progressLine // set if w may share its screen
+
+	// file is set if the output opened w, and pending if that appears only when closed.
+	file    *os.File
+	pending *atomicfile.File
+	once    bool
+}
+
+func newOutput(w io.Writer, progress *progressLine) *output {
+	o := &output{w: w, terminal: isTerminal(w), palette: paletteFor(w), progress: progress}
+	if isRegular(w) {
+		o.progress = nil
+	}
+	return o
+}
+
+func isRegular(w io.Writer) bool {
+	if file, ok := w.(*os.File); ok {
+		info, err := file.Stat()
+		return err == nil && info.Mode().IsRegular()
+	}
+	return false
+}
+
+// createOutput opens the file of .output or .once. That of .once holds one result, and
+// appears whole or not at all; that of .output can be read while the session goes on.
+func createOutput(path string, once bool, progress *progressLine) (*output, error) {
+	path = expandHome(path)
+	if info, err := os.Lstat(path); once && (err != nil || info.Mode().IsRegular()) {
+		pending, err := atomicfile.Create(path)
+		return &output{w: pending, pending: pending, once: true}, err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	o := newOutput(file, progress)
+	o.file, o.once = file, once
+	return o, nil
+}
+
+func (o *output) add(texts ...string) {
+	for _, text := range texts {
+		o.buf = append(o.buf, text...)
+	}
+}
+
+// print writes lines of the shell's own, which may quote names from anywhere.
+func (o *output) print(lines string) error {
+	if o.terminal {
+		lines = printableLines(lines)
+	}
+	o.add(lines)
+	return o.flush()
+}
+
+func (o *output) flush() (err error) {
+	switch {
+	case len(o.buf) == 0:
+	case o.progress != nil:
+		_, err = o.progress.writeAbove(o.w, o.buf)
+	default:
+		_, err = o.w.Write(o.buf)
+	}
+	o.buf = o.buf[:0]
+	return err
+}
+
+// flushIfFull keeps the buffer small however wide the rows of a batch are.
+func (o *output) flushIfFull() error {
+	if len(o.buf) < 256<<10 {
+		return nil
+	}
+	return o.flush()
+}
+
+// discard gives up a file that has not yet appeared.
+func (o *output) discard() {
+	if o.pending != nil {
+		_ = o.pending.Discard() // the error that led here matters more
+		o.pending = nil
+	}
+}
+
+func (o *output) close() error {
+	switch {
+	case o.pending != nil:
+		return errors.Join(o.pending.Commit(), o.pending.Discard())
+	case o.file != nil:
+		return o.file.Close()
+	}
+	return nil
+}
