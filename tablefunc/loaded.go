@@ -43,6 +43,17 @@ func (db *database) install(conn mapping.Connection, functions []Function) error
 	return db.registerV1(conn, functions)
 }
 
+// checkHostTypes refuses a type that the host is too old for. DuckDB would leave the
+// column out without a word, and the later ones would take its place.
+func checkHostTypes(columns []Column) error {
+	for _, c := range columns {
+		if takeType(logicalType(c.Type)).String() != c.Type.String() {
+			return fmt.Errorf("column %q: DuckDB %s cannot take the type %v from an extension: choose another type, or upgrade DuckDB", c.Name, mapping.LibraryVersion(), c.Type)
+		}
+	}
+	return nil
+}
+
 // askHost runs query on a connection of its own.
 func (db *database) askHost(query string) (texts []string, err error) {
 	err = db.host.Connect(func(conn mapping.Connection) error {

@@ -75,7 +75,10 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 	err := b.bindWith(given, func(c *call, args *Args) (err error) {
 		b.args, b.boundIn = args, c.statement
 		b.plan, err = c.statement.plan(t.Name+" "+args.key(), func() (*Plan, error) { return t.newPlan(c.ctx, args) })
-		return err
+		if err != nil || db.host == nil {
+			return err
+		}
+		return checkHostTypes(b.plan.Columns)
 	})
 	return b, err
 }

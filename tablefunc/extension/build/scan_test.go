@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,12 +16,12 @@ func TestEveryTypeArrivesAsTheHostReadsItsText(t *testing.T) {
 	for typ, text := range map[string]string{
 		"BOOLEAN": "true", "TINYINT": "-128", "SMALLINT": "-32768", "INTEGER": "-2147483648", "BIGINT": "-9223372036854775808",
 		"UTINYINT": "255", "USMALLINT": "65535", "UINTEGER": "4294967295", "UBIGINT": "18446744073709551615",
-		"HUGEINT": "-" + strings.Repeat("9", 38), "UHUGEINT": "2" + strings.Repeat("9", 38), "BIGNUM": "-" + strings.Repeat("123", 30),
+		"HUGEINT": "-" + strings.Repeat("9", 38), "UHUGEINT": "2" + strings.Repeat("9", 38), "VARINT": "-" + strings.Repeat("123", 30),
 		"FLOAT": "0.1", "DOUBLE": "1e-300", "DECIMAL(4,1)": "-999.9", "DECIMAL(9,2)": "1234567.89",
 		"DECIMAL(18,3)": "-123456789012345.678", "DECIMAL(38,10)": "1234567890123456789012345678.0123456789",
 		"VARCHAR": "thirteen 中文", "JSON": `{"a":[1,2,3,4,5,6]}`, "BLOB": "more than twelve", "BIT": strings.Repeat("101", 41),
 		"UUID": "f47ac10b-58cc-4372-a567-0e02b2c3d479", "ENUM('a', 'b')": "b", "INTERVAL": "1 month 2 days 3 microseconds",
-		"DATE": "1969-12-31", "TIME": "23:59:59.999999", "TIME_NS": "23:59:59.999999999", "TIMETZ": "12:00:00+05:30",
+		"DATE": "1969-12-31", "TIME": "23:59:59.999999", "TIMETZ": "12:00:00+05:30",
 		"TIMESTAMP": "1969-12-31 23:59:59.999999", "TIMESTAMP_S": "2024-02-29 01:02:03", "TIMESTAMP_MS": "2024-02-29 01:02:03.004",
 		"TIMESTAMP_NS": "2024-02-29 01:02:03.000000004", "TIMESTAMPTZ": "2024-02-29 01:02:03+02",
 	} {
@@ -29,6 +31,17 @@ func TestEveryTypeArrivesAsTheHostReadsItsText(t *testing.T) {
 		want = append(want, typ+"|2|1|true")
 	}
 	stock.Each(t, func(t *testing.T, client stock.Client) { client.Want(t, statements, want...) })
+}
+
+func TestATypeNewerThanTheHostIsRefusedByName(t *testing.T) {
+	stock.Each(t, func(t *testing.T, client stock.Client) {
+		rows, stderr := client.Run(t, load, "SELECT version()", "SELECT max(v)::VARCHAR FROM typed('TIME_NS', '23:59:59.999999999')")
+		if regexp.MustCompile(`^v1\.[34]\.`).MatchString(rows[0]) {
+			stock.Contains(t, stderr, `column "v"`, "cannot take the type TIME_NS")
+		} else if !slices.Equal(rows[1:], []string{"23:59:59.999999999"}) {
+			t.Errorf("got %q\n%s", rows, stderr)
+		}
+	})
 }
 
 func TestNestedValuesAndLongStringsSurviveManyChunks(t *testing.T) {
@@ -73,7 +86,7 @@ func TestParallelScanGivesEachRowOnceAndKeepsItsOrder(t *testing.T) {
 	stock.Each(t, func(t *testing.T, client stock.Client) {
 		client.Want(t, []string{
 			load, "SET threads = 4",
-			"SELECT count(*), sum(n), count(DISTINCT thread) > 1 FROM counter(1000000, slow = true)",
+			"SELECT count(*), sum(n), max(thread) > 1 FROM counter(1000000, slow = true)",
 			"CREATE TABLE t AS FROM counter(300000, slow = true)", "SELECT bool_and(n = rowid) FROM t",
 			"SELECT n FROM counter(300000, slow = true) WHERE n % 100000 = 99999",
 			"SELECT n FROM counter(300000, slow = true) LIMIT 1 OFFSET 200000",

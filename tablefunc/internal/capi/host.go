@@ -29,9 +29,9 @@ var restrict sync.Once
 func gadwallLoad(database unsafe.Pointer) (failure *C.char) {
 	guard(func(message string) { failure = C.CString(message) }, func() error {
 		restrict.Do(func() { StableOnly = true })
-		// These lack types that a function may return, and leave such columns out.
-		if version := mapping.LibraryVersion(); strings.HasPrefix(version, "v1.2.") || strings.HasPrefix(version, "v1.3.") {
-			return fmt.Errorf("it needs DuckDB 1.4 or later, and this is %s", version)
+		// The oldest DuckDB that can load the file asks for a column that does not exist.
+		if version := mapping.LibraryVersion(); strings.HasPrefix(version, "v1.2.") {
+			return fmt.Errorf("it needs DuckDB 1.3 or later, and this is %s", version)
 		}
 		return connected(database, func(conn mapping.Connection) error {
 			return Install(&Host{borrow((*sharedPointer)(database))}, conn, Offered())
@@ -69,7 +69,7 @@ func (p *sharedPointer) plausible() bool {
 }
 
 // borrow returns the engine behind a database handle, or nil if the handle is not
-// laid out as in DuckDB 1.4 to 2.0. There it is a short chain of shared pointers,
+// laid out as in DuckDB 1.3 to 2.0. There it is a short chain of shared pointers,
 // which ends at an engine that begins with a pointer to itself. So the engine's
 // address serves as a handle too, and one that owns nothing.
 func borrow(handle *sharedPointer) *sharedPointer {
