@@ -9,7 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 GADWALL := bin/gadwall$(shell go env GOEXE)
 EXTENSION := bin/gadwall.duckdb_extension
 
-.PHONY: build extension install uninstall dist test lint bench demo docs clean
+.PHONY: build extension install uninstall dist test lint bench demo docs surface clean
 
 build:
 	go build -o $(GADWALL) ./shell/cmd/gadwall
@@ -48,6 +48,10 @@ demo: build
 
 docs: build
 	$(GADWALL) functions --markdown > docs/functions.md
+
+# Records the public surface as released. A line that this removes is a break for users.
+surface: build
+	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" go test ./internal/surface -count=1 -update
 
 clean:
 	rm -rf bin dist
