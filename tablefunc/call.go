@@ -53,6 +53,9 @@ func (s *site) bindWith(given capi.Args, bind func(*call, *Args) error) error {
 		return bind(c, args)
 	})
 	c.statement.record(err)
+	if err != nil && s.db.host != nil {
+		s.db.failure.Store(&err)
+	}
 	return err
 }
 

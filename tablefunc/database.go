@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
@@ -12,6 +13,8 @@ import (
 // A database is what the functions of one DuckDB instance know about it.
 type database struct {
 	host *capi.Host // nil unless the functions are in an extension
+	// failure is the last of any bind. An extension has no statement to keep it in.
+	failure atomic.Pointer[error]
 
 	mu sync.Mutex
 	// contexts has go-duckdb's record of running statements, for each connector that

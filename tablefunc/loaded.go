@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	bindings "github.com/duckdb/duckdb-go-bindings"
 	"github.com/duckdb/duckdb-go/v2/mapping"
@@ -54,13 +55,18 @@ func checkHostTypes(columns []Column) error {
 	return nil
 }
 
-// askHost runs query on a connection of its own.
+// askHost runs query on a connection of its own. Its error wraps that of a function
+// which failed to bind.
 func (db *database) askHost(query string) (texts []string, err error) {
 	err = db.host.Connect(func(conn mapping.Connection) error {
-		if texts, err = ask(conn, query); err != nil {
-			return errors.New(db.finder().Message(err.Error(), query))
+		if texts, err = ask(conn, query); err == nil {
+			return nil
 		}
-		return nil
+		explained := &queryError{message: db.finder().Message(err.Error(), query)}
+		if cause := db.failure.Load(); cause != nil && strings.Contains(err.Error(), (*cause).Error()) {
+			explained.causes = []error{*cause}
+		}
+		return explained
 	})
 	return texts, err
 }

@@ -125,8 +125,8 @@ func Exec(ctx context.Context, query string) error {
 		return errors.New("tablefunc.Exec needs the context of a callback")
 	}
 	if c.db.host != nil {
-		// Once the callback's work has ended, the database may be gone.
-		if err := c.ctx.Err(); err != nil {
+		// Once the scan has closed, the database may be gone.
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 		_, err := c.db.askHost(query)

@@ -141,8 +141,8 @@ func TestExec(t *testing.T) {
 		stderr := client.Want(t, []string{
 			load, "SET threads = 1",
 			"CALL run_sql('ATTACH '':memory:'' AS side; CREATE VIEW side.v AS FROM reach()')", "FROM side.v",
-			"CALL run_sql('FROM absent')",
-		}, "ran", "reached")
+			"CALL run_sql('FROM unbindable()')", "CALL run_sql('FROM absent')",
+		}, "ran", "reached", "found the cause")
 		stock.Contains(t, stderr, "run_sql: Catalog Error")
 	})
 }

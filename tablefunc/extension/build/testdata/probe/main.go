@@ -62,8 +62,13 @@ func functions() []tablefunc.Function {
 			return fmt.Sprint(args.Value("value").Type(), " ", args.String("value"), args.String("suffix")), nil
 		}),
 		answer(spec("run_sql", "sql"), func(ctx context.Context, args *tablefunc.Args) (string, error) {
-			return "ran", tablefunc.Exec(ctx, args.String("sql"))
+			err := tablefunc.Exec(ctx, args.String("sql"))
+			if errors.Is(err, errAsked) {
+				return "found the cause", nil
+			}
+			return "ran", err
 		}),
+		&tablefunc.Table{Spec: spec("unbindable"), Bind: func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) { return nil, errAsked }},
 		answer(spec("misbehave", "how"), misbehave),
 		&tablefunc.Table{Spec: spec("bind_number"), Bind: func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
 			number := binds.Add(1)
@@ -71,6 +76,8 @@ func functions() []tablefunc.Function {
 		}},
 	}
 }
+
+var errAsked = errors.New("as asked")
 
 func misbehave(ctx context.Context, args *tablefunc.Args) (string, error) {
 	switch how := args.String("how"); how {
@@ -86,7 +93,7 @@ func misbehave(ctx context.Context, args *tablefunc.Args) (string, error) {
 		_, err := sql.Open("duckdb", map[string]string{"open file": "other.duckdb"}[how])
 		return "", err
 	}
-	return "", errors.New("as asked")
+	return "", errAsked
 }
 
 // counter counts up to last in parts of one chunk, on four threads. It fails at fail_at.
