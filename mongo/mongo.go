@@ -1,7 +1,50 @@
-// Package mongo declares the functions of one source.
+// Package mongo reads and writes MongoDB collections and BSON files as DuckDB table
+// functions. A value arrives exactly, or the statement fails, or the user has asked
+// for leniency and is told the count.
 package mongo
 
-import "github.com/gadwall-db/gadwall/tablefunc"
+import (
+	"context"
+	"errors"
+	"strings"
 
-// Functions returns the package's functions, for one database.
-func Functions() []tablefunc.Function { return nil }
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// Functions returns the MongoDB functions and the COPY format mongo, for one
+// database. They share a pool of clients, which closes with that database.
+func Functions() []tablefunc.Function {
+	p := new(pool)
+	query := p.queryFunction()
+	query.Close = p.close
+	return []tablefunc.Function{
+		query, p.scanFunction(), p.aggregateFunction(), p.collectionsFunction(), p.schemaFunction(),
+		p.connectFunction(), p.closeFunction(), p.attachFunction(), readFunction(), p.format(),
+	}
+}
+
+// Remove deletes the documents that match a filter from a collection of the database
+// in uri. With an empty filter it drops the collection; "{}" only empties it.
+func Remove(ctx context.Context, uri, collection, filter string) error {
+	parsed, err := parseDocument("filter", filter)
+	if err != nil {
+		return err
+	}
+	c, err := dial(ctx, address{uri: uri})
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	if c.database == "" {
+		return errNoDatabase
+	}
+	target := c.Database(c.database).Collection(collection)
+	if filter == "" {
+		return c.explain(target.Drop(ctx))
+	}
+	if strings.TrimSpace(filter) == "" {
+		return errors.New("the filter is blank")
+	}
+	_, err = target.DeleteMany(ctx, parsed)
+	return c.explain(err)
+}

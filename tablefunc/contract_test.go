@@ -67,6 +67,7 @@ func (p *probe) functions() []tf.Function {
 			Params: []tf.Param{{Name: "n", Type: tf.BigInt}},
 			Named: []tf.Param{
 				{Name: "threads", Type: tf.Integer, Default: "1"},
+				{Name: "whole", Type: tf.Boolean},
 				{Name: "fault", Type: tf.Varchar},
 				{Name: "api_key", Type: tf.Varchar, Secret: true},
 			},
@@ -95,8 +96,9 @@ func (p *probe) bind(_ context.Context, args *tf.Args) (*tf.Plan, error) {
 			{Name: "s", Type: tf.Varchar},
 			{Name: "o", Type: tf.Struct{{Name: "even", Type: tf.Boolean}}},
 		},
-		Rows:    args.Int("n"),
-		Threads: int(args.Int("threads")),
+		WholeRows: args.Bool("whole"),
+		Rows:      args.Int("n"),
+		Threads:   int(args.Int("threads")),
 		Init: func(_ context.Context, req tf.Request) (*tf.Scan, error) {
 			if err := fault(args, "init"); err != nil {
 				return nil, err
@@ -223,6 +225,10 @@ func TestProjection(t *testing.T) {
 			if got := fmt.Sprint(p.request.Load().Columns); got != want {
 				t.Errorf("SELECT %s asked for %s, want %s", query, got, want)
 			}
+		}
+		db.Want(t, "SELECT o, max(i) FROM numbers(5000, whole = true) GROUP BY o ORDER BY o", "{'even': false}|4999", "{'even': true}|4998")
+		if got := fmt.Sprint(p.request.Load().Columns); got != "[0 1 2]" {
+			t.Errorf("whole rows asked for %s", got)
 		}
 	})
 }

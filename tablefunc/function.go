@@ -101,6 +101,9 @@ type Plan struct {
 	Rows int64
 	// Threads is the most threads that may scan at once. 0 means one.
 	Threads int
+	// WholeRows asks for every column, in order, whichever the query uses. It is for a
+	// source that drops a row for a bad value, so that count(*) agrees with SELECT *.
+	WholeRows bool
 	// Init starts an execution. Its context ends when the statement is cancelled or
 	// fails, and just before the scan is closed.
 	Init func(ctx context.Context, req Request) (*Scan, error)

@@ -128,7 +128,7 @@ func (b *binding) Filter(exprs []capi.Expr) {
 }
 
 func (b *binding) Init(caller capi.Caller, columns []int) (capi.Execution, error) {
-	e := &execution{call: b.begin(), columns: columns}
+	e := &execution{call: b.begin(), used: columns, columns: columns}
 	if caller.Known {
 		e.caller = caller
 	}
@@ -137,7 +137,13 @@ func (b *binding) Init(caller capi.Caller, columns []int) (capi.Execution, error
 		if e.plan, err = b.currentPlan(e.call); err != nil {
 			return err
 		}
-		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(columns), Where: b.where})
+		if e.plan.WholeRows {
+			e.columns = make([]int, len(e.plan.Columns))
+			for i := range e.columns {
+				e.columns[i] = i
+			}
+		}
+		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: b.where})
 		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
 			return errors.New("its Init gave no Scan with a NewScanner")
 		}
@@ -153,7 +159,8 @@ func (b *binding) Init(caller capi.Caller, columns []int) (capi.Execution, error
 type execution struct {
 	*call
 	plan    *Plan
-	columns []int
+	used    []int // the columns of the engine's chunk
+	columns []int // the columns that scanners write
 	scan    *Scan
 	rows    atomic.Int64
 
@@ -217,6 +224,16 @@ func (w *worker) Fill(out mapping.DataChunk) error {
 		}
 		lastPart := w.chunk.part
 		vector := func(i int) mapping.Vector { return mapping.DataChunkGetVector(out, mapping.IdxT(i)) }
+		if e.plan.WholeRows {
+			unused := scratchChunk(e.plan.Columns)
+			defer mapping.DestroyDataChunk(&unused)
+			vector = func(column int) mapping.Vector {
+				if i := slices.Index(e.used, column); i >= 0 {
+					return mapping.DataChunkGetVector(out, mapping.IdxT(i))
+				}
+				return mapping.DataChunkGetVector(unused, mapping.IdxT(column))
+			}
+		}
 		rows, err := write(w.chunk.vectors, vector, ChunkRows, func() (int, error) { return w.scanner.Fill(e.ctx, &w.chunk) })
 		switch {
 		case err != nil:
@@ -233,6 +250,15 @@ func (w *worker) Fill(out mapping.DataChunk) error {
 		e.statement.rows.Add(int64(rows))
 		return nil
 	})
+}
+
+func scratchChunk(columns []Column) mapping.DataChunk {
+	types := make([]mapping.LogicalType, len(columns))
+	for i, c := range columns {
+		types[i] = logicalType(c.Type)
+		defer mapping.DestroyLogicalType(&types[i])
+	}
+	return mapping.CreateDataChunk(types)
 }
 
 func (w *worker) Part() int64 { return w.chunk.part }
