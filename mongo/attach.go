@@ -1,0 +1,133 @@
+package mongo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+var uriParam = tablefunc.Param{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, or '' for $" + uriVariable + "."}
+
+func (p *pool) connectFunction() *tablefunc.Scalar {
+	return &tablefunc.Scalar{
+		Spec: tablefunc.Spec{
+			Name:   "mongo_connect",
+			Doc:    "Connects, and returns a handle for the parameter connection. The handle holds no password.",
+			Params: []tablefunc.Param{uriParam},
+			Examples: []string{
+				`SET VARIABLE c = mongo_connect('mongodb://localhost/app')`,
+				`FROM mongo_query('orders', '{}', connection = getvariable('c'))`,
+			},
+			External: true,
+		},
+		Returns: tablefunc.Varchar,
+		Call: eachText(func(ctx context.Context, uri string, out *tablefunc.Vector, row int) error {
+			handle, err := p.open(ctx, address{uri: cmp.Or(uri, os.Getenv(uriVariable))})
+			if err != nil {
+				return err
+			}
+			return out.SetString(row, handle)
+		}),
+	}
+}
+
+func (p *pool) closeFunction() *tablefunc.Scalar {
+	return &tablefunc.Scalar{
+		Spec: tablefunc.Spec{
+			Name:     "mongo_close",
+			Doc:      "Closes a connection, and returns whether it was open.",
+			Params:   []tablefunc.Param{{Name: "handle", Type: tablefunc.Varchar, Doc: "A handle from mongo_connect or mongo_attach."}},
+			Examples: []string{`SELECT mongo_close(getvariable('c'))`},
+		},
+		Returns: tablefunc.Boolean,
+		Call: eachText(func(_ context.Context, handle string, out *tablefunc.Vector, row int) error {
+			return out.SetBool(row, p.release(handle))
+		}),
+	}
+}
+
+// eachText makes a scalar function of one VARCHAR, which must not be NULL.
+func eachText(call func(ctx context.Context, text string, out *tablefunc.Vector, row int) error) func(context.Context, *tablefunc.Batch, *tablefunc.Vector) error {
+	return func(ctx context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
+		for row := range in.Len() {
+			if in.Column(0).IsNull(row) {
+				return errors.New("the argument is NULL")
+			}
+			if err := call(ctx, in.Column(0).Text(row), out, row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+type attachRow struct{ Collection, View, Connection string }
+
+var viewParams = []tablefunc.Param{sampleSizeParam, onMismatchParam, extraParam}
+
+func (p *pool) attachFunction() *tablefunc.Table {
+	return tablefunc.FromSeq(tablefunc.Spec{
+		Name: "mongo_attach",
+		Doc: "Makes a catalog in memory with a view of each collection, and lists the views. " +
+			"They read through mongo_scan, and hold a handle rather than the password. DETACH removes the catalog.",
+		Params:   []tablefunc.Param{uriParam, {Name: "name", Type: tablefunc.Varchar, Doc: "The name of the catalog."}},
+		Named:    slices.Concat([]tablefunc.Param{databaseParam}, loginParams, viewParams),
+		Examples: []string{`CALL mongo_attach('mongodb://localhost/app', 'shop')`, `SELECT count(*) FROM shop.orders WHERE status = 'shipped'`},
+		External: true,
+	}, rowsOf(p.attach))
+}
+
+func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachRow, err error) {
+	a := addressAt(args.String("uri"), args)
+	handle, err := p.open(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			p.release(handle)
+		}
+	}()
+	c, database, err := p.connect(ctx, address{uri: handle, database: a.database})
+	if err != nil || database == "" {
+		return nil, cmp.Or(err, errNoDatabase)
+	}
+	listings, err := c.listAll(ctx, database)
+	if err != nil {
+		return nil, err
+	}
+	var collections []string
+	for _, l := range slices.DeleteFunc(listings, listing.isInternal) {
+		collections = append(collections, l.Name)
+	}
+	var options string
+	for _, param := range viewParams {
+		if args.Has(param.Name) {
+			options += ", " + param.Name + " = " + sqltext.String(args.String(param.Name))
+		}
+	}
+
+	catalog := sqltext.Name(args.String("name"))
+	if err := tablefunc.Exec(ctx, "ATTACH ':memory:' AS "+catalog+" (READ_WRITE)"); err != nil {
+		return nil, err
+	}
+	for i, view := range tablefunc.UniqueNames(collections) {
+		err := tablefunc.Exec(ctx, fmt.Sprintf("CREATE VIEW %s.main.%s AS FROM mongo_scan(%s, %s, %s%s)",
+			catalog, sqltext.Name(view), sqltext.String(handle), sqltext.String(database), sqltext.String(collections[i]), options))
+		switch {
+		case err == nil:
+			rows = append(rows, attachRow{collections[i], view, handle})
+		case errors.Is(err, errNoAccess):
+			tablefunc.Warn(ctx, "left out %q, which this user may not read", collections[i])
+		default:
+			return nil, errors.Join(err, tablefunc.Exec(context.WithoutCancel(ctx), "DETACH "+catalog))
+		}
+	}
+	return rows, nil
+}

@@ -1,0 +1,220 @@
+package mongo
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
+
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+const (
+	// connectTimeout applies unless the connection string has its own.
+	connectTimeout = 5 * time.Second
+	handlePrefix   = "mongo-connection-"
+	uriVariable    = "MONGODB_URI"
+)
+
+var (
+	databaseParam   = tablefunc.Param{Name: "database", Type: tablefunc.Varchar, Doc: "The database. By default the one in the connection string."}
+	connectionParam = tablefunc.Param{Name: "connection", Type: tablefunc.Varchar, Doc: "A handle from mongo_connect."}
+	loginParams     = []tablefunc.Param{
+		{Name: "username", Type: tablefunc.Varchar, Doc: "A user of the database or, failing that, of admin, unless the connection string has an authSource."},
+		{Name: "password", Type: tablefunc.Varchar, Secret: true, Doc: "The user's password."},
+	}
+	serverParams = slices.Concat([]tablefunc.Param{
+		{Name: "hostname", Type: tablefunc.Varchar, Default: "localhost", Doc: "The one server to read from."},
+		{Name: "port", Type: tablefunc.USmallInt, Default: "27017", Doc: "Its port."},
+		{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, in place of hostname and port. By default $" + uriVariable + "."},
+		connectionParam, databaseParam,
+	}, loginParams)
+)
+
+// An address is the way to a server and one of its databases.
+type address struct {
+	uri                string // or a handle
+	database           string // or empty, for the one in uri
+	username, password string
+}
+
+func addressOf(args *tablefunc.Args) (address, error) {
+	byHost := args.Has("hostname") || args.Has("port")
+	if byHost && (args.Has("uri") || args.Has("connection")) || args.Has("uri") && args.Has("connection") {
+		return address{}, errors.New("give only one of hostname and port, uri, and connection")
+	}
+	a := address{cmp.Or(args.String("connection"), args.String("uri")), args.String("database"), args.String("username"), args.String("password")}
+	if !byHost && !args.Has("uri") && !args.Has("connection") {
+		a.uri = os.Getenv(uriVariable)
+		byHost = a.uri == ""
+	}
+	if byHost {
+		host := strings.Trim(args.String("hostname"), "[]")
+		if strings.ContainsAny(host, "/@?,&% ") || strings.Contains(host, ":") && net.ParseIP(host) == nil {
+			return a, errors.New("hostname takes one name or address; use port for a port, and uri for a connection string")
+		}
+		a.uri = "mongodb://" + net.JoinHostPort(host, args.String("port")) + "/?directConnection=true"
+	}
+	return a, nil
+}
+
+// A client is a connection pool to one deployment, as one user.
+type client struct {
+	*mongo.Client
+	hosts    []string
+	database string // of the connection string
+	secrets  []string
+}
+
+// A pool keeps clients from one statement to the next.
+type pool struct {
+	mu      sync.Mutex
+	clients map[address]*client // a handle's has only the uri
+}
+
+// connect returns a client that has logged in, and the database that a names.
+func (p *pool) connect(ctx context.Context, a address) (*client, string, error) {
+	key := a
+	if a.username == "" { // the database matters only to a login
+		key.database = ""
+	}
+	p.mu.Lock()
+	c := p.clients[key]
+	p.mu.Unlock()
+	if c == nil {
+		if strings.HasPrefix(a.uri, handlePrefix) {
+			return nil, "", errors.New("the connection is closed, or takes no username: make one with mongo_connect or mongo_attach")
+		}
+		fresh, err := dial(ctx, a)
+		if err != nil {
+			return nil, "", err
+		}
+		c = p.add(key, fresh)
+	}
+	return c, cmp.Or(a.database, c.database), nil
+}
+
+// add stores c unless another statement was quicker, and returns the stored client.
+func (p *pool) add(key address, c *client) *client {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if stored := p.clients[key]; stored != nil {
+		c.close()
+		return stored
+	}
+	if p.clients == nil {
+		p.clients = map[address]*client{}
+	}
+	p.clients[key] = c
+	return c
+}
+
+// open returns a handle to a new client. Handles are random, so that one stored in a
+// view never comes to mean another server.
+func (p *pool) open(ctx context.Context, a address) (handle string, err error) {
+	c, err := dial(ctx, a)
+	if err != nil {
+		return "", err
+	}
+	handle = handlePrefix + strings.ToLower(rand.Text()[:16])
+	p.add(address{uri: handle}, c)
+	return handle, nil
+}
+
+// release closes a handle, and reports whether it was open.
+func (p *pool) release(handle string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.clients[address{uri: handle}]
+	if c == nil || !strings.HasPrefix(handle, handlePrefix) {
+		return false
+	}
+	delete(p.clients, address{uri: handle})
+	c.close()
+	return true
+}
+
+func (p *pool) close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range maps.Values(p.clients) {
+		c.close()
+	}
+	p.clients = nil
+	return nil
+}
+
+func (c *client) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
+	defer cancel()
+	_ = c.Disconnect(ctx) // its sockets are closed either way
+}
+
+func dial(ctx context.Context, a address) (*client, error) {
+	c := &client{secrets: append(redact.Secrets(a.uri), a.password)}
+	parsed, err := connstring.Parse(a.uri)
+	if err != nil {
+		// The driver may quote a piece of a password that it has taken for a host.
+		if len(c.secrets) > 1 {
+			return nil, fmt.Errorf("the connection string %s is not valid; in a password, write @ : / ? # and %% as %%40 %%3A %%2F %%3F %%23 and %%25", redact.Text(a.uri))
+		}
+		return nil, fmt.Errorf("the connection string is not like mongodb://host/database: %w", err)
+	}
+	c.hosts, c.database = parsed.Hosts, parsed.Database
+	settings := options.Client().SetAppName("gadwall").SetServerSelectionTimeout(connectTimeout).SetConnectTimeout(connectTimeout).ApplyURI(a.uri)
+	sources := []string{""}
+	if a.username != "" || a.password != "" {
+		login := *cmp.Or(settings.Auth, new(options.Credential))
+		login.Username, login.Password, login.PasswordSet = cmp.Or(a.username, login.Username), cmp.Or(a.password, login.Password), true
+		if settings.SetAuth(login); parsed.AuthSourceSet {
+			sources = []string{parsed.AuthSource}
+		} else {
+			sources = slices.Compact([]string{cmp.Or(a.database, c.database, "admin"), "admin"})
+		}
+	}
+	for _, source := range sources {
+		if source != "" {
+			settings.Auth.AuthSource = source
+		}
+		if c.Client, err = mongo.Connect(settings); err != nil {
+			break
+		}
+		if err = c.Ping(ctx, readpref.Nearest()); err == nil {
+			return c, nil
+		}
+		if c.close(); !isLoginFailure(err) {
+			break
+		}
+	}
+	return nil, c.explain(err)
+}
+
+// isLocal reports whether the servers are on this machine.
+func (c *client) isLocal() bool {
+	return !slices.ContainsFunc(c.hosts, func(address string) bool {
+		host, _, err := net.SplitHostPort(address)
+		if err != nil {
+			host = address
+		}
+		return host != "localhost" && !net.ParseIP(host).IsLoopback() && !strings.HasSuffix(address, ".sock")
+	})
+}
+
+// addressAt returns the address of a function whose uri is not optional.
+func addressAt(uri string, args *tablefunc.Args) address {
+	return address{cmp.Or(uri, os.Getenv(uriVariable)), args.String("database"), args.String("username"), args.String("password")}
+}

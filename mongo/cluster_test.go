@@ -1,0 +1,108 @@
+package mongo_test
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/gadwall-db/gadwall/internal/mongotest"
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestShardedCluster(t *testing.T) {
+	cluster := must(mongotest.StartCluster())
+	t.Cleanup(cluster.Stop)
+	f := openOn(t, cluster.Router)
+	cluster.Router.Run(t, "admin", `{"shardCollection": "`+f.database+`.c", "key": {"v": "hashed"}}`)
+	f.fill("c", 10000)
+	f.want("SELECT count(*), count(DISTINCT v) FROM @c[[partitions = 4]]", "10000|10000")
+
+	// The profiler of each shard shows what it ran, and how much it sent on.
+	for _, shard := range cluster.Shards {
+		shard.Run(t, f.database, `{"profile": 2}`)
+	}
+	f.want("SELECT count(*) FROM @c WHERE v >= 9900", "100")
+	f.want(`SELECT n FROM mongo_aggregate('c', '[{$group: {_id: null, n: {$sum: 1}}}]', uri = getvariable('uri'), columns = {n: 'INT'})`, "10000")
+	for _, shard := range cluster.Shards {
+		for _, ran := range []string{
+			`{"command.filter": {"$exists": true}, "planSummary": "COLLSCAN", "docsExamined": {"$gt": 4000}, "nreturned": {"$gt": 0, "$lt": 100}}`,
+			`{"docsExamined": {"$gt": 4000}, "nreturned": 1}`,
+		} {
+			if shard.Run(t, f.database, `{"count": "system.profile", "query": `+ran+`}`).Lookup("n").AsInt64() == 0 {
+				t.Errorf("a shard ran nothing like %s", ran)
+			}
+		}
+	}
+}
+
+func certificate(t *testing.T) (path string) {
+	public, private, _ := ed25519.GenerateKey(rand.Reader)
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: "gadwall test"},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
+	}
+	text := append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private))}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))})...)
+	path = filepath.Join(t.TempDir(), "server.pem")
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestReplicaSet(t *testing.T) {
+	pemFile := certificate(t)
+	members := must(mongotest.StartReplicaSet("rs", 2, "--tlsMode", "allowTLS", "--tlsCertificateKeyFile", pemFile, "--tlsCAFile", pemFile, "--tlsAllowConnectionsWithoutCertificates"))
+	for _, member := range members {
+		t.Cleanup(member.Stop)
+	}
+	f := openOn(t, members[0])
+	use := func(options string) {
+		f.Exec(t, fmt.Sprintf("SET VARIABLE uri = 'mongodb://%s,%s/%s?replicaSet=rs&w=2&tls=true%s'", members[1].Address(), members[0].Address(), f.database, options))
+	}
+	use("&serverSelectionTimeoutMS=500")
+	f.wantError("FROM @c", "cannot reach", "certificate")
+	use("&tlsCAFile=" + pemFile)
+	const documents = 70000
+	f.fill("c", documents)
+
+	use("&tlsCAFile=" + pemFile + "&readPreference=secondary")
+	members[1].Run(t, f.database, `{"profile": 2}`)
+	f.want("SELECT v FROM @c WHERE _id = 7", "7")
+	sqltest.Contains(t, members[1].Run(t, f.database, `{"find": "system.profile"}`).String(), "gadwall")
+
+	use("&tlsCAFile=" + pemFile)
+	rows, err := f.midScan("FROM @c", func() {
+		if err := errors.Join(members[0].Admin(bson.D{{Key: "replSetStepDown", Value: 60}}), members[1].BecomePrimary()); err != nil {
+			t.Error(err)
+		}
+	})
+	if err == nil && rows != documents {
+		t.Errorf("a step-down left %d rows and no error", rows)
+	}
+	f.want("SELECT count(*) FROM @c", fmt.Sprint(documents))
+
+	if rows, err = f.midScan("FROM @c", members[1].Stop); err == nil {
+		t.Errorf("a killed server gave %d rows and no error", rows)
+	}
+}

@@ -1,0 +1,78 @@
+package mongo_test
+
+import (
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+)
+
+func copyTo(query, options string) string {
+	return "COPY (" + query + ") TO (getvariable('uri')) (FORMAT mongo, collection " + options + ")"
+}
+
+func TestReadWriteRead(t *testing.T) {
+	f := open(t)
+	const doc = `{"_id": {"$oid": "650000000000000000000001"}, "i": 1, "l": 9007199254740993, "d": 0.1, "m": {"$numberDecimal": "-12345678901234567890.10"},
+		"s": "é", "b": true, "t": {"$date": "1960-01-01T00:00:00.001Z"}, "u": ` + uuid + `, "x": {"$binary": {"base64": "AP8=", "subType": "00"}},
+		"a.b": null, "items": [{"ref": {"$oid": "650000000000000000000002"}, "tags": []}], "mixed": [1, "a", {"$numberDecimal": "1.0"}, {"$minKey": 1}, 2.0]}`
+	f.insert("c", doc)
+	f.want(copyTo("FROM @c", "'d', object_ids ['_id', 'items.ref']"), "1")
+	batch := func(name string) string {
+		return server.Run(t, f.database, `{"find": "`+name+`"}`).Lookup("cursor", "firstBatch").String()
+	}
+	if batch("c") != batch("d") {
+		t.Errorf("read %s\nwrote %s", batch("c"), batch("d"))
+	}
+	f.want(copyTo("FROM @c[[columns = {'$': 'JSON'}]]", "'whole'"), "1")
+	if batch("c") != batch("whole") {
+		t.Errorf("read %s\nwrote %s", batch("c"), batch("whole"))
+	}
+}
+
+func TestOtherTypesAreWrittenExactly(t *testing.T) {
+	f := open(t)
+	f.want(copyTo(`SELECT NULL _id, 18446744073709551615::UBIGINT u, 5::HUGEINT h, 7::UHUGEINT uh, 1e30::DECIMAL(38,7) wide, DATE '2024-01-02' d, TIME '01:02:03' t,
+		'b'::ENUM('a', 'b') e, MAP {1: [2]::INT[1]} m, '{"n": 12345678901234567890}'::JSON j, NULL n`, "'c'"), "1")
+	f.want("SELECT * EXCLUDE (_id, wide), wide = 1e30::DECIMAL(38,7) FROM @c", "18446744073709551615|5|7|2024-01-02 00:00:00|01:02:03|b|{'1': [2]}|{'n': 12345678901234567890}|NULL|true")
+	for query, want := range map[string]string{
+		"SELECT {at: TIMESTAMP '2024-01-01 00:00:00.0001'} o":         `column "o.at"`,
+		"SELECT 'infinity'::DATE d":                                   "no infinite date",
+		"SELECT 12345678901234567890123456789012345::DECIMAL(38,0) m": "34 digits",
+		"SELECT repeat('x', 17000000) s":                              "at most 16 MiB",
+		"SELECT MAP {chr(0): 1} m":                                    "holds a NUL",
+	} {
+		f.wantError(copyTo(query, "'c'"), want)
+	}
+	f.wantError(copyTo("SELECT 'xyz' _id", "'c', object_ids '_id'"), "24 hex digits")
+	f.wantError(copyTo("SELECT 'a' _id", "'c', object_ids 'id'"), `did you mean "_id"`)
+}
+
+func TestUpserts(t *testing.T) {
+	f := open(t)
+	f.insert("c", `{"_id": 1, "k": "a", "old": true}`, `{"_id": 2, "k": "b", "old": true}`)
+	f.want(copyTo("FROM (VALUES ('a', 1), ('c', 2), ('a', 3)) t(k, v)", "'c', write_mode 'update', key 'k'"), "3")
+	f.want(copyTo("SELECT 2 _id, 'B' k", "'c', write_mode 'replace'"), "1")
+	f.want("SELECT k, old, v FROM @c", "a|true|3", "B|NULL|NULL", "c|NULL|2")
+
+	// Keys that look like operators or patterns match only themselves.
+	for _, key := range []string{`'{"$ne": null}'`, `'{"$regularExpression": {"pattern": ".", "options": ""}}'::JSON`, `{'$gt': ''}`} {
+		_, _ = f.Try(t.Context(), copyTo("SELECT "+key+" k, 9 v", "'c', write_mode 'update', key 'k'")) // the server may refuse it
+		f.want("SELECT v FROM @c[[columns = {k: 'VARCHAR', v: 'INT'}]] WHERE k IN ('a', 'B', 'c')", "3", "NULL", "2")
+	}
+	f.wantError(copyTo("SELECT NULL k", "'c', write_mode 'update', key 'k'"), `the key "k" is NULL`)
+	f.wantError(copyTo("SELECT 1 k", "'c', write_mode 'replace'"), `the key "_id" is not a column`)
+	f.wantError(copyTo(`SELECT 1 "$where"`, "'c', write_mode 'replace', key '$where'"), "is not a column")
+	f.wantError(copyTo(`SELECT 1 _id, 2 "a.b"`, "'c', write_mode 'update'"), "as a path or an operator")
+}
+
+func TestFailureSaysWhatWasWritten(t *testing.T) {
+	f := open(t)
+	f.insert("c", `{"_id": 5000}`)
+	f.wantError(copyTo("SELECT range _id FROM range(20000)", "'c'"), "refused row 5001", "duplicate key", `5000 documents had been written to "c"`)
+	f.want("SELECT count(*) FROM @c", "5001")
+
+	f.Notices()
+	f.wantError(copyTo("SELECT if(range < 9000, range, error('stop')) _id FROM range(20000)", "'d'"), "stop")
+	warnings := f.Warnings()
+	sqltest.Contains(t, warnings, "did not finish; "+f.Rows(t, f.sql("SELECT count(*) FROM @d"))[0]+" documents had been written")
+}

@@ -1,0 +1,319 @@
+package mongo
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// An object routes the fields of the documents at one place.
+type object struct {
+	path  string // ends in a dot, except at the top
+	slots map[string]*slot
+	start slot // its next is the first key of the last document
+	// inferred says that a key without a slot is one that the sample missed.
+	inferred bool
+	stranger slot // stands for new keys once there are too many to remember
+}
+
+// A slot is one key of an object.
+type slot struct {
+	tag string // the key and its NUL
+	// next is the key that followed last time. Documents are much alike, so one
+	// comparison usually finds the slot.
+	next    *slot
+	targets []*target
+	inner   *object // of columns whose paths go on from here
+	held    bool    // by a column, even one that is not being read
+	seen    int64
+}
+
+// A target is a vector that values are written to.
+type target struct {
+	out *tablefunc.Vector
+	*layout
+	basic   tablefunc.Basic // 0 for other types
+	path    string
+	fields  *object // of a STRUCT
+	element *target // of a LIST or MAP
+}
+
+func newObject(path string, inferred bool) *object {
+	return &object{path: path, slots: map[string]*slot{}, inferred: inferred}
+}
+
+func (o *object) slot(key string) *slot {
+	if o.slots[key] == nil {
+		o.slots[key] = &slot{tag: key + "\x00"}
+	}
+	return o.slots[key]
+}
+
+// A decoder writes documents as rows. It serves one thread.
+type decoder struct {
+	schema  *schema
+	vectors []*tablefunc.Vector
+	root    *object
+	objects []*object
+	whole   []*target
+	scratch []byte
+
+	extra     *tablefunc.Vector
+	leftovers []byte // the elements of the current row's extra
+	trail     []byte // the path to the current value, kept only for extra
+
+	doc   []byte
+	tally tally
+}
+
+func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
+	d := &decoder{schema: s}
+	d.root = d.newObject("", !s.listed)
+	for _, c := range s.columns {
+		if len(c.path) > 0 {
+			d.route(c.path).held = true
+		}
+	}
+	for i, index := range used {
+		d.vectors = append(d.vectors, out.Vector(i))
+		if index == len(s.columns) {
+			d.extra = out.Vector(i)
+			continue
+		}
+		c := s.columns[index]
+		if len(c.path) == 0 {
+			d.whole = append(d.whole, d.newTarget(out.Vector(i), c.layout, wholeDocument))
+			continue
+		}
+		slot := d.route(c.path)
+		slot.targets = append(slot.targets, d.newTarget(out.Vector(i), c.layout, strings.Join(c.path, ".")))
+	}
+	return d
+}
+
+func (d *decoder) newObject(path string, inferred bool) *object {
+	d.objects = append(d.objects, newObject(path, inferred))
+	return d.objects[len(d.objects)-1]
+}
+
+// route returns the slot at the end of a path.
+func (d *decoder) route(path []string) *slot {
+	o := d.root
+	for _, key := range path[:len(path)-1] {
+		s := o.slot(key)
+		if s.inner == nil {
+			s.inner = d.newObject(o.path+key+".", false)
+		}
+		o = s.inner
+	}
+	return o.slot(path[len(path)-1])
+}
+
+func (d *decoder) newTarget(out *tablefunc.Vector, l *layout, path string) *target {
+	t := &target{out: out, layout: l, path: path}
+	switch typ := l.typ.(type) {
+	case tablefunc.Basic:
+		t.basic = typ
+	case tablefunc.List:
+		t.element = d.newTarget(out.Elem(), l.children[0], path+"[]")
+	case tablefunc.Map:
+		t.element = d.newTarget(out.Value(), l.children[0], path+".*")
+	case tablefunc.Struct:
+		t.fields = d.newObject(path+".", !l.declared)
+		for i, key := range l.keys {
+			s := t.fields.slot(key)
+			s.held, s.targets = true, []*target{d.newTarget(out.Field(i), l.children[i], path+"."+key)}
+		}
+	}
+	return t
+}
+
+// errDropped unwinds the decoding of a row that on_mismatch drops.
+var errDropped = errors.New("dropped")
+
+// decode writes doc to a row, and reports whether the row is kept.
+func (d *decoder) decode(doc []byte, row int) (kept bool, err error) {
+	d.doc, d.leftovers, d.trail = doc, d.leftovers[:0], d.trail[:0]
+	d.tally.documents++
+	err = d.fields(d.root, row, doc, len(d.whole) > 0)
+	for i := 0; i < len(d.whole) && err == nil; i++ {
+		err = d.set(d.whole[i], row, document(doc))
+	}
+	if err == nil && len(d.leftovers) > 0 {
+		extra := target{out: d.extra, layout: &layout{typ: tablefunc.JSON}, basic: tablefunc.JSON, path: d.schema.extra}
+		err = d.set(&extra, row, document(bsoncore.BuildDocument(nil, d.leftovers)))
+	}
+	switch {
+	case err == nil:
+		return true, nil
+	case errors.Is(err, errDropped):
+		for _, v := range d.vectors {
+			v.SetNull(row)
+		}
+		return false, nil
+	case errors.Is(err, errCorrupt):
+		return false, fmt.Errorf("%s: %w", describe(doc), err)
+	}
+	return false, err
+}
+
+// fields writes the fields of doc. With covered set, another column holds all of doc.
+func (d *decoder) fields(o *object, row int, doc []byte, covered bool) error {
+	previous := &o.start
+	for rest := body(doc); len(rest) > 0; {
+		var key []byte
+		var v value
+		s := previous.next
+		if s != nil && len(rest) > len(s.tag) && string(rest[1:1+len(s.tag)]) == s.tag {
+			v.kind, key, rest = bson.Type(rest[0]), rest[1:len(s.tag)], rest[1+len(s.tag):]
+			size := valueSize(v.kind, rest)
+			if size < 0 {
+				return errCorrupt
+			}
+			v.data, rest = rest[:size], rest[size:]
+		} else {
+			var ok bool
+			if key, v, rest, ok = cutElement(rest); !ok {
+				return errCorrupt
+			}
+			if s = o.find(key); s != &o.stranger {
+				previous.next = s
+			}
+		}
+		previous = s
+		s.seen++
+
+		var err error
+		if len(s.targets) == 1 && s.inner == nil && d.extra == nil && s.targets[0].out.IsNull(row) {
+			err = d.set(s.targets[0], row, v)
+		} else if s.targets != nil || s.inner != nil || d.extra != nil {
+			err = d.field(s, row, key, v, covered)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *object) find(key []byte) *slot {
+	if s := o.slots[string(key)]; s != nil {
+		return s
+	}
+	if len(o.slots) >= 2*maxKeys {
+		return &o.stranger
+	}
+	return o.slot(string(key))
+}
+
+// field is the general case of one field.
+func (d *decoder) field(s *slot, row int, key []byte, v value, covered bool) (err error) {
+	defer d.leave(d.enter(key))
+	for _, t := range s.targets {
+		if t.out.IsNull(row) {
+			err = d.set(t, row, v)
+		} else {
+			err = d.mismatch(t, v, errors.New("the document has this key twice"))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	switch {
+	case s.inner != nil && v.kind == bson.TypeArray:
+		if err := d.refuseArray(s.inner, v); err != nil {
+			return err
+		}
+		fallthrough // a number in a path is an index
+	case s.inner != nil && v.kind == bson.TypeEmbeddedDocument:
+		return d.fields(s.inner, row, v.data, covered || s.held)
+	case !s.held && !covered:
+		d.keep(v)
+	}
+	return nil
+}
+
+// refuseArray fails a path that names a field of an array's elements. MongoDB would
+// find values there, so NULL would be a wrong answer.
+func (d *decoder) refuseArray(o *object, array value) error {
+	return eachElement(array.data, func(_ []byte, element value) error {
+		if element.kind != bson.TypeEmbeddedDocument {
+			return nil
+		}
+		return eachElement(element.data, func(key []byte, v value) error {
+			s := o.slots[string(key)]
+			if s == nil || isIndex(string(key)) {
+				return nil
+			}
+			for _, t := range s.allTargets() {
+				reason := fmt.Errorf("%q is an array, so ask for that and unnest it", strings.TrimSuffix(o.path, "."))
+				if err := d.mismatch(t, v, reason); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+}
+
+func (s *slot) allTargets() []*target {
+	targets := slices.Clone(s.targets)
+	if s.inner != nil {
+		for _, inner := range s.inner.slots {
+			targets = append(targets, inner.allTargets()...)
+		}
+	}
+	return targets
+}
+
+// enter extends the trail by key, and returns what leave needs to undo that.
+func (d *decoder) enter(key []byte) (mark int) {
+	if mark = len(d.trail); d.extra != nil {
+		d.trail = append(append(d.trail, key...), '.')
+	}
+	return mark
+}
+
+func (d *decoder) leave(mark int) { d.trail = d.trail[:mark] }
+
+// keep adds the current value to the extra column, if there is one.
+func (d *decoder) keep(v value) {
+	if len(d.trail) > 0 {
+		d.leftovers = append(bsoncore.AppendHeader(d.leftovers, bsoncore.Type(v.kind), string(d.trail[:len(d.trail)-1])), v.data...)
+	}
+}
+
+// mismatch deals with a value that t cannot hold, as on_mismatch says.
+func (d *decoder) mismatch(t *target, v value, reason error) error {
+	explain := func() string {
+		if refusal := new(tablefunc.ValueError); errors.As(reason, &refusal) {
+			reason = errors.New(refusal.Reason)
+		}
+		return fmt.Sprintf("field %q of %s is the %s %v, which %v cannot hold (%v)", t.path, describe(d.doc), kindNames[v.kind], v, t.typ, reason)
+	}
+	if d.schema.onMismatch == failOnMismatch {
+		cure := "Give the field another type in columns"
+		if errors.Is(reason, errNotUTF8) {
+			cure = "Give the field the type BLOB in columns"
+		} else if !t.declared {
+			cure = "Infer types from every document with sample_size = -1, give the field a type in columns"
+		}
+		return fmt.Errorf("%s. %s, or set on_mismatch to 'null' or 'drop'", explain(), cure)
+	}
+	if d.tally.first == "" {
+		d.tally.first = explain()
+	}
+	if d.schema.onMismatch == dropOnMismatch {
+		d.tally.dropped++
+		return errDropped
+	}
+	d.tally.nulled++
+	d.keep(v)
+	return nil
+}

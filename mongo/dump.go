@@ -1,0 +1,176 @@
+package mongo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+func readFunction() *tablefunc.Table {
+	return &tablefunc.Table{
+		Spec: tablefunc.Spec{
+			Name: "bson_read",
+			Doc:  "Reads mongodump's .bson and .bson.gz files, with no server. The sample is taken from the start of the files.",
+			Params: []tablefunc.Param{
+				{Name: "path", Type: tablefunc.List{Elem: tablefunc.Varchar}, Doc: "A file, a folder, a glob, or a list of them."},
+			},
+			Named:    schemaParams,
+			Examples: []string{`SELECT status, count(*) FROM bson_read('dump/app/orders.bson') GROUP BY ALL`},
+			External: true,
+		},
+		Bind: planRead,
+	}
+}
+
+func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+	s, schemaErr := newSchema(args)
+	size, sizeErr := sampleSizeOf(args)
+	files, err := textfile.Expand(args.Strings("path")...)
+	if err = errors.Join(schemaErr, sizeErr, err); err != nil {
+		return nil, err
+	}
+	if files = slices.DeleteFunc(files, isMetadata); len(files) == 0 {
+		return nil, errors.New("the path names only JSON files; give the .bson files of a dump")
+	}
+	seen := new(sample)
+	if s.needsSample() {
+		if err := sampleFiles(ctx, seen, files, size); err != nil {
+			return nil, err
+		}
+	}
+	s.infer(ctx, seen)
+
+	var total int64
+	for _, path := range files {
+		if info, err := os.Stat(path); err == nil { // reading will report it
+			total += info.Size()
+		}
+	}
+	plan := s.plan()
+	if plan.Rows = seen.documents(); !seen.complete {
+		plan.Rows = total / max(100, seen.root.bytes/max(1, seen.documents()))
+	}
+	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+		read := new(atomic.Int64)
+		scan := startScan(ctx, s, req, readFiles(files, read))
+		scan.Progress = func() float64 { return float64(read.Load()) / float64(max(1, total)) }
+		return scan, nil
+	}
+	return plan, nil
+}
+
+// isMetadata knows the files that mongodump writes beside the documents.
+func isMetadata(path string) bool { return strings.HasSuffix(strings.TrimSuffix(path, ".gz"), ".json") }
+
+// sampleFiles gives each file its share of what is left of the sample.
+func sampleFiles(ctx context.Context, seen *sample, files []string, size sampleSize) error {
+	complete := true
+	for i := range files {
+		share, left := size, int64(len(files)-i)
+		if size.documents > 0 {
+			share.documents = max(1, (size.documents-seen.documents())/left)
+		}
+		if size.bytes > 0 {
+			share.bytes = max(1, (size.bytes-seen.root.bytes)/left)
+		}
+		if _, err := seen.take(ctx, readFiles(files[i:i+1], nil), share, nil); err != nil {
+			return err
+		}
+		complete = complete && seen.complete
+	}
+	seen.complete = complete
+	return nil
+}
+
+func readFiles(files []string, read *atomic.Int64) producer {
+	return func(ctx context.Context, send func(batch) error) error {
+		for _, path := range files {
+			if err := readFile(ctx, path, read, send); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func readFile(ctx context.Context, path string, read *atomic.Int64, send func(batch) error) error {
+	// The length of a first document can look like any signature, so the suffix decides.
+	file, err := textfile.Open(path, textfile.Options{Codec: textfile.CodecOf(path), Binary: true, BytesRead: read})
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for ctx.Err() == nil {
+		entry, err := file.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && !isMetadata(entry.Name) {
+			err = splitDocuments(entry, entry.Name, send)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// splitDocuments sends the documents that follow one another in r. It checks each one
+// whole, since the decoder passes over the fields that a query does not use.
+func splitDocuments(r io.Reader, name string, send func(batch) error) error {
+	const (
+		blockBytes = 1 << 20
+		// The server's own documents, such as those of the oplog, may be a little larger.
+		largest = maxDocumentBytes + 16<<10
+	)
+	var rest []byte
+	var offset, number int64
+	fail := func(problem error) error {
+		return fmt.Errorf("%s: document %d, at byte %d: %w. Is this a whole .bson file from mongodump?", name, number+1, offset, problem)
+	}
+	for need, ended := 0, false; !ended; {
+		block := make([]byte, max(need, blockBytes))
+		filled := copy(block, rest)
+		for filled < len(block) && !ended {
+			n, err := r.Read(block[filled:])
+			if filled, ended = filled+n, err != nil; ended && !errors.Is(err, io.EOF) {
+				return err
+			}
+		}
+		b := batch{origin: name}
+		for rest, need = block[:filled], 0; len(rest) >= 4; {
+			size := int(le.Uint32(rest))
+			if size < 5 || size > largest {
+				return fail(fmt.Errorf("its length of %d bytes is impossible", size))
+			}
+			if size > len(rest) {
+				need = size
+				break
+			}
+			if valueSize(bson.TypeEmbeddedDocument, rest) != size {
+				return fail(errCorrupt)
+			}
+			if err := document(rest[:size]).check(0, false); err != nil {
+				return fail(err)
+			}
+			b.docs, rest, offset, number = append(b.docs, rest[:size]), rest[size:], offset+int64(size), number+1
+		}
+		if err := send(b); err != nil {
+			return err
+		}
+	}
+	if len(rest) > 0 {
+		return fail(errors.New("the file ends in the middle of it"))
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package mongo_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// failNext sets a fail point of the server for this product's commands, and returns
+// how often it has been hit before.
+func (f *fixture) failNext(mode, data string) int64 {
+	const command = `{"configureFailPoint": "failCommand", "mode": %s, "data": {"appName": "gadwall", %s}}`
+	f.t.Cleanup(func() { f.server.Run(f.t, "admin", fmt.Sprintf(command, `"off"`, `"failCommands": []`)) })
+	return f.server.Run(f.t, "admin", fmt.Sprintf(command, mode, data)).Lookup("count").AsInt64()
+}
+
+// midScan streams a query, calls interfere after its first rows, and returns how the
+// query ended.
+func (f *fixture) midScan(query string, interfere func()) (rows int, err error) {
+	err = tablefunc.Stream(f.t.Context(), f.Conn, f.sql(query), func(result *tablefunc.Result) error {
+		for batch, err := range result.Batches {
+			if err != nil {
+				return err
+			}
+			if rows == 0 {
+				interfere()
+			}
+			rows += batch.Len()
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func TestNoCursorIsLeftOpen(t *testing.T) {
+	f := open(t)
+	f.fill("c", 60000)
+	for _, query := range []string{"FROM @c LIMIT 1", "FROM @c[[partitions = 4]] LIMIT 1", "FROM @c LIMIT 20000", "SELECT sum(pad::INT) FROM @c", "EXPLAIN FROM @c"} {
+		_, _ = f.Try(t.Context(), f.sql(query)) // one of them fails
+		if n := f.openCursors(); n != 0 {
+			t.Errorf("%s left %d cursors", query, n)
+		}
+	}
+}
+
+func TestBrokenScansAreErrors(t *testing.T) {
+	f := open(t)
+	f.fill("c", 100000)
+	const all = "FROM @c[[columns = {v: 'INT', pad: 'TEXT'}]]"
+
+	rows, err := f.midScan(all, func() {
+		cursors := server.Run(t, "admin", `{"aggregate": 1, "cursor": {}, "pipeline": [{"$currentOp": {"allUsers": true, "idleCursors": true}},
+			{"$match": {"ns": "`+f.database+`.c", "cursor.cursorId": {"$exists": true}}}]}`)
+		f.run(`{"killCursors": "c", "cursors": [` + cursors.Lookup("cursor", "firstBatch", "0", "cursor", "cursorId").String() + `]}`)
+	})
+	sqltest.Contains(t, fmt.Sprint(rows, err), "closed the cursor before the last document")
+
+	f.failNext(`{"times": 1}`, `"failCommands": ["getMore"], "closeConnection": true`)
+	f.wantError(all, "lost the connection")
+
+	// A connection that broke between statements is made anew.
+	f.failNext(`{"times": 1}`, `"failCommands": ["listCollections"], "closeConnection": true`)
+	f.want("SELECT count(*) "+all, "100000")
+
+	f.failNext(`{"skip": 2}`, `"failCommands": ["insert"], "closeConnection": true`)
+	f.wantError(copyTo("FROM range(20000)", "'d'"), "lost the connection", "4096 documents had been written", "perhaps up to 2048 more")
+}
+
+func TestCancellingAStalledServer(t *testing.T) {
+	f := open(t)
+	f.fill("c", 3000)
+	for _, command := range []string{"listCollections", "getMore", "insert"} {
+		hits := f.failNext(`{"times": 1}`, `"failCommands": ["`+command+`"], "blockConnection": true, "blockTimeMS": 600000`)
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan error)
+		go func() {
+			_, err := f.Try(ctx, f.sql(copyTo("FROM @c[[columns = {v: 'INT'}]]", "'d'")))
+			done <- err
+		}()
+		server.Run(t, "admin", fmt.Sprintf(`{"waitForFailPoint": "failCommand", "timesEntered": %d, "maxTimeMS": 30000}`, hits+1))
+		cancel()
+		if err := <-done; !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %v", command, err)
+		}
+	}
+	f.want("SELECT count(*) FROM @c", "3000")
+}
+
+func TestManyConnectionsAtOnce(t *testing.T) {
+	f := open(t)
+	f.fill("c", 8000)
+	before := f.openCursors()
+	source := fmt.Sprintf("mongo_scan('%s', '%s', 'c', sample_size = 10, partitions = ?)", server.URI(""), f.database)
+	var group sync.WaitGroup
+	for worker := range 16 {
+		group.Go(func() {
+			for round := range 4 {
+				ctx, cancel := context.WithCancel(t.Context())
+				query, want := "SELECT sum(v)::BIGINT FROM "+source, 31996000
+				switch (worker + round) % 4 {
+				case 1:
+					query, want = "SELECT 1 FROM "+source+" LIMIT 1", 1
+				case 2:
+					query, want = "SELECT sum(pad::INT) FROM "+source, 0
+				case 3:
+					go cancel()
+				}
+				var got int
+				err := f.Pool.QueryRowContext(ctx, query, 1+round).Scan(&got)
+				if got != want && !errors.Is(err, context.Canceled) || want == 0 && err == nil {
+					t.Errorf("%s: got %d, %v", query, got, err)
+				}
+				cancel()
+			}
+		})
+	}
+	group.Wait()
+	if n := f.openCursors() - before; n > 0 {
+		t.Errorf("%d cursors are left", n)
+	}
+}

@@ -1,0 +1,158 @@
+package mongo_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+)
+
+// A domain is a field's awkward values, and constants to compare them with.
+type domain struct {
+	field, declared string
+	values          []string
+	misfits         []string // added where on_mismatch or a declared type copes with them
+	constants       []string
+}
+
+var domains = []domain{
+	{"i", "BIGINT", []string{`1`, `2`, `{"$numberLong": "3"}`, `9007199254740993`, `9007199254740992`},
+		[]string{`2.0`, `2.5`, `"2"`, `[1, 2]`, `[null]`, `{"$numberDecimal": "3.00"}`},
+		[]string{"1", "2", "3", "2.5", "9007199254740993"}},
+	{"d", "DOUBLE", []string{`0.1`, `1`, `-0.0`, `19.99`, `{"$numberDouble": "NaN"}`, `{"$numberDouble": "Infinity"}`},
+		[]string{`{"$numberDecimal": "19.99"}`, `"0.1"`, `{"$numberDecimal": "NaN"}`},
+		[]string{"0.1", "1", "0", "19.99", "'NaN'::DOUBLE", "'inf'::DOUBLE"}},
+	{"m", "DECIMAL(10,2)", []string{`{"$numberDecimal": "19.99"}`, `{"$numberDecimal": "0.10"}`, `0.1`, `19.99`, `2`},
+		[]string{`"19.99"`, `0.125`},
+		[]string{"19.99", "0.1", "2", "0.125"}},
+	{"s", "VARCHAR", []string{`"a"`, `"A"`, `"b"`, `""`, `"a.c"`, `"abc"`, `"é"`, `"a\u0000b"`, `"😀"`, `"\uffff"`, `"650000000000000000000001"`, `{"$symbol": "b"}`,
+		`{"$oid": "650000000000000000000001"}`, `{"$oid": "65ff00000000000000000002"}`},
+		[]string{`94105`, `["a"]`, `true`, `{"$undefined": true}`},
+		[]string{"'a'", "'A'", "'B'", "''", "'a.'", "'é'", "'94105'", "'650000000000000000000001'", "'65FF00000000000000000002'", "'65f'", "'a' || chr(0)", "chr(65535)"}},
+	{"t", "TIMESTAMP", []string{`{"$date": "2024-01-01T00:00:00Z"}`, `{"$date": "2024-01-01T00:00:00.001Z"}`, `{"$date": {"$numberLong": "-1"}}`},
+		[]string{`"2024-01-01 00:00:00.0005"`, `5`},
+		[]string{"'2024-01-01'", "TIMESTAMP '2024-01-01 00:00:00.0005'", "TIMESTAMP '1969-12-31 23:59:59.9995'", "DATE '2024-01-01'", "'infinity'::TIMESTAMP"}},
+	{"b", "BOOLEAN", []string{`true`, `false`}, []string{`"true"`, `1`}, []string{"true", "false"}},
+	{"u", "UUID", []string{uuid, strings.Replace(uuid, "AAAA", "////", 1)}, []string{`"00000000-0000-0000-0000-000000000001"`},
+		[]string{"'00000000-0000-0000-0000-000000000001'", "'80000000-0000-0000-0000-000000000000'"}},
+	{"l", "INT[]", []string{`[]`, `[null]`, `[1, 2]`}, []string{`1`}, []string{"[1, 2]", "[]"}},
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func drawFields(r *rand.Rand, misfits bool) string {
+	var fields []string
+	for _, d := range domains {
+		values := append(slices.Clone(d.values), "null", "")
+		if misfits {
+			values = append(values, d.misfits...)
+		}
+		if v := pick(r, values...); v != "" {
+			fields = append(fields, fmt.Sprintf("%q: %s", d.field, v))
+		}
+	}
+	return strings.Join(fields, ", ")
+}
+
+func drawCondition(r *rand.Rand, depth int) string {
+	if depth > 0 && r.IntN(2) == 0 {
+		return pick(r, "(", "(", "NOT (") + drawCondition(r, depth-1) + pick(r, " AND ", " OR ") + drawCondition(r, depth-1) + ")"
+	}
+	d := pick(r, domains...)
+	column := pick(r, "", "o.") + d.field
+	constant := func() string { return "(" + pick(r, d.constants...) + ")" }
+	switch r.IntN(8) {
+	case 0:
+		return column + pick(r, " IS NULL", " IS NOT NULL")
+	case 1:
+		return column + pick(r, " IN (", " NOT IN (") + constant() + ", " + constant() + ")"
+	case 2:
+		return column + " BETWEEN " + constant() + " AND " + constant()
+	case 3:
+		return pick(r, "s", "o.s") + " LIKE (" + pick(r, domains[3].constants...) + ") || '%'"
+	}
+	return column + pick(r, " = ", " <> ", " < ", " <= ", " > ", " >= ") + constant()
+}
+
+func TestPushdownNeverChangesAnAnswer(t *testing.T) {
+	var fields, columns []string
+	for _, d := range domains {
+		fields, columns = append(fields, d.field+" "+d.declared), append(columns, fmt.Sprintf("%s: '%s'", d.field, d.declared))
+	}
+	declared := fmt.Sprintf("columns = {_id: 'INT', %s, o: 'STRUCT(%s)'}", strings.Join(columns, ", "), strings.Join(fields, ", "))
+	for seed, test := range []struct {
+		options, create string
+		misfits         bool
+	}{
+		{"sample_size = -1", "", false},
+		{"sample_size = -1, partitions = 3", `, "collation": {"locale": "en", "strength": 1}`, false},
+		{declared + ", on_mismatch = 'null'", "", true},
+		{"sample_size = 160, on_mismatch = 'null'", "", true},
+		{declared + ", on_mismatch = 'drop'", "", true},
+	} {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			f, r := open(t), rand.New(rand.NewPCG(uint64(seed), 0))
+			docs := make([]string, 300)
+			for i := range docs {
+				misfits := test.misfits && i >= 100 && i < 200 // out of the sample's sight
+				inner := pick(r, "{"+drawFields(r, misfits)+"}", "{"+drawFields(r, false)+"}", "null")
+				if misfits && r.IntN(10) == 0 {
+					inner = pick(r, "[1]", `[{"i": 1}]`, "7")
+				}
+				docs[i] = fmt.Sprintf(`{"_id": %d, "o": %s, %s}`, i, inner, drawFields(r, misfits))
+			}
+			f.run(`{"create": "c"` + test.create + `}`)
+			f.insert("c", docs...)
+			f.Exec(t, f.sql("CREATE VIEW remote AS FROM @c[["+test.options+"]]; CREATE TABLE local AS FROM remote"))
+			pushed := 0
+			for range 120 {
+				query := " WHERE " + drawCondition(r, 2) + " ORDER BY _id"
+				f.Notices()
+				f.Want(t, "SELECT _id FROM remote"+query, f.Rows(t, "SELECT _id FROM local"+query)...)
+				if sent := f.sent(); t.Failed() {
+					t.Fatal(sent)
+				} else if strings.Contains(sent, "$") {
+					pushed++
+				}
+			}
+			if pushed < 40 {
+				t.Errorf("only %d conditions reached the server", pushed)
+			}
+		})
+	}
+}
+
+func TestNullPathPastAnArray(t *testing.T) {
+	f := open(t)
+	f.insert("c", `{"a": [1]}`, `{"a": []}`, `{"a": 1}`, `{"a": {"b": 1}}`, `{}`)
+	f.want(`SELECT count(*) FROM @c[[columns = {'a.b': 'INT'}]] WHERE "a.b" IS NULL`, "4")
+}
+
+func TestLookupsUseIndexes(t *testing.T) {
+	f := open(t)
+	f.want(`COPY (SELECT printf('%024x', range) _id, range v, {name: 'n' || range} o FROM range(30000))
+		TO (getvariable('uri')) (FORMAT mongo, collection 'c', object_ids '_id')`, "30000")
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}, {"key": {"o.name": 1}, "name": "name"}]}`)
+	examined := func() int64 {
+		return server.Run(t, "admin", `{"serverStatus": 1}`).Lookup("metrics", "queryExecutor", "scannedObjects").AsInt64()
+	}
+	f.Exec(t, "CREATE TABLE wanted AS FROM (VALUES (5), (15000), (25000)) t(v); SET VARIABLE keys = (SELECT list(v) FROM wanted)")
+	const sample = 2002 // and one from each end to see that there are more
+	for where, rows := range map[string]int64{
+		"v = 12345":                        1,
+		"_id = printf('%024x', 12345)":     1,
+		"o.name LIKE 'n1234%'":             11,
+		"v BETWEEN 10 AND 12 OR v = 20000": 4,
+		"v IN getvariable('keys')":         3,
+	} {
+		before := examined()
+		f.want("SELECT count(*) FROM @c WHERE "+where, fmt.Sprint(rows))
+		if n := examined() - before; n > sample+rows {
+			t.Errorf("WHERE %s examined %d documents: %s", where, n, f.sent())
+		}
+	}
+	sqltest.Contains(t, f.sent(), "filter {")
+}

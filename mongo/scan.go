@@ -1,0 +1,198 @@
+package mongo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A batch is a run of documents that nothing will overwrite.
+type batch struct {
+	docs [][]byte
+	// origin, if not empty, says in an error where they are from.
+	origin string
+}
+
+// A producer sends the batches of one cursor or set of files. If send fails, it
+// cleans up and returns that error.
+type producer func(ctx context.Context, send func(batch) error) error
+
+// chunkBytes ends a chunk early, so that memory does not grow with the documents.
+const chunkBytes = 4 << 20
+
+// A scan decodes batches while its producers fetch the next ones.
+type scan struct {
+	schema  *schema
+	used    []int
+	batches chan batch // closed when the producers have ended
+	err     error      // theirs
+
+	mu       sync.Mutex
+	decoders []*decoder
+	finished bool
+}
+
+func startScan(ctx context.Context, s *schema, req tablefunc.Request, producers ...producer) *tablefunc.Scan {
+	sc := &scan{schema: s, used: req.Columns, batches: make(chan batch, 1)}
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, produce := range producers {
+		group.Go(func() error {
+			return produce(groupCtx, func(b batch) error {
+				select {
+				case sc.batches <- b:
+					return nil
+				case <-groupCtx.Done():
+					return groupCtx.Err()
+				}
+			})
+		})
+	}
+	go func() {
+		sc.err = group.Wait()
+		close(sc.batches)
+	}()
+	return &tablefunc.Scan{
+		NewScanner: func(context.Context) (tablefunc.Scanner, error) { return &scanner{scan: sc}, nil },
+		Close: func() error {
+			for range sc.batches { // until every cursor is closed
+				continue
+			}
+			sc.report(ctx)
+			return nil
+		},
+	}
+}
+
+type scanner struct {
+	*scan
+	decoder *decoder
+	pending batch
+}
+
+func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err error) {
+	if s.decoder == nil {
+		s.decoder = newDecoder(s.schema, s.used, out)
+		s.mu.Lock()
+		s.decoders = append(s.decoders, s.decoder)
+		s.mu.Unlock()
+	}
+	defer func() { s.decoder.doc = nil }()
+	for size := 0; rows < tablefunc.ChunkRows && (size < chunkBytes || rows == 0); {
+		if len(s.pending.docs) == 0 {
+			if rows > 0 && len(s.batches) == 0 { // LIMIT should not wait for rows that it may not need
+				break
+			}
+			if more, err := s.receive(ctx); !more {
+				return rows, err
+			}
+			continue
+		}
+		doc := s.pending.docs[0]
+		s.pending.docs, size = s.pending.docs[1:], size+len(doc)
+		kept, err := s.decoder.decode(doc, rows)
+		if err != nil && s.pending.origin != "" {
+			return 0, fmt.Errorf("%s: %w", s.pending.origin, err)
+		}
+		if err != nil {
+			return 0, err
+		}
+		if kept {
+			rows++
+		}
+	}
+	return rows, nil
+}
+
+func (s *scanner) receive(ctx context.Context) (more bool, err error) {
+	s.pending = batch{}
+	select {
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case s.pending, more = <-s.batches:
+	}
+	if more {
+		return true, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.finished = s.err == nil
+	return false, s.err
+}
+
+// A tally counts what a decoder has read and given up.
+type tally struct {
+	documents, nulled, dropped int64
+	first                      string // the first mismatch
+}
+
+// report tells the user of all that the rows do not show.
+func (s *scan) report(ctx context.Context) {
+	var total tally
+	missed, found := map[string]int64{}, map[string]int64{}
+	for _, d := range s.decoders {
+		total = tally{total.documents + d.tally.documents, total.nulled + d.tally.nulled, total.dropped + d.tally.dropped, cmp.Or(total.first, d.tally.first)}
+		for _, o := range d.objects {
+			for key, slot := range o.slots {
+				if found[o.path+key] += slot.seen; o.inferred && !slot.held {
+					missed[o.path+key] += slot.seen
+				}
+			}
+		}
+	}
+	if total.nulled > 0 {
+		text := fmt.Sprintf("%s became NULL; the first: %s", count(total.nulled, "value"), total.first)
+		tablefunc.Notify(ctx, tablefunc.Notice{Text: text, Nulled: total.nulled})
+	}
+	if total.dropped > 0 {
+		text := fmt.Sprintf("dropped %s; the first: %s", count(total.dropped, "document"), total.first)
+		tablefunc.Notify(ctx, tablefunc.Notice{Text: text, Dropped: total.dropped})
+	}
+	if len(missed) > 0 && s.schema.extra == "" {
+		tablefunc.Warn(ctx, "no column holds %s, which the sample missed. Use sample_size = -1, extra = 'extra' or columns", listFields(missed))
+	}
+	if s.schema.listed && s.finished && total.documents > 0 {
+		s.reportAbsent(ctx, found)
+	}
+}
+
+// reportAbsent warns of listed columns that are all NULL, as after a typo.
+func (s *scan) reportAbsent(ctx context.Context, found map[string]int64) {
+	maps.DeleteFunc(found, func(_ string, seen int64) bool { return seen == 0 })
+	for i, c := range s.schema.columns {
+		if path := strings.Join(c.path, "."); len(c.path) > 0 && found[path] == 0 && slices.Contains(s.used, i) {
+			hint := ""
+			if meant, ok := near.Name(path, slices.Sorted(maps.Keys(found))); ok {
+				hint = fmt.Sprintf("; did you mean %q?", meant)
+			}
+			tablefunc.Warn(ctx, "no document that was read has the field %q%s", path, hint)
+		}
+	}
+}
+
+func listFields(counts map[string]int64) string {
+	const most = 10
+	var parts []string
+	for _, path := range slices.Sorted(maps.Keys(counts)) {
+		if len(parts) == most {
+			return strings.Join(parts, ", ") + " and more"
+		}
+		parts = append(parts, fmt.Sprintf("%q (%s)", path, count(counts[path], "value")))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,190 @@
+package mongo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// wholeDocument is the name, in columns, of the document itself.
+const wholeDocument = "$"
+
+// A column is a place in the documents, under a name.
+type column struct {
+	name    string
+	path    []string // empty for the whole document
+	*layout          // nil until it is inferred
+}
+
+// Values of on_mismatch.
+const (
+	failOnMismatch = "error"
+	nullOnMismatch = "null"
+	dropOnMismatch = "drop"
+)
+
+// A schema says how documents become rows.
+type schema struct {
+	columns []column
+	// listed says that the user chose the columns, so other fields are not missed.
+	listed bool
+	// extra names a last column for what the others do not hold, or is empty.
+	extra      string
+	onMismatch string
+}
+
+var (
+	sampleSizeParam = tablefunc.Param{Name: "sample_size", Type: tablefunc.BigInt, Default: "2000",
+		Doc: "Documents inspected for types, half from each end of a collection. -1 is all."}
+	onMismatchParam = tablefunc.Param{Name: "on_mismatch", Type: tablefunc.Enum{failOnMismatch, nullOnMismatch, dropOnMismatch}, Default: failOnMismatch,
+		Doc: "For a value that its column cannot hold: fail, give NULL, or drop the row. The last two are counted in a warning."}
+	extraParam = tablefunc.Param{Name: "extra", Type: tablefunc.Varchar,
+		Doc: "Name of a JSON column that collects the fields that no other column holds."}
+
+	schemaParams = []tablefunc.Param{
+		{Name: "columns", Doc: `Names, as '["a", "b.c"]' or a list, or names with types, as '{"a": "DECIMAL(10,2)"}' or a struct. ` +
+			`A dot is a path, and $ is the whole document. By default all fields, with inferred types.`},
+		sampleSizeParam, onMismatchParam, extraParam,
+	}
+)
+
+// newSchema returns the schema as far as the arguments settle it.
+func newSchema(args *tablefunc.Args) (*schema, error) {
+	s := &schema{listed: args.Has("columns"), extra: args.String("extra"), onMismatch: args.String("on_mismatch")}
+	if !s.listed {
+		return s, nil
+	}
+	text := columnsJSON(args.Value("columns"), true)
+	spec := gjson.Parse(text)
+	if !gjson.Valid(text) || !spec.IsArray() && !spec.IsObject() {
+		return nil, fmt.Errorf(`columns must be like '["a", "b.c"]' or '{"a": "BIGINT"}', not %s`, text)
+	}
+	var err error
+	spec.ForEach(func(key, entry gjson.Result) bool {
+		var c column
+		if spec.IsArray() {
+			c, err = parseColumn(entry.String(), gjson.Result{})
+		} else {
+			c, err = parseColumn(key.String(), entry)
+		}
+		s.columns = append(s.columns, c)
+		return err == nil
+	})
+	if len(s.columns) == 0 {
+		err = errors.New("it is empty; leave it out to get all fields")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("columns: %w", err)
+	}
+	return s, nil
+}
+
+// columnsJSON returns the argument as JSON, which at the top it may be already.
+func columnsJSON(v tablefunc.Value, top bool) string {
+	var parts []string
+	switch v.Type().(type) {
+	case tablefunc.List:
+		for _, e := range v.Elems() {
+			parts = append(parts, columnsJSON(e, false))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case tablefunc.Struct, tablefunc.Map:
+		for name, field := range v.Fields() {
+			parts = append(parts, quoteJSON(name)+":"+columnsJSON(field, false))
+		}
+		return "{" + strings.Join(parts, ",") + "}"
+	}
+	if top {
+		return v.String()
+	}
+	return quoteJSON(v.String())
+}
+
+func quoteJSON(s string) string { return string(gjson.AppendJSONString(nil, s)) }
+
+// parseColumn reads a name with nothing, with a type, or with {"type": t, "path": p},
+// where p is a dotted path or a list of keys.
+func parseColumn(name string, entry gjson.Result) (column, error) {
+	typ, path := entry, gjson.Result{Type: gjson.String, Str: name}
+	if entry.IsObject() {
+		options := entry.Map()
+		if typ = options["type"]; options["path"].Exists() {
+			path = options["path"]
+		}
+		for key := range options {
+			if key != "type" && key != "path" {
+				return column{}, fmt.Errorf("%q has the key %q; only type and path are known", name, key)
+			}
+		}
+	}
+	c := column{name: name}
+	switch {
+	case path.IsArray():
+		for _, key := range path.Array() {
+			c.path = append(c.path, key.String())
+		}
+	case path.String() != wholeDocument:
+		c.path = strings.Split(path.String(), ".")
+	}
+	if !typ.Exists() {
+		return c, nil
+	}
+	t, err := tablefunc.ParseType(typ.String())
+	if err != nil {
+		return c, fmt.Errorf("%q: %w", name, err)
+	}
+	c.layout = declaredLayout(t)
+	return c, nil
+}
+
+func (s *schema) needsSample() bool {
+	return !s.listed || slices.ContainsFunc(s.columns, func(c column) bool { return c.layout == nil })
+}
+
+// infer settles what the arguments left open.
+func (s *schema) infer(ctx context.Context, seen *sample) {
+	if s.listed {
+		names := make([]string, len(s.columns))
+		for i, c := range s.columns {
+			if names[i] = c.name; c.layout == nil {
+				s.columns[i].layout = seen.layoutOf(seen.root.at(c.path))
+			}
+		}
+		for i, name := range tablefunc.UniqueNames(names) {
+			s.columns[i].name = name
+		}
+		return
+	}
+	keys := seen.root.keys
+	if seen.root.isMap() {
+		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return seen.root.fields[key].total()*10 < seen.documents() })
+		s.extra = cmp.Or(s.extra, tablefunc.UniqueNames(append(slices.Clone(keys), "_extra"))[len(keys)])
+		tablefunc.Warn(ctx, "the documents have too many different fields for a column each; the rest are in the JSON column %q", s.extra)
+	}
+	for i, name := range namesOf(keys) {
+		s.columns = append(s.columns, column{name, keys[i : i+1], seen.layoutOf(seen.root.fields[keys[i]])})
+	}
+	if len(keys) == 0 { // a table needs a column
+		s.columns = []column{{"_id", []string{"_id"}, declaredLayout(tablefunc.Varchar)}}
+	}
+}
+
+// plan returns a plan that lacks only its way to start.
+func (s *schema) plan() *tablefunc.Plan {
+	// What is dropped, and what is extra, must not depend on which columns are used.
+	plan := &tablefunc.Plan{WholeRows: s.onMismatch == dropOnMismatch || s.extra != ""}
+	for _, c := range s.columns {
+		plan.Columns = append(plan.Columns, tablefunc.Column{Name: c.name, Type: c.typ})
+	}
+	if s.extra != "" {
+		plan.Columns = append(plan.Columns, tablefunc.Column{Name: s.extra, Type: tablefunc.JSON})
+	}
+	return plan
+}

@@ -1,0 +1,276 @@
+package mongo
+
+import (
+	"bytes"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// Limits that keep a schema small, whatever the documents.
+const (
+	maxKeys   = 1000   // told apart in one document
+	maxShapes = 50_000 // in one sample
+	// Documents with more than manyKeys keys, of which each has under a tenth, are maps.
+	manyKeys = 100
+)
+
+// A shape is what a sample has seen at one place in its documents.
+type shape struct {
+	counts map[bson.Type]int64
+	bytes  int64
+
+	keys     []string // in the order first seen
+	fields   map[string]*shape
+	overflow *shape // the values of keys past the limits
+	elements *shape
+
+	digits, scale, neededScale int  // of numbers: before the point, after it, and without trailing zeros
+	unbounded                  bool // a NaN or an infinity
+	wideInt                    bool // an integer that a DOUBLE may round
+	notUUID                    bool
+}
+
+// A sample is the shape of some documents.
+type sample struct {
+	root   shape
+	shapes int
+	// complete says that these are all the documents of the scan.
+	complete bool
+}
+
+func (s *sample) add(doc []byte) error { return s.observe(&s.root, document(doc), 0) }
+
+func (s *sample) documents() int64 { return s.root.total() }
+
+func (s *sample) observe(at *shape, v value, depth int) error {
+	if at.counts == nil {
+		at.counts = map[bson.Type]int64{}
+	}
+	at.counts[v.kind]++
+	at.bytes += int64(len(v.data))
+	var buffer [48]byte
+	switch v.kind {
+	case bson.TypeEmbeddedDocument, bson.TypeArray:
+		if depth > maxDepth {
+			return errTooDeep
+		}
+		return eachElement(v.data, func(key []byte, element value) error {
+			return s.observe(s.child(at, v.kind, key), element, depth+1)
+		})
+	case bson.TypeInt32, bson.TypeInt64:
+		x := v.raw().AsInt64()
+		at.wideInt = at.wideInt || x > 1<<53 || x < -1<<53
+		at.observeNumber(strconv.AppendInt(buffer[:0], x, 10), 0)
+	case bson.TypeDouble:
+		if math.IsNaN(v.float()) || math.IsInf(v.float(), 0) {
+			at.unbounded = true
+			break
+		}
+		whole, fraction, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], v.float(), 'f', -1, 64), []byte("."))
+		at.observeNumber(append(whole, fraction...), len(fraction))
+	case bson.TypeDecimal128:
+		unscaled, scale, finite := v.decimal()
+		at.unbounded = at.unbounded || !finite
+		at.observeNumber(unscaled.Big().Append(buffer[:0], 10), scale)
+	case bson.TypeBinary:
+		at.notUUID = at.notUUID || !v.isUUID()
+	}
+	return nil
+}
+
+func (s *sample) child(parent *shape, kind bson.Type, key []byte) *shape {
+	place := &parent.elements
+	if kind == bson.TypeEmbeddedDocument {
+		if known := parent.fields[string(key)]; known != nil {
+			return known
+		}
+		if place = &parent.overflow; len(parent.keys) < maxKeys && s.shapes < maxShapes {
+			if parent.fields == nil {
+				parent.fields = map[string]*shape{}
+			}
+			s.shapes++
+			parent.keys, parent.fields[string(key)] = append(parent.keys, string(key)), new(shape)
+			return parent.fields[string(key)]
+		}
+		if s.shapes >= 2*maxShapes { // even the overflow must stop growing
+			parent.overflow = &shape{counts: map[bson.Type]int64{bson.TypeUndefined: 1}}
+			return new(shape)
+		}
+	}
+	if *place == nil {
+		s.shapes++
+		*place = new(shape)
+	}
+	return *place
+}
+
+func (s *shape) observeNumber(unscaled []byte, scale int) {
+	unscaled = bytes.TrimLeft(unscaled, "-0")
+	s.scale = max(s.scale, scale)
+	if len(unscaled) > 0 {
+		s.digits = max(s.digits, len(unscaled)-scale)
+		s.neededScale = max(s.neededScale, scale-len(unscaled)+len(bytes.TrimRight(unscaled, "0")))
+	}
+}
+
+func (s *shape) total() (n int64) {
+	for _, count := range s.counts {
+		n += count
+	}
+	return n
+}
+
+// only reports whether every value that is not null is of one of the kinds.
+func (s *shape) only(kinds ...bson.Type) bool {
+	for kind := range s.counts {
+		if kind != bson.TypeNull && !slices.Contains(kinds, kind) {
+			return false
+		}
+	}
+	return true
+}
+
+// isMap reports whether the keys of the documents are data.
+func (s *shape) isMap() bool {
+	var entries int64
+	for _, f := range s.fields {
+		entries += f.total()
+	}
+	return s.overflow != nil || len(s.keys) > manyKeys && entries*10 < int64(len(s.keys))*s.counts[bson.TypeEmbeddedDocument]
+}
+
+// at returns the shape at the end of a path, or nil if there is none.
+func (s *shape) at(path []string) *shape {
+	for _, key := range path {
+		switch {
+		case s == nil:
+			return nil
+		case s.fields[key] == nil && isIndex(key):
+			s = s.elements
+		default:
+			s = s.fields[key]
+		}
+	}
+	return s
+}
+
+func isIndex(key string) bool { return key != "" && strings.Trim(key, "0123456789") == "" }
+
+// A layout is the SQL type of the values at one place, and how they map onto it.
+type layout struct {
+	typ tablefunc.Type
+	// declared layouts come from the user, and convert more kinds of value.
+	declared bool
+	keys     []string  // of a STRUCT, the key that fills each field
+	children []*layout // of a STRUCT its fields; of a LIST or MAP its values
+}
+
+func declaredLayout(t tablefunc.Type) *layout {
+	l := &layout{typ: t, declared: true}
+	switch t := t.(type) {
+	case tablefunc.Struct:
+		for _, f := range t {
+			l.keys, l.children = append(l.keys, f.Name), append(l.children, declaredLayout(f.Type))
+		}
+	case tablefunc.List:
+		l.children = []*layout{declaredLayout(t.Elem)}
+	case tablefunc.Map:
+		l.children = []*layout{declaredLayout(t.Value)}
+	}
+	return l
+}
+
+// layoutOf chooses the narrowest type that holds all that a shape has seen. JSON holds
+// anything, so it is also the type of a place where nothing was seen.
+func (s *sample) layoutOf(at *shape) *layout {
+	plain := func(t tablefunc.Type) *layout { return &layout{typ: t} }
+	switch {
+	case at == nil || at.only():
+	case at.only(bson.TypeInt32) && s.complete:
+		return plain(tablefunc.Integer)
+	case at.only(bson.TypeInt32, bson.TypeInt64):
+		return plain(tablefunc.BigInt)
+	case at.only(bson.TypeInt32, bson.TypeInt64, bson.TypeDouble) && !at.wideInt:
+		return plain(tablefunc.Double)
+	case at.only(bson.TypeInt32, bson.TypeInt64, bson.TypeDouble, bson.TypeDecimal128):
+		const width = tablefunc.MaxDecimalWidth
+		if room := width - at.digits; !at.unbounded && at.neededScale <= room {
+			if at.scale > room {
+				return plain(tablefunc.Decimal{Width: width, Scale: at.neededScale})
+			}
+			return plain(tablefunc.Decimal{Width: width, Scale: at.scale})
+		}
+		if at.only(bson.TypeDecimal128) {
+			return declaredLayout(tablefunc.Varchar)
+		}
+	case at.only(bson.TypeString, bson.TypeSymbol, bson.TypeObjectID):
+		return plain(tablefunc.Varchar)
+	case at.only(bson.TypeBoolean):
+		return plain(tablefunc.Boolean)
+	case at.only(bson.TypeDateTime):
+		return plain(tablefunc.Timestamp)
+	case at.only(bson.TypeBinary) && at.notUUID:
+		return plain(tablefunc.Blob)
+	case at.only(bson.TypeBinary):
+		return plain(tablefunc.UUID)
+	case at.only(bson.TypeArray):
+		element := s.layoutOf(at.elements)
+		return &layout{typ: tablefunc.List{Elem: element.typ}, children: []*layout{element}}
+	case at.only(bson.TypeEmbeddedDocument) && at.isMap():
+		return s.mapLayout(at)
+	case at.only(bson.TypeEmbeddedDocument) && len(at.keys) > 0:
+		return s.structLayout(at, at.keys)
+	}
+	return plain(tablefunc.JSON)
+}
+
+func (s *sample) mapLayout(at *shape) *layout {
+	var common *layout
+	for _, entry := range append(slices.Collect(maps.Values(at.fields)), at.overflow) {
+		if entry == nil || entry.only() {
+			continue
+		}
+		if l := s.layoutOf(entry); common == nil {
+			common = l
+		} else if !reflect.DeepEqual(l, common) {
+			common = nil
+			break
+		}
+	}
+	if common == nil {
+		common = &layout{typ: tablefunc.JSON}
+	}
+	return &layout{typ: tablefunc.Map{Key: tablefunc.Varchar, Value: common.typ}, children: []*layout{common}}
+}
+
+func (s *sample) structLayout(at *shape, keys []string) *layout {
+	l := &layout{keys: keys}
+	var fields tablefunc.Struct
+	for i, name := range namesOf(keys) {
+		l.children = append(l.children, s.layoutOf(at.fields[keys[i]]))
+		fields = append(fields, tablefunc.Column{Name: name, Type: l.children[i].typ})
+	}
+	l.typ = fields
+	return l
+}
+
+// namesOf returns an SQL name for each of some distinct keys. Which of Name and name
+// gains a suffix does not depend on which came first.
+func namesOf(keys []string) []string {
+	sorted := slices.Sorted(slices.Values(keys))
+	unique := tablefunc.UniqueNames(sorted)
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		at, _ := slices.BinarySearch(sorted, key)
+		names[i] = unique[at]
+	}
+	return names
+}
