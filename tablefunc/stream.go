@@ -120,7 +120,7 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	for i := range mapping.ColumnCount(&s.result) {
 		s.columns = append(s.columns, Column{mapping.ColumnName(&s.result, i), takeType(mapping.ColumnLogicalType(&s.result, i))})
 	}
-	err := use(&Result{Kind: s.kind(), Columns: s.columns, Batches: s.batches})
+	err := use(&Result{Kind: s.kind(prepared), Columns: s.columns, Batches: s.batches})
 	if err == nil {
 		for range s.batches {
 			continue
@@ -150,9 +150,9 @@ type stream struct {
 	err     error
 }
 
-func (s *stream) kind() ResultKind {
+func (s *stream) kind(prepared mapping.PreparedStatement) ResultKind {
 	switch returns := mapping.ResultReturnType(s.result); {
-	case mapping.ResultStatementType(s.result) == mapping.StatementTypeExplain:
+	case mapping.PreparedStatementType(prepared) == mapping.StatementTypeExplain: // the result's type is EXECUTE
 		return PlanResult
 	case returns == mapping.ResultTypeChangedRows:
 		return CountResult

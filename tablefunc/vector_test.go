@@ -336,3 +336,14 @@ func TestCastAgreesWithSQLForEveryType(t *testing.T) {
 	db.Want(t, "FROM test_all_types()", db.Rows(t, "SELECT COLUMNS(*)::VARCHAR FROM test_all_types()")...)
 	db.Want(t, "SELECT 1::VARIANT, (1, 'a'), NULL, {}", db.Rows(t, "SELECT COLUMNS(*)::VARCHAR FROM (SELECT 1::VARIANT, (1, 'a'), NULL, {})")...)
 }
+
+func TestResultKinds(t *testing.T) {
+	db := sqltest.Open(t)
+	var kinds []tf.ResultKind
+	const script = "CREATE TABLE t (a INT); INSERT INTO t VALUES (1); FROM t; EXPLAIN FROM t; EXPLAIN ANALYZE FROM t"
+	check(t, tf.Stream(t.Context(), db.Conn, script, func(result *tf.Result) error {
+		kinds = append(kinds, result.Kind)
+		return nil
+	}))
+	sqltest.Contains(t, fmt.Sprint(kinds), fmt.Sprint([]tf.ResultKind{tf.NoResult, tf.CountResult, tf.RowsResult, tf.PlanResult, tf.PlanResult}))
+}
