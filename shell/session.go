@@ -2,11 +2,9 @@ package shell
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -17,7 +15,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/gadwall-db/gadwall/host"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -32,8 +29,7 @@ type session struct {
 	verbose  bool
 	secrets  redact.Finder
 
-	db   *sql.DB
-	conn *sql.Conn
+	*database
 
 	style style
 	out   *output // stdout, or the file of .output or .once
@@ -50,7 +46,8 @@ func newSession(app *cli.App, settings map[string]string, verbose bool) *session
 	s.progress = newProgressLine(app.ErrWriter)
 	s.stdout = newOutput(app.Writer, s.progress)
 	s.out = s.stdout
-	var secretNames []string
+	// These are the secrets of DuckDB's own CREATE SECRET and ATTACH.
+	secretNames := []string{"token", "session_token", "bearer_token", "access_token", "encryption_key", "connection_string"}
 	for _, f := range declared() {
 		for _, p := range f.Describe().Named {
 			if p.Secret {
@@ -62,43 +59,22 @@ func newSession(app *cli.App, settings map[string]string, verbose bool) *session
 	return s
 }
 
-// open makes the database at path the session's, which must have none.
+// open makes the database at path the session's. The caller closes the one it had.
 func (s *session) open(ctx context.Context, path string, readOnly bool) error {
-	settings := maps.Clone(s.settings)
-	if readOnly {
-		if path == "" || path == ":memory:" {
-			return errors.New("a database in memory cannot be read-only: name a database file")
-		}
-		settings["access_mode"] = "read_only"
-	}
-	db, err := host.Open(expandHome(path), host.WithSettings(settings), host.WithFunctions(getenv))
+	db, err := openDatabase(ctx, path, readOnly, s.settings)
 	if err != nil {
 		return err
 	}
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return errors.Join(err, db.Close())
-	}
-	s.db, s.conn = db, conn
-	if s.progress.shown() {
+	if s.database = db; s.progress.shown() {
 		// With lock_configuration this fails, and the line goes without its percentage.
-		_, _ = conn.ExecContext(ctx, trackProgress)
+		_, _ = db.conn.ExecContext(ctx, trackProgress)
 	}
 	return nil
 }
 
-func (s *session) closeDatabase() error {
-	if s.db == nil {
-		return nil
-	}
-	err := errors.Join(s.conn.Close(), s.db.Close())
-	s.db, s.conn = nil, nil
-	return err
-}
-
 // finish closes the session, which ended with err, and returns the program's outcome.
 func (s *session) finish(err error) error {
-	if closing := errors.Join(s.redirect(s.stdout), s.closeDatabase()); closing != nil {
+	if closing := errors.Join(s.redirect(s.stdout), s.close()); closing != nil {
 		printError(s.stderr, closing)
 		s.failed = true
 	}
@@ -253,25 +229,6 @@ func (s *session) query(ctx context.Context, query string) error {
 		return context.Cause(ctx)
 	}
 	return err
-}
-
-// texts returns the rows of a query of the shell's own, whose columns are all text.
-func texts(ctx context.Context, conn *sql.Conn, query string) (rows [][]string, err error) {
-	err = tablefunc.Stream(ctx, conn, query, func(r *tablefunc.Result) error {
-		return eachBatch(r, textOf, func(columns []textColumn, n int) error {
-			for row := range n {
-				values := make([]string, len(columns))
-				for i, c := range columns {
-					if !c.IsNull(row) {
-						values[i] = string(c.appendTo(nil, row))
-					}
-				}
-				rows = append(rows, values)
-			}
-			return nil
-		})
-	})
-	return rows, err
 }
 
 func expandHome(path string) string {

@@ -34,6 +34,7 @@ type colour string
 const (
 	plain   colour = ""
 	bold    colour = "1"
+	reverse colour = "7"
 	red     colour = "31"
 	green   colour = "32"
 	yellow  colour = "33"

@@ -91,3 +91,23 @@ func splitMembers(text string) (opening string, members []string, closing string
 	}
 	return "", nil, ""
 }
+
+// inColumns lays names out in rows that are narrower than width, each as paint has it.
+func inColumns(names []string, width int, paint func(i int, name string) string) (rows []string, perRow int) {
+	const gutter = 2
+	widest := 0
+	for _, name := range names {
+		widest = max(widest, min(widthOf(printable(name)), width-gutter-1))
+	}
+	perRow = max(1, (width-1)/(widest+gutter))
+	for i, name := range names {
+		if i%perRow == 0 {
+			rows = append(rows, "")
+		}
+		name = clip(printable(name), widest)
+		if rows[len(rows)-1] += paint(i, name); (i+1)%perRow > 0 && i+1 < len(names) {
+			rows[len(rows)-1] += strings.Repeat(" ", max(0, widest-widthOf(name))+gutter)
+		}
+	}
+	return rows, perRow
+}
