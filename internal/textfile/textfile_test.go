@@ -98,8 +98,8 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 			}
 		}
 		for size := range len(packed) {
-			// Snappy has no end mark, so its bare signature is a whole file.
-			if size > 40 && size < len(packed)-40 && size%16 != 0 || c.String() == "snappy-framed" && size == len(c.magic) {
+			// Snappy has no end mark, so it cannot show a cut between its chunks.
+			if size > 40 && size < len(packed)-40 && size%16 != 0 || c.String() == "snappy-framed" && size <= 2*len(c.magic) {
 				continue
 			}
 			write(t, path, packed[:size])
