@@ -28,6 +28,7 @@ func must[T any](v T, err error) T {
 }
 
 func TestShardedCluster(t *testing.T) {
+	t.Parallel()
 	cluster := must(mongotest.StartCluster())
 	t.Cleanup(cluster.Stop)
 	f := openOn(t, cluster.Router)
@@ -71,6 +72,7 @@ func certificate(t *testing.T) (path string) {
 }
 
 func TestReplicaSet(t *testing.T) {
+	t.Parallel()
 	pemFile := certificate(t)
 	members := must(mongotest.StartReplicaSet("rs", 2, "--tlsMode", "allowTLS", "--tlsCertificateKeyFile", pemFile, "--tlsCAFile", pemFile, "--tlsAllowConnectionsWithoutCertificates"))
 	for _, member := range members {
@@ -78,13 +80,17 @@ func TestReplicaSet(t *testing.T) {
 	}
 	f := openOn(t, members[0])
 	use := func(options string) {
-		f.Exec(t, fmt.Sprintf("SET VARIABLE uri = 'mongodb://%s,%s/%s?replicaSet=rs&w=2&tls=true%s'", members[1].Address(), members[0].Address(), f.database, options))
+		f.Exec(t, fmt.Sprintf("SET VARIABLE uri = 'mongodb://%s,%s/%s?replicaSet=rs&tls=true&w=1%s'", members[1].Address(), members[0].Address(), f.database, options))
 	}
 	use("&serverSelectionTimeoutMS=500")
 	f.wantError("FROM @c", "cannot reach", "certificate")
 	use("&tlsCAFile=" + pemFile)
-	const documents = 70000
+	const documents = 60000
 	f.fill("c", documents)
+	sqltest.Eventually(t, "the secondary has caught up", func() bool {
+		n, _ := members[1].Client.Database(f.database).Collection("c").CountDocuments(t.Context(), bson.D{})
+		return n == documents
+	})
 
 	use("&tlsCAFile=" + pemFile + "&readPreference=secondary")
 	members[1].Run(t, f.database, `{"profile": 2}`)

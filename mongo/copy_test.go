@@ -31,11 +31,11 @@ func TestReadWriteRead(t *testing.T) {
 
 func TestOtherTypesAreWrittenExactly(t *testing.T) {
 	f := open(t)
-	f.want(copyTo(`SELECT NULL _id, 18446744073709551615::UBIGINT u, 5::HUGEINT h, 7::UHUGEINT uh, 1e30::DECIMAL(38,7) wide, DATE '2024-01-02' d, TIME '01:02:03' t,
+	f.want(copyTo(`SELECT NULL _id, 18446744073709551615::UBIGINT u, 5::HUGEINT h, 7::UHUGEINT uh, '1e30'::DECIMAL(38,7) wide, DATE '2024-01-02' d, TIME '01:02:03' t,
 		'b'::ENUM('a', 'b') e, MAP {1: [2]::INT[1]} m, '{"n": 12345678901234567890}'::JSON j, NULL n`, "'c'"), "1")
-	f.want("SELECT * EXCLUDE (_id, wide), wide = 1e30::DECIMAL(38,7) FROM @c", "18446744073709551615|5|7|2024-01-02 00:00:00|01:02:03|b|{'1': [2]}|{'n': 12345678901234567890}|NULL|true")
+	f.want("SELECT * EXCLUDE (_id, wide), wide = '1e30'::DECIMAL(38,7) FROM @c", "18446744073709551615|5|7|2024-01-02 00:00:00|01:02:03|b|{'1': [2]}|{'n': 12345678901234567890}|NULL|true")
 	for query, want := range map[string]string{
-		"SELECT {at: TIMESTAMP '2024-01-01 00:00:00.0001'} o":         `column "o.at"`,
+		"SELECT {t: TIMESTAMP '2024-01-01 00:00:00.0001'} o":          `column "o.t"`,
 		"SELECT 'infinity'::DATE d":                                   "no infinite date",
 		"SELECT 12345678901234567890123456789012345::DECIMAL(38,0) m": "34 digits",
 		"SELECT repeat('x', 17000000) s":                              "at most 16 MiB",

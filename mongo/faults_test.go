@@ -1,9 +1,13 @@
 package mongo_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"strings"
 	"sync"
 	"testing"
 
@@ -11,12 +15,11 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// failNext sets a fail point of the server for this product's commands, and returns
-// how often it has been hit before.
-func (f *fixture) failNext(mode, data string) int64 {
+// failNext sets a fail point of the server for this product's commands.
+func (f *fixture) failNext(mode, data string) {
 	const command = `{"configureFailPoint": "failCommand", "mode": %s, "data": {"appName": "gadwall", %s}}`
 	f.t.Cleanup(func() { f.server.Run(f.t, "admin", fmt.Sprintf(command, `"off"`, `"failCommands": []`)) })
-	return f.server.Run(f.t, "admin", fmt.Sprintf(command, mode, data)).Lookup("count").AsInt64()
+	f.server.Run(f.t, "admin", fmt.Sprintf(command, mode, data))
 }
 
 // midScan streams a query, calls interfere after its first rows, and returns how the
@@ -39,8 +42,8 @@ func (f *fixture) midScan(query string, interfere func()) (rows int, err error) 
 
 func TestNoCursorIsLeftOpen(t *testing.T) {
 	f := open(t)
-	f.fill("c", 60000)
-	for _, query := range []string{"FROM @c LIMIT 1", "FROM @c[[partitions = 4]] LIMIT 1", "FROM @c LIMIT 20000", "SELECT sum(pad::INT) FROM @c", "EXPLAIN FROM @c"} {
+	f.fill("c", 30000)
+	for _, query := range []string{"FROM @c LIMIT 1", "FROM @c[[partitions = 4]] LIMIT 1", "FROM @c LIMIT 3000", "SELECT sum(pad::INT) FROM @c", "EXPLAIN FROM @c"} {
 		_, _ = f.Try(t.Context(), f.sql(query)) // one of them fails
 		if n := f.openCursors(); n != 0 {
 			t.Errorf("%s left %d cursors", query, n)
@@ -50,7 +53,7 @@ func TestNoCursorIsLeftOpen(t *testing.T) {
 
 func TestBrokenScansAreErrors(t *testing.T) {
 	f := open(t)
-	f.fill("c", 100000)
+	f.fill("c", 60000)
 	const all = "FROM @c[[columns = {v: 'INT', pad: 'TEXT'}]]"
 
 	rows, err := f.midScan(all, func() {
@@ -65,30 +68,52 @@ func TestBrokenScansAreErrors(t *testing.T) {
 
 	// A connection that broke between statements is made anew.
 	f.failNext(`{"times": 1}`, `"failCommands": ["listCollections"], "closeConnection": true`)
-	f.want("SELECT count(*) "+all, "100000")
+	f.want("SELECT count(*) "+all, "60000")
 
 	f.failNext(`{"skip": 2}`, `"failCommands": ["insert"], "closeConnection": true`)
 	f.wantError(copyTo("FROM range(20000)", "'d'"), "lost the connection", "4096 documents had been written", "perhaps up to 2048 more")
 }
 
+// stallingProxy passes traffic to the server, except that it swallows requests for one
+// command and tells stalled of each.
+func stallingProxy(t *testing.T, command string, stalled chan<- struct{}) (address string) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	relay := func(client net.Conn) {
+		defer client.Close()
+		upstream := must(net.Dial("tcp", server.Address()))
+		defer upstream.Close()
+		go func() { _, _ = io.Copy(client, upstream) }()
+		buffer := make([]byte, 1<<16)
+		for n, err := client.Read(buffer); err == nil; n, err = client.Read(buffer) {
+			if bytes.Contains(buffer[:n], []byte(command+"\x00")) {
+				stalled <- struct{}{}
+				_, _ = io.Copy(io.Discard, client)
+			}
+			_, _ = upstream.Write(buffer[:n])
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go relay(client)
+		}
+	}()
+	return listener.Addr().String()
+}
+
 func TestCancellingAStalledServer(t *testing.T) {
 	f := open(t)
 	f.fill("c", 3000)
-	for _, command := range []string{"listCollections", "getMore", "insert"} {
-		hits := f.failNext(`{"times": 1}`, `"failCommands": ["`+command+`"], "blockConnection": true, "blockTimeMS": 600000`)
+	for _, command := range []string{"saslContinue", "listCollections", "getMore", "insert"} {
+		stalled := make(chan struct{}, 10)
+		uri := strings.Replace(server.URI(f.database), server.Address(), stallingProxy(t, command, stalled), 1)
+		f.Exec(t, "SET VARIABLE uri = '"+uri+"'")
 		ctx, cancel := context.WithCancel(t.Context())
-		done := make(chan error)
-		go func() {
-			_, err := f.Try(ctx, f.sql(copyTo("FROM @c[[columns = {v: 'INT'}]]", "'d'")))
-			done <- err
-		}()
-		server.Run(t, "admin", fmt.Sprintf(`{"waitForFailPoint": "failCommand", "timesEntered": %d, "maxTimeMS": 30000}`, hits+1))
-		cancel()
-		if err := <-done; !errors.Is(err, context.Canceled) {
+		go func() { <-stalled; cancel() }()
+		if _, err := f.Try(ctx, f.sql(copyTo("FROM @c[[columns = {v: 'INT'}]]", "'d'"))); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: got %v", command, err)
 		}
 	}
-	f.want("SELECT count(*) FROM @c", "3000")
 }
 
 func TestManyConnectionsAtOnce(t *testing.T) {

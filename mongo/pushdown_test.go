@@ -64,7 +64,11 @@ func drawCondition(r *rand.Rand, depth int) string {
 	d := pick(r, domains...)
 	column := pick(r, "", "o.") + d.field
 	constant := func() string { return "(" + pick(r, d.constants...) + ")" }
-	switch r.IntN(8) {
+	form := r.IntN(8)
+	if d.field == "l" { // DuckDB cannot evaluate a range of lists
+		form %= 2
+	}
+	switch form {
 	case 0:
 		return column + pick(r, " IS NULL", " IS NOT NULL")
 	case 1:
