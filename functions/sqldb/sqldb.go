@@ -1,7 +1,114 @@
-// Package sqldb declares the functions of one source.
+// Package sqldb reads SQL databases through the table functions sql_query, sql_scan and
+// sql_tables: PostgreSQL, MySQL, MariaDB, SQLite and DuckDB by URL, and any other that
+// a program hands to [Offer].
 package sqldb
 
-import "github.com/gadwall-db/gadwall/tablefunc"
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
-// Functions returns the package's functions, for one database.
-func Functions() []tablefunc.Function { return nil }
+	"github.com/gadwall-db/gadwall/internal/rdbms"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+var (
+	urlParam = tablefunc.Param{Name: "url", Type: tablefunc.Varchar,
+		Doc: "The database: postgres://user:password@host/database, mysql://..., sqlite:PATH, duckdb:PATH, or one of their jdbc: forms."}
+	connectionParams = []tablefunc.Param{
+		{Name: "username", Type: tablefunc.Varchar, Doc: "The user, in place of the URL's."},
+		{Name: "password", Type: tablefunc.Varchar, Secret: true, Doc: "The password, in place of the URL's."},
+		{Name: "session", Type: tablefunc.List{Elem: tablefunc.Varchar}, Doc: "Statements that run first on each connection, such as SET."},
+	}
+	valueParams = []tablefunc.Param{
+		{Name: "types", Doc: "Other types for some columns, such as {'born': 'VARCHAR'}."},
+		{Name: "numeric_type", Type: tablefunc.Varchar, Default: "DECIMAL(38,18)", Doc: "The type of numbers that have no declared precision. VARCHAR holds them all."},
+		{Name: "on_error", Type: tablefunc.Enum{string(rdbms.Fail), string(rdbms.SetNull), string(rdbms.DropRow)}, Default: string(rdbms.Fail),
+			Doc: "What becomes of a value that its column cannot hold: an error, NULL, or a dropped row. The last two are counted in a warning."},
+	}
+)
+
+// Functions returns sql_query, sql_scan and sql_tables.
+func Functions() []tablefunc.Function {
+	return []tablefunc.Function{
+		&tablefunc.Table{
+			Spec: tablefunc.Spec{
+				Name:   "sql_query",
+				Doc:    "Runs a statement on an SQL database and returns its rows. The statement is in that database's own dialect.",
+				Params: []tablefunc.Param{urlParam, {Name: "query", Type: tablefunc.Varchar, Doc: "One statement."}},
+				Named: slices.Concat([]tablefunc.Param{
+					{Name: "params", Doc: "The values of the statement's parameters ($1 or ?): one value, a list, or (1, 'a') where their types differ."},
+				}, connectionParams, valueParams),
+				Examples: []string{
+					"FROM sql_query('postgres://ann@localhost/shop', 'SELECT city, count(*) FROM customers GROUP BY city')",
+					"FROM sql_query('sqlite:shop.db', 'SELECT * FROM orders WHERE city = ? AND total > ?', params = ('Oslo', 100))",
+				},
+				External: true,
+			},
+			Bind: binder(func(ctx context.Context, s *rdbms.Session, args *tablefunc.Args, types rdbms.Types) (*rdbms.Query, error) {
+				return s.Describe(ctx, args.String("query"), parameters(args.Value("params")), types.Columns)
+			}),
+		},
+		&tablefunc.Table{
+			Spec: tablefunc.Spec{
+				Name:     "sql_scan",
+				Doc:      "Reads a table or view of an SQL database. Only the columns that are used are fetched, and the database applies what it can of WHERE.",
+				Params:   []tablefunc.Param{urlParam, {Name: "table", Type: tablefunc.Varchar, Doc: "The table, perhaps as schema.table."}},
+				Named:    slices.Concat(connectionParams, valueParams),
+				Examples: []string{"SELECT id, total FROM sql_scan('mysql://ann@localhost/shop', 'orders') WHERE city = 'Oslo'"},
+				External: true,
+			},
+			Bind: binder(func(ctx context.Context, s *rdbms.Session, args *tablefunc.Args, _ rdbms.Types) (*rdbms.Query, error) {
+				return s.DescribeTable(ctx, args.String("table"))
+			}),
+		},
+		&tablefunc.Table{
+			Spec: tablefunc.Spec{
+				Name:     "sql_tables",
+				Doc:      "Lists the tables and views of an SQL database.",
+				Params:   []tablefunc.Param{urlParam},
+				Named:    connectionParams,
+				Examples: []string{"FROM sql_tables('sqlite:shop.db')"},
+				External: true,
+			},
+			Bind: bindTables,
+		},
+	}
+}
+
+// offered holds an *rdbms.Source for each name.
+var offered sync.Map
+
+// Offer lets the functions reach db under the URL "go:" + name, in every database of
+// this process, until withdraw is called. It takes the place of an earlier offer of that
+// name. Each scan borrows one of db's connections, and db is never closed.
+func Offer(name string, db *sql.DB) (withdraw func()) {
+	source := rdbms.FromDB(db)
+	offered.Store(name, source)
+	return func() { offered.CompareAndDelete(name, source) }
+}
+
+// A database is the one that a call names.
+type database struct {
+	*rdbms.Source
+	setup []string
+}
+
+func databaseOf(args *tablefunc.Args) (database, error) {
+	setup := args.Strings("session")
+	name, isOffered := strings.CutPrefix(args.String("url"), "go:")
+	if !isOffered {
+		source, err := rdbms.FromURL(args.String("url"), rdbms.Login{User: args.String("username"), Password: args.String("password")})
+		return database{source, setup}, err
+	}
+	source, ok := offered.Load(name)
+	if !ok {
+		return database{}, fmt.Errorf("this program offers no database named %q", name)
+	}
+	return database{source.(*rdbms.Source), setup}, nil
+}
+
+func (d database) open(ctx context.Context) (*rdbms.Session, error) { return d.Open(ctx, d.setup...) }

@@ -1,0 +1,113 @@
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gadwall-db/gadwall/internal/rdbms"
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A describer plans what a call reads.
+type describer func(context.Context, *rdbms.Session, *tablefunc.Args, rdbms.Types) (*rdbms.Query, error)
+
+func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
+	return func(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+		types, err := typesOf(args)
+		if err != nil {
+			return nil, err
+		}
+		db, err := databaseOf(args)
+		if err != nil {
+			return nil, err
+		}
+		session, err := db.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		query, err := describe(ctx, session, args, types)
+		if err = errors.Join(err, session.Close()); err != nil {
+			return nil, db.Redact(err)
+		}
+		types.Apply(query)
+		leniency := rdbms.Leniency(args.String("on_error"))
+		start := func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+			s := &scanner{ctx: ctx, db: db, leniency: leniency}
+			s.query, s.fields = query.Narrow(req, leniency)
+			return tablefunc.Serial(s), nil
+		}
+		return &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, Init: start}, types.Check(query)
+	}
+}
+
+// A scanner connects at its first Fill, so that no server waits while DuckDB is busy
+// with the other side of a join.
+type scanner struct {
+	ctx      context.Context // for Close to report through
+	db       database
+	query    *rdbms.Query
+	fields   []int
+	leniency rdbms.Leniency
+
+	session *rdbms.Session
+	reader  *rdbms.Reader
+}
+
+func (s *scanner) start(ctx context.Context) (err error) {
+	if s.session, err = s.db.open(ctx); err != nil {
+		return err
+	}
+	tablefunc.Notify(ctx, tablefunc.Notice{Text: redact.Text(s.query.SQL()), Verbose: true})
+	reader, err := s.session.Read(ctx, s.query, s.fields)
+	if err == nil {
+		s.reader, reader.Leniency = reader, s.leniency
+	}
+	return err
+}
+
+func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
+	if s.reader == nil {
+		if err := s.start(ctx); err != nil {
+			return 0, s.db.Redact(err)
+		}
+	}
+	rows, err := s.reader.Fill(ctx, out)
+	if bad := (*rdbms.ValueError)(nil); errors.As(err, &bad) {
+		cure := fmt.Sprintf("types = {%s: 'VARCHAR'}", sqltext.String(bad.Column.Name))
+		if bad.Column.Type == tablefunc.Varchar {
+			cure = fmt.Sprintf("types = {%s: 'BLOB'}", sqltext.String(bad.Column.Name))
+		}
+		err = fmt.Errorf("%w; keep it with another type, such as %s, or give it up with on_error = 'null' or 'drop'", err, cure)
+	}
+	return rows, s.db.Redact(err)
+}
+
+func (s *scanner) Close() error {
+	if r := s.reader; r != nil {
+		switch {
+		case r.GivenUp > 0 && s.leniency == rdbms.SetNull:
+			text := fmt.Sprintf("%s became NULL; the first was in %v", count(r.GivenUp, "value"), r.First)
+			tablefunc.Notify(s.ctx, tablefunc.Notice{Text: text, Nulled: r.GivenUp})
+		case r.GivenUp > 0 && s.leniency == rdbms.DropRow:
+			text := fmt.Sprintf("dropped %s; the first was %v", count(r.GivenUp, "row"), r.First)
+			tablefunc.Notify(s.ctx, tablefunc.Notice{Text: text, Dropped: r.GivenUp})
+		}
+		if s.query.Writes && !r.Done() {
+			tablefunc.Warn(s.ctx, "the statement was stopped before its last row, so the database may have taken its changes back")
+		}
+	}
+	if s.session == nil {
+		return nil
+	}
+	return s.session.Close()
+}
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

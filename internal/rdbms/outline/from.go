@@ -1,0 +1,175 @@
+package outline
+
+import "slices"
+
+// joined is a FROM clause, or a part of one.
+type joined struct {
+	sources []relation
+	// all is what * stands for.
+	all relation
+}
+
+func alone(r relation) joined { return joined{[]relation{r}, r} }
+
+// named returns the source that a qualifier names, or all if there is none.
+func (j joined) named(qualifier Name, f Flavor) (found relation) {
+	if len(qualifier) == 0 {
+		return j.all
+	}
+	matches := 0
+	for _, source := range j.sources {
+		if f.same(source.name, f.fold(qualifier[len(qualifier)-1])) {
+			found, matches = source, matches+1
+		}
+	}
+	if matches != 1 {
+		return relation{}
+	}
+	return found
+}
+
+func (j joined) nullable() joined {
+	outer := joined{all: j.all.nullable()}
+	for _, source := range j.sources {
+		outer.sources = append(outer.sources, source.nullable())
+	}
+	return outer
+}
+
+// A step adds one item to a FROM clause.
+type step struct {
+	how  tokens // such as LEFT OUTER JOIN, or a comma
+	item tokens // with its alias and its condition
+}
+
+func steps(ts tokens) []step {
+	all := []step{{}}
+	for i, t := range ts {
+		last := &all[len(all)-1]
+		joins := t.is("join", "straight_join") && !ts.at(i-1).is("for") || t.is("apply") && ts.at(i-1).is("cross", "outer")
+		if !joins && !t.is(",") {
+			last.item = append(last.item, t)
+			continue
+		}
+		start := len(last.item)
+		for joins && start > 1 && last.item[start-1].is("natural", "left", "right", "full", "inner", "outer", "cross", "semi", "anti", "asof", "positional") {
+			start--
+		}
+		how := append(slices.Clone(last.item[start:]), t)
+		last.item = last.item[:start]
+		all = append(all, step{how: how})
+	}
+	return all
+}
+
+func (w *walker) from(ts tokens, scope []relation) joined {
+	nothing := joined{all: relation{complete: true}}
+	done, chain := nothing, nothing
+	nested := false // in a LEFT JOIN b JOIN c ON ... ON ..., c is on the outer side too
+	for _, s := range steps(ts) {
+		if s.how.has(",") && w.flavor != SQLite { // a comma binds less tightly than JOIN
+			done, chain, nested = w.join(done, chain, step{}), nothing, false
+		}
+		item := w.item(s.item, scope)
+		if nested {
+			item = item.nullable()
+		}
+		chain = w.join(chain, item, s)
+		nested = nested || s.how.has("left", "full") && !s.how.has("natural") && !s.item.has("on", "using")
+	}
+	return w.join(done, chain, step{})
+}
+
+func (w *walker) join(left, right joined, s step) joined {
+	if s.how.has("semi", "anti") {
+		return left
+	}
+	var shared []Column // which USING and NATURAL show once
+	share := func(name string) {
+		inLeft, inRight := left.all.notNull(name, w.flavor), right.all.notNull(name, w.flavor)
+		shared = append(shared, Column{name, (inLeft || s.how.has("right")) && (inRight || !s.how.has("right", "full"))})
+	}
+	if using := s.item.index("using"); using >= 0 && s.item.at(using+1).kind == group {
+		for _, name := range s.item[using+1].inside.split(",") {
+			share(w.flavor.identifier(name.at(0)))
+		}
+	} else if s.how.has("natural") {
+		for _, c := range left.all.columns {
+			if w.find(right.all.columns, c.Name) >= 0 {
+				share(c.Name)
+			}
+		}
+	}
+	if s.how.has("right", "full", "positional") {
+		left = left.nullable()
+	}
+	if s.how.has("left", "full", "positional") || s.how.has("outer") && s.how.has("apply") {
+		right = right.nullable()
+	}
+
+	all := relation{complete: left.all.complete && right.all.complete}
+	if w.flavor == Postgres {
+		all.columns = slices.Clone(shared)
+	}
+	for i, c := range slices.Concat(left.all.columns, right.all.columns) {
+		switch at := w.find(shared, c.Name); {
+		case at < 0:
+			all.columns = append(all.columns, c)
+		case w.flavor != Postgres && i < len(left.all.columns):
+			all.columns = append(all.columns, shared[at])
+		}
+	}
+	return joined{slices.Concat(left.sources, right.sources), all}
+}
+
+func (w *walker) find(columns []Column, name string) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return w.flavor.same(c.Name, name) })
+}
+
+// item walks a table, a function, a subquery or joins in brackets, and what follows it.
+func (w *walker) item(ts tokens, scope []relation) joined {
+	ts = ts.skip("lateral", "only")
+	name, rest := ts.name()
+	defer func() { w.subqueries(rest, scope) }()
+
+	var item joined
+	switch first := ts.at(0); {
+	case first.kind == group && isQuery(first.inside):
+		r := w.query(first.inside, scope)
+		r.name = ""
+		item, rest = alone(r), ts[1:]
+	case first.kind == group:
+		item, rest = w.from(first.inside, scope), ts[1:]
+	case first.is("dual") && w.flavor != Postgres && w.flavor != SQLite && w.flavor != DuckDB:
+	case len(name) > 0 && rest.at(0).kind != group && !rest.at(0).is("from"): // not f(...) or ROWS FROM (...)
+		item = alone(w.table(name, scope))
+	}
+	if rest.has("pivot", "unpivot") {
+		return joined{}
+	}
+	if rest.at(0).is("partition") {
+		rest = rest.from(2)
+	}
+	alias := rest.skip("*", "as")
+	if !alias.at(0).isName() || alias[0].is("on", "using", "tablesample", "indexed", "not", "use", "force", "ignore", "with", "offset", "at") {
+		return item
+	}
+	r := w.renamed(item.all, alias.at(1).inside)
+	r.name = w.flavor.identifier(alias[0])
+	return alone(r)
+}
+
+func (w *walker) table(written Name, scope []relation) relation {
+	name := slices.Clone(written)
+	for i := range name {
+		name[i].Text = w.flavor.fold(name[i])
+	}
+	last := name[len(name)-1].Text
+	for _, cte := range slices.Backward(scope) {
+		if len(name) == 1 && w.flavor.sameTable(cte.name, last) {
+			return cte
+		}
+	}
+	columns := w.columnsOf(name)
+	return relation{last, columns, columns != nil}
+}

@@ -1,0 +1,289 @@
+package outline
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Column is a column of a table or a result.
+type Column struct {
+	Name    string
+	NotNull bool
+}
+
+// Tables returns each table that the statement reads, once, in the letter case in
+// which the database will look for it. The name of a CTE is no table.
+func (s *Statement) Tables() (names []Name) {
+	w := walker{s.flavor, func(name Name) []Column {
+		same := func(seen Name) bool { return slices.EqualFunc(seen.Texts(), name.Texts(), s.flavor.sameTable) }
+		if !slices.ContainsFunc(names, same) {
+			names = append(names, name)
+		}
+		return nil
+	}}
+	w.query(s.tokens, nil)
+	return names
+}
+
+// NotNull reports which of the result's columns, whose names are given, are NOT NULL
+// columns of a table that no outer join or grouping can make NULL. In doubt it says no.
+// columnsOf returns the columns of a table, or nil if it does not know them.
+func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []bool {
+	result := (&walker{s.flavor, columnsOf}).query(s.tokens, nil)
+	notNull := make([]bool, len(names))
+	for i, name := range names {
+		if result.complete && len(result.columns) == len(names) {
+			notNull[i] = result.columns[i].NotNull
+		} else if slices.Index(names, name) == i && !slices.Contains(names[i+1:], name) {
+			notNull[i] = result.notNull(name, s.flavor)
+		}
+	}
+	return notNull
+}
+
+// fold returns an identifier as the database takes it.
+func (f Flavor) fold(p Part) string {
+	if f != Postgres || p.Quoted {
+		return p.Text
+	}
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, p.Text)
+}
+
+func (f Flavor) identifier(t token) string { return f.fold(Part{t.text, t.kind == quotedName}) }
+
+func (f Flavor) same(a, b string) bool { return a == b || f != Postgres && strings.EqualFold(a, b) }
+
+func (f Flavor) sameTable(a, b string) bool { return a == b || f != MySQL && f.same(a, b) }
+
+// A relation is what is known of the columns of a table or a query.
+type relation struct {
+	name    string
+	columns []Column
+	// complete says that columns has them all, in order.
+	complete bool
+}
+
+func (r relation) notNull(name string, f Flavor) (notNull bool) {
+	for _, c := range r.columns {
+		if f.same(c.Name, name) {
+			if !c.NotNull {
+				return false
+			}
+			notNull = true
+		}
+	}
+	return notNull
+}
+
+func (r relation) nullable() relation {
+	r.columns = slices.Clone(r.columns)
+	for i := range r.columns {
+		r.columns[i].NotNull = false
+	}
+	return r
+}
+
+// A walker visits every query in a statement.
+type walker struct {
+	flavor    Flavor
+	columnsOf func(Name) []Column
+}
+
+// renamed applies a list of column aliases.
+func (w *walker) renamed(r relation, aliases tokens) relation {
+	if len(aliases) == 0 {
+		return r
+	}
+	if !r.complete {
+		return relation{name: r.name}
+	}
+	r.columns = slices.Clone(r.columns)
+	for i, alias := range aliases.split(",") {
+		if i < len(r.columns) {
+			r.columns[i].Name = w.flavor.identifier(alias.at(0))
+		}
+	}
+	return r
+}
+
+type cte struct {
+	name          token
+	aliases, body tokens
+}
+
+// splitWith cuts a WITH clause from the start of ts.
+func splitWith(ts tokens) (ctes []cte, rest tokens) {
+	if !ts.at(0).is("with") {
+		return nil, ts
+	}
+	for ts = ts[1:].skip("recursive"); ; ts = ts[1:] {
+		as := ts.index("as")
+		if as < 0 {
+			return ctes, ts
+		}
+		rest := ts[as+1:].skip("not", "materialized")
+		ctes = append(ctes, cte{ts[0], ts.at(1).inside, rest.at(0).inside})
+		for ts = rest.from(1); ts.at(0).is("search", "cycle"); { // they end in SET name or USING name
+			last := ts.index("set")
+			if ts[0].is("cycle") {
+				last = ts.index("using")
+			}
+			ts = ts.from(last + 2)
+		}
+		if !ts.at(0).is(",") {
+			return ctes, ts
+		}
+	}
+}
+
+var setOperators = []string{"union", "intersect", "except"}
+
+// query walks a query, in which the CTEs of scope are visible.
+func (w *walker) query(ts tokens, scope []relation) relation {
+	ctes, rest := splitWith(ts)
+	scope = slices.Clip(scope)
+	if ts.at(1).is("recursive") || w.flavor == SQLite || w.flavor == Standard {
+		for _, c := range ctes {
+			scope = append(scope, relation{name: w.flavor.identifier(c.name)})
+		}
+	}
+	for _, c := range ctes {
+		r := w.renamed(w.query(c.body, scope), c.aliases)
+		r.name = w.flavor.identifier(c.name)
+		scope = append(scope, r)
+	}
+
+	branches := rest.split(setOperators...)
+	result := w.branch(branches[0], scope)
+	for _, branch := range branches[1:] {
+		branch = branch.skip("all", "distinct")
+		other := w.branch(branch.skip("by", "name"), scope)
+		if !result.complete || !other.complete || len(other.columns) != len(result.columns) || branch.at(0).is("by") {
+			result = relation{}
+		}
+		result.columns = slices.Clone(result.columns)
+		for i := range result.columns {
+			result.columns[i].NotNull = result.columns[i].NotNull && other.columns[i].NotNull
+		}
+	}
+	return result
+}
+
+// clauses returns the select list and the FROM clause of a branch, and all the rest.
+func clauses(ts tokens) (list, from, rest tokens) {
+	current := &rest
+	for i, t := range ts {
+		before, after := ts.at(i-1), ts.at(i+1)
+		switch {
+		case before.is("as"):
+		case t.is("select"):
+			current = &list
+			continue
+		case t.is("from") && from == nil && !(before.is("distinct") && ts.at(i-2).is("is", "not")):
+			current = &from
+			continue
+		case t.is("where", "having", "limit", "into", "returning", "qualify", "fetch"),
+			t.is("group", "order") && after.is("by") && !before.is("for"),
+			t.is("window") && ts.at(i+2).is("as"),
+			t.is("for") && after.is("update", "share", "no", "key"),
+			t.is("on") && after.is("conflict", "duplicate"):
+			current = &rest
+		}
+		*current = append(*current, t)
+	}
+	return list, from, rest
+}
+
+func (w *walker) branch(ts tokens, scope []relation) relation {
+	switch first := ts.at(0); {
+	case first.kind == group:
+		defer w.subqueries(ts[1:], scope)
+		return w.query(first.inside, scope)
+	case first.is("table"):
+		return w.item(ts[1:], scope).all
+	}
+	list, from, rest := clauses(ts)
+	w.subqueries(list, scope)
+	sources := w.from(from, scope)
+	w.subqueries(rest, scope)
+
+	result := sources.all
+	if list != nil {
+		result = w.selectList(list, sources)
+	}
+	// SQLite lets a plain column stand beside an aggregate, where it is NULL if there are no rows.
+	lone := w.flavor == SQLite && !rest.has("group") && calls(list, "count", "sum", "min", "max", "avg", "total",
+		"group_concat", "string_agg", "json_group_array", "json_group_object")
+	if lone || rest.has("rollup", "cube", "sets") || !ts.at(0).is("select", "from") {
+		return result.nullable()
+	}
+	return result
+}
+
+func calls(ts tokens, functions ...string) bool {
+	for i, t := range ts {
+		if t.kind == group && (ts.at(i-1).is(functions...) || !isQuery(t.inside) && calls(t.inside, functions...)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isQuery(ts tokens) bool {
+	return ts.at(0).is("with", "values", "table", "from") || ts.has("select") || ts.has(setOperators...)
+}
+
+// subqueries walks the queries inside expressions.
+func (w *walker) subqueries(ts tokens, scope []relation) {
+	for i, t := range ts {
+		switch {
+		case t.is("in") && w.flavor == SQLite && ts.at(i+1).isName():
+			name, rest := ts[i+1:].name()
+			if rest.at(0).kind != group {
+				w.table(name, scope)
+			}
+		case t.kind != group:
+		case isQuery(t.inside) && !ts.at(i-1).is("trim"):
+			w.query(t.inside, scope)
+		default:
+			w.subqueries(t.inside, scope)
+		}
+	}
+}
+
+func (w *walker) selectList(list tokens, sources joined) relation {
+	if list = list.skip("all", "distinct"); list.at(0).is("on") {
+		list = list.from(2)
+	}
+	result := relation{complete: true}
+	for _, item := range list.split(",") {
+		name, rest := item.name()
+		if rest.at(0).is(".") && rest.at(1).is("*") || len(name) == 0 && rest.at(0).is("*") {
+			source := sources.named(name, w.flavor)
+			if len(rest.skip(".")) > 1 { // DuckDB's EXCLUDE, REPLACE and RENAME
+				source = relation{}
+			}
+			result.columns = append(result.columns, source.columns...)
+			result.complete = result.complete && source.complete
+			continue
+		}
+		var column Column
+		if rest = rest.skip("as"); len(name) > 0 && (len(rest) == 0 || len(rest) == 1 && rest[0].isName()) {
+			last := len(name) - 1
+			column.NotNull = sources.named(name[:last], w.flavor).notNull(w.flavor.fold(name[last]), w.flavor)
+		}
+		switch last := item.at(len(item) - 1); {
+		case last.isName():
+			column.Name = w.flavor.identifier(last)
+		case last.is("*"), item.has("columns", "unnest") && w.flavor == DuckDB: // it may be many columns
+			result.complete = false
+		}
+		result.columns = append(result.columns, column)
+	}
+	return result
+}

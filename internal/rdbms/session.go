@@ -1,0 +1,284 @@
+package rdbms
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A conn is a connection, either in PostgreSQL's protocol or through database/sql.
+type conn interface {
+	// describe returns the columns of a statement without running it: none, if it has no result.
+	describe(ctx context.Context, s *outline.Statement, params []any) ([]Column, error)
+	open(ctx context.Context, q *Query) (cursor, error)
+	// texts returns a small result. NULL is "".
+	texts(ctx context.Context, query string, params ...any) ([][]string, error)
+	exec(ctx context.Context, statement string, params ...any) (changed int64, err error)
+	// snapshot makes all further reads see the database as of one moment.
+	snapshot(ctx context.Context) error
+	close() error
+}
+
+// A Session is one connection. It does one thing at a time.
+type Session struct {
+	conn    conn
+	dialect *dialect
+}
+
+// Open connects, and runs the statements of setup.
+func (s *Source) Open(ctx context.Context, setup ...string) (*Session, error) {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return nil, s.Redact(err)
+	}
+	for i, statement := range setup {
+		if _, err := c.exec(ctx, statement); err != nil {
+			return nil, errors.Join(fmt.Errorf("session statement %d: %w", i+1, err), c.close())
+		}
+	}
+	return &Session{c, s.dialect}, nil
+}
+
+// Close stops whatever the session is running, and ends it.
+func (s *Session) Close() error { return s.conn.close() }
+
+// A Query is a statement whose columns are known.
+type Query struct {
+	Columns []Column
+	// Rows is an estimate, or 0.
+	Rows int64
+	// Table is the name of the table that the query reads whole, if it does.
+	Table []string
+	// Writes says that the statement changes rows.
+	Writes bool
+
+	sql     string
+	params  []any
+	dialect *dialect
+	// counts says that the statement has no result, and gives the number of rows it changed.
+	counts bool
+}
+
+// A Number is a parameter that is a decimal number.
+type Number string
+
+// Declared returns the columns under names that SQL can tell apart.
+func (q *Query) Declared() []tablefunc.Column {
+	columns := make([]tablefunc.Column, len(q.Columns))
+	for i, name := range tablefunc.UniqueNames(q.names()) {
+		columns[i] = tablefunc.Column{Name: name, Type: q.Columns[i].Type}
+	}
+	return columns
+}
+
+func (q *Query) names() []string {
+	names := make([]string, len(q.Columns))
+	for i, c := range q.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+var (
+	errUndescribed = errors.New("the columns of this statement cannot be known without running it: name them all in types, in order")
+	errChanged     = errors.New("the result does not have the columns that it was planned with: if the table has just changed, run the statement again")
+)
+
+// Describe plans a statement without running it. Where only running it would show its
+// columns, it is taken to have those of expected.
+func (s *Session) Describe(ctx context.Context, text string, params []any, expected []tablefunc.Column) (*Query, error) {
+	statement, err := outline.Parse(text, s.dialect.flavor)
+	if err != nil {
+		return nil, err
+	}
+	q := &Query{sql: statement.Text, params: params, dialect: s.dialect, Writes: statement.Writes()}
+	q.Columns, err = s.conn.describe(ctx, statement, params)
+	if errors.Is(err, errUndescribed) && len(expected) > 0 {
+		for _, c := range expected {
+			q.Columns = append(q.Columns, Column{Name: c.Name, Type: c.Type})
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	if len(q.Columns) == 0 {
+		q.Columns, q.counts = []Column{{Name: "Count", Type: tablefunc.BigInt}}, true
+	}
+	return q, nil
+}
+
+// DescribeResult is Describe for a query whose columns must say whether they can be NULL.
+func (s *Session) DescribeResult(ctx context.Context, text string) (*Query, error) {
+	statement, err := s.parseQuery(text)
+	if err != nil {
+		return nil, err
+	}
+	q, err := s.Describe(ctx, text, nil, nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case q.counts:
+		return nil, errors.New("the statement has no result")
+	case s.dialect.reportsNulls:
+		return q, nil
+	}
+	notNull := statement.NotNull(q.names(), func(name outline.Name) (columns []outline.Column) {
+		if table, err := s.describeTable(ctx, name.Texts()); err == nil { // else they may be NULL
+			for _, c := range table.Columns {
+				columns = append(columns, outline.Column{Name: c.Name, NotNull: c.NotNull})
+			}
+		}
+		return columns
+	})
+	for i := range q.Columns {
+		q.Columns[i].NotNull = notNull[i]
+	}
+	return q, ctx.Err()
+}
+
+func (s *Session) parseQuery(text string) (*outline.Statement, error) {
+	statement, err := outline.Parse(text, s.dialect.flavor)
+	if err == nil && statement.Writes() {
+		return nil, errors.New("the statement changes rows: give a query that only reads")
+	}
+	return statement, err
+}
+
+// DescribeTablesOf plans to read each table that a query reads.
+func (s *Session) DescribeTablesOf(ctx context.Context, text string) (tables []*Query, err error) {
+	statement, err := outline.Parse(text, s.dialect.flavor)
+	if err != nil {
+		return nil, err
+	}
+	if !statement.IsQuery() && (!statement.Mentions("select") || statement.Mentions("update", "delete", "merge")) {
+		return nil, errors.New("the statement is no query: give a SELECT")
+	}
+	for _, name := range statement.Tables() {
+		table, err := s.findTable(ctx, name.Texts())
+		if err != nil {
+			return nil, err
+		}
+		tables = append(tables, table)
+	}
+	if len(tables) == 0 {
+		return nil, errors.New("the query reads no table")
+	}
+	return tables, nil
+}
+
+// DescribeTable plans to read a table or view, named as a user would.
+func (s *Session) DescribeTable(ctx context.Context, name string) (*Query, error) {
+	return s.findTable(ctx, outline.ParseName(name).Texts())
+}
+
+// findTable takes a name in another letter case too, if that leaves no doubt.
+func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) {
+	q, failure := s.describeTable(ctx, name)
+	if failure == nil {
+		return q, nil
+	}
+	tables, err := s.Tables(ctx)
+	if err != nil {
+		return nil, failure
+	}
+	written := strings.Join(name, ".")
+	var matches [][]string
+	var matchNames, known []string
+	for _, t := range tables {
+		full := t.Schema + "." + t.Name
+		if strings.EqualFold(t.Name, written) || strings.EqualFold(full, written) {
+			matches, matchNames = append(matches, []string{t.Schema, t.Name}), append(matchNames, full)
+		}
+		if known = append(known, t.Name); len(name) > 1 {
+			known[len(known)-1] = full
+		}
+	}
+	if len(matches) == 0 {
+		return nil, fmt.Errorf("cannot read the table %q (%w)%s", written, failure, near.Hint(written, known))
+	}
+	if len(matches) > 1 {
+		return nil, fmt.Errorf("cannot read the table %q (%w); name one of %s", written, failure, strings.Join(matchNames, ", "))
+	}
+	if len(name) > 1 && !strings.EqualFold(matches[0][1], written) {
+		return s.describeTable(ctx, matches[0])
+	}
+	if q, err = s.describeTable(ctx, matches[0][1:]); err != nil {
+		return nil, fmt.Errorf("cannot read the table %q (%w); there is %s", written, failure, matchNames[0])
+	}
+	return q, nil
+}
+
+func (s *Session) describeTable(ctx context.Context, name []string) (*Query, error) {
+	q, err := s.Describe(ctx, "SELECT * FROM "+s.dialect.quoteName(name), nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if q.counts {
+		return nil, errors.New("it has no columns")
+	}
+	for i, c := range q.Columns {
+		if c.narrowed { // in a table, those digits are meant
+			q.Columns[i].Type, q.Columns[i].comparison = tablefunc.Varchar, notCompared
+		}
+	}
+	if q.Table = name; s.dialect.facts == nil {
+		return q, nil
+	}
+	schema := ""
+	if len(name) > 1 {
+		schema = name[len(name)-2]
+	}
+	query, params := s.dialect.facts(schema, name[len(name)-1])
+	facts, err := s.conn.texts(ctx, query, params...)
+	for _, fact := range facts {
+		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
+			q.Columns[i].NotNull, q.Columns[i].trust, q.Rows = fact[1] == "1", trust(fact[2]), estimate(fact[3])
+		}
+	}
+	return q, err
+}
+
+func estimate(text string) int64 {
+	rows, _ := strconv.ParseInt(text, 10, 64) // it may be unknown
+	return max(rows, 0)
+}
+
+// A Table is an entry of the database's catalog.
+type Table struct {
+	Schema, Name string
+	View         bool
+	// Rows is an estimate, or 0.
+	Rows int64
+}
+
+// Tables lists the tables and views that are not the system's own.
+func (s *Session) Tables(ctx context.Context) ([]Table, error) {
+	rows, err := s.conn.texts(ctx, s.dialect.tables+" ORDER BY 1, 2")
+	tables := make([]Table, len(rows))
+	for i, row := range rows {
+		tables[i] = Table{row[0], row[1], strings.Contains(strings.ToLower(row[2]), "view"), estimate(row[3])}
+	}
+	return tables, err
+}
+
+// Snapshot makes the queries, which the session reads next, see one state of the database.
+func (s *Session) Snapshot(ctx context.Context, queries ...*Query) error {
+	if err := s.conn.snapshot(ctx); err != nil {
+		return err
+	}
+	// TRUNCATE and ALTER get past a snapshot, but wait for those who have touched the table.
+	for _, q := range queries {
+		if q.Table != nil {
+			if _, err := s.conn.texts(ctx, q.sql+" WHERE 1 = 0"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
