@@ -39,7 +39,8 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 			s.query, s.fields = query.Narrow(req, leniency)
 			return tablefunc.Serial(s), nil
 		}
-		return &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, Init: start}, types.Check(query)
+		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: leniency == rdbms.DropRow, Init: start}
+		return plan, types.Check(query)
 	}
 }
 
