@@ -1,0 +1,98 @@
+package job
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// A jsonPath is the part of JSONPath that names places: keys, positions and wildcards.
+// DuckDB's own JSON functions would respell the numbers that they find.
+type jsonPath []step
+
+type step struct {
+	key      string
+	position int // from the end if negative
+	kind     stepKind
+}
+
+type stepKind int
+
+const (
+	byKey stepKind = iota
+	byPosition
+	wildcard
+)
+
+var stepText = regexp.MustCompile(`^(?:\.\*|\.?\[\s*\*\s*\]|\.([^.\[\]()*]+)|\.?\[\s*(?:'([^']*)'|"([^"]*)"|(-?\d{1,9}))\s*\])`)
+
+func parsePath(text string) (path jsonPath, err error) {
+	rest, rooted := strings.CutPrefix(strings.TrimSpace(text), "$")
+	if !rooted {
+		rest = "." + rest
+	}
+	for rest != "" {
+		m := stepText.FindStringSubmatch(rest)
+		switch {
+		case m == nil:
+			return nil, fmt.Errorf("cannot follow the path %q from %q on: it may have .key, ['key'], [0] and [*], but no filter, slice, function or ..key", text, rest)
+		case m[4] != "":
+			position, _ := strconv.Atoi(m[4])
+			path = append(path, step{kind: byPosition, position: position})
+		case m[1]+m[2]+m[3] == "" && strings.Contains(m[0], "*"):
+			path = append(path, step{kind: wildcard})
+		default:
+			path = append(path, step{key: m[1] + m[2] + m[3]})
+		}
+		rest = rest[len(m[0]):]
+	}
+	return path, nil
+}
+
+// find appends what the path names in v. A place that is missing gives null, so that
+// the values after it keep their positions.
+func (p jsonPath) find(found []gjson.Result, v gjson.Result) []gjson.Result {
+	for i, s := range p {
+		var next gjson.Result
+		switch {
+		case v.Type != gjson.JSON && s.kind == wildcard:
+			return found
+		case s.kind == wildcard:
+			v.ForEach(func(_, member gjson.Result) bool {
+				found = p[i+1:].find(found, member)
+				return true
+			})
+			return found
+		case s.kind == byKey && v.IsObject():
+			v.ForEach(func(key, member gjson.Result) bool {
+				if key.Str == s.key {
+					next = member
+				}
+				return true
+			})
+		case s.kind == byPosition && v.IsArray():
+			elems, position := v.Array(), s.position
+			if position < 0 {
+				position += len(elems)
+			}
+			if 0 <= position && position < len(elems) {
+				next = elems[position]
+			}
+		}
+		v = next
+	}
+	return append(found, v)
+}
+
+// definite reports whether the path names exactly one place.
+func (p jsonPath) definite() bool {
+	for _, s := range p {
+		if s.kind == wildcard {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,114 @@
+package job
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+func duckdbReader(j *Job, p node) reader {
+	p.ignore("username", "password")
+	connection := p.key("connection").required().only("Addax reads the first; a table or querySql can list several")
+	source := j.addDatabase(connection.key("jdbcUrl"), false)
+	sel := parseSelection(p, connection, sqltext.Name)
+
+	return func(s *session) ([]*flow, error) {
+		if source.missing() && s.catalogs[source] == "memory" {
+			if !sel.ownSQL {
+				return nil, source.place.errorf("%s does not exist", source.path)
+			}
+			s.warn(source.place.errorf("%s does not exist, so querySql runs in an empty database", source.path).Error())
+		}
+		if err := s.use(source); err != nil {
+			return nil, err
+		}
+		if _, err := readStatements(s, selection{queries: slices.Concat(sel.onConnect, sel.preSQL)}, false); err != nil {
+			return nil, err
+		}
+		flows, err := readStatements(s, sel, true)
+		if err != nil {
+			return nil, err
+		}
+		if len(flows) == 0 {
+			return nil, connection.errorf("querySql has no query that gives rows")
+		}
+		path, err := s.lookUp("SELECT current_setting('search_path')")
+		if err != nil {
+			return nil, err
+		}
+		s.searchPath = path[0][0]
+		return flows, nil
+	}
+}
+
+// readStatements runs the statements that are no queries, such as LOAD and SET, and
+// returns a flow for each query if rows are wanted.
+func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, err error) {
+	var statements []statement
+	for _, q := range sel.queries {
+		some, err := s.split(q.place, q.sql)
+		if err != nil {
+			return nil, err
+		}
+		statements = append(statements, some...)
+	}
+	isSetup := func(st statement) bool {
+		return !wantRows || !st.begins("SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "SHOW", "(")
+	}
+	skipped := false
+	for i, st := range statements {
+		switch {
+		case isSetup(st) && s.harmless(st):
+			err = s.set(st.sql)
+		case isSetup(st):
+			_, err = s.change(st.sql)
+			skipped = s.rehearsal
+		case slices.ContainsFunc(statements[i:], isSetup):
+			// A later statement may change what this query sees, so it cannot wait.
+			st.sql, err = s.stage(st.sql)
+			st.sql = "FROM " + st.sql
+		}
+		if err != nil {
+			return nil, st.place.wrap(err)
+		}
+		if isSetup(st) {
+			continue
+		}
+		columns, err := s.describe(st.sql)
+		if err != nil && skipped {
+			s.warn("statements of querySql that could change something were not run, and the query may need them")
+		}
+		if err != nil {
+			return nil, st.place.wrap(err)
+		}
+		f := s.newFlow(st.sql, columns)
+		if _, err := sel.exclude(f, columns); err != nil {
+			return nil, err
+		}
+		for i, v := range f.row {
+			// Addax reads these as text, to keep their digits.
+			if _, isDecimal := v.typ.(tablefunc.Decimal); isDecimal || v.typ == tablefunc.HugeInt || v.typ == tablefunc.UHugeInt {
+				f.row[i].kind = kindString
+			}
+		}
+		flows = append(flows, f)
+	}
+	return flows, nil
+}
+
+var readOnlyOption = regexp.MustCompile(` READ_ONLY (TRUE )?[,)]`)
+
+// harmless reports whether a statement's effect surely ends with the session.
+func (s *session) harmless(st statement) bool {
+	if st.begins("CREATE PERSISTENT", "CREATE OR REPLACE PERSISTENT") {
+		return false
+	}
+	// A rehearsal attaches every file read-only, unless it must try a ddl.
+	readOnly := !slices.ContainsFunc(s.job.databases, func(d *database) bool { return d.hasDDL })
+	return st.begins("LOAD", "SET", "RESET", "USE", "CALL MONGO_ATTACH", "CREATE SECRET", "CREATE OR REPLACE SECRET") ||
+		st.begins("CREATE TEMP", "CREATE TEMPORARY", "CREATE OR REPLACE TEMP", "CREATE OR REPLACE TEMPORARY") ||
+		st.begins("CREATE") && readOnly ||
+		st.begins("ATTACH") && readOnlyOption.MatchString(st.words)
+}

@@ -1,0 +1,220 @@
+package job
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A stage is the part of a job that found a row dirty. It begins each reason.
+type stage string
+
+const (
+	stageReader      stage = "reader"
+	stageTransformer stage = "transformer"
+	stageWriter      stage = "writer"
+	// stageKey is for conflicts, which are found among rows that have been counted.
+	stageKey stage = "key"
+)
+
+// shownRows is how many dirty rows are shown as warnings.
+const shownRows = 100
+
+// A tally counts the rows of a run, which SQL hands to its functions, and holds the
+// run to the job's speed and error limit.
+type tally struct {
+	job   *Job
+	start time.Time
+	warn  func(string)
+
+	passed, bytes, filtered atomic.Int64
+
+	mu      sync.Mutex
+	dirty   int64
+	byStage map[stage]int64
+	file    *atomicfile.File
+	rejects *bufio.Writer
+	// failure is why a statement was stopped from within.
+	failure error
+}
+
+func (t *tally) functions() []tablefunc.Function {
+	return []tablefunc.Function{
+		&tablefunc.Scalar{
+			Spec:    tablefunc.Spec{Name: "job_count", Doc: "Counts a clean row, and is true.", Params: []tablefunc.Param{{Name: "bytes", Type: tablefunc.BigInt}}},
+			Returns: tablefunc.Boolean, Call: t.count,
+		},
+		&tablefunc.Scalar{
+			Spec: tablefunc.Spec{Name: "job_reject", Doc: "Counts a dirty row, or a filtered one if the reason is empty, and is false.",
+				Params: []tablefunc.Param{{Name: "reason", Type: tablefunc.Varchar}, {Name: "row", Type: tablefunc.Varchar}}},
+			Returns: tablefunc.Boolean, Call: t.reject,
+		},
+	}
+}
+
+func (t *tally) count(ctx context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
+	sizes, bytes := in.Column(0), int64(0)
+	for row := range in.Len() {
+		bytes += sizes.Int(row)
+		if err := out.SetBool(row, true); err != nil {
+			return err
+		}
+	}
+	due := max(timeFor(t.passed.Add(int64(in.Len())), t.job.speed.records), timeFor(t.bytes.Add(bytes), t.job.speed.bytes))
+	return pause(ctx, due-time.Since(t.start))
+}
+
+func timeFor(amount, perSecond int64) time.Duration {
+	if perSecond == 0 {
+		return 0
+	}
+	return time.Duration(float64(amount) / float64(perSecond) * float64(time.Second))
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (t *tally) reject(_ context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
+	for row := range in.Len() {
+		if reason := in.Column(0).Text(row); reason == "" {
+			t.filtered.Add(1)
+		} else if err := t.addDirty(reason, in.Column(1).Text(row)); err != nil {
+			return err
+		}
+		if err := out.SetBool(row, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addDirty takes a row as a JSON array, and returns an error if the run must stop.
+func (t *tally) addDirty(reason, row string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.failure == nil {
+		t.failure = t.report(reason, row)
+	}
+	return t.failure
+}
+
+// fail makes the run end with err, unless that is nil.
+func (t *tally) fail(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failure = cmp.Or(t.failure, err)
+}
+
+func (t *tally) report(reason, row string) error {
+	from, reason, _ := strings.Cut(reason, ": ")
+	if t.byStage == nil {
+		t.byStage = map[stage]int64{}
+	}
+	t.byStage[stage(from)]++
+	if stage(from) == stageKey {
+		from = string(stageWriter)
+	}
+	switch t.dirty++; {
+	case t.dirty <= shownRows:
+		t.warn(fmt.Sprintf("dirty row in the %s: %s: %s", from, shorten(reason), shorten(row)))
+	case t.dirty == shownRows+1:
+		t.warn("further dirty rows are not shown; --rejects saves them all")
+	}
+	if t.rejects != nil {
+		if _, err := fmt.Fprintf(t.rejects, `{"stage":%q,"reason":%s,"row":%s}`+"\n", from, quoteJSON(reason), row); err != nil {
+			return fmt.Errorf("saving the dirty rows: %w", err)
+		}
+	}
+	if err := t.job.errorLimit.checkCount(t.dirty); err != nil {
+		return fmt.Errorf("%w; the last was in the %s: %s", err, from, shorten(reason))
+	}
+	return nil
+}
+
+func shorten(text string) string {
+	const most = 400
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "..."
+}
+
+// explain returns the job's own reason in place of DuckDB's report of it.
+func (t *tally) explain(err error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil && t.failure != nil {
+		return t.failure
+	}
+	return err
+}
+
+func (t *tally) saveTo(path string) (err error) {
+	if t.file, err = atomicfile.Create(path); err == nil {
+		t.rejects = bufio.NewWriter(t.file)
+	}
+	return err
+}
+
+// settle checks what can be known only after the last row.
+func (t *tally) settle() error {
+	counts := t.summary()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failure = cmp.Or(t.failure, t.job.errorLimit.checkShare(counts.Dirty, counts.Records))
+	if t.failure == nil && t.rejects != nil {
+		if err := errors.Join(t.rejects.Flush(), t.file.Sync()); err != nil {
+			t.failure = fmt.Errorf("saving the dirty rows: %w", err)
+		}
+	}
+	return t.failure
+}
+
+// close gives the file of dirty rows its name. A run that failed before it met any
+// leaves the file of an earlier run alone.
+func (t *tally) close(failed bool) error {
+	if t.file == nil {
+		return nil
+	}
+	defer t.file.Discard() //nolint:errcheck // only a hidden file can be left
+	if failed && t.dirty == 0 {
+		return nil
+	}
+	if err := t.rejects.Flush(); err != nil {
+		return fmt.Errorf("saving the dirty rows: %w", err)
+	}
+	return t.file.Commit()
+}
+
+func (t *tally) summary() Summary {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := Summary{
+		Start: t.start, End: time.Now(),
+		Records: t.passed.Load() + t.dirty - t.byStage[stageKey],
+		Dirty:   t.dirty, Filtered: t.filtered.Load(), Bytes: t.bytes.Load(),
+	}
+	if len(t.job.transformers) > 0 {
+		failed := t.byStage[stageTransformer]
+		s.transformers = &transformerCounts{s.Records + s.Filtered - t.byStage[stageReader] - failed, failed}
+	}
+	return s
+}
