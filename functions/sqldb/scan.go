@@ -77,10 +77,7 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 	}
 	rows, err := s.reader.Fill(ctx, out)
 	if bad := (*rdbms.ValueError)(nil); errors.As(err, &bad) {
-		cure := fmt.Sprintf("types = {%s: 'VARCHAR'}", sqltext.String(bad.Column.Name))
-		if bad.Column.Type == tablefunc.Varchar {
-			cure = fmt.Sprintf("types = {%s: 'BLOB'}", sqltext.String(bad.Column.Name))
-		}
+		cure := fmt.Sprintf("types = {%s: '%v'}", sqltext.String(bad.Column.Name), bad.Refuge())
 		err = fmt.Errorf("%w; keep it with another type, such as %s, or give it up with on_error = 'null' or 'drop'", err, cure)
 	}
 	return rows, s.db.Redact(err)

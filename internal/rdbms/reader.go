@@ -32,13 +32,19 @@ const (
 type ValueError struct {
 	Row    int64
 	Column tablefunc.Column
-	// Unsized says that the column is a number without a precision.
-	Unsized bool
-	Err     error
+	Err    error
 }
 
 func (e *ValueError) Error() string { return fmt.Sprintf("row %d: %v", e.Row, e.Err) }
 func (e *ValueError) Unwrap() error { return e.Err }
+
+// Refuge returns a type that is likely to hold the value.
+func (e *ValueError) Refuge() tablefunc.Type {
+	if e.Column.Type == tablefunc.Varchar {
+		return tablefunc.Blob
+	}
+	return tablefunc.Varchar
+}
 
 // A Reader writes a result into vectors.
 type Reader struct {
@@ -149,7 +155,7 @@ func (r *Reader) valueError(field int, err error) *ValueError {
 	if reason, ok := err.(unfit); ok { //nolint:errorlint // it is never wrapped
 		err = &tablefunc.ValueError{Column: column.Name, Type: column.Type, Reason: string(reason)}
 	}
-	return &ValueError{r.rows, column, r.query.Columns[field].unsized, err}
+	return &ValueError{r.rows, column, err}
 }
 
 // setText is [tablefunc.Vector.SetText] with the value in its error.

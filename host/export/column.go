@@ -1,0 +1,164 @@
+package export
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/gadwall-db/gadwall/internal/rdbms"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A column turns the vectors of one column into Parquet's values and levels.
+type column struct {
+	tablefunc.Column
+	leaf
+	index    int
+	required bool
+	depth    int // of lists around the leaf
+
+	// These are reused for each batch.
+	out   []parquet.Value
+	bytes []byte
+}
+
+var (
+	errNull   = errors.New("it is declared NOT NULL, but holds a NULL")
+	errBeyond = errors.New("a Parquet file holds no infinite date, and no time 24:00")
+)
+
+// values converts a batch, which follows the given number of rows.
+func (c *column) values(v *tablefunc.Values, rows int, before int64) (_ []parquet.Value, err error) {
+	if to := c.cast; to != nil {
+		for range c.depth {
+			to = tablefunc.List{Elem: to}
+		}
+		if v, err = v.Cast(to); err != nil {
+			return nil, fmt.Errorf("column %q: %w; %s", c.Name, err, cure(c.Name, tablefunc.Varchar))
+		}
+	}
+	c.out, c.bytes = c.out[:0], c.bytes[:0]
+	defined := 0
+	if c.required { // it spends no level on being present
+		defined = -1
+	}
+	for row := range rows {
+		if c.required && v.IsNull(row) {
+			return nil, fmt.Errorf("row %d: column %q: %w", before+int64(row)+1, c.Name, errNull)
+		}
+		if !c.add(v, row, 0, 0, defined) {
+			return nil, &rdbms.ValueError{Row: before + int64(row) + 1, Column: c.Column, Err: fmt.Errorf("column %q: %w", c.Name, errBeyond)}
+		}
+	}
+	return c.out, nil
+}
+
+// add appends a value that lies inside depth lists, and reports whether the file can
+// hold it. repeated is the depth at which it continues a list, and defined counts the
+// optional and repeated things around it that are present.
+func (c *column) add(v *tablefunc.Values, row, depth, repeated, defined int) bool {
+	if v.IsNull(row) {
+		c.out = append(c.out, parquet.NullValue().Level(repeated, defined, c.index))
+		return true
+	}
+	if depth == c.depth {
+		value := c.get(c, v, row)
+		c.out = append(c.out, value.Level(repeated, defined+1, c.index))
+		return !value.IsNull()
+	}
+	first, end := v.List(row)
+	if first == end {
+		c.out = append(c.out, parquet.NullValue().Level(repeated, defined+1, c.index))
+	}
+	for element := first; element < end; element++ {
+		if !c.add(v.Elem(), element, depth+1, repeated, defined+2) {
+			return false
+		}
+		repeated = depth + 1
+	}
+	return true
+}
+
+func getBool(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.BooleanValue(v.Bool(row))
+}
+
+func getInt32(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.Int32Value(int32(v.Int(row)))
+}
+
+func getInt64(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.Int64Value(v.Int(row))
+}
+
+func getUint32(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.Int32Value(int32(v.Uint(row)))
+}
+
+func getUint64(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.Int64Value(int64(v.Uint(row)))
+}
+
+func getFloat(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.FloatValue(float32(v.Float(row)))
+}
+
+func getDouble(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.DoubleValue(v.Float(row))
+}
+
+func getDecimal32(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.Int32Value(int32(v.Decimal(row).Lo))
+}
+
+func getDecimal64(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	return parquet.Int64Value(int64(v.Decimal(row).Lo))
+}
+
+func getDecimal128(c *column, v *tablefunc.Values, row int) parquet.Value {
+	x := v.Decimal(row)
+	c.bytes = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(c.bytes, uint64(x.Hi)), x.Lo)
+	return parquet.FixedLenByteArrayValue(c.bytes[len(c.bytes)-16:])
+}
+
+func getUUID(c *column, v *tablefunc.Values, row int) parquet.Value {
+	id := v.UUID(row)
+	c.bytes = append(c.bytes, id[:]...)
+	return parquet.FixedLenByteArrayValue(c.bytes[len(c.bytes)-len(id):])
+}
+
+func getBytes(c *column, v *tablefunc.Values, row int) parquet.Value {
+	start := len(c.bytes)
+	c.bytes = v.AppendText(c.bytes, row)
+	return parquet.ByteArrayValue(c.bytes[start:])
+}
+
+const day = 24 * time.Hour
+
+func getDate(_ *column, v *tablefunc.Values, row int) parquet.Value {
+	if t, finite := v.Time(row); finite {
+		return parquet.Int32Value(int32(t.Unix() / int64(day/time.Second)))
+	}
+	return parquet.NullValue()
+}
+
+func getTimeOfDay(unit time.Duration) func(*column, *tablefunc.Values, int) parquet.Value {
+	return func(_ *column, v *tablefunc.Values, row int) parquet.Value {
+		if t, _ := v.Time(row); t.UnixNano() < int64(day) {
+			return parquet.Int64Value(t.UnixNano() / int64(unit))
+		}
+		return parquet.NullValue()
+	}
+}
+
+func getTimestamp(ticks func(time.Time) int64) func(*column, *tablefunc.Values, int) parquet.Value {
+	return func(_ *column, v *tablefunc.Values, row int) parquet.Value {
+		if t, finite := v.Time(row); finite {
+			return parquet.Int64Value(ticks(t))
+		}
+		return parquet.NullValue()
+	}
+}

@@ -1,0 +1,251 @@
+// Package export writes the tables and results of SQL databases to Parquet files that
+// keep their types and their nullability.
+//
+// [Tables], [Query] and [TablesOf] read from a [Source], and [Rows] writes a result that
+// the program holds. Every value arrives exactly or the export fails, and a failed
+// export leaves no file.
+package export
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/rdbms"
+	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A Source is a database to export from.
+type Source struct {
+	url string
+	db  *sql.DB
+}
+
+// FromURL returns the database at a URL, of any form that sql_query takes.
+func FromURL(url string) Source { return Source{url: url} }
+
+// FromDB returns a program's own database. An export borrows one of its connections.
+func FromDB(db *sql.DB) Source { return Source{db: db} }
+
+// Options are all optional.
+type Options struct {
+	// Codec is snappy (the default), uncompressed, gzip, zstd, brotli or lz4.
+	Codec string
+	// Dialect is that of [File.Import]: duckdb (the default) or clickhouse.
+	Dialect string
+	// Types gives columns, by name, another of DuckDB's types, such as "VARCHAR".
+	Types map[string]string
+	// NumericType is the type of numbers without a declared precision. The default is
+	// "DECIMAL(38,18)".
+	NumericType string
+	// Progress is called as rows are written. Done is 0 where the number of rows is unknown.
+	Progress func(table string, p tablefunc.Progress)
+}
+
+// A File is a Parquet file that has been written.
+type File struct {
+	// Path is absolute.
+	Path string
+	Rows int64
+	// Import is the statement that loads the file into a table of the same name.
+	Import string
+}
+
+// Tables writes each table or view to a file named after it in dir, which is made if
+// need be. The tables come from one snapshot, where the database has them.
+func Tables(ctx context.Context, from Source, dir string, tables []string, options Options) ([]File, error) {
+	return from.export(ctx, dir, options, func(s *rdbms.Session) (results []result, err error) {
+		for _, name := range tables {
+			table, err := s.DescribeTable(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			results = append(results, result{name: table.Table, query: table})
+		}
+		return results, nil
+	})
+}
+
+// TablesOf is [Tables] for every table that a query reads. The query is not run.
+func TablesOf(ctx context.Context, from Source, dir, query string, options Options) ([]File, error) {
+	return from.export(ctx, dir, options, func(s *rdbms.Session) (results []result, err error) {
+		tables, err := s.DescribeTablesOf(ctx, query)
+		for _, table := range tables {
+			results = append(results, result{name: table.Table, query: table})
+		}
+		return results, err
+	})
+}
+
+// Query writes the result of a query to dir, as if it were a table of the given name.
+func Query(ctx context.Context, from Source, dir, name, query string, options Options) (File, error) {
+	if name == "" {
+		return File{}, errors.New("the query's result needs a name")
+	}
+	return only(from.export(ctx, dir, options, func(s *rdbms.Session) ([]result, error) {
+		q, err := s.DescribeResult(ctx, query)
+		return []result{{name: outline.ParseName(name).Texts(), query: q}}, err
+	}))
+}
+
+// Rows writes what is left of rows to dir, as if it were a table of the given name, and
+// closes it. Types and nullability are as the driver reports them, and a column of which
+// it says nothing is nullable.
+func Rows(ctx context.Context, rows *sql.Rows, dir, name string, options Options) (File, error) {
+	defer rows.Close()
+	e, err := newExporter(dir, options)
+	if err != nil {
+		return File{}, err
+	}
+	q, err := rdbms.DescribeRows(rows)
+	if err != nil {
+		return File{}, err
+	}
+	if name == "" || len(q.Columns) == 0 {
+		return File{}, errors.New("the result needs a name and at least one column")
+	}
+	results, err := e.plan([]result{{name: outline.ParseName(name).Texts(), query: q}})
+	if err != nil {
+		return File{}, err
+	}
+	return only(e.writeAll(ctx, results, func(_ context.Context, q *rdbms.Query, fields []int) (*rdbms.Reader, error) {
+		return rdbms.ReadRows(rows, q, fields), nil
+	}))
+}
+
+func only(files []File, err error) (File, error) {
+	if err != nil {
+		return File{}, err
+	}
+	return files[0], nil
+}
+
+func (from Source) export(ctx context.Context, dir string, options Options, describe func(*rdbms.Session) ([]result, error)) (_ []File, err error) {
+	e, err := newExporter(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	var source *rdbms.Source
+	if from.db != nil {
+		source = rdbms.FromDB(from.db)
+	} else if source, err = rdbms.FromURL(from.url, rdbms.Login{}); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err = source.Redact(err); err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+	session, err := source.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	results, err := describe(session)
+	if err != nil {
+		return nil, err
+	}
+	if results, err = e.plan(results); err != nil {
+		return nil, err
+	}
+	if err := session.Snapshot(ctx, queries(results)...); err != nil {
+		return nil, err
+	}
+	return e.writeAll(ctx, results, session.Read)
+}
+
+// A result is what one file will hold.
+type result struct {
+	name  []string
+	query *rdbms.Query
+	path  string
+}
+
+func (r result) String() string { return strings.Join(r.name, ".") }
+
+func queries(results []result) (all []*rdbms.Query) {
+	for _, r := range results {
+		all = append(all, r.query)
+	}
+	return all
+}
+
+// An exporter has the checked options of one export.
+type exporter struct {
+	dir      string
+	codec    codec
+	target   target
+	types    rdbms.Types
+	progress func(string, tablefunc.Progress)
+}
+
+func newExporter(dir string, options Options) (e *exporter, err error) {
+	e = &exporter{progress: options.Progress}
+	if e.dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if e.codec, err = choose("codec", cmp.Or(options.Codec, "snappy"), codecs); err != nil {
+		return nil, err
+	}
+	if e.target, err = choose("dialect", cmp.Or(options.Dialect, "duckdb"), targets); err != nil {
+		return nil, err
+	}
+	if strings.ContainsAny(e.dir, e.target.unspeakable) {
+		return nil, fmt.Errorf("%s cannot name files in %q, which has one of %s: choose another folder", options.Dialect, e.dir, e.target.unspeakable)
+	}
+	if options.NumericType != "" {
+		if e.types.Numeric, err = tablefunc.ParseType(options.NumericType); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Types)) {
+		t, err := tablefunc.ParseType(options.Types[name])
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", name, err)
+		}
+		e.types.Columns = append(e.types.Columns, tablefunc.Column{Name: name, Type: t})
+	}
+	return e, nil
+}
+
+func choose[T any](what, name string, choices map[string]T) (T, error) {
+	choice, ok := choices[strings.ToLower(name)]
+	if !ok {
+		return choice, fmt.Errorf("unknown %s %q%s", what, name, near.Hint(name, slices.Sorted(maps.Keys(choices))))
+	}
+	return choice, nil
+}
+
+// plan gives each result its types and its path, and finds every fault that shows
+// before a row is read. A table that is named twice is written once.
+func (e *exporter) plan(results []result) (planned []result, err error) {
+	for _, r := range results {
+		if slices.ContainsFunc(planned, func(p result) bool { return slices.Equal(p.name, r.name) }) {
+			continue
+		}
+		e.types.Apply(r.query)
+		if _, _, err := layOut(r.query); err != nil {
+			return nil, fmt.Errorf("%s: %w", r, err)
+		}
+		// Some file systems take names in different letter cases for one.
+		base := filepath.Join(e.dir, fileName(r.String()))
+		r.path = base + ".parquet"
+		for n := 2; slices.ContainsFunc(planned, func(p result) bool { return strings.EqualFold(p.path, r.path) }); n++ {
+			r.path = fmt.Sprintf("%s~%d.parquet", base, n)
+		}
+		if info, err := os.Stat(r.path); err == nil && info.IsDir() {
+			return nil, fmt.Errorf("cannot write %s: it is a folder", r.path)
+		}
+		planned = append(planned, r)
+	}
+	return planned, e.types.Check(queries(planned)...)
+}

@@ -1,0 +1,65 @@
+package export
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+)
+
+// fileName returns a table's name with %XX for whatever a file system, a glob or a
+// terminal would take for more than text.
+func fileName(table string) string {
+	const longest = 200 // bytes, which leaves room for an ending
+	var name strings.Builder
+	for i, r := range table {
+		if name.Len() > longest {
+			return fmt.Sprintf("%s~%.4x", name.String(), sha256.Sum256([]byte(table)))
+		}
+		if unicode.IsPrint(r) && !strings.ContainsRune(`/\:*?"<>|[]{}%=~`, r) && (r != '.' || i > 0) {
+			name.WriteRune(r)
+			continue
+		}
+		for _, b := range []byte(string(r)) {
+			fmt.Fprintf(&name, "%%%02X", b)
+		}
+	}
+	return name.String()
+}
+
+// A target is a database that imports the files.
+type target struct {
+	name func(identifier string) string
+	read func(path string) string
+	// unspeakable are the characters that it cannot be told to take literally in a path.
+	unspeakable string
+}
+
+var targets = map[string]target{
+	"duckdb": {name: sqltext.Name, read: func(path string) string {
+		arguments := sqltext.String(strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(path))
+		if strings.Contains(path, "=") { // a folder named k=v would add a column
+			arguments += ", hive_partitioning = false"
+		}
+		return "read_parquet(" + arguments + ")"
+	}},
+	"clickhouse": {
+		name:        func(identifier string) string { return backslashed("`", identifier) },
+		read:        func(path string) string { return "file(" + backslashed("'", path) + ", Parquet)" },
+		unspeakable: "*?{",
+	},
+}
+
+func backslashed(quote, text string) string {
+	return quote + strings.NewReplacer(`\`, `\\`, quote, `\`+quote).Replace(text) + quote
+}
+
+func (t target) importStatement(r result) string {
+	quoted := make([]string, len(r.name))
+	for i, identifier := range r.name {
+		quoted[i] = t.name(identifier)
+	}
+	return fmt.Sprintf("INSERT INTO %s SELECT * FROM %s;", strings.Join(quoted, "."), t.read(r.path))
+}

@@ -1,0 +1,152 @@
+package export
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/gadwall-db/gadwall/internal/rdbms"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// layOut returns the file's schema, and the column that fills each of its leaves.
+func layOut(q *rdbms.Query) (*parquet.Schema, []*column, error) {
+	var root orderedGroup
+	var columns []*column
+	for i, declared := range q.Declared() {
+		c := &column{Column: declared, index: i, required: q.Columns[i].NotNull}
+		element := declared.Type
+		for list, ok := element.(tablefunc.List); ok; list, ok = element.(tablefunc.List) {
+			element, c.depth = list.Elem, c.depth+1
+		}
+		var ok bool
+		if c.leaf, ok = leafOf(element); !ok || c.depth > maxDepth {
+			return nil, nil, fmt.Errorf("column %q is of type %v, which cannot be written; %s", c.Name, c.Type, cure(c.Name, tablefunc.JSON))
+		}
+		node := c.node
+		for range c.depth {
+			node = parquet.List(parquet.Optional(node))
+		}
+		if !c.required {
+			node = parquet.Optional(node)
+		}
+		root.fields = append(root.fields, parquet.Group{c.Name: node}.Fields()[0])
+		columns = append(columns, c)
+	}
+	return parquet.NewSchema("schema", root), columns, nil
+}
+
+// maxDepth keeps the definition levels of nested lists within a byte.
+const maxDepth = 100
+
+// An orderedGroup keeps the order of its fields, where a Group sorts them.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g orderedGroup) Fields() []parquet.Field { return g.fields }
+
+// GoType is never used to write, and the Group's would refuse names that Go's fields cannot have.
+func (g orderedGroup) GoType() reflect.Type { return reflect.TypeFor[map[string]any]() }
+
+// A leaf says how the values of a type that is no list are stored.
+type leaf struct {
+	node parquet.Node
+	// cast, if set, is the type that DuckDB converts them to first.
+	cast tablefunc.Type
+	// get returns a null Value for what the file cannot hold.
+	get func(c *column, v *tablefunc.Values, row int) parquet.Value
+	// unbounded leaves out the least and greatest value. They would overlook NaN, or be large.
+	unbounded bool
+}
+
+func leafOf(t tablefunc.Type) (l leaf, ok bool) {
+	switch t := t.(type) {
+	case tablefunc.Decimal:
+		return decimalLeaf(t), true
+	case tablefunc.Enum:
+		return textLeaf(), true
+	}
+	switch t {
+	case tablefunc.Boolean:
+		l = leaf{node: parquet.Leaf(parquet.BooleanType), get: getBool}
+	case tablefunc.TinyInt, tablefunc.SmallInt, tablefunc.Integer:
+		l = leaf{node: parquet.Leaf(plainType{parquet.Int32Type}), get: getInt32}
+	case tablefunc.BigInt:
+		l = leaf{node: parquet.Leaf(plainType{parquet.Int64Type}), get: getInt64}
+	case tablefunc.UTinyInt, tablefunc.USmallInt:
+		l = leaf{node: parquet.Leaf(plainType{parquet.Int32Type}), get: getUint32}
+	case tablefunc.UInteger:
+		l = leaf{node: parquet.Uint(32), get: getUint32}
+	case tablefunc.UBigInt:
+		l = leaf{node: parquet.Uint(64), get: getUint64}
+	case tablefunc.HugeInt:
+		wide := tablefunc.Decimal{Width: tablefunc.MaxDecimalWidth}
+		l = decimalLeaf(wide)
+		l.cast = wide
+	case tablefunc.Float:
+		l = leaf{node: parquet.Leaf(parquet.FloatType), get: getFloat, unbounded: true}
+	case tablefunc.Double:
+		l = leaf{node: parquet.Leaf(parquet.DoubleType), get: getDouble, unbounded: true}
+	case tablefunc.Blob:
+		l = leaf{node: parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain), get: getBytes, unbounded: true}
+	case tablefunc.JSON:
+		l = leaf{node: parquet.Encoded(parquet.JSON(), &parquet.Plain), get: getBytes, unbounded: true}
+	case tablefunc.UUID:
+		l = leaf{node: parquet.UUID(), get: getUUID}
+	case tablefunc.Date:
+		l = leaf{node: parquet.Date(), get: getDate}
+	case tablefunc.Time:
+		l = leaf{node: parquet.TimeAdjusted(parquet.Microsecond, false), get: getTimeOfDay(time.Microsecond)}
+	case tablefunc.TimeNS:
+		l = leaf{node: parquet.TimeAdjusted(parquet.Nanosecond, false), get: getTimeOfDay(time.Nanosecond)}
+	case tablefunc.Timestamp, tablefunc.TimestampS, tablefunc.TimestampMS, tablefunc.TimestampTZ:
+		l = leaf{node: parquet.TimestampAdjusted(parquet.Microsecond, t == tablefunc.TimestampTZ), get: getTimestamp(time.Time.UnixMicro)}
+	case tablefunc.TimestampNS:
+		l = leaf{node: parquet.TimestampAdjusted(parquet.Nanosecond, false), get: getTimestamp(time.Time.UnixNano)}
+	// Parquet has no type for the others, or one that would lose an offset or microseconds.
+	case tablefunc.Varchar, tablefunc.Interval, tablefunc.TimeTZ, tablefunc.Bit, tablefunc.UHugeInt, tablefunc.BigNum:
+		l = textLeaf()
+	}
+	return l, l.node != nil
+}
+
+func textLeaf() leaf {
+	return leaf{node: parquet.Encoded(parquet.String(), &parquet.RLEDictionary), cast: tablefunc.Varchar, get: getBytes}
+}
+
+func decimalLeaf(t tablefunc.Decimal) leaf {
+	const int64Digits = 18
+	switch {
+	case t.Width > int64Digits:
+		return leaf{node: parquet.Decimal(t.Scale, t.Width, parquet.FixedLenByteArrayType(16)), get: getDecimal128}
+	case t.Scale > 0:
+		widest := parquet.Decimal(t.Scale, int64Digits, parquet.Int64Type).Type()
+		return leaf{node: parquet.Leaf(decimal64{widest, t}), get: getDecimal64}
+	case t.Width < 5:
+		return leaf{node: parquet.Leaf(plainType{parquet.Int32Type}), get: getDecimal32}
+	}
+	return leaf{node: parquet.Leaf(plainType{parquet.Int64Type}), get: getDecimal64}
+}
+
+// A decimal64 is a DECIMAL in an INT64. Asked for one of under ten digits, the library
+// would write to the program's log.
+type decimal64 struct {
+	parquet.Type
+	decimal tablefunc.Decimal
+}
+
+func (t decimal64) LogicalType() *format.LogicalType {
+	return &format.LogicalType{Value: &format.DecimalType{Precision: int32(t.decimal.Width), Scale: int32(t.decimal.Scale)}}
+}
+
+// A plainType is an integer without the annotation that the library would add.
+type plainType struct{ parquet.Type }
+
+func (plainType) LogicalType() *format.LogicalType         { return nil }
+func (plainType) ConvertedType() *deprecated.ConvertedType { return nil }
