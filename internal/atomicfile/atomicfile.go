@@ -43,6 +43,24 @@ func (f *File) Commit() error {
 	return err
 }
 
+// CommitNew is Commit under a name in the same folder that no file has yet. After an
+// error that matches [fs.ErrExist] it may be tried with another name.
+func (f *File) CommitNew(path string) error {
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	// A link, unlike a rename, fails if another writer has just taken the name.
+	err := os.Link(f.Name(), path)
+	if err == nil {
+		return f.Discard()
+	}
+	if _, statErr := os.Lstat(path); errors.Is(err, fs.ErrExist) || statErr == nil {
+		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+	}
+	f.path = path // the file system has no links
+	return f.Commit()
+}
+
 // Discard removes the file unless it has been committed.
 func (f *File) Discard() error {
 	if f.committed {

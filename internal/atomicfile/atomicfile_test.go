@@ -33,3 +33,21 @@ func TestOnlyACommitChangesTheFolder(t *testing.T) {
 		}
 	}
 }
+
+func TestCommitNewReplacesNothing(t *testing.T) {
+	t.Chdir(t.TempDir())
+	file, err := atomicfile.Create("taken")
+	if err := errors.Join(err, os.WriteFile("taken", []byte("old"), 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	if err := file.CommitNew("taken"); !errors.Is(err, os.ErrExist) {
+		t.Errorf("got %v for a name that is taken", err)
+	}
+	if err := errors.Join(file.CommitNew("free"), file.Discard()); err != nil {
+		t.Fatal(err)
+	}
+	old, _ := os.ReadFile("taken")
+	if entries, _ := os.ReadDir("."); string(old) != "old" || len(entries) != 2 || entries[0].Name() != "free" {
+		t.Errorf("the old file holds %q among %v", old, entries)
+	}
+}
