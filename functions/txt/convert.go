@@ -1,0 +1,209 @@
+package txt
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A conversion says how a column's text is to be read.
+type conversion struct {
+	// inferred says that nobody asked for the type. It then takes only values that
+	// would have led to it, so that 007 never becomes 7.
+	inferred bool
+	// strict follows Addax: blanks are not trimmed, and an empty field is not NULL.
+	strict   bool
+	notation notation
+	// printedDoubles says that a program printed the values from DOUBLEs, so that 17
+	// digits need no proof.
+	printedDoubles bool
+	// patterns are tried first, then ISO 8601 if there are none or alsoISO is set, and
+	// then fallback.
+	patterns, fallback []*datepattern.Pattern
+	alsoISO            bool
+}
+
+// A setter stores the text of a field, or says why it cannot. It serves one thread.
+type setter func(v *tablefunc.Vector, row int, text []byte) error
+
+var (
+	errEmpty      = errors.New("it is empty")
+	errNotNumber  = errors.New("not a number")
+	errCode       = errors.New("not a number, or its leading zero or plus would be lost")
+	errFraction   = errors.New("not a whole number")
+	errDigitsLost = errors.New("digits would be lost")
+	errZone       = errors.New("its time zone would be lost")
+	errNoZone     = errors.New("it has no time zone, as the first rows do")
+	errDateLost   = errors.New("its date would be lost")
+	errBoolean    = errors.New("not true or false")
+)
+
+func (c *column) newSetter() setter {
+	set := (*tablefunc.Vector).SetText
+	_, isEnum := c.Type.(tablefunc.Enum)
+	switch {
+	case c.Type == tablefunc.Varchar:
+		return set
+	case c.Type == tablefunc.Blob && !c.strict:
+		return newBlobSetter()
+	case c.Type == tablefunc.Blob:
+		return set
+	case isNumeric(c.Type):
+		set = c.newNumberSetter()
+	case isTemporal(c.Type):
+		set = c.newTimeSetter()
+	case c.Type == tablefunc.Boolean && (c.inferred || c.strict):
+		set = setBooleanWord
+	}
+	if c.strict {
+		return func(v *tablefunc.Vector, row int, text []byte) error {
+			if len(text) == 0 {
+				return errEmpty
+			}
+			return set(v, row, text)
+		}
+	}
+	return func(v *tablefunc.Vector, row int, text []byte) error {
+		if !isEnum {
+			text = trimBlanks(text)
+		}
+		if len(text) == 0 {
+			return nil
+		}
+		return set(v, row, text)
+	}
+}
+
+func setBooleanWord(v *tablefunc.Vector, row int, text []byte) error {
+	if len(text) == 1 {
+		return errBoolean
+	}
+	return v.SetText(row, text)
+}
+
+func (c *column) newNumberSetter() setter {
+	var buffer, digits [64]byte
+	integer, double := c.Type == tablefunc.BigInt || c.Type == tablefunc.HugeInt, c.Type == tablefunc.Double
+	return func(v *tablefunc.Vector, row int, text []byte) error {
+		text, ok := c.notation.plain(buffer[:], text)
+		if !ok {
+			return errNotNumber
+		}
+		switch unscaled, scale, ok := shortNumber(text); {
+		case ok && integer && scale == 0:
+			return v.SetInt(row, unscaled)
+		case ok && double:
+			return v.SetDecimal(row, tablefunc.Int128{Lo: uint64(unscaled), Hi: unscaled >> 63}, scale)
+		}
+		if c.inferred {
+			switch shape, ok := shapeOf(text); {
+			case !ok:
+				return errCode
+			case integer && (shape.point || shape.scientific):
+				return errFraction
+			case c.printedDoubles && shape.point && len(significant(digits[:0], text)) <= 17:
+			case double && !doubleKeeps(text, shape):
+				return errDigitsLost
+			}
+		}
+		return v.SetText(row, text)
+	}
+}
+
+// shortNumber reads the commonest numbers in one pass: those that need no second look,
+// since they have at most 15 digits, no leading zero and no exponent.
+func shortNumber(text []byte) (digits int64, scale int, ok bool) {
+	negative := text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	if len(text) == 0 || len(text) > 15 || text[0] == '0' && len(text) > 1 && text[1] != '.' {
+		return 0, 0, false
+	}
+	for i, c := range text {
+		switch {
+		case isDigit(c):
+			digits = digits*10 + int64(c-'0')
+		case c == '.' && scale == 0 && i+1 < len(text):
+			scale = len(text) - i - 1
+		default:
+			return 0, 0, false
+		}
+	}
+	if negative {
+		return -digits, scale, digits != 0
+	}
+	return digits, scale, true
+}
+
+func (c *column) newTimeSetter() setter {
+	zoned, timeOfDay := c.Type == tablefunc.TimestampTZ || c.Type == tablefunc.TimeTZ, isTimeOfDay(c.Type)
+	set := func(v *tablefunc.Vector, row int, t time.Time) error {
+		switch {
+		case !zoned && t.Location() != time.UTC:
+			return errZone
+		case timeOfDay && (t.Year() != 1970 || t.YearDay() != 1):
+			return errDateLost
+		}
+		return v.SetTime(row, t)
+	}
+	setISO := func(v *tablefunc.Vector, row int, text []byte) error {
+		if c.inferred && zoned && !hasZone(text) {
+			return errNoZone
+		}
+		err := v.SetText(row, text)
+		if err != nil {
+			if t, match, _ := parseTime(c.fallback, text); match >= 0 {
+				return set(v, row, t)
+			}
+		}
+		return err
+	}
+	if c.patterns == nil {
+		return setISO
+	}
+	return func(v *tablefunc.Vector, row int, text []byte) error {
+		t, _, err := parseTime(c.patterns, text)
+		switch {
+		case err == nil:
+			return set(v, row, t)
+		case c.alsoISO && setISO(v, row, text) == nil:
+			return nil
+		}
+		return fmt.Errorf("by the pattern %v, %w", c.patterns[0], err)
+	}
+}
+
+// newBlobSetter reads \xAB as one byte, which is how a BLOB is written.
+func newBlobSetter() setter {
+	var blob []byte
+	return func(v *tablefunc.Vector, row int, text []byte) error {
+		for blob = blob[:0]; len(text) > 0; {
+			if len(text) >= 4 && bytes.HasPrefix(text, []byte(`\x`)) {
+				if longer, err := hex.AppendDecode(blob, text[2:4]); err == nil {
+					blob, text = longer, text[4:]
+					continue
+				}
+			}
+			blob, text = append(blob, text[0]), text[1:]
+		}
+		return v.SetText(row, blob)
+	}
+}
+
+func (c *column) valueFault(text []byte, err error) *fault {
+	reason := err.Error()
+	if refusal := new(tablefunc.ValueError); errors.As(err, &refusal) {
+		reason = refusal.Reason
+	}
+	f := &fault{reason: fmt.Sprintf("column %q of type %v cannot hold %s: %s", c.Name, c.Type, excerpt(text), reason)}
+	if c.inferred {
+		f.cure = "the type comes from the first rows, so give another in columns, or all_varchar = true"
+	}
+	return f
+}

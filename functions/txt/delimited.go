@@ -1,0 +1,215 @@
+package txt
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// delimited is the formats text and csv.
+type delimited struct {
+	columns   []tablefunc.Column
+	names     []string // of the header
+	quotes    bool
+	delimiter []byte
+	null      string
+	dates     *datepattern.Pattern
+	// suspect marks the bytes that may call for quotes.
+	suspect [256]bool
+}
+
+func newDelimited(columns []tablefunc.Column, options *tablefunc.Args) (_ *delimited, err error) {
+	d := &delimited{columns: columns, quotes: options.String("file_format") == "csv", null: options.String("null_format")}
+	if d.delimiter, err = parseDelimiter(options.String("delimiter")); err != nil {
+		return nil, err
+	}
+	for _, c := range []byte{d.delimiter[0], '\r', '\n'} {
+		d.suspect[c] = true
+	}
+	d.suspect['"'] = d.suspect['"'] || d.quotes
+	switch {
+	case d.quotes && bytes.ContainsRune(d.delimiter, '"'):
+		return nil, fmt.Errorf("delimiter %q holds the quote", d.delimiter)
+	case d.breaksField([]byte(d.null)):
+		return nil, fmt.Errorf("null_format %q holds the delimiter, a quote or a line break", d.null)
+	}
+	if options.Has("date_format") {
+		if d.dates, err = datepattern.Compile(options.String("date_format")); err != nil {
+			return nil, err
+		}
+	}
+	d.names, err = headerNames(columns, options.Strings("header"))
+	return d, err
+}
+
+func headerNames(columns []tablefunc.Column, given []string) (names []string, err error) {
+	if len(given) == 1 {
+		switch strings.ToLower(given[0]) {
+		case "false", "0":
+			return nil, nil
+		case "true", "1":
+			for _, c := range columns {
+				names = append(names, c.Name)
+			}
+			return names, nil
+		}
+	}
+	if len(given) > 0 && len(given) != len(columns) {
+		return nil, fmt.Errorf("header has %s for %s", plural(int64(len(given)), "name"), plural(int64(len(columns)), "column"))
+	}
+	return given, nil
+}
+
+func (d *delimited) header() []byte {
+	var r run
+	for i, name := range d.names {
+		start := len(r.text)
+		r.text = append(r.text, name...)
+		d.endField(&r, start, i)
+		d.separate(&r, i)
+	}
+	return r.text
+}
+
+func (d *delimited) join(r *run, _ int64) []byte { return r.text }
+func (d *delimited) footer(int64) []byte         { return nil }
+
+// A cellKind is the way to get the text of a column's values.
+type cellKind int
+
+const (
+	textCell cellKind = iota
+	integerCell
+	patternCell
+)
+
+type cells struct {
+	kind   cellKind
+	values *tablefunc.Values
+}
+
+func (d *delimited) cellsOf(values *tablefunc.Values) (c cells, err error) {
+	switch t := values.Type(); {
+	case t == tablefunc.BigInt, t == tablefunc.Integer:
+		return cells{integerCell, values}, nil
+	case d.dates != nil && isTemporal(t) && (!isTimeOfDay(t) || d.dates.HasTime()):
+		return cells{patternCell, values}, nil
+	}
+	c.values, err = values.Cast(tablefunc.Varchar)
+	return c, err
+}
+
+func (d *delimited) appendRows(r *run, batch *tablefunc.Batch) (err error) {
+	columns := make([]cells, len(d.columns))
+	for i := range columns {
+		if columns[i], err = d.cellsOf(batch.Column(i)); err != nil {
+			return err
+		}
+	}
+	for row := range batch.Len() {
+		for i, c := range columns {
+			if c.values.IsNull(row) {
+				r.text = append(r.text, d.null...)
+				d.separate(r, i)
+				continue
+			}
+			start := len(r.text)
+			switch c.kind {
+			case textCell:
+				r.text = c.values.AppendText(r.text, row)
+			case integerCell:
+				r.text = strconv.AppendInt(r.text, c.values.Int(row), 10)
+			case patternCell:
+				if err := d.appendTime(r, c.values, row); err != nil {
+					return err
+				}
+			}
+			d.endField(r, start, i)
+			d.separate(r, i)
+		}
+		r.ends = append(r.ends, len(r.text))
+	}
+	return nil
+}
+
+func (d *delimited) appendTime(r *run, values *tablefunc.Values, row int) error {
+	t, finite := values.Time(row)
+	if !finite {
+		spelled, err := values.Cast(tablefunc.Varchar)
+		if err == nil {
+			r.text = spelled.AppendText(r.text, row)
+		}
+		return err
+	}
+	r.text = d.dates.Append(r.text, t)
+	resolution := 24 * time.Hour
+	if d.dates.HasTime() {
+		if resolution = time.Second; t.Nanosecond() != 0 {
+			for range d.dates.FractionDigits() {
+				resolution /= 10
+			}
+		}
+	}
+	if values.Type() != tablefunc.Date && !t.Truncate(resolution).Equal(t) {
+		r.shortened++
+	}
+	return nil
+}
+
+func (d *delimited) separate(r *run, column int) {
+	switch {
+	case column == len(d.columns)-1:
+		r.text = append(r.text, '\n')
+	case len(d.delimiter) == 1:
+		r.text = append(r.text, d.delimiter[0])
+	default:
+		r.text = append(r.text, d.delimiter...)
+	}
+}
+
+// endField quotes the value that starts at start if it needs that, or counts it.
+func (d *delimited) endField(r *run, start, column int) {
+	text := r.text[start:]
+	mistakable := string(text) == d.null || d.breaksField(text) || column == 0 && bytes.HasPrefix(text, []byte("\uFEFF"))
+	switch {
+	case !d.quotes:
+		if mistakable || len(text) == 0 && len(d.columns) == 1 || len(text) > 0 && text[0] == '"' {
+			r.unsafe++
+		}
+	// Like Addax, it also guards what some readers trim or take for a comment.
+	case mistakable, len(text) == 0 && column == 0, len(text) > 0 && (text[0] <= '#' || text[len(text)-1] <= ' '):
+		r.spare = append(r.spare[:0], text...)
+		r.text = append(appendDoubling(append(r.text[:start], '"'), r.spare, '"'), '"')
+	}
+}
+
+// breaksField reports whether a reader would end the field before the end of text.
+func (d *delimited) breaksField(text []byte) bool {
+	for i, c := range text {
+		if !d.suspect[c] {
+			continue
+		}
+		// The end of the text and the start of a long delimiter can spell one too.
+		n := min(len(text)-i, len(d.delimiter))
+		if c != d.delimiter[0] || bytes.Equal(text[i:i+n], d.delimiter[:n]) && bytes.HasPrefix(d.delimiter, d.delimiter[n:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// appendDoubling appends text with each quote twice.
+func appendDoubling(dst, text []byte, quote byte) []byte {
+	for {
+		i := bytes.IndexByte(text, quote)
+		if i < 0 {
+			return append(dst, text...)
+		}
+		dst, text = append(append(dst, text[:i+1]...), quote), text[i+1:]
+	}
+}

@@ -1,0 +1,227 @@
+package txt
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+type writeMode string
+
+const (
+	truncate    writeMode = "truncate"
+	appendNew   writeMode = "append"
+	nonConflict writeMode = "nonConflict"
+)
+
+// A destination says where a COPY puts its file.
+type destination struct {
+	codec *textfile.Codec
+	// path is the one in the statement.
+	path string
+	// prefix, if set, makes the path a directory, in which the file is named
+	// stem+extension+suffix. The suffix is that of the compression.
+	prefix, stem, extension, suffix string
+	mode                            writeMode
+}
+
+// An output is a file on its way to its name.
+type output interface {
+	io.Writer
+	Commit() error
+	// Discard gives up what has not been committed.
+	Discard() error
+}
+
+func newDestination(path string, options *tablefunc.Args) (d destination, err error) {
+	d = destination{path: path, prefix: options.String("file_name"), mode: cmp.Or(writeMode(options.String("write_mode")), nonConflict)}
+	if d.codec, err = textfile.CodecNamed(options.String("compress")); err != nil {
+		return d, err
+	}
+	if d.codec == nil {
+		d.codec = textfile.CodecOf(cmp.Or(d.prefix, path))
+	}
+	info, statErr := os.Stat(textfile.ExpandHome(path))
+	isDir := statErr == nil && info.IsDir()
+	switch {
+	case strings.Contains(path, "://"):
+		return d, errors.New("only local files can be written, not URLs")
+	case !options.Has("file_name") && options.Has("write_mode"):
+		return d, errors.New("write_mode needs file_name, which makes the path a directory")
+	case !options.Has("file_name"):
+		return d, nil
+	case strings.Trim(d.prefix, ".") == "" || strings.ContainsAny(d.prefix, "/\\\x00"):
+		return d, fmt.Errorf("file_name must be the name of a file, with no directory, not %q", d.prefix)
+	case statErr == nil && !isDir:
+		return d, fmt.Errorf("%s is a file, and with file_name the path must be a directory", path)
+	}
+	name := d.codec.TrimSuffix(d.prefix)
+	d.suffix = cmp.Or(d.prefix[len(name):], d.codec.Suffix())
+	d.extension = filepath.Ext(name)
+	d.stem = strings.TrimSuffix(name, d.extension)
+	if !strings.Contains(d.prefix, ".") {
+		if d.extension = ".txt"; options.Has("file_format") {
+			d.extension = "." + options.String("file_format")
+		}
+	}
+	return d, nil
+}
+
+// create starts the file for the path that DuckDB gives, and names its entry in an archive.
+func (d *destination) create(path string) (_ output, entry string, err error) {
+	path = textfile.ExpandHome(path)
+	if d.prefix != "" {
+		file, err := d.createIn(path)
+		return file, d.stem + d.extension, err
+	}
+	name := filepath.Base(path)
+	if final := filepath.Base(d.path); name == "tmp_"+final { // which DuckDB renames
+		name = final
+	}
+	entry = strings.TrimLeft(d.codec.TrimSuffix(name), ".")
+	entry = cmp.Or(entry, "data.txt")
+	info, err := os.Stat(path)
+	switch {
+	case path == "/dev/stdout":
+		return stream{os.Stdout, nil}, entry, nil
+	case err == nil && info.IsDir():
+		return nil, "", fmt.Errorf("%s is a directory: give file_name to write in it", path)
+	case err == nil && !info.Mode().IsRegular():
+		pipe, err := os.OpenFile(path, os.O_WRONLY, 0)
+		return stream{pipe, pipe}, entry, err
+	}
+	file, err := atomicfile.Create(path)
+	return file, entry, err
+}
+
+// A stream is a pipe or a device, which takes the text as it comes.
+type stream struct {
+	io.Writer
+	closer io.Closer
+}
+
+func (stream) Commit() error { return nil }
+
+func (s stream) Discard() error {
+	if s.closer == nil {
+		return nil
+	}
+	return s.closer.Close()
+}
+
+// A directoryFile is a file that joins or replaces those with its prefix.
+type directoryFile struct {
+	*atomicfile.File
+	*destination
+	dir string
+}
+
+func (d *destination) createIn(dir string) (f *directoryFile, err error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	f = &directoryFile{destination: d, dir: dir}
+	if err := f.checkConflict(); err != nil {
+		return nil, err
+	}
+	f.File, err = atomicfile.Create(f.named(""))
+	return f, err
+}
+
+func (f *directoryFile) named(infix string) string {
+	return filepath.Join(f.dir, f.stem+infix+f.extension+f.suffix)
+}
+
+// freshInfix matches what append, like Addax, adds to a stem.
+var freshInfix = regexp.MustCompile(`^_\d{8}_\d{6}_\d{3}_[0-9a-z]{8}`)
+
+func newInfix() string {
+	return strings.Replace(time.Now().Format("_20060102_150405.000_"), ".", "_", 1) + strings.ToLower(rand.Text()[:8])
+}
+
+// siblings returns the files that have the prefix, and those that append has named after it.
+func (f *directoryFile) siblings() (paths []string, err error) {
+	entries, err := os.ReadDir(f.dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		if rest, ok := strings.CutPrefix(name, f.stem); ok {
+			name = f.stem + freshInfix.ReplaceAllString(rest, "")
+		}
+		path := filepath.Join(f.dir, entry.Name())
+		matches := strings.HasPrefix(name, f.prefix) || strings.HasPrefix(entry.Name(), f.prefix)
+		if matches && !entry.IsDir() && (f.File == nil || path != f.Name()) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}
+
+func (f *directoryFile) checkConflict() error {
+	if f.mode != nonConflict {
+		return nil
+	}
+	old, err := f.siblings()
+	if len(old) > 0 {
+		return conflict(old[0])
+	}
+	return err
+}
+
+func conflict(path string) error {
+	return fmt.Errorf("%s exists, and write_mode is nonConflict: give write_mode 'truncate' to replace it, or 'append' to add a file", path)
+}
+
+func (f *directoryFile) Commit() error {
+	if f.mode == truncate {
+		return f.replaceSiblings()
+	}
+	if err := f.checkConflict(); err != nil {
+		return err
+	}
+	err := f.CommitNew(f.named(""))
+	for errors.Is(err, fs.ErrExist) {
+		if f.mode == nonConflict {
+			return conflict(f.named(""))
+		}
+		err = f.CommitNew(f.named(newInfix()))
+	}
+	return err
+}
+
+func (f *directoryFile) replaceSiblings() error {
+	old, err := f.siblings()
+	if err != nil {
+		return err
+	}
+	if err := f.File.Commit(); err != nil {
+		return err
+	}
+	// The new name must outlast a crash before the old ones go.
+	if dir, err := os.Open(f.dir); err == nil {
+		_ = dir.Sync() // not every system can
+		_ = dir.Close()
+	}
+	written, err := os.Lstat(f.named(""))
+	if err != nil {
+		return err
+	}
+	for _, path := range old {
+		// Where letter case is ignored, an old name may now be the new file's.
+		if info, statErr := os.Lstat(path); statErr == nil && !os.SameFile(info, written) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}

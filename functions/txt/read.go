@@ -1,0 +1,205 @@
+package txt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+type errorPolicy string
+
+const (
+	failOnError errorPolicy = "error"
+	nullOnError errorPolicy = "null"
+	dropOnError errorPolicy = "drop"
+)
+
+// readOptions are the arguments of txt_read, checked.
+type readOptions struct {
+	syntax   // the delimiter is nil until it has been detected
+	codec    *textfile.Codec
+	encoding textfile.Encoding
+	skip     int64
+	// header is what the call says, until it has been detected.
+	header, headerGiven bool
+	// exact says that the call has stated the layout, so that no row is taken for
+	// decoration.
+	exact      bool
+	findTitles bool
+
+	declared    declaration
+	nulls       []string
+	emptyIsNull bool
+	// quotedNulls lets a quoted marker mean NULL too.
+	quotedNulls bool
+	dates       []*datepattern.Pattern
+	notation    notation // zero if it is to be detected
+	allVarchar  bool
+
+	onError errorPolicy
+	rejects string
+}
+
+// A readPlan is a bound call of txt_read.
+type readPlan struct {
+	readOptions
+	layout
+	files   []inputFile
+	size    int64 // of all files
+	columns []*column
+}
+
+type inputFile struct {
+	path string
+	size int64
+}
+
+func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+	p := new(readPlan)
+	if err := p.readOptions.parse(args); err != nil {
+		return nil, err
+	}
+	if err := p.findFiles(args.Strings("path")); err != nil {
+		return nil, err
+	}
+	if err := p.detectLayout(); err != nil {
+		return nil, err
+	}
+	if err := p.chooseColumns(args.Bool("filename")); err != nil {
+		return nil, err
+	}
+	s, err := p.takeSample(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.chooseTypes(s); err != nil {
+		return nil, err
+	}
+	plan := &tablefunc.Plan{Rows: s.estimatedRows, Threads: len(p.files) + int(s.estimatedBytes)/blockSize, Init: p.start}
+	plan.WholeRows = p.onError == dropOnError
+	for _, c := range p.columns {
+		plan.Columns = append(plan.Columns, c.Column)
+	}
+	return plan, nil
+}
+
+func (o *readOptions) parse(args *tablefunc.Args) (err error) {
+	*o = readOptions{
+		skip:        args.Int("skip"),
+		header:      args.Bool("header"),
+		headerGiven: args.Has("header"),
+		exact:       args.Has("header") && args.Has("delimiter"),
+		nulls:       args.Strings("null_format"),
+		notation:    notations[args.String("decimal_separator")],
+		allVarchar:  args.Bool("all_varchar"),
+		onError:     errorPolicy(args.String("on_error")),
+		rejects:     textfile.ExpandHome(args.String("rejects")),
+	}
+	o.findTitles = !o.exact && !args.Has("skip") && (o.header || !o.headerGiven)
+	o.emptyIsNull = slices.Contains(o.nulls, "")
+	if o.rejects != "" && o.onError == failOnError {
+		return errors.New("rejects keeps the lines that are dropped, so it needs on_error = 'drop'")
+	}
+	if o.declared, err = parseColumns(args.Value("columns")); err != nil {
+		return fmt.Errorf("columns: %w", err)
+	}
+	o.quotedNulls = o.declared.form == addaxColumns && args.Has("null_format")
+	if o.codec, err = textfile.CodecNamed(args.String("compress")); err != nil {
+		return err
+	}
+	if o.encoding, err = textfile.EncodingNamed(args.String("encoding")); err != nil {
+		return err
+	}
+	for _, source := range args.Strings("date_format") {
+		pattern, err := datepattern.Compile(source)
+		if err != nil {
+			return err
+		}
+		o.dates = append(o.dates, pattern)
+	}
+	return o.syntax.parse(args)
+}
+
+func (s *syntax) parse(args *tablefunc.Args) (err error) {
+	if s.quote, err = character(args, "quote"); err != nil {
+		return err
+	}
+	if s.escape, err = character(args, "escape"); err != nil {
+		return err
+	}
+	if s.escape == s.quote {
+		s.escape = none // a doubled quote is always understood
+	}
+	if !args.Has("delimiter") {
+		return nil
+	}
+	if s.delimiter, err = parseDelimiter(args.String("delimiter")); err == nil && s.clashes(s.delimiter) {
+		return fmt.Errorf("delimiter %q holds the quote or the escape", s.delimiter)
+	}
+	return err
+}
+
+func (s *syntax) clashes(delimiter []byte) bool {
+	return slices.ContainsFunc(delimiter, func(c byte) bool { return int(c) == s.quote || int(c) == s.escape })
+}
+
+func character(args *tablefunc.Args, name string) (int, error) {
+	switch text := args.String(name); {
+	case text == "":
+		return none, nil
+	case len(text) == 1 && !isLineBreak(text[0]):
+		return int(text[0]), nil
+	default:
+		return none, fmt.Errorf("%s must be one ASCII character or '', not %q", name, text)
+	}
+}
+
+// typedControls spells the delimiters that an SQL string cannot easily hold.
+var typedControls = strings.NewReplacer(`\t`, "\t", `\x01`, "\x01", `\001`, "\x01", `\u0001`, "\x01")
+
+func parseDelimiter(text string) ([]byte, error) {
+	if text == "" || strings.ContainsAny(text, "\r\n") || !utf8.ValidString(text) {
+		return nil, fmt.Errorf("delimiter must be one or more characters other than line breaks, not %q", text)
+	}
+	return []byte(typedControls.Replace(text)), nil
+}
+
+func (p *readPlan) findFiles(patterns []string) error {
+	paths, err := textfile.Expand(patterns...)
+	if err != nil {
+		return err
+	}
+	rejects, _ := os.Stat(p.rejects) // nil if there is none yet
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		if rejects != nil && os.SameFile(info, rejects) {
+			return fmt.Errorf("rejects would replace %s, which is among the files to read", path)
+		}
+		p.files = append(p.files, inputFile{path, info.Size()})
+		p.size += info.Size()
+	}
+	return nil
+}
+
+func (o *readOptions) isNull(f field) bool {
+	if f.literal && !o.quotedNulls {
+		return false
+	}
+	for _, marker := range o.nulls {
+		if string(f.text) == marker {
+			return true
+		}
+	}
+	return false
+}

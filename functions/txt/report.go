@@ -1,0 +1,128 @@
+package txt
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A report counts what a scan has given up, and keeps the lines that it dropped.
+type report struct {
+	ctx       context.Context
+	emptyRows atomic.Int64
+
+	mu                      sync.Mutex
+	nulled, dropped, titles tally
+	file                    *atomicfile.File
+	path                    string
+	rejects                 *csv.Writer
+	finished                bool
+}
+
+// A tally is a count, with one case to show.
+type tally struct {
+	n       int64
+	example string
+}
+
+func (t *tally) add(file string, line int64, problem fault) {
+	if t.n++; t.example == "" {
+		t.example = fault{reason: problem.reason}.at(file, line).Error()
+	}
+}
+
+func newReport(ctx context.Context, rejects string) (r *report, err error) {
+	r = &report{ctx: ctx, path: rejects}
+	if rejects == "" {
+		return r, nil
+	}
+	if r.file, err = atomicfile.Create(rejects); err != nil {
+		return nil, fmt.Errorf("rejects: %w", err)
+	}
+	r.rejects = csv.NewWriter(r.file)
+	return r, r.rejects.Write([]string{"file", "line", "reason", "text"})
+}
+
+func (r *report) noteTitle(b block) {
+	if b.titleLines == 0 || b.titleNoted.Swap(true) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.titles.n += b.titleLines; r.titles.example == "" {
+		r.titles.example = b.name
+	}
+}
+
+func (r *report) null(file string, line int64, problem fault) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.nulled.add(file, line, problem)
+}
+
+func (r *report) drop(file string, line int64, problem fault, text []byte) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.dropped.add(file, line, problem); r.rejects == nil {
+		return nil
+	}
+	return r.rejects.Write([]string{spellInvalid([]byte(file)), strconv.FormatInt(line, 10), problem.reason, spellInvalid(text)})
+}
+
+// spellInvalid writes bytes that are not UTF-8 as \xAB, so that the rejects can be read.
+func spellInvalid(text []byte) string {
+	valid := make([]byte, 0, len(text))
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if r == utf8.RuneError && size == 1 {
+			valid = fmt.Appendf(valid, `\x%02X`, text[0])
+		} else {
+			valid = append(valid, text[:size]...)
+		}
+		text = text[size:]
+	}
+	return string(valid)
+}
+
+// finish saves the rejects and tells the user the counts, the first time it is called.
+func (r *report) finish() (err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.finished {
+		return nil
+	}
+	r.finished = true
+	kept := ""
+	if r.rejects != nil {
+		r.rejects.Flush()
+		if err = r.rejects.Error(); err == nil {
+			err = r.file.Commit()
+		}
+		if err = errors.Join(err, r.file.Discard()); err != nil {
+			err = fmt.Errorf("rejects: %w", err)
+		} else {
+			kept = " (kept in " + r.path + ")"
+		}
+	}
+	if t := r.titles; t.n > 0 {
+		tablefunc.Warn(r.ctx, "skipped %s of title above a header, first in %s; give skip to decide yourself", plural(t.n, "line"), t.example)
+	}
+	if n := r.emptyRows.Load(); n > 0 {
+		tablefunc.Warn(r.ctx, "skipped %s of nothing but delimiters; give header and delimiter to keep such rows", plural(n, "row"))
+	}
+	if t := r.nulled; t.n > 0 {
+		tablefunc.Notify(r.ctx, tablefunc.Notice{Nulled: t.n, Text: fmt.Sprintf("gave NULL for %s, such as %s", plural(t.n, "bad value"), t.example)})
+	}
+	if t := r.dropped; t.n > 0 {
+		tablefunc.Notify(r.ctx, tablefunc.Notice{Dropped: t.n, Text: fmt.Sprintf("dropped %s%s, such as %s", plural(t.n, "bad line"), kept, t.example)})
+	}
+	return err
+}

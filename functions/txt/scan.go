@@ -1,0 +1,228 @@
+package txt
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// smallFile is the size up to which one thread reads a file among several on its own,
+// so that a folder of archives is unpacked in parallel. DuckDB may hold all its rows.
+const smallFile = 2 << 20
+
+// A scan is one execution of a readPlan. It deals out the files as numbered parts: a
+// small file whole, and a large one block by block.
+type scan struct {
+	*readPlan
+	used      []int
+	report    *report
+	bytesRead atomic.Int64
+
+	mu       sync.Mutex
+	waiting  []inputFile
+	shared   *fileReader
+	parts    int64
+	err      error
+	scanners int // that have not reached the end
+}
+
+func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+	report, err := newReport(ctx, p.rejects)
+	if err != nil {
+		return nil, err
+	}
+	if p.doubt != "" {
+		tablefunc.Warn(ctx, "%s", p.doubt)
+	}
+	for _, i := range req.Columns {
+		if warning := p.columns[i].warning; warning != "" {
+			tablefunc.Warn(ctx, "%s", warning)
+		}
+	}
+	s := &scan{readPlan: p, used: req.Columns, report: report, waiting: p.files}
+	return &tablefunc.Scan{
+		NewScanner: s.newScanner,
+		Progress:   func() float64 { return min(1, float64(s.bytesRead.Load())/float64(max(1, p.size))) },
+		Close: func() error {
+			s.shared.close()
+			return report.finish()
+		},
+	}, nil
+}
+
+// take gives w the next part: a block, or a file of its own. It returns io.EOF at the end.
+func (s *scan) take(w *scanner) (b block, own *inputFile, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w.part, s.parts = s.parts, s.parts+1
+	for s.err == nil {
+		if s.shared != nil {
+			if b, err = s.shared.nextBlock(s.readPlan, w.data); !errors.Is(err, io.EOF) {
+				s.err = err
+				return b, nil, err
+			}
+			s.shared.close()
+			s.shared = nil
+		}
+		if len(s.waiting) == 0 {
+			return block{}, nil, io.EOF
+		}
+		file := &s.waiting[0]
+		if s.waiting = s.waiting[1:]; file.size <= smallFile && len(s.files) > 1 {
+			return block{}, file, nil
+		}
+		s.shared, s.err = s.open(file.path, &s.bytesRead)
+	}
+	return block{}, nil, s.err
+}
+
+// leave is called by a scanner that has found no more work. The last one finishes the
+// report, so that a failure to save the rejects fails the statement.
+func (s *scan) leave() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.scanners--; s.scanners > 0 {
+		return nil
+	}
+	return s.report.finish()
+}
+
+// A scanner converts blocks for one thread.
+type scanner struct {
+	cursor
+	scan    *scan
+	part    int64
+	own     *fileReader
+	targets []target
+}
+
+// A target is a column that a scanner converts.
+type target struct {
+	*column
+	index  int // in the plan
+	set    setter
+	vector *tablefunc.Vector
+}
+
+func (s *scan) newScanner(context.Context) (tablefunc.Scanner, error) {
+	w := &scanner{scan: s, cursor: cursor{plan: s.readPlan}}
+	for _, i := range s.used {
+		w.targets = append(w.targets, target{column: s.columns[i], index: i, set: s.columns[i].newSetter()})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scanners++
+	return w, nil
+}
+
+func (w *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err error) {
+	for i := range w.targets {
+		w.targets[i].vector = out.Vector(i)
+	}
+	for ctx.Err() == nil {
+		for rows < tablefunc.ChunkRows && w.next() {
+			problem := w.check()
+			if problem == nil {
+				problem = w.convert(rows)
+			}
+			if problem == nil {
+				rows++
+			} else if err := w.drop(rows, *problem); err != nil {
+				return 0, err
+			}
+		}
+		w.scan.report.emptyRows.Add(w.emptyRows)
+		if w.emptyRows = 0; rows > 0 {
+			out.SetPart(w.part)
+			return rows, nil
+		}
+		b, err := w.nextBlock()
+		if errors.Is(err, io.EOF) {
+			return 0, w.scan.leave()
+		} else if err != nil {
+			return 0, err
+		}
+		w.scan.report.noteTitle(b)
+		w.reset(b)
+	}
+	return 0, ctx.Err()
+}
+
+func (w *scanner) nextBlock() (block, error) {
+	for {
+		if w.own != nil {
+			b, err := w.own.nextBlock(w.plan, w.data)
+			if !errors.Is(err, io.EOF) {
+				return b, err
+			}
+			w.own.close()
+			w.own = nil
+		}
+		b, file, err := w.scan.take(w)
+		if file == nil {
+			return b, err
+		}
+		if w.own, err = w.plan.open(file.path, &w.scan.bytesRead); err != nil {
+			return block{}, err
+		}
+	}
+}
+
+// convert writes the cursor's record to a row of the vectors.
+func (w *scanner) convert(row int) *fault {
+	for i := range w.targets {
+		t := &w.targets[i]
+		var text []byte
+		switch place := w.places[t.index]; {
+		case uint(place) < uint(len(w.fields)):
+			if w.plan.isNull(w.fields[place]) {
+				continue
+			}
+			text = w.fields[place].text
+		case place == constantPlace:
+			text = t.constant
+		case place == filenamePlace:
+			text = w.filename
+		default:
+			if place < w.least {
+				w.scan.report.null(w.name, w.lineNumber(), *w.widthFault(w.least))
+			}
+			continue
+		}
+		if err := t.set(t.vector, row, text); err != nil {
+			problem := t.valueFault(text, err)
+			if w.plan.onError != nullOnError {
+				return problem
+			}
+			w.scan.report.null(w.name, w.lineNumber(), *problem)
+		}
+	}
+	return nil
+}
+
+// drop gives up the cursor's record, or returns the error that it is.
+func (w *scanner) drop(row int, problem fault) error {
+	if problem.fatal {
+		return problem.at(w.name, w.lineNumber())
+	}
+	if w.plan.onError == failOnError {
+		if problem.cure != "" {
+			problem.cure += "; "
+		}
+		problem.cure += "on_error = 'drop' skips and counts such lines"
+		return problem.at(w.name, w.lineNumber())
+	}
+	for _, t := range w.targets {
+		t.vector.SetNull(row)
+	}
+	return w.scan.report.drop(w.name, w.lineNumber(), problem, w.text())
+}
+
+func (w *scanner) Close() error {
+	w.own.close()
+	return nil
+}

@@ -1,0 +1,173 @@
+package txt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A rowFormat spells the rows of one kind of file.
+type rowFormat interface {
+	// header returns what the file starts with.
+	header() []byte
+	// appendRows adds a batch to a run. Threads call it at once.
+	appendRows(r *run, batch *tablefunc.Batch) error
+	// join returns the text of a run that follows as many rows as before.
+	join(r *run, before int64) []byte
+	// footer returns what ends a file of as many rows.
+	footer(rows int64) []byte
+}
+
+// A run is the text of some rows.
+type run struct {
+	text []byte
+	// ends holds where each row ends in text.
+	ends  []int
+	spare []byte
+	// unsafe counts values that needed quotes and got none; shortened, the times of
+	// which the date pattern keeps only a part.
+	unsafe, shortened int64
+}
+
+// A writePlan is a bound COPY.
+type writePlan struct {
+	format   rowFormat
+	target   destination
+	encoding textfile.Encoding
+	// unused names the options that were given, but mean nothing in this format.
+	unused []string
+}
+
+var (
+	delimitedOptions = []string{"delimiter", "header", "null_format", "date_format"}
+	insertOptions    = []string{"table_name", "insert_columns", "dialect", "extended_insert", "rows_per_insert"}
+)
+
+func bindWrite(_ context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err error) {
+	p, others := new(writePlan), insertOptions
+	if t.Options.String("file_format") == "sql" {
+		others = delimitedOptions
+		p.format, err = newInserts(t.Columns, t.Options)
+	} else {
+		p.format, err = newDelimited(t.Columns, t.Options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.unused = slices.DeleteFunc(slices.Clone(others), func(name string) bool { return !t.Options.Has(name) })
+	if p.encoding, err = textfile.EncodingNamed(t.Options.String("encoding")); err != nil {
+		return nil, err
+	}
+	if p.target, err = newDestination(t.Path, t.Options); err != nil {
+		return nil, err
+	}
+	return &tablefunc.CopyPlan{Open: p.open}, nil
+}
+
+// A sink writes one file.
+type sink struct {
+	format  rowFormat
+	output  output
+	encoder *textfile.Encoder
+	packer  io.WriteCloser
+	rows    int64
+	runs    sync.Pool
+
+	unsafe, shortened atomic.Int64
+}
+
+func (p *writePlan) open(ctx context.Context, path string) (_ tablefunc.Sink, err error) {
+	for _, name := range p.unused {
+		tablefunc.Warn(ctx, "%s has no effect with this file_format", name)
+	}
+	s := &sink{format: p.format, encoder: p.encoding.NewEncoder()}
+	s.runs.New = func() any { return new(run) }
+	var entry string
+	if s.output, entry, err = p.target.create(path); err != nil {
+		return nil, err
+	}
+	if s.packer, err = p.target.codec.NewWriter(s.output, entry); err == nil {
+		_, err = s.packer.Write(s.encoder.Start())
+	}
+	if err == nil {
+		err = s.write(p.format.header())
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.output.Discard())
+	}
+	return s, nil
+}
+
+func (s *sink) Prepare(_ context.Context, batches iter.Seq[*tablefunc.Batch]) (func() error, error) {
+	r := s.runs.Get().(*run)
+	*r = run{text: r.text[:0], ends: r.ends[:0], spare: r.spare}
+	for batch := range batches {
+		if err := s.format.appendRows(r, batch); err != nil {
+			return nil, err
+		}
+	}
+	s.unsafe.Add(r.unsafe)
+	s.shortened.Add(r.shortened)
+	return func() error {
+		defer s.runs.Put(r)
+		err := s.write(s.format.join(r, s.rows))
+		if lacking := new(textfile.UnencodableError); errors.As(err, &lacking) {
+			return s.locate(lacking, r)
+		}
+		s.rows += int64(len(r.ends))
+		return err
+	}, nil
+}
+
+// locate names the row of a run that holds a character which cannot be written.
+func (s *sink) locate(lacking *textfile.UnencodableError, r *run) error {
+	const cure = "give an encoding that has it, such as UTF-8 or GB18030"
+	at := bytes.IndexRune(r.text, lacking.Char)
+	if at < 0 {
+		return fmt.Errorf("%w: %s", lacking, cure)
+	}
+	row, _ := slices.BinarySearch(r.ends, at+1)
+	start := 0
+	if row > 0 {
+		start = r.ends[row-1]
+	}
+	return fmt.Errorf("row %d, %s: %w; %s", s.rows+int64(row)+1, excerpt(bytes.TrimSpace(r.text[start:r.ends[row]])), lacking, cure)
+}
+
+func (s *sink) write(text []byte) error {
+	encoded, err := s.encoder.Encode(text)
+	if err == nil {
+		_, err = s.packer.Write(encoded)
+	}
+	return err
+}
+
+func (s *sink) Commit(ctx context.Context) error {
+	if err := s.write(s.format.footer(s.rows)); err != nil {
+		return err
+	}
+	if err := s.packer.Close(); err != nil {
+		return err
+	}
+	if err := s.output.Commit(); err != nil {
+		return err
+	}
+	if n := s.unsafe.Load(); n > 0 {
+		tablefunc.Warn(ctx, "wrote %s that will not read back the same, for a delimiter, line break, leading quote or null marker in the text; file_format 'csv' quotes them", plural(n, "value"))
+	}
+	if n := s.shortened.Load(); n > 0 {
+		tablefunc.Warn(ctx, "date_format left out the time of day, or a fraction of a second, of %s", plural(n, "value"))
+	}
+	return nil
+}
+
+func (s *sink) Close() error { return s.output.Discard() }
