@@ -63,12 +63,11 @@ func (d *decoder) setVarchar(t *target, row int, v value) (err error) {
 	case v.kind == bson.TypeString || v.kind == bson.TypeSymbol:
 		text = v.text()
 	case v.kind == bson.TypeObjectID:
-		d.scratch = hex.AppendEncode(d.scratch[:0], v.data)
-		text = d.scratch
+		text = d.hexID[:hex.Encode(d.hexID[:], v.data)]
 	case !t.declared:
 		return errOtherKind
 	default:
-		if text, err = v.appendPlain(d.scratch[:0]); err != nil {
+		if text, err = v.appendPlain(nil); err != nil {
 			return err
 		}
 	}

@@ -2,14 +2,19 @@ package mongo
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 )
 
 const (
 	// batchBytes is about how much the cursors of one scan ask for at a time.
 	batchBytes = 2 << 20
+	// firstBatch is the number of documents that a server sends unasked.
+	firstBatch       = 101
+	minDocumentBytes = 8
 
 	// When a statement ends early, a request in flight gets this long to finish. That keeps
 	// its connection, and tells us what it wrote, or the id of the cursor that it made.
@@ -45,20 +50,29 @@ func drain(ctx context.Context, open opener, size int, send func(batch) error) e
 		defer cancel()
 		_ = cursor.Close(ctx) // a server that cannot be told times the cursor out
 	}()
-	for ctx.Err() == nil && cursor.Next(requests) {
-		docs := make([][]byte, 1, 1+cursor.RemainingBatchLength())
-		docs[0] = cursor.Current
-		bytes := len(cursor.Current)
-		for cursor.RemainingBatchLength() > 0 && cursor.Next(requests) {
-			docs, bytes = append(docs, cursor.Current), bytes+len(cursor.Current)
+	// Going through Next would parse each document twice while the server stands idle.
+	batches := mongo.BatchCursorFromCursor(cursor) //nolint:staticcheck // the only way to whole batches
+	for asked := firstBatch; ctx.Err() == nil; {
+		if !batches.Next(requests) {
+			if batches.Err() != nil || batches.ID() == 0 {
+				return asCommandError(batches.Err())
+			}
+			continue
 		}
-		cursor.SetBatchSize(int32(max(1, size/(bytes/len(docs)))))
-		if err := send(batch{docs: docs}); err != nil {
+		array := batches.Batch().List
+		asked = max(1, min(asked*size/len(array), size/minDocumentBytes))
+		batches.SetBatchSize(int32(asked))
+		if err := send(batch{data: body(array), inArray: true}); err != nil {
 			return err
 		}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	return ctx.Err()
+}
+
+// asCommandError gives an error of the driver's inner layer its public type.
+func asCommandError(err error) error {
+	if inner := (driver.Error{}); errors.As(err, &inner) {
+		return mongo.CommandError{Code: inner.Code, Name: inner.Name, Message: inner.Message, Labels: inner.Labels, Wrapped: inner.Wrapped}
 	}
-	return cursor.Err()
+	return err
 }

@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,11 +25,13 @@ type object struct {
 
 // A slot is one key of an object.
 type slot struct {
-	tag string // the key and its NUL
+	tag  string // the key and its NUL
+	word uint64 // its first eight bytes
 	// next is the key that followed last time. Documents are much alike, so one
 	// comparison usually finds the slot.
 	next    *slot
 	targets []*target
+	sole    *target // the one target, if writing it is all there is to do
 	inner   *object // of columns whose paths go on from here
 	held    bool    // by a column, even one that is not being read
 	seen    int64
@@ -50,7 +53,9 @@ func newObject(path string, inferred bool) *object {
 
 func (o *object) slot(key string) *slot {
 	if o.slots[key] == nil {
-		o.slots[key] = &slot{tag: key + "\x00"}
+		var word [8]byte
+		copy(word[:], key)
+		o.slots[key] = &slot{tag: key + "\x00", word: le.Uint64(word[:])}
 	}
 	return o.slots[key]
 }
@@ -62,7 +67,7 @@ type decoder struct {
 	root    *object
 	objects []*object
 	whole   []*target
-	scratch []byte
+	hexID   [24]byte
 
 	extra     *tablefunc.Vector
 	leftovers []byte // the elements of the current row's extra
@@ -93,6 +98,13 @@ func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
 		}
 		slot := d.route(c.path)
 		slot.targets = append(slot.targets, d.newTarget(out.Vector(i), c.layout, strings.Join(c.path, ".")))
+	}
+	for _, o := range d.objects {
+		for _, s := range o.slots {
+			if len(s.targets) == 1 && s.inner == nil && d.extra == nil {
+				s.sole = s.targets[0]
+			}
+		}
 	}
 	return d
 }
@@ -166,40 +178,47 @@ func (d *decoder) decode(doc []byte, row int) (kept bool, err error) {
 // fields writes the fields of doc. With covered set, another column holds all of doc.
 func (d *decoder) fields(o *object, row int, doc []byte, covered bool) error {
 	previous := &o.start
-	for rest := body(doc); len(rest) > 0; {
-		var key []byte
-		var v value
-		s := previous.next
-		if s != nil && len(rest) > len(s.tag) && string(rest[1:1+len(s.tag)]) == s.tag {
-			v.kind, key, rest = bson.Type(rest[0]), rest[1:len(s.tag)], rest[1+len(s.tag):]
-			size := valueSize(v.kind, rest)
-			if size < 0 {
-				return errCorrupt
-			}
-			v.data, rest = rest[:size], rest[size:]
+	for at, end := 4, len(doc)-1; at < end; {
+		kind, s := bson.Type(doc[at]), previous.next
+		keyAt := at + 1
+		if s != nil && s.startsAt(doc, keyAt) {
+			at = keyAt + len(s.tag)
 		} else {
-			var ok bool
-			if key, v, rest, ok = cutElement(rest); !ok {
-				return errCorrupt
-			}
-			if s = o.find(key); s != &o.stranger {
+			at = keyAt + bytes.IndexByte(doc[keyAt:], 0) + 1 // a document ends in a NUL
+			if s = o.find(doc[keyAt : at-1]); s != &o.stranger {
 				previous.next = s
 			}
+		}
+		if at > end {
+			return errCorrupt
+		}
+		size := valueSize(kind, doc[at:end])
+		if size < 0 {
+			return errCorrupt
 		}
 		previous = s
 		s.seen++
 
 		var err error
-		if len(s.targets) == 1 && s.inner == nil && d.extra == nil && s.targets[0].out.IsNull(row) {
-			err = d.set(s.targets[0], row, v)
-		} else if s.targets != nil || s.inner != nil || d.extra != nil {
-			err = d.field(s, row, key, v, covered)
+		switch v := (value{kind, doc[at : at+size]}); {
+		case s.sole != nil && s.sole.out.IsNull(row):
+			err = d.set(s.sole, row, v)
+		case s.targets != nil || s.inner != nil || d.extra != nil:
+			err = d.field(s, row, doc[keyAt:at-1], v, covered)
 		}
 		if err != nil {
 			return err
 		}
+		at += size
 	}
 	return nil
+}
+
+func (s *slot) startsAt(doc []byte, at int) bool {
+	if len(s.tag) <= 8 && at+8 <= len(doc) { // most keys fit in a word
+		return (le.Uint64(doc[at:])^s.word)<<(-8*len(s.tag)&63) == 0
+	}
+	return at+len(s.tag) <= len(doc) && string(doc[at:at+len(s.tag)]) == s.tag
 }
 
 func (o *object) find(key []byte) *slot {

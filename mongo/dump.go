@@ -147,7 +147,6 @@ func splitDocuments(r io.Reader, name string, send func(batch) error) error {
 				return err
 			}
 		}
-		b := batch{origin: name}
 		for rest, need = block[:filled], 0; len(rest) >= 4; {
 			size := int(le.Uint32(rest))
 			if size < 5 || size > largest {
@@ -163,9 +162,9 @@ func splitDocuments(r io.Reader, name string, send func(batch) error) error {
 			if err := document(rest[:size]).check(0, false); err != nil {
 				return fail(err)
 			}
-			b.docs, rest, offset, number = append(b.docs, rest[:size]), rest[size:], offset+int64(size), number+1
+			rest, offset, number = rest[size:], offset+int64(size), number+1
 		}
-		if err := send(b); err != nil {
+		if err := send(batch{data: block[:filled-len(rest)], origin: name}); err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,11 @@ func (s *sample) take(ctx context.Context, produce producer, size sampleSize, un
 	var taken sampleSize
 	s.complete = true
 	err = produce(ctx, func(b batch) error {
-		for _, doc := range b.docs {
+		for len(b.data) > 0 {
+			doc, err := b.next()
+			if err != nil {
+				return err
+			}
 			id := bson.Raw(doc).Lookup("_id")
 			key := append([]byte{byte(id.Type)}, id.Value...)
 			if bytes.Equal(key, until) {

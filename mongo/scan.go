@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gadwall-db/gadwall/internal/near"
@@ -17,9 +19,28 @@ import (
 
 // A batch is a run of documents that nothing will overwrite.
 type batch struct {
-	docs [][]byte
+	data []byte
+	// inArray says that the documents are the elements of an array, as in a server's
+	// reply. Otherwise they follow one another, as in a file.
+	inArray bool
 	// origin, if not empty, says in an error where they are from.
 	origin string
+}
+
+// next takes off the first document.
+func (b *batch) next() (doc []byte, err error) {
+	if b.inArray {
+		if bson.Type(b.data[0]) != bson.TypeEmbeddedDocument {
+			return nil, errCorrupt
+		}
+		b.data = b.data[bytes.IndexByte(b.data, 0)+1:]
+	}
+	size := valueSize(bson.TypeEmbeddedDocument, b.data)
+	if size < 0 {
+		return nil, errCorrupt
+	}
+	doc, b.data = b.data[:size], b.data[size:]
+	return doc, nil
 }
 
 // A producer sends the batches of one cursor or set of files. If send fails, it
@@ -87,7 +108,7 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 	}
 	defer func() { s.decoder.doc = nil }()
 	for size := 0; rows < tablefunc.ChunkRows && (size < chunkBytes || rows == 0); {
-		if len(s.pending.docs) == 0 {
+		if len(s.pending.data) == 0 {
 			if rows > 0 && len(s.batches) == 0 { // LIMIT should not wait for rows that it may not need
 				break
 			}
@@ -96,8 +117,11 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 			}
 			continue
 		}
-		doc := s.pending.docs[0]
-		s.pending.docs, size = s.pending.docs[1:], size+len(doc)
+		doc, err := s.pending.next()
+		if err != nil {
+			return 0, err
+		}
+		size += len(doc)
 		kept, err := s.decoder.decode(doc, rows)
 		if err != nil && s.pending.origin != "" {
 			return 0, fmt.Errorf("%s: %w", s.pending.origin, err)
