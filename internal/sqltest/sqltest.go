@@ -6,12 +6,14 @@ import (
 	"database/sql"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/tools"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -182,4 +184,23 @@ func Corpus(t testing.TB, elem ...string) string {
 		t.Skip("GADWALL_CORPORA is not set")
 	}
 	return filepath.Join(root, filepath.Join(elem...))
+}
+
+var sqlBlock = regexp.MustCompile("(?s)```sql\n(.*?)```")
+
+// Examples returns the SQL blocks of a page in docs/, and then the examples that the
+// functions declare.
+func Examples(t testing.TB, page string, functions ...tablefunc.Function) (examples []string) {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(tools.Root(), "docs", page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, block := range sqlBlock.FindAllStringSubmatch(string(text), -1) {
+		examples = append(examples, block[1])
+	}
+	for _, f := range functions {
+		examples = append(examples, f.Describe().Examples...)
+	}
+	return examples
 }

@@ -1,0 +1,32 @@
+package mongo_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/mongotest"
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/mongo"
+)
+
+func TestExamplesRun(t *testing.T) {
+	f := open(t)
+	f.database = "app"
+	const order = `{"customer_id": 7, "status": "shipped", "amount": 19.99, "placed": {"$date": "2024-02-03T00:00:00Z"}, "address": {"city": "Oslo"}}`
+	f.insert("orders", order, `{"customer_id": 12, "status": "open", "amount": "5.00"}`)
+	t.Cleanup(func() { f.run(`{"dropDatabase": 1}`) })
+	examples := sqltest.Examples(t, "mongodb.md", mongo.Functions()...)
+
+	t.Setenv("MONGODB_URI", server.URI("app"))
+	t.Chdir(t.TempDir())
+	if err := os.MkdirAll("dump/app", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	bsonFile(t, "dump/app/orders.bson", mongotest.Document(t, order))
+	toServer := strings.NewReplacer("mongodb://localhost/app", server.URI("app"), "mongodb://localhost", server.URI(""))
+	for _, example := range examples {
+		f.Exec(t, toServer.Replace(example))
+	}
+	f.Want(t, `SELECT amount, "address.city" FROM 'orders.parquet'`, "19.99|Oslo", "5.00|NULL")
+}
