@@ -31,6 +31,9 @@ type call struct {
 type callKey struct{}
 
 func (s site) begin() *call {
+	if s.db.host != nil {
+		capi.FollowEnvironment()
+	}
 	c := &call{site: s, statement: s.db.statement(s.caller)}
 	c.ctx, c.stop = context.WithCancelCause(context.WithValue(c.statement.ctx, callKey{}, c))
 	return c

@@ -73,7 +73,8 @@ var (
 const Prelude = `
 import duckdb, os, sys
 def connect(path=':memory:'):
-    return duckdb.connect(path, config={'allow_unsigned_extensions': 'true'})
+    db = duckdb.connect(path, config={'allow_unsigned_extensions': 'true'})
+    return db.execute('SET enable_progress_bar = false')
 `
 
 const runStatements = `

@@ -69,6 +69,21 @@ for round in range(3):
 	}
 }
 
+func TestTheEnvironmentIsPythonsOwn(t *testing.T) {
+	wantLines(t, python(t, `
+db = connect()
+def show():
+    print(*db.execute("FROM variable('SECRET')").fetchone())
+os.environ['SECRET'] = 'before'
+db.execute(load)
+show()
+os.environ['SECRET'] = 'a=é'
+show()
+del os.environ['SECRET']
+show()
+`), "before true", "a=é true", " false")
+}
+
 func TestPythonExitsInMidScan(t *testing.T) {
 	wantLines(t, python(t, `
 db = connect()

@@ -33,6 +33,7 @@ func gadwallLoad(database unsafe.Pointer) (failure *C.char) {
 		if version := mapping.LibraryVersion(); strings.HasPrefix(version, "v1.2.") {
 			return fmt.Errorf("it needs DuckDB 1.3 or later, and this is %s", version)
 		}
+		FollowEnvironment()
 		return connected(database, func(conn mapping.Connection) error {
 			return Install(&Host{borrow((*sharedPointer)(database))}, conn, Offered())
 		})

@@ -69,6 +69,10 @@ func functions() []tablefunc.Function {
 			return "ran", err
 		}),
 		&tablefunc.Table{Spec: spec("unbindable"), Bind: func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) { return nil, errAsked }},
+		answer(spec("variable", "name"), func(_ context.Context, args *tablefunc.Args) (string, error) {
+			value, ok := os.LookupEnv(args.String("name"))
+			return fmt.Sprintf("%s %v", value, ok), nil
+		}),
 		answer(spec("misbehave", "how"), misbehave),
 		&tablefunc.Table{Spec: spec("bind_number"), Bind: func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
 			number := binds.Add(1)
