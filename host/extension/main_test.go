@@ -133,7 +133,7 @@ func TestMongoDB(t *testing.T) {
 		"FROM mongo_query('orders', '{}')",
 		"SELECT items[1].sku FROM mongo_query('orders', '{n: {$gt: 10}}', connection = getvariable('c')) LIMIT 3",
 		"FROM mongo_query('orders', '{n: 7}', columns = {n: 'SMALLINT', 'ship.city': 'VARCHAR'}, extra = 'rest')",
-		`FROM mongo_aggregate('orders', '[{"$group": {"_id": "$customer", "n": {"$sum": 1}}}, {"$sort": {"_id": 1}}]')`,
+		`FROM mongo_aggregate('orders', '[{"$limit": 3}, {"$unwind": "$items"}, {"$project": {"items": 1}}]')`,
 		"SELECT count(*), count(DISTINCT _id), sum(total) FROM mongo_scan("+uri+", 'shop', 'orders', partitions = 4) WHERE n >= 100",
 		"SELECT name, sum(total) FROM mongo_query('orders', '{}') JOIN "+writeFile(t, "c.csv", []byte("customer,name\n0,Ada\n1,Bo\n"))+" USING (customer) GROUP BY ALL ORDER BY ALL",
 		"FROM mongo_schema('orders')", "FROM mongo_collections()", "FROM views", "SELECT max(n) FROM attached.orders",
