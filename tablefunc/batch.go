@@ -19,7 +19,8 @@ type Batch struct {
 	rows    int
 	columns []*Values
 	caster  *capi.Caster
-	casts   []*Values
+	casts   []*Values // their vectors are ours to destroy
+	slices  []*Batch
 }
 
 // Len returns the number of rows.
@@ -27,6 +28,33 @@ func (b *Batch) Len() int { return b.rows }
 
 // Column returns the values of the i'th column.
 func (b *Batch) Column(i int) *Values { return b.columns[i] }
+
+// Slice returns the rows from first up to end, as a batch that lasts as long as b. It
+// saves casting the other rows. It is not available to a [Scalar].
+func (b *Batch) Slice(first, end int) (*Batch, error) {
+	if b.caster == nil || first < 0 || first >= end || end > b.rows {
+		return nil, fmt.Errorf("rows %d to %d cannot be taken from this batch", first, end)
+	}
+	part := &Batch{rows: end - first, caster: b.caster}
+	b.slices = append(b.slices, part)
+	count := mapping.IdxT(part.rows)
+	selection := mapping.CreateSelectionVector(count)
+	defer mapping.DestroySelectionVector(&selection)
+	for i := range part.rows {
+		*slot[uint32](unsafe.Pointer(mapping.SelectionVectorGetDataPtr(selection)), i) = uint32(first + i)
+	}
+	for _, v := range b.columns {
+		logical := mapping.VectorGetColumnType(v.handle)
+		handle := mapping.CreateVector(logical, count)
+		mapping.DestroyLogicalType(&logical)
+		mapping.VectorReferenceVector(handle, v.handle)
+		mapping.SliceVector(handle, selection, count)
+		capi.Flatten(handle)
+		part.columns = append(part.columns, part.newValues(handle, v.typ, part.rows))
+	}
+	part.casts = append(part.casts, part.columns...)
+	return part, nil
+}
 
 // read lends a chunk to use as a Batch.
 func read(chunk mapping.DataChunk, columns []Column, caster *capi.Caster, use func(*Batch)) {
@@ -41,11 +69,14 @@ func read(chunk mapping.DataChunk, columns []Column, caster *capi.Caster, use fu
 }
 
 func (b *Batch) release() {
-	for _, v := range b.columns {
-		v.release()
+	for _, part := range b.slices {
+		part.release()
 	}
 	for _, v := range b.casts {
 		mapping.DestroyVector(&v.handle)
+		v.release()
+	}
+	for _, v := range b.columns {
 		v.release()
 	}
 	b.rows = 0

@@ -347,3 +347,30 @@ func TestResultKinds(t *testing.T) {
 	}))
 	sqltest.Contains(t, fmt.Sprint(kinds), fmt.Sprint([]tf.ResultKind{tf.NoResult, tf.CountResult, tf.RowsResult, tf.PlanResult, tf.PlanResult}))
 }
+
+func TestSliceKeepsTheValuesOfEveryType(t *testing.T) {
+	db := sqltest.Open(t)
+	const query = "SELECT *, {'a': [int]}::VARIANT, (int, 'a'), NULL, {} FROM test_all_types()"
+	check(t, tf.Stream(t.Context(), db.Conn, query, func(result *tf.Result) error {
+		for b, err := range result.Batches {
+			check(t, err)
+			if _, err := b.Slice(1, b.Len()+1); err == nil {
+				t.Error("took rows beyond the batch")
+			}
+			part, err := b.Slice(1, b.Len())
+			check(t, err)
+			for i, c := range result.Columns {
+				want, err := b.Column(i).Cast(tf.Varchar)
+				check(t, err)
+				got, err := part.Column(i).Cast(tf.Varchar)
+				check(t, err)
+				for row := range part.Len() {
+					if got, want := render(got, row), render(want, row+1); got != want {
+						t.Errorf("%s: got %s, want %s", c.Name, got, want)
+					}
+				}
+			}
+		}
+		return nil
+	}))
+}
