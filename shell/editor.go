@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,12 +14,14 @@ import (
 
 const endBracketedPaste = "\x1b[?2004l"
 
-// An editor reads statements from the terminal. Only this file knows the library.
+// An editor reads statements from the terminal. Nothing else knows the library.
 type editor struct {
 	*readline.Shell
 	palette
 	catalog func() *catalog
+	past    *history
 	menu    menu
+	search  *search // nil unless Ctrl-R is at work
 }
 
 // A menu is what shows below the input after Tab, until the input changes.
@@ -36,7 +37,7 @@ type menu struct {
 }
 
 func newEditor(past *history, p palette, catalog func() *catalog) *editor {
-	e := &editor{Shell: readline.NewShell(inputrc.WithApp("gadwall")), palette: p, catalog: catalog}
+	e := &editor{Shell: readline.NewShell(inputrc.WithApp("gadwall")), palette: p, catalog: catalog, past: past}
 	e.Prompt.Primary(func() string { return p.paint(bold, prompt) })
 	e.History.Add("history", past)
 	e.AcceptMultiline = func(input []rune) bool { return complete(string(input)) }
@@ -44,6 +45,9 @@ func newEditor(past *history, p palette, catalog func() *catalog) *editor {
 	e.Hint.SetProvider(func(input []rune, cursor int) []rune {
 		if string(input) != e.menu.input || cursor != e.menu.cursor {
 			e.menu = menu{}
+		}
+		if e.search != nil {
+			return []rune(e.search.render(p))
 		}
 		return []rune(e.menu.render(terminalWidth(os.Stdout), p))
 	})
@@ -65,6 +69,7 @@ func newEditor(past *history, p palette, catalog func() *catalog) *editor {
 	accept := commands["accept-line"]
 	e.Keymap.Register(map[string]func(){
 		"self-insert":            func() { e.insert(accept) },
+		"abort":                  e.abandon,
 		"complete":               func() { e.complete(+1) },
 		"menu-complete":          func() { e.complete(+1) },
 		"menu-complete-backward": func() { e.complete(-1) },
@@ -74,17 +79,20 @@ func newEditor(past *history, p palette, catalog func() *catalog) *editor {
 	for _, keymap := range []string{"emacs", "vi-insert"} {
 		_ = e.Config.Bind(keymap, inputrc.Unescape(`\M-[Z`), "menu-complete-backward", false)
 	}
+	e.bindSearch()
 	return e
+}
+
+// abandon is Ctrl-C. The library's abort would take keys that were typed after it.
+func (e *editor) abandon() {
+	e.Display.AcceptLine()
+	e.History.Accept(false, false, errAbandoned)
 }
 
 func (e *editor) read() (string, error) {
 	e.catalog().allow(200 * time.Millisecond)
 	e.catalog().keywords() // for the first key's colour
-	text, err := e.Readline()
-	if errors.Is(err, readline.ErrInterrupt) {
-		err = errAbandoned
-	}
-	return text, err
+	return e.Readline()
 }
 
 // display returns the input as the library is to draw it. Only what takes no cells may
@@ -149,9 +157,13 @@ func (e *editor) complete(step int) {
 func (e *editor) replaceTyped(text string) {
 	input, end := *e.Line(), e.Cursor().Pos()
 	before := append(slices.Clone(input[:max(0, end-utf8.RuneCountInString(e.menu.typed))]), []rune(text)...)
-	e.Line().Set(slices.Concat(before, input[end:])...)
-	e.Cursor().Set(len(before))
+	e.setInput(slices.Concat(before, input[end:]), len(before))
 	e.menu.typed = text
+}
+
+func (e *editor) setInput(input []rune, cursor int) {
+	e.Line().Set(input...)
+	e.Cursor().Set(cursor)
 }
 
 // render shows the page of candidates that has the chosen one.

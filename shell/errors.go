@@ -8,6 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/redact"
 )
 
 // A scriptError is the failure of a statement, with the place where that starts.
@@ -26,7 +31,7 @@ func locate(err error, script string, line int) error {
 }
 
 // excerpt matches the line that DuckDB quotes, and the caret below it.
-var excerpt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^LINE (\d+)(: .*\n)( *\^)`) })
+var excerpt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(LINE (\d+): )(.*)\n( *)\^`) })
 
 func (e *scriptError) Unwrap() error { return e.err }
 
@@ -34,14 +39,63 @@ func (e *scriptError) Unwrap() error { return e.err }
 func (e *scriptError) Error() string {
 	message := excerpt().ReplaceAllStringFunc(labelled(e.err), func(match string) string {
 		parts := excerpt().FindStringSubmatch(match)
-		within, _ := strconv.Atoi(parts[1])
-		line := strconv.Itoa(e.line + within - 1)
-		return "LINE " + line + parts[2] + strings.Repeat(" ", max(0, len(line)-len(parts[1]))) + parts[3]
+		within, _ := strconv.Atoi(parts[2])
+		label, line := fmt.Sprintf("LINE %d: ", e.line+within-1), parts[3]
+		// DuckDB's caret allows no room for tabs and control characters.
+		before := fitting(line, len(parts[4])-len(parts[1]))
+		return label + line + "\n" + strings.Repeat(" ", widthOf(label+printableMessage(before))) + "^"
 	})
 	if e.script == "" {
 		return message
 	}
 	return fmt.Sprintf("%s:%d: %s", e.script, e.line, message)
+}
+
+var unknownParameter = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^Binder Error: Invalid named parameter "(.*)" for function (\w+)\nCandidates:`)
+})
+
+// clarify gives an unknown parameter its near name and its place. DuckDB, which refuses
+// it before the function is asked, has those only for its own functions.
+func clarify(err error, query string, secrets redact.Finder) error {
+	if err == nil {
+		return nil
+	}
+	match := unknownParameter().FindStringSubmatch(err.Error())
+	if match == nil {
+		return err
+	}
+	functions, unknown := findFunction(match[2])
+	if unknown != nil {
+		return err
+	}
+	var names []string
+	for _, p := range functions[0].Describe().Named {
+		names = append(names, p.Name)
+	}
+	message := strings.TrimSuffix(match[0], "\nCandidates:") + near.Hint(match[1], names)
+	called := false
+	for at, t := range tokens(query) {
+		if called && strings.EqualFold(unquote(t.text), match[1]) {
+			message += "\n\n" + pointAt(query, at, t.text)
+			break
+		}
+		called = called || strings.EqualFold(t.text, match[2])
+	}
+	// A mistyped "pasword" hides its value from the finder, so the excerpt ends at the name.
+	return redact.Error(err, secrets.Message(message, query))
+}
+
+// pointAt returns an excerpt, in DuckDB's form, that ends with the token at an offset.
+func pointAt(query string, at int, token string) string {
+	const lead = 50
+	label := fmt.Sprintf("LINE %d: ", 1+strings.Count(query[:at], "\n"))
+	before := []rune(query[strings.LastIndexByte(query[:at], '\n')+1 : at])
+	if len(before) > lead {
+		label, before = label+"...", before[len(before)-lead:]
+	}
+	start := label + string(before)
+	return start + token + "...\n" + strings.Repeat(" ", uniseg.StringWidth(start)) + strings.Repeat("^", widthOf(token))
 }
 
 // labelled returns the message of err, starting with "Error:" or DuckDB's own kind of error.
@@ -54,12 +108,12 @@ func labelled(err error) string {
 	return "Error: " + message
 }
 
+func printableMessage(text string) string { return printableLines(strings.ReplaceAll(text, "\t", " ")) }
+
 func printError(w io.Writer, err error) {
 	if err.Error() == "" {
 		return
 	}
-	// A tab becomes one space, which is what DuckDB's caret counts it as.
-	message := printableLines(strings.ReplaceAll(strings.TrimSpace(labelled(err)), "\t", " "))
-	label, rest, _ := strings.Cut(message, "Error:")
+	label, rest, _ := strings.Cut(printableMessage(strings.TrimSpace(labelled(err))), "Error:")
 	fmt.Fprintln(w, paletteFor(w).paint(red, label+"Error:")+rest)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -42,13 +43,19 @@ var getenv = &tablefunc.Scalar{
 }
 
 // declared returns the functions that the command adds to DuckDB: by name, formats last.
-func declared() []tablefunc.Function {
-	functions := append(host.Functions(), getenv)
-	slices.SortFunc(functions, func(a, b tablefunc.Function) int {
-		return cmp.Compare(strings.Replace(title(a), "FORMAT", "~", 1), strings.Replace(title(b), "FORMAT", "~", 1))
-	})
-	return functions
-}
+// They are for reading; each database gets a set of its own.
+var declared = sync.OnceValue(func() []tablefunc.Function {
+	var calls, formats []tablefunc.Function
+	byName := func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) }
+	for _, f := range slices.SortedFunc(slices.Values(append(host.Functions(), getenv)), byName) {
+		if isFormat(f) {
+			formats = append(formats, f)
+		} else {
+			calls = append(calls, f)
+		}
+	}
+	return append(calls, formats...)
+})
 
 func isFormat(f tablefunc.Function) bool {
 	_, ok := f.(*tablefunc.Format)
@@ -117,7 +124,7 @@ func signature(f tablefunc.Function) string {
 		params = append(params, p.Name)
 	}
 	if len(spec.Named) > 0 {
-		params = append(params, "name = value, ...")
+		params = append(params, "[parameter = value, ...]")
 	}
 	call := fmt.Sprintf("%s(%s)", spec.Name, strings.Join(params, ", "))
 	if scalar, ok := f.(*tablefunc.Scalar); ok {

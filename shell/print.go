@@ -67,6 +67,9 @@ type textColumn struct {
 	appendTo func(dst []byte, row int) []byte
 }
 
+// A converter says how values are spelled.
+type converter func(*tablefunc.Values) (textColumn, error)
+
 // textOf leaves it to DuckDB to spell values, except where there is only one way.
 func textOf(v *tablefunc.Values) (textColumn, error) {
 	switch v.Type() {
@@ -85,16 +88,14 @@ func textOf(v *tablefunc.Values) (textColumn, error) {
 }
 
 // eachBatch calls use with the columns of each batch of r, as convert renders them.
-func eachBatch(r *tablefunc.Result, convert func(*tablefunc.Values) (textColumn, error), use func(columns []textColumn, rows int) error) error {
-	columns := make([]textColumn, len(r.Columns))
+func eachBatch(r *tablefunc.Result, convert converter, use func(columns []textColumn, rows int) error) error {
 	for batch, err := range r.Batches {
 		if err != nil {
 			return err
 		}
-		for i := range columns {
-			if columns[i], err = convert(batch.Column(i)); err != nil {
-				return fmt.Errorf("column %q: %w", r.Columns[i].Name, err)
-			}
+		columns, err := convertBatch(r, batch, convert)
+		if err != nil {
+			return err
 		}
 		if err := use(columns, batch.Len()); err != nil {
 			return err
@@ -103,9 +104,19 @@ func eachBatch(r *tablefunc.Result, convert func(*tablefunc.Values) (textColumn,
 	return nil
 }
 
+func convertBatch(r *tablefunc.Result, batch *tablefunc.Batch, convert converter) (columns []textColumn, err error) {
+	columns = make([]textColumn, len(r.Columns))
+	for i := range columns {
+		if columns[i], err = convert(batch.Column(i)); err != nil {
+			return nil, fmt.Errorf("column %q: %w", r.Columns[i].Name, err)
+		}
+	}
+	return columns, nil
+}
+
 // streamRows calls add for each row, and writes what it adds to out batch by batch.
 // What out holds already is dropped if the statement fails before its first row.
-func streamRows(out *output, r *tablefunc.Result, convert func(*tablefunc.Values) (textColumn, error), add func(columns []textColumn, row int)) error {
+func streamRows(out *output, r *tablefunc.Result, convert converter, add func(columns []textColumn, row int)) error {
 	err := eachBatch(r, convert, func(columns []textColumn, rows int) error {
 		for row := range rows {
 			add(columns, row)

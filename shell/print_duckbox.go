@@ -32,19 +32,7 @@ func printDuckbox(out *output, s style, r *tablefunc.Result) error {
 	}
 	// The dots take three lines, so they never stand for fewer rows than that.
 	const dots = 3
-	var head, tail [][]cell
-	headRows, tailRows, total := (s.maxRows+1)/2, s.maxRows/2+dots, 0
-	err := eachBatch(r, textOf, func(columns []textColumn, rows int) error {
-		row := 0
-		for ; row < rows && len(head) < headRows; row++ {
-			head = append(head, cellsOf(columns, row, s.null))
-		}
-		for row = max(row, rows-tailRows); row < rows; row++ {
-			tail = append(tail, cellsOf(columns, row, s.null))
-		}
-		tail, total = tail[max(0, len(tail)-tailRows):], total+rows
-		return nil
-	})
+	head, tail, total, err := ends(r, (s.maxRows+1)/2, s.maxRows/2+dots, s.null)
 	if err != nil {
 		return err
 	}
@@ -61,6 +49,37 @@ func printDuckbox(out *output, s style, r *tablefunc.Result) error {
 	}
 	b.addRows(tail, height)
 	return b.end(total, len(rows))
+}
+
+// ends returns the first and the last rows of r, and counts all. It spells out only the
+// rows that might be among them.
+func ends(r *tablefunc.Result, headRows, tailRows int, null string) (head, tail [][]cell, total int, err error) {
+	add := func(rows *[][]cell, batch *tablefunc.Batch, first, end int) error {
+		if first >= end {
+			return nil
+		}
+		part, err := batch.Slice(first, end)
+		if err != nil {
+			return err
+		}
+		columns, err := convertBatch(r, part, textOf)
+		for row := 0; err == nil && row < part.Len(); row++ {
+			*rows = append(*rows, cellsOf(columns, row, null))
+		}
+		return err
+	}
+	for batch, err := range r.Batches {
+		if err != nil {
+			return nil, nil, 0, err
+		}
+		n := batch.Len()
+		inHead := min(n, headRows-len(head))
+		if err := cmp.Or(add(&head, batch, 0, inHead), add(&tail, batch, max(inHead, n-tailRows), n)); err != nil {
+			return nil, nil, 0, err
+		}
+		tail, total = tail[max(0, len(tail)-tailRows):], total+n
+	}
+	return head, tail, total, nil
 }
 
 // printAll streams every row, and wraps what does not fit.
@@ -207,7 +226,9 @@ func (b *duckbox) addDots(lines int, neighbours [][]cell) {
 		for _, row := range neighbours {
 			width = min(width, widthOf(b.pick(row)[i].text))
 		}
-		dots[i] = cell{pad("·", width, centre), grey}
+		if dots[i] = (cell{pad("·", width, centre), grey}); b.aligns[i] == right {
+			dots[i].text = "·" + strings.Repeat(" ", max(0, width-1)/2)
+		}
 	}
 	for range lines {
 		b.addLine(dots, func(i int) alignment { return b.aligns[i] })
@@ -264,5 +285,5 @@ func typeLabel(t tablefunc.Type) string {
 		}
 		label.WriteString(t.text)
 	}
-	return label.String()
+	return strings.ReplaceAll(label.String(), `"" `, "") // fields without names
 }

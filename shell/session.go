@@ -228,7 +228,7 @@ func (s *session) query(ctx context.Context, query string) error {
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return err
+	return clarify(err, query, s.secrets)
 }
 
 func expandHome(path string) string {

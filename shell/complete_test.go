@@ -1,0 +1,74 @@
+package shell
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestCompletion(t *testing.T) {
+	u := newUser(t)
+	u.write("data/it's here.csv", "price,quantity\n1,2\n")
+	u.write("data/.hidden", "")
+	t.Chdir(u.home)
+	db := must(openDatabase(t.Context(), "", false, nil))(t)
+	defer func() { noError(t, db.close()) }()
+	must(db.conn.ExecContext(t.Context(), `
+		CREATE TABLE orders (id INT, "Total Due" INT, "group" INT, ship STRUCT(city TEXT, geo STRUCT(lat INT, lon INT)));
+		CREATE VIEW order_ids AS SELECT id AS order_id FROM orders;
+		CREATE TEMP VIEW recent AS SELECT id AS recent_id FROM orders;
+		ATTACH ':memory:' AS crm; CREATE TABLE crm.people (id INT, name TEXT); CREATE SCHEMA crm.old; CREATE TABLE crm.old.leads (a INT);
+		BEGIN; CREATE TEMP TABLE scratch (uncommitted INT)`))(t)
+	db.catalog = newCatalog(t.Context(), db)
+
+	// The bar is the cursor, and parts the candidates.
+	for input, want := range map[string]string{
+		"sel|":                              "select ",
+		"SELECT 1; SEL|":                    "SELECT ",
+		"FROM orders WH|":                   "WHEN |WHERE ",
+		"SELECT regexp_split_to_a|":                "regexp_split_to_array(",
+		"SELECT mongo_co|":                  "mongo_connect(",
+		"FROM |":                            "order_ids|orders|recent|scratch|crm.|old.",
+		"FROM orders, ORDER_|":              "order_ids",
+		"FROM crm.|":                        "people|old.",
+		"FROM crm.old.|":                    "leads",
+		"FROM mongo_q|":                     "mongo_query(",
+		"FROM read_parq|":                   "read_parquet(",
+		"SELECT | FROM orders; FROM recent": `"group"|id|ship|"Total Due"`,
+		`FROM orders SELECT "tot|`:          `"Total Due"`,
+		"SELECT p.| FROM orders o JOIN crm.people AS p": "id|name",
+		"SELECT o.ship.geo.l| FROM orders o":            "lat|lon",
+		"SELECT ship.c| FROM orders":                    "city",
+		"SELECT id.| FROM orders":                       "",
+		"FROM order_ids, recent, scratch WHERE |":       "order_id|recent_id|uncommitted",
+		"UPDATE orders SET s|":                          "ship",
+		"INSERT INTO orders (i|":                        "id",
+		"SELECT q| FROM 'data/*.csv'":                   "quantity",
+		"SELECT c.| FROM read_csv('data/*', skip:=0) c": "price|quantity",
+		"FROM mongo_query('a', '{(', port = 1, p|":      "partitions = |password = ",
+		"FROM mongo_query('a', '{}', on_mismatch = '|":  "'drop'|'error'|'null'",
+		"FROM read_csv('x', all_v|":                     "all_varchar = ",
+		"COPY orders TO 'x' (FORMAT mon|":               "mongo",
+		"COPY orders TO 'x' (FORMAT mongo, coll|":       "collection ",
+		"FROM 'd|":          "'data/",
+		"FROM 'data/|":      "'data/it''s here.csv'",
+		"FROM 'data/it''|'": "'data/it''s here.csv",
+		"SELECT 1 -- sel|":  "",
+		".ta|":              ".tables ",
+		".mode js|":         "json|jsonlines",
+		".help mongo_q|":    "mongo_query",
+		".schema rec|":      "recent",
+		".read data/i|":     `"data/it's here.csv"`,
+	} {
+		before, after, _ := strings.Cut(input, "|")
+		db.catalog.allow(time.Minute)
+		var got []string
+		for _, c := range completeAt(db.catalog, before, after).candidates {
+			got = append(got, c.text)
+		}
+		if strings.Join(got, "|") != want {
+			t.Errorf("%s: got %q, want %q", input, strings.Join(got, "|"), want)
+		}
+	}
+	must(db.conn.ExecContext(t.Context(), "COMMIT"))(t)
+}

@@ -1,0 +1,266 @@
+package shell
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+func TestEditingSeveralLines(t *testing.T) {
+	t.Parallel()
+	s := newUser(t).shell()
+	s.submit("SELECT 1 AS a,\r';' AS b\r;\r")
+	s.expect("gadwall> SELECT 1 AS a,\n    ...> ';' AS b\n    ...> ;\n┌───────┬─────────┐\n")
+
+	s.press(up + up + up + ctrlA + "\x1bf\x06")
+	s.expectInput("gadwall> SELECT ")
+	s.submit("4\r")
+	s.expect("gadwall> SELECT 41 AS a,\n    ...> ';' AS b\n    ...> ;\n")
+	s.expect("│    41 │ ;       │")
+
+	// The input is now on the screen's last line, and wraps beyond it.
+	s.enter("FROM range(30);")
+	long := "SELECT '" + strings.Repeat("x", 63) + "y'"
+	s.press(long + "\rAS z")
+	s.expect("  30 rows\ngadwall> " + long[:71] + "\ny'\n    ...> AS z\n")
+	s.submit(ctrlC)
+	s.press(ctrlD)
+	s.expectExit(0)
+}
+
+func TestWideAndCombiningCharacters(t *testing.T) {
+	t.Parallel()
+	s := newUser(t).shell()
+	s.press("SELECT '中字' AS 名, length('e\u0301') n;" + ctrlA + strings.Repeat("\x06", 9) + "文x" + backspace + "汉")
+	s.expectInput("gadwall> SELECT '中文汉")
+	s.submit("\r")
+	s.expect("│    名    │   n   │\n│ varchar  │ int64 │\n├──────────┼───────┤\n│ 中文汉字 │     2 │\n")
+}
+
+func TestPastedScriptRunsIntact(t *testing.T) {
+	t.Parallel()
+	script := ".mode list\rCREATE TABLE t (s TEXT); -- it's a table\r" +
+		strings.Repeat("INSERT INTO t\r\tVALUES\t('a\tb;\rc');\r", 60) + `SELECT 'intact', count(*) FROM t WHERE s = E'a\tb;\nc';`
+	s := newUser(t).shell()
+	s.enter(script)
+	s.expect("\nintact|60\n")
+
+	s = newUser(t).shell()
+	s.press(script + "\r") // as a terminal sends it that does not mark pastes
+	s.expect("\nintact|60\n")
+}
+
+func TestColours(t *testing.T) {
+	t.Parallel()
+	const query = "SELECT 'x', 12, NULL -- note\n; SELEC;"
+	s := newUser(t).shell()
+	s.enter(query)
+	sqltest.Contains(t, s.view().raw, "\x1b[32mSELECT\x1b[0m \x1b[33m'x'\x1b[0m, \x1b[35m12", "\x1b[90m-- note", "\x1b[31mParser Error:")
+
+	s = newUser(t, "NO_COLOR=1").shell()
+	s.enter(query)
+	s.press("se")
+	s.expectInput("gadwall> se")
+	s.tab()
+	s.tab()
+	s.submit(ctrlC)
+	s.press(ctrlR + "note")
+	s.expect("gadwall> SELECT 'x', 12, NULL -- note\n    ...> ; SELEC;\nsearch")
+	if colour := regexp.MustCompile(`\x1b\[(\d+;)*(3[0-8]|4[0-8]|9\d)[;m]`).FindString(s.view().raw); colour != "" {
+		t.Errorf("NO_COLOR is set, but the terminal got %q", colour)
+	}
+}
+
+func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const evil = "\x1b]0;owned\a\u009b2J\u202e"
+	u.write("evil.sql", fmt.Sprintf(`CREATE TABLE "t%s" AS SELECT '%[1]s' AS "c%[1]s", {'%[1]s': ['%[1]s']} AS nested, '%[1]s'::ENUM('%[1]s');
+		CREATE VIEW v AS FROM "t%[1]s";`, evil))
+	s := u.shell("-init", "evil.sql")
+	for _, mode := range modeNames() {
+		s.enter(".mode " + mode + "\nFROM v;")
+	}
+	s.enter(".tables\n.schema\nEXPLAIN FROM v;\nSELECT error(#1) FROM v;")
+	s.expect(`\e]0;owned\a\u009B2J\u202E`)
+	s.press("FROM ")
+	s.expectInput("gadwall> FROM ")
+	s.tab()
+	s.tab()
+	s.submit(";\r")
+	s.press(ctrlR + "owned")
+	s.expect("search")
+	if raw := s.view().raw; strings.Contains(raw, "\x1b]") || strings.ContainsAny(raw, "\a\u009b\u202e") {
+		t.Errorf("the terminal got %q", raw)
+	}
+}
+
+func TestHistory(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	s := u.shell()
+	s.enter("SELECT 'first (中)',\n1;")
+	s.enter("SELECT 'mongodb://me:hunter2@host' IS NULL;")
+	s.enter("CREATE SECRET (TYPE http, BEARER_TOKEN 'hunter2');")
+	s.enter("SELECT 'first again';")
+	s.enter("SELECT 'last';")
+	s.press(".quit\r")
+	s.expectExit(0)
+
+	const file = ".local/state/gadwall/history"
+	if kept := u.read(file); strings.Contains(kept, "hunter2") || !strings.Contains(kept, "me:***@host") {
+		t.Errorf("the history is\n%s", kept)
+	}
+	if mode := must(os.Stat(filepath.Join(u.home, file)))(t).Mode().Perm(); mode != 0o600 {
+		t.Errorf("its mode is %v", mode)
+	}
+
+	s = u.shell()
+	s.press(up + up)
+	s.expectInput("gadwall> SELECT 'last';")
+	s.press(down + down)
+	s.expectPrompt()
+	s.press(ctrlR + "FIRST")
+	s.expect("gadwall> SELECT 'first again';\nsearch: FIRST")
+	s.press(ctrlR)
+	s.expect("gadwall> SELECT 'first (中)',\n    ...> 1;\nsearch: FIRST")
+	s.press(" (文")
+	s.expect("search: FIRST (文 (no match)")
+	s.submit(backspace + "中" + down + "\x05" + leftKey + "23\r")
+	s.expect("│ first (中)   │   123 │")
+}
+
+func TestHistoryIsBounded(t *testing.T) {
+	u := newUser(t)
+	u.write("history", strings.Repeat(`"FROM t;"`+"\n", historySize)+"\"cut off\n\"newest\"\n")
+	h, path := &history{secrets: redact.NewFinder()}, filepath.Join(u.home, "history")
+	noError(t, h.load(path))
+	noError(t, h.add("two\nlines"))
+	kept := u.read("history")
+	if strings.Count(kept, "\n") > historySize || !strings.HasSuffix(kept, `"newest"`+"\n"+`"two\nlines"`+"\n") || must(os.Stat(path))(t).Mode().Perm() != 0o600 {
+		t.Errorf("the file has %d lines and ends in %q", strings.Count(kept, "\n"), kept[len(kept)-40:])
+	}
+}
+
+func TestCtrlCCancelsOnlyTheStatement(t *testing.T) {
+	t.Parallel()
+	s := newUser(t).shell("--set", "threads=1")
+	s.enter("CREATE TEMP TABLE t AS SELECT 40 a; SET VARIABLE v = 2;")
+	s.press("SELECT count(*) " + endless + " WHERE hash(range) = 1; DROP TABLE t;\r")
+	s.expectMatch(`\d\.\d s\n`)
+	s.submit(ctrlC)
+	s.expect("\nError: interrupted\ngadwall>")
+	s.enter("SELECT a + getvariable('v') AS answer FROM t;")
+	s.expect("│     42 │")
+	noError(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	s.expectExit(143)
+}
+
+func TestProgressText(t *testing.T) {
+	got := describeProgress("orders", tablefunc.Progress{Rows: 2_500_000, Done: 0.26}, 2*time.Second)
+	if want := "orders   26% █████░░░░░░░░░░░░░░░  2,500,000 rows  1,250,000 rows/s  2.0 s"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDumbTerminal(t *testing.T) {
+	t.Parallel()
+	s := newUser(t, "TERM=dumb").shell()
+	s.press("SELECT 6 *\r")
+	s.expectInput(continuation)
+	s.press("7;\r")
+	s.expect(" 42 │")
+	s.press(ctrlD)
+	if s.expectExit(0); strings.Contains(s.view().raw, "\x1b") {
+		t.Errorf("the terminal got %q", s.view().raw)
+	}
+}
+
+func TestTab(t *testing.T) {
+	t.Parallel()
+	s := newUser(t).shell()
+	s.enter("CREATE TABLE 订单 (amount_net INT, amount_gross INT);")
+	s.press("SELECT  FROM 订")
+	s.expectInput("gadwall> SELECT  FROM 订")
+	s.tab()
+	s.expectInput("gadwall> SELECT  FROM 订单")
+	s.press(ctrlA + "\x1bf\x06a")
+	s.expectInput("gadwall> SELECT a")
+	s.tab()
+	s.expect("gadwall> SELECT amount_ FROM 订单\namount_gross  amount_net\n")
+	s.tab()
+	s.tab()
+	s.expect("gadwall> SELECT amount_net FROM 订单\n")
+	s.press("\x1b[Z")
+	s.expectInput("gadwall> SELECT amount_gross")
+	s.submit("\x05;\r")
+	s.expect("gadwall> SELECT amount_gross FROM 订单;\n┌──────────────┐\n│ amount_gross │")
+}
+
+func TestMongoDBInTheShell(t *testing.T) {
+	t.Parallel()
+	server := must(mongoServer())(t)
+	server.Insert(t, "shop", "customers", `{"_id": 1, "address": {"city": "Oslo"}}`)
+	server.Insert(t, "shop", "orders", `{"_id": 1, "total": 2}`)
+	events := make([]string, 3000)
+	for i := range events {
+		events[i] = fmt.Sprintf(`{"_id": %d}`, i)
+	}
+	server.Insert(t, "shop", "events", events...)
+	const app = "shell-test"
+	s := newUser(t, "MONGODB_URI="+withAppName(server.URI("shop"), app)).shell("--verbose")
+	s.enter("CALL mongo_attach('', 'shop');")
+
+	for _, step := range [][2]string{{"FROM sh", "FROM shop."}, {"c", "FROM shop.customers"}, {" SELECT ad", "FROM shop.customers SELECT address"}, {".", "FROM shop.customers SELECT address.city"}} {
+		s.paste(step[0])
+		s.await("the keys", func(v view) bool { return strings.HasSuffix(v.beforeCursor, step[0]) })
+		s.tab()
+		s.expectInput(prompt + step[1])
+	}
+	s.submit(";\r")
+	s.expect("│ Oslo    │")
+	s.expectMatch(`\nmongo_scan: .*customers`)
+
+	stall := func(mode, commands string) {
+		server.Run(t, "admin", fmt.Sprintf(`{"configureFailPoint": "failCommand", "mode": %q,
+			"data": {"failCommands": [%s], "appName": %q, "blockConnection": true, "blockTimeMS": 60000}}`, mode, commands, app))
+	}
+	stall("alwaysOn", `"find", "aggregate"`)
+	s.press("FROM shop.orders SELECT to")
+	s.expectInput("gadwall> FROM shop.orders SELECT to")
+	s.press("\t")
+	s.expect("Still looking up names")
+	s.submit(ctrlC)
+	s.enter("SELECT 'not held up';")
+	s.expect("│ not held up   │")
+	stall("off", `"find"`)
+
+	// The server takes half a minute over the documents after the first batch.
+	running := func() bool {
+		reply := server.Run(t, "admin", `{"currentOp": 1, "ns": "shop.events", "op": {"$in": ["query", "getmore"]}}`)
+		return len(must(reply.Lookup("inprog").Array().Values())(t)) > 0
+	}
+	s.press(`SELECT count(*) FROM mongo_query('events', '{"$where": "sleep(10) || true"}', columns = {_id: 'INT'});` + "\r")
+	sqltest.Eventually(t, "the server works on the query", running)
+	s.expectMatch(`\d\.\d s\n`)
+	s.submit(ctrlC)
+	sqltest.Eventually(t, "the server has stopped", func() bool { return !running() })
+	s.press(ctrlD)
+	s.expectExit(0)
+}
+
+func withAppName(uri, name string) string {
+	if strings.Contains(uri, "?") {
+		return uri + "&appName=" + name
+	}
+	return uri + "?appName=" + name
+}

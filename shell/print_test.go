@@ -1,0 +1,149 @@
+package shell
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/tools"
+)
+
+func TestOutputIsThatOfTheDuckdbCommand(t *testing.T) {
+	t.Parallel()
+	const values = `SELECT 1 a, 'x,y' "b c", NULL::INT n, '' e, 'q"z' q, 'it''s' ap, 'é中' u, 1.5::DOUBLE d, 0.25::FLOAT f,
+		'nan'::DOUBLE nan, '-inf'::FLOAT inf, 1.50 de, 2::HUGEINT ** 0 p, 12345678901234567890123 h, 18446744073709551615::UBIGINT ub,
+		255::UTINYINT ut, '\x00a'::BLOB bl, [1, NULL] l, [1, 2]::INT[2] ar, {'a': 'x', 'b': [DATE '2020-01-01']} st, MAP {'k': 1} m,
+		'{"a": 1}'::JSON j, 'a'::ENUM('a') en, DATE '0001-01-01' dt, TIME '01:02:03.4' tm, TIMESTAMP 'infinity' ts,
+		TIMESTAMPTZ '2024-06-01 12:00:00+00' tz, INTERVAL 90 MINUTE iv, '101'::BIT bt, '00000000-0000-0000-0000-000000000001'::UUID id
+		UNION ALL BY NAME SELECT 22 a ORDER BY a;`
+	const script = "SET TimeZone = 'Asia/Kolkata'; CREATE TABLE t (a INT); INSERT INTO t VALUES (1);" + values
+	u := newUser(t)
+	duckdb := must(tools.Find("duckdb", "duckdb-cli"))(t)
+	for _, flags := range [][]string{
+		{}, {"-box"}, {"-table"}, {"-markdown"}, {"-csv"}, {"-list"}, {"-line"}, {"-json"}, {"-jsonlines"},
+		{"-csv", "-noheader", "-nullvalue", `\N`}, {"-list", "-separator", "::"},
+	} {
+		args := append(flags, "-c", script)
+		theirs := u.finish(u.program(duckdb, args...), "")
+		if theirs.code != 0 {
+			t.Fatal(theirs.stderr)
+		}
+		u.prints(theirs.stdout, "", args...)
+	}
+
+	// The footers differ.
+	long := []string{"-c", "SELECT range, 'some text' AS t FROM range(5000)"}
+	theirs, _, _ := strings.Cut(u.finish(u.program(duckdb, long...), "").stdout, "┘\n")
+	u.prints(theirs+"┘\n  5000 rows (40 shown)  2 columns\n", "", long...)
+}
+
+func TestEveryTypeReadsBack(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const all = "FROM test_all_types()"
+	table := must(csv.NewReader(strings.NewReader(u.run("", "-csv", "-c", all).stdout)).ReadAll())(t)
+	var cast []map[string]*string
+	noError(t, json.Unmarshal([]byte(u.run("", "-json", "-c", "SELECT COLUMNS(*)::VARCHAR "+all).stdout), &cast))
+	if len(table) != 4 || len(cast) != 3 {
+		t.Fatalf("got %d lines and %d objects", len(table), len(cast))
+	}
+	for row, object := range cast {
+		for i, name := range table[0] {
+			if got, want := table[row+1][i], object[name]; want == nil && got != "NULL" || want != nil && got != *want {
+				t.Errorf("%s, row %d: got %q", name, row, got)
+			}
+		}
+	}
+	finite := regexp.MustCompile(`-?\b(NaN|Infinity)\b`).ReplaceAllString(u.run("", "-json", "-c", all).stdout, "0")
+	if !json.Valid([]byte(finite)) {
+		t.Errorf("not JSON: %s", finite)
+	}
+}
+
+func TestNothingIsAmbiguous(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.prints("NULL,\"NULL\",\"a\nb\"\n", "", "-csv", "-noheader", "-c", `SELECT NULL, 'NULL', E'a\nb'`)
+	u.prints(`;"";"a;b";c,d`+"\n", "", "-csv", "-noheader", "-nullvalue", "", "-separator", ";", "-c", "SELECT NULL, '', 'a;b', 'c,d'")
+	u.prints("[]\n"+`[{"a":true,"a_1":[ 1],"s":"\u001b\u009b\n"}]`+"\n", "", "-json",
+		"-c", `SELECT 1 WHERE false; SELECT true a, E'[\n1]'::JSON a, chr(27) || chr(155) || chr(10) s`)
+	u.prints("|    a    |\n|---------|\n| x\\|\\ny. |\n", "", "-markdown", "-c", `SELECT E'x|\ny.' a`)
+}
+
+func TestDuckboxFitsItsWidth(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.prints(`┌───────┬───┬──────────────────────────┐
+│   a   │ … │            z             │
+│ int64 │ … │         varchar          │
+├───────┼───┼──────────────────────────┤
+│     0 │ … │ 中文中文中文中文中文中…  │
+│     · │ · │            ·             │
+│     · │ · │            ·             │
+│     · │ · │            ·             │
+│    99 │ … │ 中文中文中文中文中文中…  │
+└───────┴───┴──────────────────────────┘
+  100 rows (2 shown)  4 columns (2 shown)
+┌──────────────────────────────────────┐
+│                 doc                  │
+│                 json                 │
+├──────────────────────────────────────┤
+│ {                                    │
+│   "name":"a, b",                     │
+│   "items":[                          │
+│     {"sku":"A-1","tags":["x","y"]},  │
+│     {"sku":"B-2","tags":[]}          │
+│   ]                                  │
+│ }                                    │
+└──────────────────────────────────────┘
+`, `.maxwidth 40
+.maxrows 2
+SELECT range a, 2 b, 3 c, repeat('中文', 30) z FROM range(100);
+.maxrows 40
+SELECT '{"name":"a, b","items":[{"sku":"A-1","tags":["x","y"]},{"sku":"B-2","tags":[]}]}'::JSON doc;`)
+
+	var script strings.Builder
+	for width := 12; width < 130; width += 7 {
+		fmt.Fprintf(&script, ".print width %d\n.maxwidth %[1]d\nFROM test_all_types(); SELECT repeat('👍é', 99) a FROM range(50);\n", width)
+	}
+	limit, boxes := 0, 0
+	for line := range strings.Lines(u.run(script.String()).stdout) {
+		if _, err := fmt.Sscanf(line, "width %d\n", &limit); err != nil && line[0] != ' ' && widthOf(strings.TrimSpace(line)) > limit {
+			t.Fatalf("wider than %d: %s", limit, line)
+		}
+		boxes += strings.Count(line, "┘")
+	}
+	if boxes != 34 {
+		t.Errorf("got %d boxes", boxes)
+	}
+}
+
+func TestLongResultsKeepEveryRow(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const query = "SELECT 'row ' || range || repeat('!', range // 5999 * 30) AS r FROM range(6000);"
+	for _, mode := range modeNames() {
+		got := u.run(".maxrows -1\n"+query, "-"+mode).stdout
+		if n := strings.Count(got, "row "); n != 6000 || strings.Count(got, "!") != 30 {
+			t.Errorf("-%s prints %d rows, or cuts the last", mode, n)
+		}
+	}
+	for rows, footer := range map[int]string{0: "  0 rows\n", 9: "┘\n", 43: "  43 rows\n", 44: "  44 rows (40 shown)\n", 2050: "  2050 rows (40 shown)\n"} {
+		got := u.run(fmt.Sprintf("FROM range(%d)", rows)).stdout
+		if !strings.HasSuffix(got, footer) || rows > 40 && !strings.Contains(got, fmt.Sprintf(" %d │", rows-20)) {
+			t.Errorf("%d rows:\n%s", rows, got)
+		}
+	}
+}
+
+func TestPlansArePrintedAsDrawn(t *testing.T) {
+	t.Parallel()
+	got := newUser(t).run("EXPLAIN FROM range(3)", "-csv").stdout
+	if sqltest.Contains(t, got, "│\n"); strings.Contains(got, "explain_key") {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,321 @@
+package shell
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/tools"
+)
+
+func TestArrange(t *testing.T) {
+	app := &cli.App{
+		Flags:    []cli.Flag{&cli.StringFlag{Name: "c"}, &cli.BoolFlag{Name: "verbose"}},
+		Commands: []*cli.Command{{Name: "run", Flags: []cli.Flag{&cli.StringFlag{Name: "p"}, &cli.BoolFlag{Name: "explain"}}}},
+	}
+	for given, want := range map[string]string{
+		"db -c run --verbose":        "-c run --verbose -- db",
+		"db run":                     "-- db run",
+		"-c=x -- -db":                "-c=x -- -db",
+		"run job --explain -p -Dk=v": "run --explain -p -Dk=v -- job",
+		"run - -h":                   "run -h -- -",
+		"db -c":                      "the flag -c needs a value",
+		"run job --explian":          "gadwall run has no flag --explian; did you mean --explain?",
+		"-x":                         "gadwall has no flag -x; see gadwall --help",
+	} {
+		_, args, err := arrange(app, strings.Fields("gadwall "+given))
+		if got := strings.TrimPrefix(strings.Join(args, " "), "gadwall "); err == nil && got != want || err != nil && err.Error() != want {
+			t.Errorf("%s: got %q, %v; want %s", given, got, err, want)
+		}
+	}
+}
+
+func TestFlags(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "GREETING=héllo")
+	u.write("two.sql", "INSERT INTO t VALUES (2)")
+	u.prints("[1, 2, 3]\n", "SELECT 'unread';", "-json", "a.db", "-c", "CREATE TABLE t AS SELECT 1 a", "-f", "two.sql",
+		"--list", "-c", "INSERT INTO t VALUES (3); SELECT list(a) FROM t", "-noheader")
+	u.prints("n\n3\n", "", "a.db", "SELECT count(*) n FROM t", "-readonly", "-csv")
+	u.fails("read-only", "DROP TABLE t;", "-readonly", "a.db")
+	u.fails("name a database file", "", "-readonly")
+	u.prints("3|Asia/Tokyo|héllo|\n", "SELECT current_setting('threads'), current_setting('TimeZone'), getenv('GREETING'), getenv('UNSET')",
+		"--set", "threads=3", "--set", "timezone=Asia/Tokyo", "-list", "-noheader")
+	u.fails("enable_external_access", "SELECT getenv('GREETING')", "--set", "enable_external_access=false")
+	u.fails("thread", "", "--set", "thread=3")
+	u.fails("name=value", "", "--set", "threads")
+	u.fails("put the SQL in quotes", "", "a.db", "SELECT", "1")
+	u.fails("missing.sql", "", "-f", "missing.sql")
+	if got := u.run("", "--version").stdout; !regexp.MustCompile(`^Gadwall \S+, DuckDB v\d+\.\d+\.\d+\n$`).MatchString(got) {
+		t.Errorf("--version prints %q", got)
+	}
+	sqltest.Contains(t, u.run("", "--help").stdout, "-c SQL", "--jsonlines", "export")
+}
+
+func TestStartUpFile(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write(".gadwallrc", ".mode line\n.nullvalue -\nCREATE MACRO one() AS 1;")
+	u.write("other.sql", ".mode jsonlines")
+	u.prints("    a = 1\n    b = -\n", "SELECT one() a, NULL b")
+	u.prints("a,b\n1,-\n", "SELECT one() a, NULL b", "-csv")
+	u.prints(`{"a":1}`+"\n", "SELECT 1 a", "-init", "other.sql")
+	u.fails("one", "SELECT one()", "-no-init")
+}
+
+func TestScriptsAsEditorsSaveThem(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const script = "-- é\n.mode list\nSELECT 'é;\nx' a;\n\nSELECT $$2$$ b"
+	windows := strings.ReplaceAll(script, "\n", "\r\n")
+	utf16 := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))(t)
+	for _, saved := range []string{script, "\uFEFF" + windows, utf16} {
+		u.write("s.sql", saved)
+		u.prints("a\né;\nx\nb\n2\n", "", "-f", "s.sql")
+		u.prints("a\né;\nx\nb\n2\n", saved)
+	}
+	u.fails("stdin:2: Error: this is not UTF-8", "SELECT 1;\nSELECT '\xe9';")
+	u.fails("not UTF-8", "SELECT 1\x00 WHERE false;")
+}
+
+func TestErrorsNameTheirPlace(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("inner.sql", "SELECT 1 a;"+strings.Repeat("\n", 8)+"SELECT 2,\n\tnope\nFROM range(1);\nSELECT 3;")
+	got := u.fails("inner.sql:9: Binder Error: ", "\n.read inner.sql\nSELECT 4;", "-csv")
+	if sqltest.Contains(t, got.stderr, "\nLINE 10:  nope\n          ^"); got.stdout != "a\n1\n" || strings.Contains(got.stderr, "stdin") {
+		t.Errorf("got %+v", got)
+	}
+	if got := u.fails("stdin:2: Parser Error", ".bail off\nSELEC 1;\nSELECT 2 a;\n.quit", "-csv"); got.stdout != "a\n2\n" {
+		t.Errorf("got %+v", got)
+	}
+	if got := u.fails("boom", "SELECT error('boom' || chr(27)) a", "-csv"); got.stdout != "" || strings.Contains(got.stderr, "\x1b") {
+		t.Errorf("got %+v", got)
+	}
+	u.fails(`"mongo_query"`, "FROM mongo_qery('a', '{}')")
+	u.fails(`did you mean "hostname"?
+
+LINE 2:   '{}', hostnme...
+                ^^^^^^^`, "FROM mongo_query('a',\n  '{}', hostnme = 'x')")
+	u.write("loop.sql", ".read loop.sql")
+	u.fails("read itself", "", "-f", "loop.sql")
+}
+
+func TestPasswordsAreNotEchoed(t *testing.T) {
+	t.Parallel()
+	got := newUser(t).run(`.bail off
+		SELECT length('mongodb://u:hunter2@h');
+		CREATE VIEW v AS SELECT 'postgres://u:hunter2@h/db' AS url;
+		.schema
+		EXPLAIN FROM range(3) WHERE range::VARCHAR = 'mysql://u:hunter2@h';
+		SELEC mongo_query(password = 'hunter2');
+		FROM mongo_query('c', '{}', password = 'hunter2', prot = 1);
+		FROM mongo_query('c', '{}', pasword = 'hunter2');`)
+	if all := got.stdout + got.stderr; strings.Contains(all, "hunter2") || strings.Count(all, "***") < 4 {
+		t.Error(all)
+	}
+}
+
+func TestDotCommands(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.prints(`orders
+recent
+other.s.items
+orders
+CREATE TABLE orders(id INTEGER);
+CREATE INDEX by_id ON orders(id);
+memory: (memory)
+other: (memory)
+current output mode: list
+1	(none)
+two words
+`, `CREATE TABLE orders (id INT); CREATE INDEX by_id ON orders (id); CREATE TEMP VIEW recent AS FROM orders;
+		ATTACH ':memory:' AS other; CREATE SCHEMA other.s; CREATE TABLE other.s.items (a INT);
+		.tables
+		.tab ORD%;
+		.tables "x' OR true --"
+		.schema orders
+		.databases
+		.mode LIST
+		.mode
+		.header off
+		.nullvalue '(none)'
+		.separator "\t"
+		SELECT 1, NULL;
+		.print two words
+		.quit
+		SELECT 'never';`)
+
+	u.prints("3\n5\n", ".once 'one file.csv'\nSELECT 1, 2;\nSELECT 3;\n.output all.csv\nSELECT 4;\nSELECT 4;\n.output\nSELECT 5;", "-csv", "-noheader")
+	u.fails("boom", ".once 'one file.csv'\nSELECT if(range < 500000, range, error('boom')) FROM range(500001);", "-csv")
+	if one, all := u.read("one file.csv"), u.read("all.csv"); one != "1,2\n" || all != "4\n4\n" {
+		t.Errorf("the files hold %q and %q", one, all)
+	}
+	if left := must(os.ReadDir(u.home))(t); len(left) != 2 {
+		t.Errorf("left %v", left)
+	}
+
+	got := u.fails("read-only", ".bail off\n.open a.db\nCREATE TABLE t AS SELECT 7;\n.open no/such/b.db\nFROM t;\n"+
+		".open --readonly a.db\nDROP TABLE t;\nFROM t;\n.open\n.tables", "-csv", "-noheader")
+	if sqltest.Contains(t, got.stderr, "stdin:4: IO Error"); got.stdout != "7\n7\n" {
+		t.Errorf("got %+v", got)
+	}
+	if got := u.run(".timer on\nSELECT 1;\n.exit 3"); got.code != 3 || !strings.HasPrefix(got.stderr, "Run Time (s): real ") {
+		t.Errorf("got %+v", got)
+	}
+	u.fails("did you mean .tables?", ".tabels")
+	u.fails(`did you mean "json"?`, ".mode jsno")
+	u.fails("usage: .timer on|off", ".timer maybe")
+	u.fails("usage: .read FILE", ".read")
+}
+
+func TestHelpComesFromTheDeclarations(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	list, page, help := u.run("", "functions").stdout, u.run("", "functions", "--markdown").stdout, u.run(".help").stdout
+	for _, f := range declared() {
+		sqltest.Contains(t, list, title(f))
+		sqltest.Contains(t, page, append(f.Describe().Examples, "\n## "+title(f)+"\n")...)
+	}
+	sqltest.Contains(t, help, append(dotNames(), list)...)
+	one := u.run("", "functions", "mongo_query").stdout
+	sqltest.Contains(t, one, "mongo_query(collection, filter, ", "default 27017", "Examples:\n  ")
+	u.prints(one, ".help MONGO_QUERY")
+	u.fails(`did you mean "mongo_query"?`, "", "functions", "mongo_qery")
+}
+
+func TestDocsListEveryCommandAndFlag(t *testing.T) {
+	page := string(must(os.ReadFile(filepath.Join(tools.Root(), "docs", "shell.md")))(t))
+	for _, name := range dotNames() {
+		sqltest.Contains(t, page, "`"+name)
+	}
+	for _, flag := range newApp().Flags {
+		sqltest.Contains(t, page, "-"+flag.Names()[0])
+	}
+}
+
+func TestCompletionScripts(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("gadwall.bash", u.run("", "completion", "bash").stdout)
+	u.write("gadwall.zsh", u.run("", "completion", "zsh").stdout)
+	zsh := must(tools.Find("zsh", "zsh"))(t)
+	for typed, want := range map[string]string{
+		"fu": "functions", "a.db -jsonl": "-jsonlines", "--read": "--readonly", "functions mongo_q": "mongo_query", "functions --m": "--markdown",
+	} {
+		script := "source gadwall.bash; COMP_WORDS=(gadwall " + typed + `); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _gadwall; echo "${COMPREPLY[@]}"`
+		if got := u.finish(u.program("bash", "-c", script), ""); got != (outcome{stdout: want + "\n"}) {
+			t.Errorf("bash, %s: got %+v, want %s", typed, got, want)
+		}
+	}
+	s := u.sitAt(u.program(zsh, "-f"), 80, 24)
+	s.press("PS1='zsh: '; autoload compinit; compinit -u -D; source gadwall.zsh\r")
+	s.expectInput("zsh:")
+	s.press("gadwall fu\tmongo_q\t--m\t")
+	s.expectInput("zsh: gadwall functions mongo_query --markdown")
+}
+
+// A pipeline is a running gadwall with its standard streams in the test's hands.
+type pipeline struct {
+	*exec.Cmd
+	stdin  io.WriteCloser
+	stdout io.ReadCloser
+	lines  *bufio.Scanner
+	stderr bytes.Buffer
+}
+
+func (u *user) pipe(args ...string) *pipeline {
+	p := &pipeline{Cmd: u.command(slices.Concat(args, []string{"-list", "-noheader"})...)}
+	p.stdin, p.stdout, p.Stderr = must(p.StdinPipe())(u), must(p.StdoutPipe())(u), &p.stderr
+	p.lines = bufio.NewScanner(p.stdout)
+	noError(u, p.Start())
+	return p
+}
+
+func (p *pipeline) ask(t *testing.T, sql, want string) {
+	t.Helper()
+	if fmt.Fprint(p.stdin, sql); !p.lines.Scan() || p.lines.Text() != want {
+		t.Fatalf("%s: got %q, want %q", sql, p.lines.Text(), want)
+	}
+}
+
+func (p *pipeline) ends(t *testing.T, code int, stderr string) {
+	t.Helper()
+	if _ = p.Wait(); p.ProcessState.ExitCode() != code || p.stderr.String() != stderr {
+		t.Errorf("ended with %v and %q, want %d and %q", p.ProcessState, p.stderr.String(), code, stderr)
+	}
+}
+
+const endless = "FROM range(1000000000000000)"
+
+func TestEndlessResultStreamsUntilThePipeCloses(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	p := u.pipe("a.db")
+	p.ask(t, "CREATE TABLE t AS SELECT 'kept'; FROM t;", "kept") // with no line end, and stdin still open
+	p.ask(t, endless+";", "0")
+	noError(t, p.stdout.Close())
+	p.ends(t, 141, "")
+	if _, err := os.Stat(filepath.Join(u.home, "a.db.wal")); err == nil {
+		t.Error("the database was not closed")
+	}
+}
+
+func TestSignalsEndAScript(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	idle := u.pipe()
+	idle.ask(t, "SELECT 1;", "1")
+	noError(t, idle.Process.Signal(syscall.SIGTERM))
+	idle.ends(t, 143, "Error: terminated\n")
+
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		busy := u.pipe()
+		busy.ask(t, ".bail off\nSELECT 1;\n.once out.txt\n"+endless+" WHERE range % 10 = 0; SELECT 2;", "1")
+		sqltest.Eventually(t, "rows are written", func() bool {
+			files, _ := os.ReadDir(u.home)
+			return len(files) == 1 && u.read(files[0].Name()) != ""
+		})
+		noError(t, busy.Process.Signal(sig))
+		if sig == syscall.SIGINT {
+			busy.ends(t, 130, "stdin:4: Error: interrupted\n")
+		} else {
+			busy.ends(t, -1, "")
+		}
+		if _, err := os.Stat(filepath.Join(u.home, "out.txt")); err == nil {
+			t.Errorf("%v left half a result under its final name", sig)
+		}
+	}
+}
+
+func TestFullDiskIsAnError(t *testing.T) {
+	t.Parallel()
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip("this system has no /dev/full")
+	}
+	defer full.Close()
+	u := newUser(t)
+	for _, mode := range modeNames() {
+		cmd := u.command("-" + mode)
+		cmd.Stdout = full
+		if got := u.finish(cmd, "SELECT 1"); got.code != 1 || !strings.Contains(got.stderr, "no space left") {
+			t.Errorf("-%s: got %+v", mode, got)
+		}
+	}
+	u.fails("no space left", ".output /dev/full\nSELECT 1;")
+}
