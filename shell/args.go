@@ -15,7 +15,7 @@ import (
 // nil for the shell itself.
 func arrange(app *cli.App, args []string) (command *cli.Command, arranged []string, err error) {
 	var flags, positional []string
-	accepted := app.Flags
+	accepted, help := app.Flags, false
 	for rest := args[1:]; len(rest) > 0; {
 		arg := rest[0]
 		rest = rest[1:]
@@ -28,6 +28,7 @@ func arrange(app *cli.App, args []string) (command *cli.Command, arranged []stri
 			if flag == nil {
 				return nil, nil, unknownFlag(name, accepted, command)
 			}
+			help = help || flag == cli.HelpFlag
 			if flags = append(flags, arg); takesValue(flag) && !hasValue {
 				if len(rest) == 0 {
 					return nil, nil, fmt.Errorf("the flag %s needs a value", arg)
@@ -36,10 +37,15 @@ func arrange(app *cli.App, args []string) (command *cli.Command, arranged []stri
 			}
 		case command == nil && positional == nil && app.Command(arg) != nil:
 			command = app.Command(arg)
-			accepted = command.Flags
+			if accepted = command.Flags; flags != nil && !help {
+				return nil, nil, fmt.Errorf("%s is a flag of the shell; those of gadwall %s come after %[2]s", flags[0], arg)
+			}
 		default:
 			positional = append(positional, arg)
 		}
+	}
+	if help { // urfave/cli would look for help on the first of them
+		positional = nil
 	}
 	arranged = []string{args[0]}
 	if command != nil {

@@ -83,7 +83,7 @@ type source struct {
 // sources returns what the phrase reads from. Keywords tell aliases from what follows.
 func (p phrase) sources(keywords map[string]bool) (found []source) {
 	for i := range p {
-		if !p[:i].wantsSource() {
+		if !p[:i].wantsSource() || p.at(i-1) == "call" { // some procedures act when they are bound
 			continue
 		}
 		var s source

@@ -26,7 +26,7 @@ func TestCompletion(t *testing.T) {
 		"sel|":                              "select ",
 		"SELECT 1; SEL|":                    "SELECT ",
 		"FROM orders WH|":                   "WHEN |WHERE ",
-		"SELECT regexp_split_to_a|":                "regexp_split_to_array(",
+		"SELECT regexp_split_to_a|":         "regexp_split_to_array(",
 		"SELECT mongo_co|":                  "mongo_connect(",
 		"FROM |":                            "order_ids|orders|recent|scratch|crm.|old.",
 		"FROM orders, ORDER_|":              "order_ids",

@@ -12,7 +12,7 @@ import (
 	"github.com/reeflective/readline/inputrc"
 )
 
-const endBracketedPaste = "\x1b[?2004l"
+const startBracketedPaste, endBracketedPaste = "\x1b[?2004h", "\x1b[?2004l"
 
 // An editor reads statements from the terminal. Nothing else knows the library.
 type editor struct {
@@ -76,11 +76,16 @@ func newEditor(past *history, p palette, catalog func() *catalog) *editor {
 		"previous-history":       commands["up-line-or-history"],
 		"next-history":           commands["down-line-or-history"],
 	})
-	for _, keymap := range []string{"emacs", "vi-insert"} {
-		_ = e.Config.Bind(keymap, inputrc.Unescape(`\M-[Z`), "menu-complete-backward", false)
-	}
+	e.bind("\x1b[Z", "menu-complete-backward") // Shift-Tab
+	e.bindSuspend()
 	e.bindSearch()
 	return e
+}
+
+func (e *editor) bind(keys, command string) {
+	for _, keymap := range []string{"emacs", "vi-insert"} {
+		_ = e.Config.Bind(keymap, keys, command, false) // it cannot fail
+	}
 }
 
 // abandon is Ctrl-C. The library's abort would take keys that were typed after it.

@@ -37,7 +37,7 @@ func (s *session) interact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(s.stdout.w, "%s\nEnter .help for commands and functions. Ctrl-D leaves.\n", version(rows[0][0]))
+	fmt.Fprintf(s.stderr, "%s\nEnter .help for commands and functions. Ctrl-D leaves.\n", version(rows[0][0]))
 
 	past := &history{secrets: s.secrets}
 	path, err := historyPath()
@@ -46,7 +46,8 @@ func (s *session) interact(ctx context.Context) error {
 	}
 	s.warnOfHistory(err)
 	read := s.plainReader()
-	if os.Getenv("TERM") != "dumb" {
+	edited := s.stdout.terminal && os.Getenv("TERM") != "dumb"
+	if edited {
 		read = newEditor(past, s.stdout.palette, func() *catalog { return s.catalog }).read
 	}
 	for {
@@ -60,7 +61,9 @@ func (s *session) interact(ctx context.Context) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			fmt.Fprintln(s.stdout.w, endBracketedPaste)
+			if edited {
+				fmt.Fprintln(s.stdout.w, endBracketedPaste)
+			}
 			return err
 		}
 		s.warnOfHistory(past.add(text))
@@ -90,12 +93,12 @@ func (s *session) warnOfHistory(err error) {
 	}
 }
 
-// plainReader reads whole statements from a terminal that cannot move its cursor.
+// plainReader reads whole statements where the editor, which draws on standard output, cannot.
 func (s *session) plainReader() func() (string, error) {
 	input := bufio.NewReader(s.stdin)
 	return func() (text string, err error) {
 		for next := prompt; err == nil && (text == "" || !complete(text)); next = continuation {
-			fmt.Fprint(s.stdout.w, next)
+			fmt.Fprint(s.stderr, next)
 			var line string
 			line, err = input.ReadString('\n')
 			text += line

@@ -165,11 +165,51 @@ func TestCtrlCCancelsOnlyTheStatement(t *testing.T) {
 	s.expectExit(143)
 }
 
+func TestProgressLine(t *testing.T) {
+	t.Parallel()
+	s := newUser(t).shell("--set", "threads=1")
+	s.press(`SELECT count(*) FROM stream_read('[{"value": 1, "type": "long"}]', rows = 100000000000);` + "\r")
+	s.expectMatch(`\n +\d+% [█░]{20}  [\d,]+ rows  [\d,]+ rows/s  \d+\.\d s\n`)
+	if s.submit(ctrlC); strings.Contains(s.view().text, "rows/s") {
+		t.Errorf("the line is still there:\n%s", s.view().text)
+	}
+}
+
+func TestShellWithRedirectedResults(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	s := u.sitAt(u.program("sh", "-c", `"$0" -csv > out.csv`, must(binary())(t)), 80, 24)
+	s.expectPrompt()
+	s.press("SELEC;\r")
+	s.expect("Parser Error")
+	s.press("SELECT 1 a;\r.quit\r")
+	if s.expectExit(0); u.read("out.csv") != "a\n1\n" {
+		t.Errorf("got %q", u.read("out.csv"))
+	}
+}
+
 func TestProgressText(t *testing.T) {
 	got := describeProgress("orders", tablefunc.Progress{Rows: 2_500_000, Done: 0.26}, 2*time.Second)
 	if want := "orders   26% █████░░░░░░░░░░░░░░░  2,500,000 rows  1,250,000 rows/s  2.0 s"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestCtrlZ(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "PS1=sh:", "GADWALL="+must(binary())(t))
+	s := u.sitAt(u.program("bash", "--norc", "-i"), 80, 24)
+	s.press("\"$GADWALL\"\r")
+	s.expectPrompt()
+	s.press("SELECT 6 *\x1a")
+	s.expect("Stopped")
+	s.expectInput("sh:")
+	s.press("fg\r")
+	s.expectInput("gadwall> SELECT 6 *")
+	s.submit(" 7;\r")
+	s.expect(" 42 │")
+	s.press(ctrlD)
+	s.expectInput("sh:")
 }
 
 func TestDumbTerminal(t *testing.T) {
@@ -230,11 +270,8 @@ func TestMongoDBInTheShell(t *testing.T) {
 	s.expect("│ Oslo    │")
 	s.expectMatch(`\nmongo_scan: .*customers`)
 
-	stall := func(mode, commands string) {
-		server.Run(t, "admin", fmt.Sprintf(`{"configureFailPoint": "failCommand", "mode": %q,
-			"data": {"failCommands": [%s], "appName": %q, "blockConnection": true, "blockTimeMS": 60000}}`, mode, commands, app))
-	}
-	stall("alwaysOn", `"find", "aggregate"`)
+	server.Run(t, "admin", `{"configureFailPoint": "failCommand", "mode": {"times": 1},
+		"data": {"failCommands": ["find", "aggregate"], "appName": "`+app+`", "blockConnection": true, "blockTimeMS": 60000}}`)
 	s.press("FROM shop.orders SELECT to")
 	s.expectInput("gadwall> FROM shop.orders SELECT to")
 	s.press("\t")
@@ -242,7 +279,6 @@ func TestMongoDBInTheShell(t *testing.T) {
 	s.submit(ctrlC)
 	s.enter("SELECT 'not held up';")
 	s.expect("│ not held up   │")
-	stall("off", `"find"`)
 
 	// The server takes half a minute over the documents after the first batch.
 	running := func() bool {

@@ -109,7 +109,7 @@ func (o *options) run(c *cli.Context) (err error) {
 	case c.NArg() == 2:
 		_ = o.addText(c.Args().Get(1))
 	}
-	interactive := o.scripts == nil && isTerminal(c.App.Reader) && isTerminal(c.App.Writer)
+	interactive := o.scripts == nil && isTerminal(c.App.Reader)
 	if o.scripts == nil && !interactive {
 		_ = o.addFile("-")
 	}

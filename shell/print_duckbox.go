@@ -19,6 +19,8 @@ type duckbox struct {
 	shown []int
 	// cut says that a value was shortened.
 	cut bool
+	// lastHeight is the number of lines of the row that was added last.
+	lastHeight int
 }
 
 // gap stands for the columns that are left out.
@@ -42,7 +44,7 @@ func printDuckbox(out *output, s style, r *tablefunc.Result) error {
 	}
 	rows := slices.Concat(head, tail)
 	b.begin(rows)
-	height := max(1, s.maxRows/max(1, len(rows)))
+	height := b.rowHeight(rows)
 	b.addRows(head, height)
 	if elided {
 		b.addDots(dots, rows[max(0, len(head)-1):min(len(rows), len(head)+1)])
@@ -191,30 +193,52 @@ func (b *duckbox) pick(row []cell) []cell {
 	return line
 }
 
-// addRows gives each row up to height lines. Rules part the rows if any takes several.
-func (b *duckbox) addRows(rows [][]cell, height int) {
-	blocks, tall := make([][][]cell, len(rows)), false
-	for r, row := range rows {
-		for i, c := range b.pick(row) {
-			nested := b.shown[i] != gap && isNested(b.columns[b.shown[i]].Type)
-			lines, whole := wrap(c.text, b.widths[i], height, nested)
-			b.cut = b.cut || !whole
-			for n, text := range lines {
-				if n == len(blocks[r]) {
-					blocks[r] = append(blocks[r], make([]cell, len(b.shown)))
-				}
-				blocks[r][n][i] = cell{text, c.colour}
+// block returns a row as up to height lines, and whether they hold all of it.
+func (b *duckbox) block(row []cell, height int) (block [][]cell, whole bool) {
+	whole = true
+	for i, c := range b.pick(row) {
+		nested := b.shown[i] != gap && isNested(b.columns[b.shown[i]].Type)
+		lines, fits := wrap(c.text, b.widths[i], height, nested)
+		whole = whole && fits
+		for n, text := range lines {
+			if n == len(block) {
+				block = append(block, make([]cell, len(b.shown)))
 			}
+			block[n][i] = cell{text, c.colour}
 		}
-		tall = tall || len(blocks[r]) > 1
 	}
-	for r, block := range blocks {
-		if tall && r > 0 {
+	return block, whole
+}
+
+// rowHeight returns how many lines a row may take, if all are to take maxRows at most.
+// Many rows are easier to read cut at one line than at several.
+func (b *duckbox) rowHeight(rows [][]cell) int {
+	const few = 5
+	for _, height := range []int{b.maxRows, b.maxRows / max(1, len(rows))} {
+		lines, useful := 0, height > 1
+		for i := 0; i < len(rows) && useful; i++ {
+			block, whole := b.block(rows[i], height)
+			lines += len(block)
+			useful = lines <= b.maxRows && (whole || len(rows) <= few)
+		}
+		if useful {
+			return height
+		}
+	}
+	return 1
+}
+
+// addRows gives each row up to height lines, and sets a row of several off with rules.
+func (b *duckbox) addRows(rows [][]cell, height int) {
+	for _, row := range rows {
+		block, whole := b.block(row, height)
+		if b.lastHeight > 1 || b.lastHeight > 0 && len(block) > 1 {
 			b.addRule(b.middle)
 		}
 		for _, line := range block {
 			b.addLine(line, func(i int) alignment { return b.aligns[i] })
 		}
+		b.cut, b.lastHeight = b.cut || !whole, len(block)
 	}
 }
 

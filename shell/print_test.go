@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,7 +28,7 @@ func TestOutputIsThatOfTheDuckdbCommand(t *testing.T) {
 		{}, {"-box"}, {"-table"}, {"-markdown"}, {"-csv"}, {"-list"}, {"-line"}, {"-json"}, {"-jsonlines"},
 		{"-csv", "-noheader", "-nullvalue", `\N`}, {"-list", "-separator", "::"},
 	} {
-		args := append(flags, "-c", script)
+		args := slices.Concat(flags, []string{"-c", script})
 		theirs := u.finish(u.program(duckdb, args...), "")
 		if theirs.code != 0 {
 			t.Fatal(theirs.stderr)

@@ -117,10 +117,9 @@ func (s *screen) expectPrompt() {
 // submit presses keys that end the input, and waits for the next prompt.
 func (s *screen) submit(keys string) {
 	s.Helper()
-	const editorStarts = "\x1b[?2004h"
-	before := strings.Count(s.view().raw, editorStarts)
+	before := strings.Count(s.view().raw, startBracketedPaste)
 	s.press(keys)
-	s.await("another prompt", func(v view) bool { return strings.Count(v.raw, editorStarts) > before })
+	s.await("another prompt", func(v view) bool { return strings.Count(v.raw, startBracketedPaste) > before })
 	s.expectPrompt()
 }
 

@@ -31,7 +31,9 @@ func TestArrange(t *testing.T) {
 		"db run":                     "-- db run",
 		"-c=x -- -db":                "-c=x -- -db",
 		"run job --explain -p -Dk=v": "run --explain -p -Dk=v -- job",
-		"run - -h":                   "run -h -- -",
+		"run - -h":                   "run -h --",
+		"run -":                      "run -- -",
+		"--verbose run job":          "--verbose is a flag of the shell; those of gadwall run come after run",
 		"db -c":                      "the flag -c needs a value",
 		"run job --explian":          "gadwall run has no flag --explian; did you mean --explain?",
 		"-x":                         "gadwall has no flag -x; see gadwall --help",
@@ -63,6 +65,7 @@ func TestFlags(t *testing.T) {
 		t.Errorf("--version prints %q", got)
 	}
 	sqltest.Contains(t, u.run("", "--help").stdout, "-c SQL", "--jsonlines", "export")
+	sqltest.Contains(t, u.run("", "run", "job.json", "--help").stdout, "--explain")
 }
 
 func TestStartUpFile(t *testing.T) {
@@ -198,13 +201,16 @@ func TestHelpComesFromTheDeclarations(t *testing.T) {
 	u.fails(`did you mean "mongo_query"?`, "", "functions", "mongo_qery")
 }
 
-func TestDocsListEveryCommandAndFlag(t *testing.T) {
+func TestManualIsCompleteAndItsSQLRuns(t *testing.T) {
 	page := string(must(os.ReadFile(filepath.Join(tools.Root(), "docs", "shell.md")))(t))
 	for _, name := range dotNames() {
 		sqltest.Contains(t, page, "`"+name)
 	}
 	for _, flag := range newApp().Flags {
 		sqltest.Contains(t, page, "-"+flag.Names()[0])
+	}
+	for _, example := range regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		newUser(t).prints("", example[1])
 	}
 }
 
