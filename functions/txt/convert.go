@@ -34,7 +34,7 @@ type setter func(v *tablefunc.Vector, row int, text []byte) error
 var (
 	errEmpty      = errors.New("it is empty")
 	errNotNumber  = errors.New("not a number")
-	errCode       = errors.New("not a number, or its leading zero or plus would be lost")
+	errCode       = errors.New("its leading zero or plus would be lost")
 	errFraction   = errors.New("not a whole number")
 	errDigitsLost = errors.New("digits would be lost")
 	errZone       = errors.New("its time zone would be lost")
@@ -102,6 +102,8 @@ func (c *column) newNumberSetter() setter {
 		}
 		if c.inferred {
 			switch shape, ok := shapeOf(text); {
+			case !ok && (shape.scientific || shape.whole == 0):
+				return errNotNumber
 			case !ok:
 				return errCode
 			case integer && (shape.point || shape.scientific):

@@ -50,8 +50,8 @@ func appendBare(dst, text []byte) ([]byte, error) { return append(dst, text...),
 const shortDigits = 15
 
 func (d dialect) appendExact(dst, text []byte) ([]byte, error) {
-	// SQLite would round a long number to a double, even for a TEXT column.
-	if len(text) > shortDigits && d == sqLite || len(text) > tablefunc.MaxDecimalWidth {
+	// SQLite would make a double of a fraction or a long number, even for a TEXT column.
+	if d == sqLite && (len(text) > shortDigits || bytes.IndexByte(text, '.') >= 0) || len(text) > tablefunc.MaxDecimalWidth {
 		return d.appendString(dst, text)
 	}
 	return appendBare(dst, text)

@@ -1,0 +1,118 @@
+package txt
+
+import (
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	_ "github.com/mattn/go-sqlite3"
+
+	"github.com/gadwall-db/gadwall/internal/dbtest"
+)
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	dbtest.StopAll()
+	os.Exit(code)
+}
+
+// awkwardRows holds what a careless literal would change.
+const awkwardRows = `SELECT row_number() OVER () AS id, * FROM (VALUES
+	('it''s "q" \ \n \'' %_ $$ ?', '\x00\xFF\x27\x5C'::BLOB, 0.1::DOUBLE + 0.2::DOUBLE, 12345678901234567890.0123456789, true, TIMESTAMP '2024-02-29 01:02:03.456789', TIMESTAMPTZ '2024-01-01 00:00:00+02'),
+	(E'a\r\nb\t;\n-- 中😀' || chr(26), ''::BLOB, 1e300::DOUBLE, -0.0000000001, false, TIMESTAMP '1969-12-31 23:59:59.5', TIMESTAMPTZ '2024-07-01 00:00:00+00'),
+	('ends in \', 'NULL'::BLOB, -2.5::DOUBLE, 0, NULL, NULL, NULL),
+	('', NULL, NULL, NULL, NULL, NULL, NULL),
+	(NULL, NULL, 5e-324::DOUBLE, NULL, NULL, NULL, NULL)) t(s, b, x, n, ok, "at", zoned)`
+
+func TestInsertsLoadWithEqualValues(t *testing.T) {
+	postgres, mysql := dbtest.Postgres(t), dbtest.MySQL(t)
+	clients := map[dialect]*exec.Cmd{}
+	for d, server := range map[dialect]*dbtest.Database{postgreSQL: postgres, mySQL: mysql} {
+		client, err := server.Client()
+		if err != nil {
+			t.Fatal(err)
+		}
+		clients[d] = client
+	}
+	db := open(t)
+	sqlite, err := sql.Open("sqlite3", "s.db")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sqlite.Close()
+	db.Exec(t, "CREATE TABLE source AS "+awkwardRows+"; SET TimeZone = 'Europe/Paris'")
+	const duckValues = "hex(s), hex(b), x, n::TEXT, ok::INT, strftime(\"at\", '%Y-%m-%d %H:%M:%S.%f'), epoch(zoned)::BIGINT"
+	want := loaded(t, db.Pool, "SELECT "+duckValues+" FROM source ORDER BY id")
+
+	for _, c := range []struct {
+		dialect      dialect
+		db           *sql.DB
+		create, read string
+	}{
+		{duckDB, db.Pool, `CREATE TABLE "order" AS FROM source LIMIT 0`, duckValues + ` FROM "order"`},
+		{postgreSQL, postgres.DB,
+			`CREATE TABLE "order" (id int, s text, b bytea, x float8, n numeric(30,10), ok bool, at timestamp, zoned timestamptz)`,
+			`encode(convert_to(s, 'UTF8'), 'hex'), encode(b, 'hex'), x, n::text, ok::int, to_char(at, 'YYYY-MM-DD HH24:MI:SS.US'), extract(epoch FROM zoned)::bigint FROM "order"`},
+		{mySQL, mysql.DB,
+			"CREATE TABLE `order` (id int, s text, b blob, x double, n decimal(30,10), ok bool, at datetime(6), zoned timestamp NULL)",
+			"hex(s), hex(b), x, n, ok, date_format(at, '%Y-%m-%d %H:%i:%s.%f'), unix_timestamp(zoned) FROM `order`"},
+		{sqLite, sqlite,
+			`CREATE TABLE "order" (id INTEGER, s TEXT, b BLOB, x REAL, n TEXT, ok INTEGER, at TEXT, zoned TEXT)`,
+			`iif(s IS NULL, NULL, hex(s)), iif(b IS NULL, NULL, hex(b)), x, n, ok, substr(at || '00000', 1, 26), unixepoch(zoned) FROM "order"`},
+	} {
+		t.Run(string(c.dialect), func(t *testing.T) {
+			db.Exec(t, copyTo("f.sql", "FROM source", fmt.Sprintf("file_format 'sql', table_name 'order', rows_per_insert 2, dialect '%s'", c.dialect)))
+			script := c.create + ";\n" + content(t, "f.sql")
+			if client := clients[c.dialect]; client != nil {
+				client.Stdin = strings.NewReader(script)
+				if output, err := client.CombinedOutput(); err != nil {
+					t.Fatalf("%v: %s", err, output)
+				}
+			} else if _, err := c.db.Exec(script); err != nil {
+				t.Fatal(err)
+			}
+			if got := loaded(t, c.db, "SELECT "+c.read+" ORDER BY id"); !slices.Equal(got, want) {
+				t.Errorf("%s\n got %q\nwant %q", script, got, want)
+			}
+		})
+	}
+}
+
+// loaded returns every value of a query as text. The third column is a double.
+func loaded(t *testing.T, db *sql.DB, query string) (values []string) {
+	t.Helper()
+	rows, err := db.Query(query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var row [7]sql.NullString
+		if err := rows.Scan(&row[0], &row[1], &row[2], &row[3], &row[4], &row[5], &row[6]); err != nil {
+			t.Fatal(err)
+		}
+		text, _ := hex.DecodeString(row[0].String)
+		x, _ := strconv.ParseFloat(row[2].String, 64)
+		row[0].String, row[1].String, row[2].String = string(text), strings.ToLower(row[1].String), fmt.Sprint(x)
+		values = append(values, fmt.Sprint(row))
+	}
+	if err := rows.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return values
+}
+
+func TestEveryTypeLoadsIntoDuckDB(t *testing.T) {
+	db := open(t)
+	db.Exec(t, `CREATE TABLE source AS SELECT COLUMNS(lambda c: NOT regexp_matches(c, 'union|variant|geometry|enum|tuple|empty')) FROM test_all_types();
+		CREATE TABLE copied AS FROM source LIMIT 0`)
+	db.Exec(t, copyTo("f.sql", "FROM source", "file_format 'sql', table_name 'copied'"))
+	db.Exec(t, content(t, "f.sql"))
+	db.Want(t, "FROM copied", db.Rows(t, "FROM source")...)
+}

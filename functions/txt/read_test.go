@@ -1,0 +1,288 @@
+package txt
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+)
+
+// open returns a database whose working directory is empty.
+func open(t *testing.T) *sqltest.DB {
+	t.Chdir(t.TempDir())
+	return sqltest.Open(t, Functions()...)
+}
+
+func put(t testing.TB, path, content string) {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(content), 0o666)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func content(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func from(options string) string {
+	if options != "" {
+		options = ", " + options
+	}
+	return "FROM txt_read('f'" + options + ")"
+}
+
+func schema(t *testing.T, db *sqltest.DB, query string) string {
+	t.Helper()
+	return strings.Join(db.Rows(t, "SELECT column_name || ' ' || column_type FROM (DESCRIBE "+query+")"), ", ")
+}
+
+func TestEverySpellingOfATableReadsTheSame(t *testing.T) {
+	db := open(t)
+	for name, c := range map[string]struct{ text, warning string }{
+		"clean":          {text: "id,name,total,day\n1,Ann,1234.5,2024-01-31\n2,Bo,0.25,2024-02-01\n"},
+		"no last break":  {text: "id,name,total,day\n1,Ann,1234.5,2024-01-31\n2,Bo,0.25,2024-02-01"},
+		"mark and CRLF":  {text: "\xEF\xBB\xBFid,name,total,day\r\n1,Ann,1234.5,2024-01-31\r\n2,Bo,0.25,2024-02-01\r\n"},
+		"CR":             {text: "id,name,total,day\r1,Ann,1234.5,2024-01-31\r2,Bo,0.25,2024-02-01\r"},
+		"UTF-16 tabs":    {text: "\xFF\xFE" + strings.Join(strings.Split("id\tname\ttotal\tday\n1\tAnn\t1234.5\t2024/1/31\n2\tBo\t0.25\t2024/2/1\n", ""), "\x00") + "\x00"},
+		"German":         {text: "id;name;total;day\n1;Ann;1.234,5;31.01.2024\n2;Bo;0,25;01.02.2024\n"},
+		"American":       {text: "id,name,total,day\n1,Ann,\"1,234.50\",1/31/2024\n2,Bo,0.25,2/1/2024\n"},
+		"all quoted":     {text: `"id"|"name"|"total"|"day"` + "\n" + `"1"|"Ann"|"1234.5"|"31 Jan 2024"` + "\n" + `"2"|"Bo"|"0.25"|"1 FEB 2024"`},
+		"padded":         {text: "id , name, total ,day\n 1,Ann, 1234.5 , 2024-01-31\n2 ,Bo,0.25,2024-02-01 \n"},
+		"last delimiter": {text: "id,name,total,day,\n1,Ann,1234.5,2024-01-31,\n2,Bo,0.25,2024-02-01,\n"},
+		"only in rows":   {text: "id,name,total,day\n1,Ann,1234.5,2024-01-31,\n2,Bo,0.25,2024-02-01,\n"},
+		"blank lines":    {text: "\n\nid,name,total,day\n\n1,Ann,1234.5,2024-01-31\n  \n2,Bo,0.25,2024-02-01\n\n"},
+		"empty rows":     {"id,name,total,day\n,,,\n1,Ann,1234.5,2024-01-31\n2,Bo,0.25,2024-02-01\n,,,\n", "skipped 2 rows"},
+		"title":          {"Sales\nQ1, by day\nDraft\n\nid;name;total;day\n1;Ann;1234,5;2024-01-31\n2;Bo;0,25;2024-02-01\n", "skipped 3 lines"},
+		"sheet title":    {"Sales,,,\nMade,2024-03-01,,\n,,,\nid,name,total,day\n1,Ann,1234.5,2024-01-31\n2,Bo,0.25,2024-02-01\n", "skipped 2 lines"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			put(t, "f", c.text)
+			if got := schema(t, db, from("")); got != "id BIGINT, name VARCHAR, total DOUBLE, day DATE" {
+				t.Errorf("the columns are %s", got)
+			}
+			db.Want(t, from(""), "1|Ann|1234.5|2024-01-31", "2|Bo|0.25|2024-02-01")
+			if got := db.Warnings(); !strings.Contains(got, c.warning) || c.warning == "" && got != "" {
+				t.Errorf("warned %q, want %q", got, c.warning)
+			}
+		})
+	}
+}
+
+func TestRead(t *testing.T) {
+	db := open(t)
+	for _, c := range []struct{ text, options, rows, warning string }{
+		{"a;;b\n1;x;;2\n", "delimiter = ';;'", "1;x|2", ""},
+		{"1;;;\"x\n", "delimiter = ';;'", "1|;\"x", ""},
+		{"1，\"a，b\"\n", "delimiter = '，'", "1|a，b", ""},
+		{"1\t2\n", `delimiter = '\t'`, "1|2", ""},
+		{"x,,\"\"\n", "null_format = ''", "x|NULL|", ""},
+		{"1,,\\N,\"\\N\"\n,a,b,c\n", "", `1||NULL|\N / NULL|a|b|c`, ""},
+		{"n\n1\nNA\n-\n", "null_format = ['NA', '-']", "1 / NULL / NULL", ""},
+		{"1|\"ab|x\n2|cd|y\n", "quote = ''", `1|"ab|x / 2|cd|y`, ""},
+		{"1,'a,''b'\n", "quote = ''''", "1|a,'b", ""},
+		{`1,"a\"b\\",c\,d\te,\N,\\N`, `escape = '\'`, "1|a\"b\\|c,d\te|NULL|\\N", ""},
+		{"1,5\" disk,\"a\r\nb\" \n", "", "1|5\" disk|a\r\nb", ""},
+		{"1,\xD6\xD0\n", "encoding = 'GBK'", "1|中", ""},
+		{"1|\x81\x7c|\x81\x5c\n", `encoding = 'GBK', escape = '\'`, "1|亅|乗", ""}, // second bytes that are | and \
+		{"c0\nv0\na;b\n", "", "v0 / a;b", "took the first row"},
+		{"a,b\nc,d\n", "header = false", "a|b / c|d", ""},
+		{"it's \"odd\n1,2\n", "skip = 1", "1|2", ""},
+		{"1,2\n,\n", "header = false, delimiter = ','", "1|2 / NULL|NULL", ""},
+		{"", "", "", ""},
+		{"a,b\n", "header = true", "", ""},
+		{"d\n03/04/2024\n", "date_format = 'dd/MM/yyyy'", "2024-04-03", ""},
+		{"d,n\n20240304,7\n4.3.24,8\n", "date_format = ['yyyyMMdd', 'd.M.yy']", "2024-03-04|7 / 2024-03-04|8", ""},
+		{"d\n03/04/24\n", "", "03/04/24", "give date_format"},
+		{"a;b\n1.234;x\n", "decimal_separator = ','", "1234|x", ""},
+		{"a;b\n1.234;2,5\n", "", "1234|2.5", ""},
+		{"a,b\n1,2.50\n", "all_varchar = true, filename = true", "1|2.50|f", ""},
+
+		{"a,b,c\n1,2,3\n", "columns = {'C': 'DECIMAL(4,1)', 'a': 'VARCHAR'}", "3.0|1", ""},
+		{"a,b\n1,2\n", `columns = '["b"]'`, "2", ""},
+		{"a,b\n1,2\n", `columns = '{"x": "INT", "y": "DOUBLE"}'`, "1|2.0", ""},
+		{"p,q\n", "columns = {'x': 'VARCHAR', 'y': 'VARCHAR'}", "p|q", ""},
+		{"007;31.12.2024;1,50\n", "columns = {'n': 'INT', 'd': 'DATE', 'x': 'DECIMAL(3,2)'}", "7|2024-12-31|1.50", ""},
+		{"1,TRUE,2024.02.29,20240301,,more\n", `header = false, delimiter = ',', columns = '[{"index": 1, "type": "Boolean"},
+			{"index": 2, "type": "date", "format": "yyyy.MM.dd"}, {"index": 3, "type": "date"}, {"value": 1.50}, {"index": 4}]'`,
+			"true|2024-02-29|2024-03-01 00:00:00|1.50|", ""},
+		{"a,b\n1,\"-\"\n", "null_format = '-', columns = [{'name': 'B', 'type': 'string'}, {'name': 'a', 'type': 'long'}]", "NULL|1", ""},
+		{"1,2\n3\n4,5,6\n", "header = false, delimiter = ',', columns = ['*']", "1|2|NULL / 3|NULL|NULL / 4|5|6", ""},
+
+		{"a;b\n x ;1\ny;2;3\n", "on_error = 'drop'", " x |1", "dropped 1 bad line, such as f, line 3"},
+		{"a,b\nx,1\n2\n3,4\n", "on_error = 'null', columns = {'a': 'INT', 'b': 'INT'}", "NULL|1 / 2|NULL / 3|4", "NULL for 2 bad values"},
+		{"a,b\n1,x\n2,\n", "on_error = 'drop', columns = {'a': 'INT', 'b': 'INT'}", "2|NULL", "dropped 1"},
+		{"x,1\n\\N,y\n\\N,2\n", "on_error = 'drop', header = false, columns = {'a': 'TEXT', 'b': 'INT'}", "x|1 / NULL|2", "dropped 1"},
+	} {
+		put(t, "f", c.text)
+		rows, err := db.Try(t.Context(), from(c.options))
+		warned := db.Warnings()
+		if got := strings.Join(rows, " / "); err != nil || got != c.rows || !strings.Contains(warned, c.warning) || c.warning == "" && warned != "" {
+			t.Errorf("%q with %s:\n got %q, %v, warning %q\nwant %q, warning %q", c.text, c.options, got, err, warned, c.rows, c.warning)
+		}
+	}
+}
+
+func TestInferredTypesKeepEveryValue(t *testing.T) {
+	db := open(t)
+	for _, c := range [][3]string{
+		{"02139|94105", "VARCHAR", ""},
+		{"+4930123|+4930124", "VARCHAR", ""},
+		{"192.168.100.200|192.168.100.201", "VARCHAR", ""},
+		{"1|n/a", "VARCHAR", ""},
+		{"2024-01-01|2024-02-30", "VARCHAR", ""},
+		{"2024-01-01 10:00:00|2024-01-01 10:00:00+02", "VARCHAR", ""},
+		{"-9223372036854775808|0", "BIGINT", ""},
+		{"12345678901234567890|1", "HUGEINT", ""},
+		{"1234567890123456789012345678901234567890|1", "VARCHAR", ""},
+		{"9007199254740993|1.5", "DECIMAL(38,1)", "9007199254740993.0|1.5"},
+		{"0.30000000000000004|1e-300|-inf|nan|-0.0", "DOUBLE", ""},
+		{"1e999|1", "VARCHAR", ""},
+		{"TRUE|false", "BOOLEAN", "true|false"},
+		{"2024-01-01|infinity", "DATE", ""},
+		{"2024-01-01|2024-01-01T10:00:00.5", "TIMESTAMP", "2024-01-01 00:00:00|2024-01-01 10:00:00.5"},
+		{"2024-01-01 10:00:00.123456789", "TIMESTAMP_NS", ""},
+		{"2024-01-01T10:00:00+02:00", "TIMESTAMP WITH TIME ZONE", "2024-01-01 08:00:00+00"},
+		{"12/31/2024 1:05 PM|1/2/2024", "TIMESTAMP", "2024-12-31 13:05:00|2024-01-02 00:00:00"},
+		{"10:00:00|23:59:59.5", "TIME", ""},
+	} {
+		put(t, "f", "v\n"+strings.ReplaceAll(c[0], "|", "\n"))
+		if got := schema(t, db, from("header = true")); got != "v "+c[1] {
+			t.Errorf("%s is %s, want %s", c[0], got, c[1])
+		}
+		if c[2] == "" {
+			c[2] = c[0]
+		}
+		db.Want(t, from("header = true"), strings.Split(c[2], "|")...)
+	}
+}
+
+func TestAValueAfterTheSampleIsNeverChanged(t *testing.T) {
+	db := open(t)
+	for _, c := range [][2]string{
+		{"1", "2.75"}, {"1", "007"}, {"1", "1.000"}, {"1", "+1"}, {"1", "12345678901234567890"},
+		{"1.5", "9007199254740993"}, {"1.5", "007"}, {"1.5", "0.123456789012345678"}, {"true", "1"},
+		{"2024-01-01", "2024-01-01 10:00:00"}, {"2024-01-01T10:00Z", "2024-01-01T10:00"}, {"31/01/2024", "01/31/2024"},
+	} {
+		put(t, "f", "k,v\n"+strings.Repeat("a,"+c[0]+"\n", sampleRows)+"b,"+c[1]+"\n")
+		db.WantError(t, "SELECT max(v) "+from(""), fmt.Sprint("f, line ", sampleRows+2), `column "v"`, `"`+c[1]+`"`, "all_varchar")
+	}
+	db.Want(t, "SELECT max(k) "+from(""), "b") // unused columns are not converted
+}
+
+func TestReadErrors(t *testing.T) {
+	db := open(t)
+	for _, c := range [][]string{
+		{"a;b\n x ;1\ny;2;3\n", "", "f, line 3", "3 fields, not 2", "on_error"},
+		{"a,b\r\n\"1\r\n\r\",2\r\n\r\n3\r\n", "", "line 6", "1 field, not 2"},
+		{"1|\"ab|x\n2|cd|y\n", "", "line 1", "not closed", "quote = ''"},
+		{"1|\"ab|x\n2|cd|y\n", "on_error = 'drop'", "line 1", "not closed"},
+		{"1,\"a\n2,b\n3,\"c\"\n", "on_error = 'drop'", "line 1", "closing quote"},
+		{"1,\xD6\xD0\n", "", "line 1", "not valid UTF-8", "encoding"},
+		{"\xD6\xD0,b\n1,2\n", "", "line 1", "encoding"},
+		{"1,a\n2,\xD6\n", "encoding = 'GBK'", "line 2", "not valid GBK"},
+		{"a\x00,\x00b\x00\n\x00", "", "UTF-16LE"},
+		{"zip,d\n02139,03/04/2024\n", "", "line 2", `column "d"`, "date_format = 'dd/MM/yyyy' or 'MM/dd/yyyy'"},
+		{"d\n03/04/2024\n", "columns = {'d': 'DATE'}", "date_format"},
+		{"a;b\nx;1.234\n", "", `"1.234"`, "decimal_separator"},
+		{"a,b\nx,\"1,234\"\n", "", `"1,234"`, "decimal_separator"},
+		{"x;1,5\n", "", "give delimiter"},
+		{"price\n1,5\n2,5\n", "", "line 2", "delimiter"},
+		{"d\n2024.02.28\n2024.02.30\n", "date_format = 'yyyy.MM.dd'", "line 3", "no such day"},
+		{"d\n2024.02.28\n2024.02.28 10:00\n", "date_format = 'yyyy.MM.dd'", "line 3", "left over"},
+		{"t\n10:00+02\n", "date_format = 'HH:mmX', columns = {'t': 'TIME'}", "time zone would be lost"},
+		{"n\n1.255\n", "columns = {'n': 'DECIMAL(4,2)'}", "digits would be lost"},
+		{"1,\n", `header = false, columns = '[{"index": 1, "type": "long"}]'`, "it is empty"},
+		{"1\n", `header = false, columns = '[{"index": 1}]'`, "1 field, not 2"},
+		{"id,name\n1,a\n", "columns = ['nam']", `did you mean "name"`},
+		{"1,2\n", "columns = ['a']", "1 name", "2 fields"},
+		{"1\n", "columns = {'a': 'INT[]'}", "cast"},
+		{"1\n", `columns = '[{"idx": 0}]'`, `did you mean "index"`},
+		{"1\n", "columns = 'a,b'", "not JSON"},
+		{"1\n", "encoding = 'klingon'", "unknown encoding"},
+		{"1\n", "compress = 'gzp'", `did you mean "gzip"`},
+		{"not packed at all\n", "compress = 'gzip'", "not gzip"},
+		{"1\n", "delimiter = '\"'", "holds the quote"},
+		{"1\n", "rejects = 'r'", "on_error"},
+		{"1\n", "rejects = 'f', on_error = 'drop'", "would replace"},
+		{strings.Repeat("a,", maxFields) + "a\n", "", "limit is 16384"},
+	} {
+		put(t, "f", c[0])
+		db.WantError(t, from(c[1]), c[2:]...)
+	}
+	db.WantError(t, "FROM txt_read('g')", `no file "g"`)
+}
+
+func TestAnEndlessRecordIsRefused(t *testing.T) {
+	db := open(t)
+	start, filler := "a,b\n"+strings.Repeat("1,x\n", 100), strings.Repeat("x", maxRecordBytes)
+	put(t, "f", start+"2,\""+filler)
+	db.WantError(t, from("on_error = 'drop'"), "line 102", "not closed within 32 MiB")
+	put(t, "f", start+"2,"+filler[:3<<20]+"\n")
+	db.Want(t, "SELECT max(length(b)) "+from(""), fmt.Sprint(3<<20))
+}
+
+func TestRejects(t *testing.T) {
+	db := open(t)
+	put(t, "f", "a,b\n1,\"p\nq\"\nx,\"r\ns\"\n2\n3,\xff\n4,\"t\"u\n5,v\n")
+	read := from("columns = {'a': 'INT', 'b': 'TEXT'}, on_error = 'drop', rejects = 'bad.csv'")
+	db.Want(t, "SELECT b "+read, "p\nq", "v")
+	if notices := db.Notices(); len(notices) != 1 || notices[0].Dropped != 4 {
+		t.Errorf("the notices are %+v", notices)
+	}
+	db.Want(t, "SELECT file, line, text FROM txt_read('bad.csv')", "f|4|x,\"r\ns\"", "f|6|2", `f|7|3,\xFF`, `f|8|4,"t"u`)
+
+	put(t, "f", "a,b\n1,x\n")
+	db.Exec(t, read)
+	if got := content(t, "bad.csv"); got != "file,line,reason,text\n" {
+		t.Errorf("a clean read left the rejects %q", got)
+	}
+}
+
+func TestFilesLineUpByName(t *testing.T) {
+	db := open(t)
+	put(t, "d/1.csv", "")
+	put(t, "d/2.csv", "id,name\n1,a\n")
+	put(t, "d/3.csv", "Report\n\nNAME,id\nb,2.5\n")
+	db.Exec(t, "COPY (SELECT 'c' AS name, 3 AS id) TO 'd/4.csv.zip' (FORMAT txt, header)")
+	put(t, "d/e/5.csv", "id,name,more\n4,d,x\n")
+	db.Want(t, "FROM txt_read('d', filename = true)", "1.0|a|d/2.csv", "2.5|b|d/3.csv", "3.0|c|d/4.csv.zip/4.csv")
+	sqltest.Contains(t, db.Warnings(), "1 line of title", "d/3.csv")
+	db.WantError(t, "FROM txt_read('d/**/*.csv')", "d/e/5.csv", `"more"`)
+	db.WantError(t, "FROM txt_read(['d/e/5.csv', 'd/2.csv'])", "d/2.csv", `lacks the column "more"`)
+	db.Want(t, "FROM txt_read('d/**', columns = ['name'])", "a", "b", "c", "d")
+}
+
+func TestCSVSpectrum(t *testing.T) {
+	dir := sqltest.Corpus(t, "corpora", "csv-spectrum")
+	db := open(t)
+	paths, _ := filepath.Glob(filepath.Join(dir, "csvs", "*.csv"))
+	if len(paths) == 0 {
+		t.Fatal("the corpus is empty")
+	}
+	for _, path := range paths {
+		name := strings.TrimSuffix(filepath.Base(path), ".csv")
+		expected := content(t, filepath.Join(dir, "json", name+".json"))
+		if name == "location_coordinates" { // upstream has another phone number, and no list
+			expected = "[" + strings.Replace(expected, "1234567890", "2095257564", 1) + "]"
+		}
+		var got, want []map[string]string
+		rows := db.Rows(t, "SELECT to_json(list(t)) FROM txt_read("+sqltext.String(path)+", all_varchar = true) t")
+		if err := errors.Join(json.Unmarshal([]byte(rows[0]), &got), json.Unmarshal([]byte(expected), &want)); err != nil {
+			t.Fatal(name, err)
+		}
+		if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
+			t.Errorf("%s:\n got %q\nwant %q", name, got, want)
+		}
+	}
+}
