@@ -104,6 +104,7 @@ int duckdb_v2_copy_to_batch_get_init_data(ref, void **, ref *);
 int duckdb_v2_copy_to_batch_take_input(ref, ref *, ref *);
 int duckdb_v2_copy_to_batch_set_batch_data(ref, opaque *, ref *);
 int duckdb_v2_copy_to_flush_get_batch_data(ref, void **, ref *);
+int duckdb_v2_copy_to_flush_get_init_data(ref, void **, ref *);
 int duckdb_v2_copy_to_finalize_get_init_data(ref, void **, ref *);
 int duckdb_v2_column_data_collection_destroy(ref *);
 int duckdb_v2_column_data_collection_shared_scan_state_create(ref, ref *, ref *);

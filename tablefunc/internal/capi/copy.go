@@ -4,7 +4,10 @@ package capi
 import "C"
 
 import (
+	"errors"
 	"iter"
+	"path/filepath"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
@@ -55,6 +58,9 @@ func (f *Format) RegisterV2(ext Extension) error {
 type boundCopy struct {
 	Copy
 	columns []Column
+	name    string // the last element of the path
+	// split says that the rows go to several files, as with PARTITION_BY.
+	split atomic.Bool
 }
 
 func (b *boundCopy) Close() { destroyColumns(b.columns) }
@@ -66,7 +72,7 @@ func gadwallCopyBind(info, context C.ref, failure *C.ref) {
 		var path C.text
 		must(C.duckdb_v2_copy_to_bind_get_user_data(info, &cell, nil))
 		must(C.duckdb_v2_copy_to_bind_get_file_path(info, &path, nil))
-		bound := &boundCopy{columns: copyColumns(info)}
+		bound := &boundCopy{columns: copyColumns(info), name: filepath.Base(goString(path))}
 		must(C.duckdb_v2_copy_to_bind_set_bind_data(info, holdV2(bound), nil))
 		options := copyOptions(info)
 		defer options.destroy()
@@ -120,7 +126,11 @@ func gadwallCopyInit(info, context C.ref, failure *C.ref) {
 		var path C.text
 		must(C.duckdb_v2_copy_to_init_get_bind_data(info, &cell, nil))
 		must(C.duckdb_v2_copy_to_init_get_file_path(info, &path, nil))
-		target, err := held[*boundCopy](cell).Open(callerV2(context), goString(path))
+		bound := held[*boundCopy](cell)
+		if name := filepath.Base(goString(path)); name != bound.name && name != "tmp_"+bound.name {
+			bound.split.Store(true)
+		}
+		target, err := bound.Open(callerV2(context), goString(path))
 		if err != nil {
 			return err
 		}
@@ -129,20 +139,46 @@ func gadwallCopyInit(info, context C.ref, failure *C.ref) {
 	})
 }
 
+// A batch is a run of rows on its way to a file. Where there are several, the engine
+// names any of them to the batch callback, and the right one only to the flush. The
+// rows then wait to be prepared there.
+type batch struct {
+	rows    C.ref
+	columns []Column
+	target  Target
+	flush   func() error
+}
+
+func (b *batch) prepare(target Target, context C.ref) (err error) {
+	defer b.Close()
+	b.target = target
+	b.flush, err = target.Prepare(chunksOf(b.rows, b.columns), &Caster{factory: factoryOf(context)})
+	return err
+}
+
+func (b *batch) Close() {
+	if rows := b.rows; rows != nil {
+		C.duckdb_v2_column_data_collection_destroy(&rows)
+		b.rows = nil
+	}
+}
+
 //export gadwallCopyBatch
 func gadwallCopyBatch(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var bound, target unsafe.Pointer
+		var cell, target unsafe.Pointer
 		var rows C.ref
-		must(C.duckdb_v2_copy_to_batch_get_bind_data(info, &bound, nil))
+		must(C.duckdb_v2_copy_to_batch_get_bind_data(info, &cell, nil))
 		must(C.duckdb_v2_copy_to_batch_get_init_data(info, &target, nil))
 		must(C.duckdb_v2_copy_to_batch_take_input(info, &rows, nil))
-		defer C.duckdb_v2_column_data_collection_destroy(&rows)
-		flush, err := held[Target](target).Prepare(chunksOf(rows, held[*boundCopy](bound).columns), &Caster{factory: factoryOf(context)})
-		if err != nil {
-			return err
+		bound := held[*boundCopy](cell)
+		b := &batch{rows: rows, columns: bound.columns}
+		if !bound.split.Load() {
+			if err := b.prepare(held[Target](target), context); err != nil {
+				return err
+			}
 		}
-		must(C.duckdb_v2_copy_to_batch_set_batch_data(info, holdV2(flush), nil))
+		must(C.duckdb_v2_copy_to_batch_set_batch_data(info, holdV2(b), nil))
 		return nil
 	})
 }
@@ -173,11 +209,21 @@ func chunksOf(rows C.ref, columns []Column) iter.Seq2[mapping.DataChunk, error] 
 }
 
 //export gadwallCopyFlush
-func gadwallCopyFlush(info, _ C.ref, failure *C.ref) {
+func gadwallCopyFlush(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
+		var cell, file unsafe.Pointer
 		must(C.duckdb_v2_copy_to_flush_get_batch_data(info, &cell, nil))
-		return held[func() error](cell)()
+		must(C.duckdb_v2_copy_to_flush_get_init_data(info, &file, nil))
+		b, target := held[*batch](cell), held[Target](file)
+		if b.target == nil {
+			if err := b.prepare(target, context); err != nil {
+				return err
+			}
+		}
+		if b.target != target {
+			return errors.New("the directory has the name of one of its files: give it another")
+		}
+		return b.flush()
 	})
 }
 
