@@ -2,6 +2,7 @@ package txt
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -89,7 +90,7 @@ func setBooleanWord(v *tablefunc.Vector, row int, text []byte) error {
 func (c *column) newNumberSetter() setter {
 	var buffer, digits [64]byte
 	integer, double := c.Type == tablefunc.BigInt || c.Type == tablefunc.HugeInt, c.Type == tablefunc.Double
-	return func(v *tablefunc.Vector, row int, text []byte) error {
+	set := func(v *tablefunc.Vector, row int, text []byte) error {
 		text, ok := c.notation.plain(buffer[:], text)
 		if !ok {
 			return errNotNumber
@@ -114,6 +115,20 @@ func (c *column) newNumberSetter() setter {
 			}
 		}
 		return v.SetText(row, text)
+	}
+	if c.inferred || c.strict {
+		return set
+	}
+	// Only a declared type tells 123 456 from a telephone number.
+	marks := cmp.Or(c.notation, decimalPoint)
+	return func(v *tablefunc.Vector, row int, text []byte) error {
+		err := set(v, row, text)
+		if err != nil && bytes.IndexByte(text, marks.group) < 0 {
+			if plain, ok := marks.plain(nil, marks.closeGaps(text)); ok {
+				return v.SetText(row, plain)
+			}
+		}
+		return err
 	}
 }
 

@@ -3,7 +3,6 @@ package txt
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -176,17 +175,10 @@ func (p *readPlan) choosePatterns(c *column, values [][]byte) (problem *fault) {
 	return problem
 }
 
-var shortYearDate = regexp.MustCompile(`^(\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?-(\d\d?|[A-Za-z]{3})-\d\d)( |$)`)
-
 // inferPatterns makes a column a date if its values all have one of the usual forms.
-func (p *readPlan) inferPatterns(c *column, values [][]byte) *fault {
+func (c *column) inferPatterns(values [][]byte) *fault {
 	patterns, matches, problem := likeliestPatterns(values)
 	if matches < len(values) {
-		if all(values, shortYearDate.Match) {
-			c.warning = fmt.Sprintf("column %q is read as text, since %s does not show its year: give date_format, such as 'dd/MM/yy'", c.Name, excerpt(values[0]))
-		} else if 2*matches > len(values) {
-			c.warning = fmt.Sprintf("column %q is read as text, since not all its values are dates of one form: give date_format to find the others", c.Name)
-		}
 		return nil
 	}
 	c.Type, c.patterns = tablefunc.Date, patterns

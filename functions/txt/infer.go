@@ -3,6 +3,7 @@ package txt
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -28,7 +29,7 @@ func (p *readPlan) chooseTypes(s *sample) error {
 			return problem.at(sample.file, sample.line)
 		}
 		if c.Type == nil {
-			c.Type = tablefunc.Varchar
+			c.Type, c.warning = tablefunc.Varchar, nearMiss(c.Name, sample.values)
 		}
 	}
 	return nil
@@ -55,10 +56,46 @@ func (p *readPlan) chooseType(c *column, values [][]byte, numbers numberEvidence
 		}
 	default:
 		if c.Type = isoType(values); c.Type == nil {
-			return p.inferPatterns(c, values)
+			return c.inferPatterns(values)
 		}
 	}
 	return problem
+}
+
+var (
+	bareNumber = regexp.MustCompile(`^[-+]?\d+([.,]\d+)*$`)
+	// dressedNumber has a currency, a percent sign, the minus of an accountant or a
+	// typesetter, wide digits, or gaps between its thousands.
+	dressedNumber = regexp.MustCompile(`^[-−(]?\p{Sc}? ?[\d０-９]+([.,．][\d０-９]+|[\p{Zs}'’]\d{3})*\p{Zs}?[-)%\p{Sc}]?$`)
+	shortYearDate = regexp.MustCompile(`^(\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?-(\d\d?|[A-Za-z]{3})-\d\d)( |$)`)
+)
+
+// nearMiss explains why a column that is mostly numbers or dates has become text, where
+// it would sort and compare in another way than its user expects.
+func nearMiss(name string, values [][]byte) (warning string) {
+	const enough = 100
+	first := values[:min(len(values), enough)]
+	mostly := func(test func([]byte) bool) bool {
+		return 2*len(slices.DeleteFunc(slices.Clone(first), func(text []byte) bool { return !test(text) })) > len(first)
+	}
+	warn := func(usual func([]byte) bool, problem string) string {
+		odd := slices.IndexFunc(values, func(text []byte) bool { return !usual(text) })
+		if odd < 0 {
+			return "" // codes, such as 007
+		}
+		return fmt.Sprintf("column %q is read as text, since %s %s", name, excerpt(values[odd]), problem)
+	}
+	patterns, _, _ := likeliestPatterns(first)
+	isDate := func(text []byte) bool { return isoTypeOf(text) != 0 || parses(patterns, text) }
+	switch {
+	case mostly(shortYearDate.Match):
+		return warn(func(text []byte) bool { return !shortYearDate.Match(text) }, "does not show its year: give date_format, such as 'dd/MM/yy'")
+	case mostly(isDate):
+		return warn(isDate, "is not a date like the others: give null_format or date_format, or a type in columns")
+	case mostly(dressedNumber.Match):
+		return warn(bareNumber.Match, "is not a plain number: give null_format, or a type in columns")
+	}
+	return ""
 }
 
 func all(values [][]byte, test func([]byte) bool) bool {

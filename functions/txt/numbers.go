@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -49,6 +51,16 @@ func (n notation) plain(buffer, text []byte) (plain []byte, ok bool) {
 		plain = append(plain, c)
 	}
 	return plain, !whole || !grouped || digits == 3
+}
+
+var thousandsGap = regexp.MustCompile(`(\d)[\p{Zs}'’](\d\d)`)
+
+// closeGaps writes the spaces or apostrophes between thousands as the notation's own mark.
+func (n notation) closeGaps(text []byte) []byte {
+	if !slices.ContainsFunc(text, func(c byte) bool { return c == ' ' || c == '\'' || c >= utf8.RuneSelf }) {
+		return text
+	}
+	return thousandsGap.ReplaceAll(text, []byte("${1}"+string(n.group)+"${2}"))
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
@@ -136,6 +148,9 @@ type numberEvidence struct {
 func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
 	var buffer [64]byte
 	fits := func(n notation, text []byte) bool {
+		if declared {
+			text = n.closeGaps(text)
+		}
 		plain, ok := n.plain(buffer[:], text)
 		if ok {
 			_, ok = shapeOf(plain)
