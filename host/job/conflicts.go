@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -40,17 +41,14 @@ func (k key) reason(holder string) string {
 	return sqltext.String(fmt.Sprintf("%s: %s has the same %s", stageKey, holder, k.text))
 }
 
-func (st *staging) fill(query string) error {
+func (st *staging) fill(query string) (err error) {
 	var columns []string
 	for i, c := range st.columns {
 		st.row = append(st.row, value{sql: fmt.Sprint("_c", i), typ: c.Type})
 		columns = append(columns, fmt.Sprintf("%v AS _c%d", c, i))
 	}
 	// The columns come from the target, so that keys compare by its collations.
-	if _, err := st.s.change(fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT %s FROM %s LIMIT 0", st.name, commas(columns), st.table.name)); err != nil {
-		return err
-	}
-	_, err := st.s.change("INSERT INTO " + st.name + "\n" + query)
+	_, err = st.s.change(fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT %s FROM %s WHERE false UNION ALL\n%s", st.name, commas(columns), st.table.name, query))
 	return err
 }
 
@@ -104,6 +102,20 @@ func (st *staging) resolve() error {
 	_, err := st.s.change(fmt.Sprintf("DELETE FROM %s WHERE rowid IN (\n  SELECT rowid FROM %[1]s WHERE %s\n  QUALIFY rowid < max(rowid) OVER (PARTITION BY %s))",
 		st.name, st.contested(*upsert), upsert.list()))
 	return err
+}
+
+// inserted returns what follows INSERT INTO, for each statement that empties the stage.
+func (st *staging) inserted() []string {
+	all := "FROM " + st.name
+	if st.upsert == nil {
+		return []string{all}
+	}
+	k, _ := st.keyOf(*st.upsert)
+	if !slices.ContainsFunc(k.columns, func(c *column) bool { return !c.notNull }) {
+		return []string{all + st.onConflict()}
+	}
+	// ON CONFLICT would keep just one of the rows whose keys are alike but for a NULL.
+	return []string{all + " WHERE " + k.complete() + st.onConflict(), all + " WHERE NOT (" + k.complete() + ")"}
 }
 
 // reject deletes the rows of a query that have a _reason, and counts them as dirty.

@@ -13,7 +13,8 @@ type load struct {
 	list    node
 	columns []*column // those that are written, in the job's order
 	// upsert is the key whose conflicts update the row. It is nil for an insert.
-	upsert *constraint
+	upsert  *constraint
+	written int64
 }
 
 func newLoad(t *table, list node, mode writeMode) (*load, error) {
@@ -48,7 +49,10 @@ func (l *load) chooseKey(mode writeMode) error {
 		if len(t.keys) == 0 || len(t.keys) > 1 && !t.hasPrimary {
 			return mode.place.errorf("replace needs a primary key or just one unique constraint, and %s has %d; update(key) can name one of several", t.name, len(t.keys))
 		}
-		l.upsert = &t.keys[0]
+		// A key that is not written comes from defaults, so no row has one to replace.
+		if containsAll(l.columns, t.keys[0].columns) {
+			l.upsert = &t.keys[0]
+		}
 		return nil
 	}
 	if len(mode.keys) == 0 {
@@ -82,12 +86,10 @@ func (l *load) run(s *session, flows []*flow) error {
 	if err != nil {
 		return err
 	}
-	insert := fmt.Sprintf("INSERT INTO %s (%s)\n", l.table.name, names(l.columns))
 	// Where the first conflict fails the job anyway, DuckDB's own error will do.
 	strict := s.job.errorLimit.records == 0 && s.options.Rejects == ""
 	if len(l.table.keys) == 0 || strict && l.upsert == nil {
-		_, err := s.change(insert + query)
-		return err
+		return l.insert(s, query)
 	}
 	stage := staging{load: l, s: s, name: s.newStage()}
 	if err := stage.fill(query); err != nil {
@@ -96,7 +98,26 @@ func (l *load) run(s *session, flows []*flow) error {
 	if err := stage.resolve(); err != nil {
 		return err
 	}
-	_, err = s.change(insert + "FROM " + stage.name + l.onConflict())
+	for _, rows := range stage.inserted() {
+		if err := l.insert(s, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *load) insert(s *session, rows string) error {
+	n, err := s.change(fmt.Sprintf("INSERT INTO %s (%s)\n%s", l.table.name, names(l.columns), rows))
+	l.written += n
+	return err
+}
+
+// checkVisible guards against the fault that [session.unordered] describes.
+func (l *load) checkVisible(s *session) error {
+	seen, err := s.lookUp(fmt.Sprintf("SELECT count(*) >= %d FROM (SELECT 1 FROM %s LIMIT %[1]d)", l.written, l.table.name))
+	if err == nil && seen[0][0] != "true" {
+		return fmt.Errorf("DuckDB does not show the rows that it took into %s; remove the ORDER BY from the statement of ddl or preSql that fills it with no rows", l.table.name)
+	}
 	return err
 }
 

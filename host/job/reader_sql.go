@@ -31,7 +31,7 @@ var (
 	mysql = dialect{
 		prefixes: []string{"jdbc:mysql:", "jdbc:mariadb:"}, hasLogin: true,
 		quote: backticks,
-		// A date may be 0000-00-00, and a time 838:59:59.
+		// A date may be 0000-00-00, and a time 838:59:59. A TIMESTAMP as text would lack its zone.
 		loose: func(t tablefunc.Type) bool { return isTemporal(t) && t != tablefunc.TimestampTZ },
 	}
 	sqlite = dialect{

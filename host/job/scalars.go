@@ -95,10 +95,14 @@ func (c *calendar) setJSON(out *tablefunc.Vector, row int, json gjson.Result) (e
 		err = out.SetList(row)
 		seen := map[string]bool{}
 		setMember = func(key, member gjson.Result) error {
-			if seen[key.Str] {
+			meant := key.Str
+			if number, ok := parseDecimal(meant); ok && t.Key != tablefunc.Varchar {
+				meant = number.rat().String() // 1 and 1.0 are one key
+			}
+			if seen[meant] {
 				return errShape
 			}
-			seen[key.Str] = true
+			seen[meant] = true
 			entry := out.Append()
 			return errors.Join(c.setJSON(out.Key(), entry, key), c.setJSON(out.Value(), entry, member))
 		}

@@ -84,12 +84,15 @@ func (t *duckdbTarget) write(s *session, flows []*flow) error {
 	if err := s.set("BEGIN"); err != nil {
 		return err
 	}
-	for _, name := range t.tables {
-		if err := t.ensure(s, name); err != nil {
-			return err
+	err = s.unordered(func() error {
+		for _, name := range t.tables {
+			if err := t.ensure(s, name); err != nil {
+				return err
+			}
 		}
-	}
-	if err := s.changeAll(before); err != nil {
+		return s.changeAll(before)
+	})
+	if err != nil {
 		return err
 	}
 	if err := t.loadAll(s, flows); err != nil {
@@ -107,6 +110,24 @@ func (t *duckdbTarget) write(s *session, flows []*flow) error {
 	// A commit that is interrupted would leave nobody knowing whether it took place.
 	s.ctx = context.WithoutCancel(s.ctx)
 	_, err = s.change("COMMIT")
+	return err
+}
+
+// unordered runs work while DuckDB need not keep the order of rows. In DuckDB 2.0.0 an
+// insert that keeps order and has no rows, such as CREATE TABLE ... AS ... LIMIT 0, hides
+// a large insert that follows in its transaction, until the next checkpoint.
+func (s *session) unordered(work func() error) error {
+	was, err := s.lookUp("SELECT current_setting('preserve_insertion_order')")
+	if err != nil {
+		return err
+	}
+	if _, err := s.exec("SET preserve_insertion_order = false"); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	_, err = s.exec("SET preserve_insertion_order = " + was[0][0])
 	return err
 }
 
@@ -196,6 +217,11 @@ func (t *duckdbTarget) loadAll(s *session, flows []*flow) error {
 	for i, some := range slices.Collect(slices.Chunk(flows, len(flows)/len(loads))) {
 		if err := loads[i].run(s, some); err != nil {
 			return err
+		}
+		if len(t.ddl)+len(t.preSQL) > 0 {
+			if err := loads[i].checkVisible(s); err != nil {
+				return err
+			}
 		}
 	}
 	return lookIn(path[0][0])
