@@ -25,13 +25,17 @@ func arrange(app *cli.App, args []string) (command *cli.Command, arranged []stri
 		case len(arg) > 1 && arg[0] == '-':
 			name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 			flag := findFlag(accepted, name)
+			if short := findFlag(accepted, arg[1:2]); takesValue(short) && strings.HasPrefix(arg[2:], "-") { // as in Addax's -p"-Dk=v"
+				flags = append(flags, arg[:2], arg[2:])
+				continue
+			}
 			if flag == nil {
-				return nil, nil, unknownFlag(name, accepted, command)
+				return command, nil, unknownFlag(name, accepted, command)
 			}
 			help = help || flag == cli.HelpFlag
 			if flags = append(flags, arg); takesValue(flag) && !hasValue {
 				if len(rest) == 0 {
-					return nil, nil, fmt.Errorf("the flag %s needs a value", arg)
+					return command, nil, fmt.Errorf("the flag %s needs a value", arg)
 				}
 				flags, rest = append(flags, rest[0]), rest[1:]
 			}

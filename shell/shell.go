@@ -27,6 +27,9 @@ func Main(args []string) int {
 	app := newApp()
 	command, args, err := arrange(app, args)
 	if err != nil {
+		if command != nil {
+			err = command.OnUsageError(nil, err, true) // which may have an exit code of its own
+		}
 		return exitCode(app.ErrWriter, err)
 	}
 	if command != nil { // the shell has its own use for Ctrl-C
