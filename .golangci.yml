@@ -19,6 +19,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: tablefunc/internal/capi/ # the finding is in code that cgo generates
+        text: dupSubExpr
 formatters:
   enable:
     - gofmt

@@ -42,13 +42,17 @@ func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablef
 	if err != nil {
 		return nil, err
 	}
+	noteRead(ctx, place{database: c.Database().Name()}) // a pipeline can look up any collection
 	run := func(stages bson.A) producer {
-		return c.producer(func(ctx context.Context) (*mongo.Cursor, error) { return c.Aggregate(ctx, stages) }, 1)
+		return c.client.producer(func(ctx context.Context) (*mongo.Cursor, error) { return c.Aggregate(ctx, stages) }, serverFirstBatch, batchBytes)
 	}
 	seen := new(sample)
 	if s.needsSample() {
 		if _, err := seen.take(ctx, run(limited(stages, size.lookahead())), size, nil); err != nil {
 			return nil, err
+		}
+		if seen.documents() == 0 && !s.listed {
+			tablefunc.Warn(ctx, "the pipeline gives no documents, so its fields are unknown; name them in columns")
 		}
 	}
 	s.infer(ctx, seen)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -123,8 +124,8 @@ func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachR
 		switch {
 		case err == nil:
 			rows = append(rows, attachRow{collections[i], view, handle})
-		case errors.Is(err, errNoAccess):
-			tablefunc.Warn(ctx, "left out %q, which this user may not read", collections[i])
+		case errors.Is(err, errRefused):
+			tablefunc.Warn(ctx, "left out %q: %s", collections[i], strings.SplitN(err.Error(), "\n", 2)[0])
 		default:
 			return nil, errors.Join(err, tablefunc.Exec(context.WithoutCancel(ctx), "DETACH "+catalog))
 		}

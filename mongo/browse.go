@@ -164,6 +164,9 @@ func (s *schema) columnsText() string {
 		}
 		entries[i] = quoteJSON(c.name) + ": " + entry
 	}
+	if s.extra != "" { // columns cannot ask for just the rest
+		entries = append(entries, quoteJSON(s.extra)+`: {"type": "JSON", "path": "$"}`)
+	}
 	return "{" + strings.Join(entries, ", ") + "}"
 }
 

@@ -75,9 +75,13 @@ func addressOf(args *tablefunc.Args) (address, error) {
 // A client is a connection pool to one deployment, as one user.
 type client struct {
 	*mongo.Client
-	hosts    []string
-	database string // of the connection string
-	secrets  []string
+	hosts          []string
+	database       string // of the connection string
+	secrets        []string
+	readPreference *readpref.ReadPref
+
+	lifetime context.Context // ends with close
+	end      context.CancelFunc
 }
 
 // A pool keeps clients from one statement to the next.
@@ -159,6 +163,7 @@ func (p *pool) close() error {
 }
 
 func (c *client) close() {
+	c.end()
 	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
 	_ = c.Disconnect(ctx) // its sockets are closed either way
@@ -168,14 +173,11 @@ func dial(ctx context.Context, a address) (*client, error) {
 	c := &client{secrets: append(redact.Secrets(a.uri), a.password)}
 	parsed, err := connstring.Parse(a.uri)
 	if err != nil {
-		// The driver may quote a piece of a password that it has taken for a host.
-		if len(c.secrets) > 1 {
-			return nil, fmt.Errorf("the connection string %s is not valid; in a password, write @ : / ? # and %% as %%40 %%3A %%2F %%3F %%23 and %%25", redact.Text(a.uri))
-		}
-		return nil, fmt.Errorf("the connection string is not like mongodb://host/database: %w", err)
+		return nil, explainURI(a.uri)
 	}
 	c.hosts, c.database = parsed.Hosts, parsed.Database
 	settings := options.Client().SetAppName("gadwall").SetServerSelectionTimeout(connectTimeout).SetConnectTimeout(connectTimeout).ApplyURI(a.uri)
+	c.readPreference = cmp.Or(settings.ReadPreference, readpref.Primary())
 	sources := []string{""}
 	if a.username != "" || a.password != "" {
 		login := *cmp.Or(settings.Auth, new(options.Credential))
@@ -193,6 +195,7 @@ func dial(ctx context.Context, a address) (*client, error) {
 		if c.Client, err = mongo.Connect(settings); err != nil {
 			break
 		}
+		c.lifetime, c.end = context.WithCancel(context.Background())
 		if err = c.Ping(ctx, readpref.Nearest()); err == nil {
 			return c, nil
 		}
@@ -201,6 +204,23 @@ func dial(ctx context.Context, a address) (*client, error) {
 		}
 	}
 	return nil, c.explain(err)
+}
+
+// explainURI finds the fault in a connection string, which the driver does not name.
+func explainURI(uri string) error {
+	masked := redact.Text(uri)
+	if _, err := connstring.Parse(masked); err == nil {
+		return fmt.Errorf("the connection string %s is not valid; in a password, write @ : / ? # and %% as %%40 %%3A %%2F %%3F %%23 and %%25", masked)
+	}
+	_, settings, _ := strings.Cut(masked, "?")
+	for setting := range strings.SplitSeq(settings, "&") {
+		if _, err := connstring.Parse("mongodb://host/?" + setting); err != nil {
+			name, _, _ := strings.Cut(setting, "=")
+			return fmt.Errorf("the connection string has a bad value for %s", name)
+		}
+	}
+	_, err := connstring.Parse(masked)
+	return fmt.Errorf("the connection string is not like mongodb://host/database?options: %w", err)
 }
 
 // isLocal reports whether the servers are on this machine.

@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"os"
 	"slices"
 	"strings"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -31,7 +28,7 @@ func (p *pool) format() *tablefunc.Format {
 			Doc: "Writes each row as a document. The target is a connection string, or 'mongodb://' alone for $" + uriVariable + " or connection. " +
 				"A JSON column is read as Extended JSON, and a lone column named $ is the whole document.",
 			Named: slices.Concat([]tablefunc.Param{
-				{Name: "collection", Type: tablefunc.Varchar, Doc: "The collection, which is made if it is missing. Required."},
+				{Name: "collection", Type: tablefunc.Varchar, Doc: "The collection, which its first document makes if it is missing. Required."},
 				{Name: "write_mode", Type: tablefunc.Enum{insertMode, replaceMode, updateMode}, Default: insertMode,
 					Doc: "Insert, replace the document with the same key, or set the row's fields in it. The last two insert where there is none."},
 				{Name: "key", Type: names, Default: "_id", Doc: "The fields that replace and update match."},
@@ -82,8 +79,23 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 			return nil, cmp.Or(err, errNoDatabase)
 		}
 		s := &sink{ctx: ctx, client: c, target: c.Database(database).Collection(options.String("collection")), layout: layout, mode: mode, keys: keys}
-		return s, nil
+		if isRead(ctx, place{database, s.target.Name()}) {
+			s.spool, err = os.CreateTemp("", "gadwall-*.bson")
+		}
+		return s, err
 	}}, nil
+}
+
+// A place is a collection, or with none named, all of a database.
+type place struct{ database, collection string }
+
+// noteRead records that the statement reads a place.
+func noteRead(ctx context.Context, p place) { tablefunc.Shared(ctx).Store(p, true) }
+
+func isRead(ctx context.Context, p place) bool {
+	_, itself := tablefunc.Shared(ctx).Load(p)
+	_, all := tablefunc.Shared(ctx).Load(place{database: p.database})
+	return itself || all
 }
 
 func checkUpsert(layout *rowLayout, mode string, keys []string) error {
@@ -99,138 +111,6 @@ func checkUpsert(layout *rowLayout, mode string, keys []string) error {
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return !isPlainKey(name) }); mode == updateMode && !layout.whole && i >= 0 {
 		return fmt.Errorf("update would take the column name %q as a path or an operator: rename it, or use replace", names[i])
-	}
-	return nil
-}
-
-// A sink sends one request at a time, in row order, while the next is being encoded.
-type sink struct {
-	ctx    context.Context
-	client *client
-	target *mongo.Collection
-	layout *rowLayout
-	mode   string
-	keys   []string
-
-	inFlight chan error
-	written  int64
-	// unsure counts the documents of a request whose answer never came.
-	unsure   int64
-	reported bool
-}
-
-func (s *sink) Prepare(_ context.Context, rows iter.Seq[*tablefunc.Batch]) (func() error, error) {
-	var docs []bson.Raw
-	for batch := range rows {
-		var err error
-		if docs, err = s.layout.encode(docs, batch); err != nil {
-			return nil, err
-		}
-	}
-	send := func() error { return s.insert(docs) }
-	if s.mode != insertMode {
-		models, err := s.upserts(docs)
-		if err != nil {
-			return nil, err
-		}
-		send = func() error { return s.upsert(models) }
-	}
-	return func() error {
-		if err := s.wait(); err != nil || len(docs) == 0 {
-			return s.failure(err)
-		}
-		s.inFlight = make(chan error, 1)
-		go func() { s.inFlight <- send() }()
-		return nil
-	}, nil
-}
-
-func (s *sink) upserts(docs []bson.Raw) ([]mongo.WriteModel, error) {
-	models := make([]mongo.WriteModel, len(docs))
-	for i, doc := range docs {
-		var filter bson.D
-		for _, key := range s.keys {
-			v := doc.Lookup(strings.Split(key, ".")...)
-			if v.IsZero() || v.Type == bson.TypeNull { // would match any document that lacks the field
-				return nil, fmt.Errorf("the key %q is NULL in %s", key, describe(doc))
-			}
-			filter = append(filter, bson.E{Key: key, Value: op("$eq", v)}) // $eq keeps a value from being an operator
-		}
-		if s.mode == replaceMode {
-			models[i] = mongo.NewReplaceOneModel().SetFilter(filter).SetReplacement(doc).SetUpsert(true)
-		} else {
-			models[i] = mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(op("$set", doc)).SetUpsert(true)
-		}
-	}
-	return models, nil
-}
-
-func (s *sink) insert(docs []bson.Raw) error {
-	return s.send(len(docs), func(ctx context.Context) error {
-		_, err := s.target.InsertMany(ctx, docs)
-		return err
-	})
-}
-
-func (s *sink) upsert(models []mongo.WriteModel) error {
-	return s.send(len(models), func(ctx context.Context) error {
-		_, err := s.target.BulkWrite(ctx, models)
-		return err
-	})
-}
-
-// send counts what an ordered request wrote: all that came before its first failure.
-func (s *sink) send(documents int, request func(context.Context) error) error {
-	ctx, cancel := withGrace(s.ctx)
-	defer cancel()
-	err := request(ctx)
-	var partial mongo.BulkWriteException
-	switch {
-	case err == nil:
-		s.written += int64(documents)
-	case errors.As(err, &partial) && len(partial.WriteErrors) > 0:
-		s.written += int64(partial.WriteErrors[0].Index)
-		return fmt.Errorf("the server refused row %d: %s", s.written+1, partial.WriteErrors[0].Message)
-	case !hasCode(err, codeUnauthorized):
-		s.unsure = int64(documents)
-	}
-	return s.client.explain(err)
-}
-
-func (s *sink) wait() error {
-	if s.inFlight == nil {
-		return nil
-	}
-	defer func() { s.inFlight = nil }()
-	return <-s.inFlight
-}
-
-func (s *sink) outcome() string {
-	outcome := fmt.Sprintf("%s had been written to %q", count(s.written, "document"), s.target.Name())
-	if s.unsure > 0 {
-		outcome += fmt.Sprintf(", and perhaps up to %d more", s.unsure)
-	}
-	return outcome
-}
-
-func (s *sink) failure(err error) error {
-	if err == nil {
-		return nil
-	}
-	s.reported = true
-	return fmt.Errorf("%w; %s", err, s.outcome())
-}
-
-func (s *sink) Commit(context.Context) error {
-	s.reported = true
-	return s.failure(s.wait())
-}
-
-// Close reports what a statement that failed elsewhere has left behind.
-func (s *sink) Close() error {
-	_ = s.wait() // the statement has failed already
-	if !s.reported {
-		tablefunc.Warn(s.ctx, "the statement did not finish; %s", s.outcome())
 	}
 	return nil
 }

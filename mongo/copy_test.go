@@ -76,3 +76,30 @@ func TestFailureSaysWhatWasWritten(t *testing.T) {
 	warnings := f.Warnings()
 	sqltest.Contains(t, warnings, "did not finish; "+f.Rows(t, f.sql("SELECT count(*) FROM @d"))[0]+" documents had been written")
 }
+
+func TestWritingWhatIsBeingRead(t *testing.T) {
+	f := open(t)
+	f.fill("c", 12000)
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}]}`)
+	f.run(`{"create": "view", "viewOn": "c", "pipeline": []}`)
+	f.want(copyTo("SELECT _id, v + 20000 v, pad FROM @c WHERE v >= 0", "'c', write_mode 'update'"), "12000")
+	f.want(copyTo("SELECT _id + 12000 _id, v, pad FROM @view", "'c'"), "12000")
+	f.want("SELECT count(*), max(v) FROM @c", "24000|31999")
+}
+
+func TestKeyThatIsAnObjectIDOnTheServer(t *testing.T) {
+	f := open(t)
+	f.insert("c", `{"v": 1}`)
+	for _, mode := range []string{"update", "replace"} {
+		f.wantError(copyTo("SELECT _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"'"), "add it to object_ids", "0 documents")
+		f.want(copyTo("SELECT _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"', object_ids '_id'"), "1")
+	}
+	f.want("SELECT v FROM @c", "3")
+}
+
+func TestNumbersInJSONKeepTheirDigits(t *testing.T) {
+	f := open(t)
+	f.want(copyTo(`SELECT '12345678901234567.89'::JSON j, 12345678901234567.89::VARIANT v, union_value(d := 12345678901234567.89) u, '[0.10, 1e300, -0.0]'::JSON d`, "'c'"), "1")
+	f.want("SELECT j, v, u.d, d FROM @c", "12345678901234567.89|12345678901234567.89|12345678901234567.89|[0.1, 1e+300, -0.0]")
+	f.wantError(copyTo("SELECT '0.12345678901234567890123456789012345'::JSON j", "'c'"), `column "j"`)
+}

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 )
 
 const (
 	// batchBytes is about how much the cursors of one scan ask for at a time.
 	batchBytes = 2 << 20
-	// firstBatch is the number of documents that a server sends unasked.
-	firstBatch       = 101
+	// serverFirstBatch is the number of documents that a server sends unasked.
+	serverFirstBatch = 101
 	minDocumentBytes = 8
 
 	// When a statement ends early, a request in flight gets this long to finish. That keeps
@@ -37,19 +39,31 @@ type opener func(ctx context.Context) (*mongo.Cursor, error)
 
 // drain sends each batch of a cursor, of about size bytes, and leaves no cursor on the
 // server. Each reply has a buffer of its own in the driver, so nothing is copied.
-func drain(ctx context.Context, open opener, size int, send func(batch) error) error {
-	requests, cancel := withGrace(ctx)
-	defer cancel()
-
-	cursor, err := open(requests)
+func (c *client) drain(ctx context.Context, open opener, firstBatch, size int, send func(batch) error) error {
+	session, err := c.StartSession(options.Session().SetCausalConsistency(false))
 	if err != nil {
 		return err
 	}
+	requests, cancel := withGrace(mongo.NewSessionContext(ctx, session))
+	defer cancel()
+
+	cursor, err := open(requests)
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
-		defer cancel()
-		_ = cursor.Close(ctx) // a server that cannot be told times the cursor out
+		lost := requests.Err() != nil // and with it, perhaps, the id of a cursor
+		if cursor != nil {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(requests), killTimeout)
+			defer cancel()
+			lost = cursor.Close(ctx) != nil
+		}
+		if lost {
+			go c.kill(session)
+		} else {
+			session.EndSession(requests)
+		}
 	}()
+	if err != nil {
+		return err
+	}
 	// Going through Next would parse each document twice while the server stands idle.
 	batches := mongo.BatchCursorFromCursor(cursor) //nolint:staticcheck // the only way to whole batches
 	for asked := firstBatch; ctx.Err() == nil; {
@@ -67,6 +81,15 @@ func drain(ctx context.Context, open opener, size int, send func(batch) error) e
 		}
 	}
 	return ctx.Err()
+}
+
+// kill ends whatever a session has left on a server that was too slow to wait for.
+func (c *client) kill(session *mongo.Session) {
+	ctx, cancel := context.WithTimeout(c.lifetime, time.Minute)
+	defer cancel()
+	defer session.EndSession(ctx)
+	// A server that cannot be told times the cursor out.
+	_ = c.Database("admin").RunCommand(ctx, op("killSessions", bson.A{session.ID()}), options.RunCmd().SetReadPreference(c.readPreference))
 }
 
 // asCommandError gives an error of the driver's inner layer its public type.

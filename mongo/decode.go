@@ -320,7 +320,7 @@ func (d *decoder) mismatch(t *target, v value, reason error) error {
 		cure := "Give the field another type in columns"
 		if errors.Is(reason, errNotUTF8) {
 			cure = "Give the field the type BLOB in columns"
-		} else if !t.declared {
+		} else if !t.declared && !d.schema.sawAll {
 			cure = "Infer types from every document with sample_size = -1, give the field a type in columns"
 		}
 		return fmt.Errorf("%s. %s, or set on_mismatch to 'null' or 'drop'", explain(), cure)

@@ -258,7 +258,7 @@ func scalarEncoder(v *tablefunc.Values, asObjectID bool) appender {
 		}
 	case tablefunc.JSON:
 		return func(dst []byte, row int) ([]byte, bson.Type, error) {
-			parsed, err := parseValue(v.Text(row))
+			parsed, err := parseData(v.Text(row))
 			return append(dst, parsed.data...), parsed.kind, err
 		}
 	case tablefunc.Blob:

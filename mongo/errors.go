@@ -21,7 +21,8 @@ const (
 	codeCursorKilled   = 237
 )
 
-var errNoAccess = errors.New("no access")
+// errRefused marks a request that the server understood and would not carry out.
+var errRefused = errors.New("refused")
 
 func hasCode(err error, code int) bool {
 	var failure mongo.ServerError
@@ -51,7 +52,7 @@ func (c *client) explain(err error) error {
 	case isLoginFailure(err):
 		message = fmt.Sprintf("MongoDB at %s refused the login. Check the username, the password and the authSource", hosts)
 	case hasCode(err, codeUnauthorized):
-		err = errors.Join(errNoAccess, err)
+		err = errors.Join(errRefused, err)
 		message, _, _ = strings.Cut(message, " to execute command")
 		message = fmt.Sprintf("MongoDB at %s refused access (%s). Give the username and password of a user with that right", hosts, message)
 	case hasCode(err, codeCursorNotFound), hasCode(err, codeCursorKilled), hasCode(err, codePlanKilled):
@@ -61,6 +62,7 @@ func (c *client) explain(err error) error {
 	case errors.Is(err, mongo.ErrClientDisconnected):
 		message = "the connection was closed while in use"
 	case command.Code != 0:
+		err = errors.Join(errRefused, err)
 		message = "the server refused the request: " + message
 	}
 	return redact.Error(err, redact.Known(message, c.secrets))

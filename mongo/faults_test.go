@@ -45,9 +45,7 @@ func TestNoCursorIsLeftOpen(t *testing.T) {
 	f.fill("c", 30000)
 	for _, query := range []string{"FROM @c LIMIT 1", "FROM @c[[partitions = 4]] LIMIT 1", "FROM @c LIMIT 3000", "SELECT sum(pad::INT) FROM @c", "EXPLAIN FROM @c"} {
 		_, _ = f.Try(t.Context(), f.sql(query)) // one of them fails
-		if n := f.openCursors(); n != 0 {
-			t.Errorf("%s left %d cursors", query, n)
-		}
+		sqltest.Eventually(t, query+" has closed its cursors", func() bool { return f.openCursors() == 0 })
 	}
 }
 
@@ -103,16 +101,18 @@ func stallingProxy(t *testing.T, command string, stalled chan<- struct{}) (addre
 
 func TestCancellingAStalledServer(t *testing.T) {
 	f := open(t)
-	f.fill("c", 3000)
-	for _, command := range []string{"saslContinue", "listCollections", "getMore", "insert"} {
+	f.fill("c", 30000)
+	for _, command := range []string{"saslContinue", "listCollections", "getMore", "killCursors", "insert"} {
 		stalled := make(chan struct{}, 10)
 		uri := strings.Replace(server.URI(f.database), server.Address(), stallingProxy(t, command, stalled), 1)
 		f.Exec(t, "SET VARIABLE uri = '"+uri+"'")
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { <-stalled; cancel() }()
-		if _, err := f.Try(ctx, f.sql(copyTo("FROM @c[[columns = {v: 'INT'}]]", "'d'"))); !errors.Is(err, context.Canceled) {
+		_, err := f.Try(ctx, f.sql(copyTo("FROM @c[[columns = {v: 'INT'}]] LIMIT 3000", "'d'")))
+		if !errors.Is(err, context.Canceled) && command != "killCursors" { // which comes after the last row
 			t.Errorf("%s: got %v", command, err)
 		}
+		sqltest.Eventually(t, "the cursors are closed", func() bool { return f.openCursors() == 0 })
 	}
 }
 
@@ -145,7 +145,5 @@ func TestManyConnectionsAtOnce(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if n := f.openCursors() - before; n > 0 {
-		t.Errorf("%d cursors are left", n)
-	}
+	sqltest.Eventually(t, "every cursor is closed", func() bool { return f.openCursors() <= before })
 }

@@ -2,6 +2,7 @@ package mongo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type find struct {
 	sort       bson.Raw
 	limit      int64 // 0 is none
 	projection bson.D
+	firstBatch int // documents; 0 leaves it to the server
 }
 
 func (f find) and(filter any) find {
@@ -53,13 +55,20 @@ func (f find) open(ctx context.Context) (*mongo.Cursor, error) {
 	if f.projection != nil {
 		settings.SetProjection(f.projection)
 	}
+	if f.firstBatch > 0 {
+		settings.SetBatchSize(int32(f.firstBatch))
+	}
 	return f.Find(ctx, f.filter(), settings)
 }
 
 // producer returns the producer of one of a scan's cursors.
-func (c *collection) producer(open opener, cursors int) producer {
+func (f find) producer(cursors int) producer {
+	return f.client.producer(f.open, cmp.Or(f.firstBatch, serverFirstBatch), batchBytes/cursors)
+}
+
+func (c *client) producer(open opener, firstBatch, size int) producer {
 	return func(ctx context.Context, send func(batch) error) error {
-		return c.client.explain(drain(ctx, open, batchBytes/cursors, send))
+		return c.explain(c.drain(ctx, open, firstBatch, size, send))
 	}
 }
 
@@ -128,21 +137,21 @@ func (f find) sample(ctx context.Context, size sampleSize) (s *sample, err error
 	unfiltered := find{collection: f.collection}
 	switch {
 	case f.limit > 0 && (size.documents == 0 || f.limit <= size.documents):
-		_, err = s.take(ctx, f.producer(f.open, 1), size, nil)
+		_, err = s.take(ctx, f.producer(1), size, nil)
 	case !f.indexedByID || size.documents == 1:
 		f.sort, f.limit = nil, size.lookahead()
-		_, err = s.take(ctx, f.producer(f.open, 1), size, nil)
+		_, err = s.take(ctx, f.producer(1), size, nil)
 	case size.documents == 0:
 		f.sort = byID(1) // the order of the columns follows that of the documents
-		_, err = s.take(ctx, f.producer(f.open, 1), size, nil)
+		_, err = s.take(ctx, f.producer(1), size, nil)
 	default:
 		half := sampleSize{size.documents / 2, size.bytes / 2}
 		f.sort, f.limit = byID(1), half.lookahead()
 		var last []byte
-		if last, err = s.take(ctx, f.producer(f.open, 1), half, nil); err == nil && !s.complete {
+		if last, err = s.take(ctx, f.producer(1), half, nil); err == nil && !s.complete {
 			half.documents = size.documents - half.documents
 			f.sort, f.limit = byID(-1), half.lookahead()
-			_, err = s.take(ctx, f.producer(f.open, 1), half, last)
+			_, err = s.take(ctx, f.producer(1), half, last)
 		}
 	}
 	if err == nil && s.documents() == 0 && len(f.filters) > 0 {

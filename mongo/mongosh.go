@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -13,9 +14,16 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
-// parseValue parses Extended JSON, with the spellings of mongosh.
-func parseValue(text string) (value, error) {
-	t := translation{text: text, rest: text}
+// parseValue parses Extended JSON, with the spellings of mongosh. As there, a number
+// with a fraction is the nearest double.
+func parseValue(text string) (value, error) { return (&translation{text: text, rest: text}).parse() }
+
+// parseData is parseValue for data, in which a number keeps all its digits.
+func parseData(text string) (value, error) {
+	return (&translation{text: text, rest: text, keepDigits: true}).parse()
+}
+
+func (t *translation) parse() (value, error) {
 	standard := t.value(0)
 	if t.skipSpace(); t.rest != "" {
 		t.fail("expected the end")
@@ -47,6 +55,7 @@ func parseDocument(name, text string) (bson.Raw, error) {
 // error, after which it has no text left.
 type translation struct {
 	text, rest string
+	keepDigits bool
 	err        error
 }
 
@@ -85,6 +94,10 @@ func (t *translation) match(pattern *regexp.Regexp) []string {
 	return groups
 }
 
+func (t *translation) atString() bool {
+	return strings.HasPrefix(t.rest, `"`) || strings.HasPrefix(t.rest, `'`)
+}
+
 func (t *translation) accept(token string) (found bool) {
 	t.skipSpace()
 	t.rest, found = strings.CutPrefix(t.rest, token)
@@ -110,7 +123,7 @@ func (t *translation) value(depth int) string {
 		return "{" + strings.Join(t.items("}", func() string { return t.member(depth + 1) }), ",") + "}"
 	case t.accept("["):
 		return "[" + strings.Join(t.items("]", nested), ",") + "]"
-	case strings.HasPrefix(t.rest, `"`), strings.HasPrefix(t.rest, `'`):
+	case t.atString():
 		return quoteJSON(t.string())
 	}
 	if regex := t.match(tokens().regex); regex != nil {
@@ -130,10 +143,12 @@ func (t *translation) value(depth int) string {
 		return word[0]
 	case t.accept("(") || word[0] == "MinKey" || word[0] == "MaxKey":
 		var args []string
+		t.skipSpace()
+		quoted := t.atString()
 		if strings.HasSuffix(strings.TrimSpace(start[:len(start)-len(t.rest)]), "(") {
 			args = t.items(")", func() string { return t.argument(depth + 1) })
 		}
-		made, err := construct(word[0], args)
+		made, err := construct(word[0], args, quoted)
 		if err != nil && t.err == nil {
 			t.rest = start
 			t.fail("%s: %v", word[0], err)
@@ -148,7 +163,7 @@ func (t *translation) value(depth int) string {
 
 func (t *translation) member(depth int) string {
 	var key string
-	if t.skipSpace(); strings.HasPrefix(t.rest, `"`) || strings.HasPrefix(t.rest, `'`) {
+	if t.skipSpace(); t.atString() {
 		key = t.string()
 	} else if word := t.match(tokens().word); word != nil {
 		key = word[0]
@@ -164,7 +179,7 @@ func (t *translation) member(depth int) string {
 	v := t.value(depth)
 	var text string
 	if key == "$date" && json.Unmarshal([]byte(v), &text) == nil { // the driver takes only the full form
-		date, err := construct("ISODate", []string{text})
+		date, err := construct("ISODate", []string{text}, true)
 		if err == nil {
 			return date[1 : len(date)-1]
 		}
@@ -175,7 +190,7 @@ func (t *translation) member(depth int) string {
 
 // argument returns a constructor's argument as plain text, with all of a number's digits.
 func (t *translation) argument(depth int) string {
-	if t.skipSpace(); strings.HasPrefix(t.rest, `"`) || strings.HasPrefix(t.rest, `'`) {
+	if t.skipSpace(); t.atString() {
 		return t.string()
 	}
 	if number := t.match(tokens().number); number != nil {
@@ -192,10 +207,20 @@ func (t *translation) number(text string) string {
 	if strings.Trim(text, "-0123456789") == "" { // too long for an integer, and a double would round it
 		return tagged("$numberDecimal", text)
 	}
-	if _, err := strconv.ParseFloat(text, 64); err != nil {
+	x, err := strconv.ParseFloat(text, 64)
+	if t.keepDigits && (err != nil || significant(text) != significant(strconv.FormatFloat(x, 'e', -1, 64))) && !math.IsNaN(x) {
+		return tagged("$numberDecimal", text)
+	}
+	if err != nil {
 		t.fail("the number %s is out of range", text)
 	}
 	return tagged("$numberDouble", text)
+}
+
+// significant returns the digits of a number without its sign, point, exponent and zeros.
+func significant(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
 }
 
 // string reads a string in either kind of quotes.

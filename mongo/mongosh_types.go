@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,15 +31,16 @@ var oneArgumentTags = map[string]string{
 	"NumberDecimal": "$numberDecimal", "Decimal128": "$numberDecimal", "Double": "$numberDouble", "Code": "$code",
 }
 
-// construct returns the Extended JSON of a call to one of mongosh's constructors.
-func construct(name string, args []string) (string, error) {
-	padded := append(args[:len(args):len(args)], "", "")
+// construct returns the Extended JSON of a call to one of mongosh's constructors, whose
+// first argument may have been quoted.
+func construct(name string, args []string, quoted bool) (string, error) {
+	padded := slices.Concat(args, []string{"", ""})
 	first, second := padded[0], padded[1]
 	if tag, ok := oneArgumentTags[name]; ok && len(args) == 1 {
 		return tagged(tag, first), nil
 	}
 	if name == "ISODate" || name == "Date" {
-		at, err := parseDate(args, name == "Date")
+		at, err := parseDate(args, name == "Date", quoted)
 		return fmt.Sprintf(`{"$date":{"$numberLong":"%d"}}`, at.UnixMilli()), err
 	}
 	switch fmt.Sprint(name, "/", len(args)) {
@@ -57,12 +59,12 @@ func construct(name string, args []string) (string, error) {
 		data, err := base64.StdEncoding.DecodeString(second)
 		return binaryJSON(first, data, err)
 	case "Binary.createFromBase64/2":
-		return construct("BinData", []string{second, first})
+		return construct("BinData", []string{second, first}, false)
 	case "HexData/2":
 		data, err := hex.DecodeString(second)
 		return binaryJSON(first, data, err)
 	case "Timestamp/1":
-		return construct(name, []string{gjson.Get(first, "t").Raw, gjson.Get(first, "i").Raw})
+		return construct(name, []string{gjson.Get(first, "t").Raw, gjson.Get(first, "i").Raw}, false)
 	case "Timestamp/2":
 		seconds, secondsErr := strconv.ParseUint(first, 10, 32)
 		increment, err := strconv.ParseUint(second, 10, 32)
@@ -79,7 +81,7 @@ func construct(name string, args []string) (string, error) {
 
 // parseDate follows mongosh: a time without a zone is UTC in ISODate and local in
 // Date, and a date alone is UTC in both.
-func parseDate(args []string, local bool) (time.Time, error) {
+func parseDate(args []string, local, quoted bool) (time.Time, error) {
 	zone := time.UTC
 	if local {
 		zone = time.Local
@@ -98,10 +100,10 @@ func parseDate(args []string, local bool) (time.Time, error) {
 		}
 		return time.Date(parts[0], time.Month(parts[1]+1), parts[2], parts[3], parts[4], parts[5], parts[6]*1e6, zone), nil
 	}
-	if ms, err := strconv.ParseInt(args[0], 10, 64); err == nil && local {
+	if ms, err := strconv.ParseInt(args[0], 10, 64); err == nil && !quoted {
 		return time.UnixMilli(ms), nil
 	}
-	for _, layout := range []string{"2006-01-02", "20060102", "2006-01"} {
+	for _, layout := range []string{"2006-01-02", "20060102", "2006-01", "2006"} {
 		if at, err := time.Parse(layout, args[0]); err == nil {
 			return at, nil
 		}

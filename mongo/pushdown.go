@@ -13,8 +13,12 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// maxFilterBytes keeps a pushed condition well inside the server's limit on a request.
-const maxFilterBytes = 8 << 20
+const (
+	// maxFilterBytes keeps a pushed condition well inside the server's limit on a request.
+	maxFilterBytes = 8 << 20
+	// maxRanges keeps a list of fractions from taking the server longer than a scan.
+	maxRanges = 200
+)
 
 // A pusher turns SQL's conditions into filters. Each filter matches at least the
 // documents whose rows meet its condition; where no such filter is known it is nil.
@@ -164,6 +168,8 @@ func (p pusher) tests(c tablefunc.Condition, t tablefunc.Type) (tests []bson.D) 
 		}
 	}
 	switch {
+	case len(tests) > maxRanges:
+		return nil
 	case c.Op == tablefunc.NotEqual || c.Op == tablefunc.NotIn:
 		return []bson.D{op("$nin", append(points, nil))}
 	case len(points) == 1:

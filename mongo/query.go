@@ -125,6 +125,9 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 		return nil, err
 	}
 	f.sort, f.limit = sort, limit
+	if noteRead(ctx, place{f.Database().Name(), f.Name()}); !f.indexedByID { // a view reads others
+		noteRead(ctx, place{database: f.Database().Name()})
+	}
 	sampled := f
 	if !s.needsSample() { // a glance still tells whether a projection pays
 		sampled, size = find{collection: f.collection, limit: 10}, sampleSize{10, 1 << 20}
@@ -134,6 +137,12 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 		return nil, err
 	}
 	s.infer(ctx, seen)
+
+	// Each cursor holds a reply, so large documents get fewer cursors and shorter replies.
+	const cursorsBytes = 16 << 20
+	average := int(1 + seen.root.bytes/max(1, seen.documents()))
+	partitions = max(1, min(partitions, cursorsBytes/average))
+	f.firstBatch = max(1, min(serverFirstBatch, batchBytes/partitions/average))
 
 	plan := s.plan()
 	if plan.Rows = seen.documents(); !seen.complete || !s.needsSample() {
@@ -183,7 +192,7 @@ func (f find) start(ctx context.Context, s *schema, req tablefunc.Request, parti
 		f.Database().Name(), f.Name(), jsonOf(f.filter()), projection, count(int64(len(parts)), "cursor"))})
 	producers := make([]producer, len(parts))
 	for i, part := range parts {
-		producers[i] = part.producer(part.open, len(parts))
+		producers[i] = part.producer(len(parts))
 	}
 	scan := startScan(ctx, s, req, producers...)
 	if len(f.filters) > 0 || !f.indexedByID {

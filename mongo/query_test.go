@@ -41,6 +41,7 @@ func TestFilterSpellings(t *testing.T) {
 		`{d: NumberDecimal("19.99")}`, `{d: {$gt: +.5, $lt: Infinity}}`, `{d: {$type: "decimal"}}`,
 		`{t: {"$date": "2024-01-02"}}`, `{t: {"$date": 1704153600000}}`, `{t: {"$date": {"$numberLong": "1704153600000"}}}`,
 		`{t: ISODate("2024-01-02T01:00:00+01:00")}`, `{t: ISODate('2024-01-02 00:00')}`, `{t: new Date("2024-01-02")}`, `{t: {$lt: new Date()}}`,
+		`{t: {$gt: new Date(2024), $lt: new Date("2025")}}`,
 		`{s: 'it\'s/1'}`, `{s: /^IT'S\/\d/gi}`, `{s: {$regex: "^IT", $options: "i"}}`, `{s: {$in: [RegExp("s[/]1")]}}`,
 		"{ // comment\n o.k: /* another */ 2 }", `{'o.k': {$all: [1, NumberInt(2)]}}`,
 		`{u: UUID("00000000-0000-0000-0000-000000000001")}`, `{u: BinData(4, "AAAAAAAAAAAAAAAAAAAAAQ==")}`,
@@ -86,12 +87,16 @@ func TestPlainMessages(t *testing.T) {
 	login := "username = 'admin', password = '" + mongotest.Password + "'"
 	for query, want := range map[string]string{
 		at + "database = 'x', username = 'admin', password = 's3cret-typo')": "refused the login",
-		at + "database = 'x')":                                          "Give the username and password",
-		at + login + ")":                                                "no database is named",
-		at + login + ", database = 'admn')":                             `no database "admn" that this user may read; did you mean "admin"?`,
-		at + "uri = 'mongodb://u:s3cret@127.0.0.1')":                    "give only one of",
-		f.sql("FROM @ordres"):                                           `no collection "ordres" that this user may read; did you mean "orders"?`,
-		"FROM mongo_scan('mongodb://u:s3cret/x@y@127.0.0.1', 'a', 'b')": "write @ : /",
+		at + "database = 'x')":                       "Give the username and password",
+		at + login + ")":                             "no database is named",
+		at + login + ", database = 'admn')":          `no database "admn" that this user may read; did you mean "admin"?`,
+		at + "uri = 'mongodb://u:s3cret@127.0.0.1')": "give only one of",
+		"FROM mongo_scan('mongodb://u:s3cret@127.0.0.1/?connectTimeoutMS=5s', 'a', 'b')": "connectTimeoutMS",
+		"FROM mongo_scan('u:s3cret@127.0.0.1:1/a', 'a', 'b')":                            "is not like mongodb://",
+		"FROM mongo_scan('mongodb://u:a@b''s3cret@127.0.0.1', 'a', 'b')":                 "write @ : /",
+		"COPY (SELECT 1) TO 'mongodb://u:my.S3cret@localhost:1/a' (collection 'c')":      "collection",
+		f.sql("FROM @ordres"): `no collection "ordres" that this user may read; did you mean "orders"?`,
+		"FROM mongo_scan('mongodb://u:s3cret/x@y@127.0.0.1', 'a', 'b')":                                                "write @ : /",
 		fmt.Sprintf("FROM mongo_scan('mongodb://u:s3cret@127.0.0.1:%d/?serverSelectionTimeoutMS=50', 'a', 'b')", port): "cannot reach MongoDB at 127.0.0.1",
 		"FROM mongo_query('c', '{}', hostname = '127.0.0.1/?x')":                                                       "hostname takes one name",
 	} {
@@ -152,6 +157,8 @@ func TestAggregate(t *testing.T) {
 	}
 	f.want(aggregate(`[{$group: {_id: {$mod: ["$v", 2]}, n: {$sum: 1}}}]`, ", sort = '{_id: -1}', max_rows = 1"), "1|1500")
 	f.want("SELECT sum(v) "+aggregate("[]", ", columns = {v: 'INT'}"), "4498500")
+	f.want(aggregate("[{$match: {v: -1}}]", ""))
+	f.wantWarning("name them in columns")
 	f.wantError(aggregate(`[{$match: {}}, {$out: "d"}]`, ""), "$out is refused")
 	f.wantError(aggregate(`[{"$merge": {into: "d"}}]`, ""), "$merge is refused")
 	f.wantError(aggregate(`{$match: {}}`, ""), "array of stages")
@@ -210,7 +217,9 @@ func TestAttach(t *testing.T) {
 	f.insert("orders", `{"v": 1}`, `{"v": 2}`)
 	f.insert("Orders", `{"v": 3}`)
 	f.insert(`it's "odd"; --`, `{"v": 4}`)
+	f.run(`{"create": "broken", "viewOn": "orders", "pipeline": [{"$project": {"x": {"$toDate": "$v"}}}]}`)
 	f.want("SELECT view FROM mongo_attach(getvariable('uri'), 'shop')", "Orders", `it's "odd"; --`, "orders_1")
+	f.wantWarning(`left out "broken"`)
 	f.want("SELECT v FROM shop.orders_1 WHERE v = 2", "2")
 	sqltest.Contains(t, f.sent(), `{"v":{"$eq":2}}`)
 	f.want(`SELECT v FROM shop."it's ""odd""; --"`, "4")

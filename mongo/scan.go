@@ -158,16 +158,23 @@ type tally struct {
 	first                      string // the first mismatch
 }
 
+func (t *tally) add(more tally) {
+	*t = tally{t.documents + more.documents, t.nulled + more.nulled, t.dropped + more.dropped, cmp.Or(t.first, more.first)}
+}
+
 // report tells the user of all that the rows do not show.
 func (s *scan) report(ctx context.Context) {
 	var total tally
-	missed, found := map[string]int64{}, map[string]int64{}
+	missed, found, asked := map[string]int64{}, map[string]int64{}, map[string]bool{}
 	for _, d := range s.decoders {
-		total = tally{total.documents + d.tally.documents, total.nulled + d.tally.nulled, total.dropped + d.tally.dropped, cmp.Or(total.first, d.tally.first)}
+		total.add(d.tally)
 		for _, o := range d.objects {
 			for key, slot := range o.slots {
-				if found[o.path+key] += slot.seen; o.inferred && !slot.held {
+				switch found[o.path+key] += slot.seen; {
+				case o.inferred && !slot.held:
 					missed[o.path+key] += slot.seen
+				case !o.inferred && slot.targets != nil:
+					asked[o.path+key] = true
 				}
 			}
 		}
@@ -183,22 +190,23 @@ func (s *scan) report(ctx context.Context) {
 	if len(missed) > 0 && s.schema.extra == "" {
 		tablefunc.Warn(ctx, "no column holds %s, which the sample missed. Use sample_size = -1, extra = 'extra' or columns", listFields(missed))
 	}
-	if s.schema.listed && s.finished && total.documents > 0 {
-		s.reportAbsent(ctx, found)
+	if s.finished && total.documents > 0 {
+		reportAbsent(ctx, asked, found)
 	}
 }
 
-// reportAbsent warns of listed columns that are all NULL, as after a typo.
-func (s *scan) reportAbsent(ctx context.Context, found map[string]int64) {
+// reportAbsent warns of fields that the user asked for and no document has, as after a typo.
+func reportAbsent(ctx context.Context, asked map[string]bool, found map[string]int64) {
 	maps.DeleteFunc(found, func(_ string, seen int64) bool { return seen == 0 })
-	for i, c := range s.schema.columns {
-		if path := strings.Join(c.path, "."); len(c.path) > 0 && found[path] == 0 && slices.Contains(s.used, i) {
-			hint := ""
-			if meant, ok := near.Name(path, slices.Sorted(maps.Keys(found))); ok {
-				hint = fmt.Sprintf("; did you mean %q?", meant)
-			}
-			tablefunc.Warn(ctx, "no document that was read has the field %q%s", path, hint)
+	for _, path := range slices.Sorted(maps.Keys(asked)) {
+		if found[path] > 0 {
+			continue
 		}
+		hint := ""
+		if meant, ok := near.Name(path, slices.Sorted(maps.Keys(found))); ok {
+			hint = fmt.Sprintf("; did you mean %q?", meant)
+		}
+		tablefunc.Warn(ctx, "no document that was read has the field %q%s", path, hint)
 	}
 }
 

@@ -38,6 +38,8 @@ type schema struct {
 	// extra names a last column for what the others do not hold, or is empty.
 	extra      string
 	onMismatch string
+	// sawAll says that a larger sample would change nothing.
+	sawAll bool
 }
 
 var (
@@ -150,7 +152,7 @@ func (s *schema) needsSample() bool {
 
 // infer settles what the arguments left open.
 func (s *schema) infer(ctx context.Context, seen *sample) {
-	if s.listed {
+	if s.sawAll = seen.complete; s.listed {
 		names := make([]string, len(s.columns))
 		for i, c := range s.columns {
 			if names[i] = c.name; c.layout == nil {

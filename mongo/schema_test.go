@@ -129,6 +129,8 @@ func TestColumns(t *testing.T) {
 	f.Notices()
 	f.want("FROM @c[[columns = ['prise'] ]]", "NULL")
 	f.wantWarning(`has the field "prise"; did you mean "price"?`)
+	f.want("FROM @c[[columns = {o: 'STRUCT(K INT)'}]]", "{'K': NULL}")
+	f.wantWarning(`has the field "o.K"; did you mean "o.k"?`)
 	for columns, want := range map[string]string{
 		`['items.sku']`:    `"items" is an array`,
 		`{zip: 'TINYINT'}`: "out of range",
@@ -159,6 +161,15 @@ func TestKeysThatAreData(t *testing.T) {
 	f.want("SELECT column_name, column_type FROM (DESCRIBE FROM @c)", "_id|BIGINT", "m|MAP(VARCHAR, BIGINT)", "_extra|JSON")
 	f.wantWarning(`the JSON column "_extra"`)
 	f.want("SELECT count(*) FROM @c WHERE m['user' || _id] = _id AND (_extra->>('key' || _id))::INT = _id", "6000")
+	f.Exec(t, "SET VARIABLE pasted = (SELECT any_value(columns) FROM mongo_schema('c', uri = getvariable('uri')))")
+	f.want("SELECT _extra->>'key3000' FROM @c[[columns = getvariable('pasted')]] WHERE _id = 3000", "3000")
+
+	// No one place has many keys here, but together they are too many for a vector each.
+	for i := range docs {
+		docs[i] = fmt.Sprintf(`{"a": {"k%d": {"k%d": {"k%d": 1}}}}`, i%60, i/60%10, i/600)
+	}
+	f.insert("sparse", docs...)
+	f.want("SELECT count(*), any_value(len(string_split(typeof(a), 'INTEGER'))) < 2500 FROM @sparse[[sample_size = -1]] WHERE to_json(a) LIKE '%:1%'", "6000|true")
 }
 
 func TestDeepAndLargeDocuments(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 
 // Limits that keep a schema small, whatever the documents.
 const (
-	maxKeys   = 1000   // told apart in one document
-	maxShapes = 50_000 // in one sample
+	maxKeys   = 1000 // told apart in one document
+	maxShapes = 2500 // in one sample; each becomes a vector of some 32 KiB
 	// Documents with more than manyKeys keys, of which each has under a tenth, are maps.
 	manyKeys = 100
 )
@@ -92,7 +92,7 @@ func (s *sample) child(parent *shape, kind bson.Type, key []byte) *shape {
 		if known := parent.fields[string(key)]; known != nil {
 			return known
 		}
-		if place = &parent.overflow; len(parent.keys) < maxKeys && s.shapes < maxShapes {
+		if place = &parent.overflow; len(parent.keys) < maxKeys && (s.shapes < maxShapes || parent == &s.root) {
 			if parent.fields == nil {
 				parent.fields = map[string]*shape{}
 			}

@@ -18,6 +18,7 @@ type statement struct {
 	stop      context.CancelCauseFunc
 	connector *connector // nil unless the database is from Open
 	rows      atomic.Int64
+	shared    sync.Map
 
 	mu      sync.Mutex
 	plans   map[string]*Plan
@@ -114,6 +115,16 @@ func (s *statement) watch(conn mapping.Connection, report func(Progress)) (stop 
 		close(done)
 		watcher.Wait()
 	}
+}
+
+// Shared returns a map that the calls of one statement have in common, so that a
+// Format can learn what a Table has bound. Statements that are sent as one text may
+// share it too. Keys should be of a type of the caller's own.
+func Shared(ctx context.Context) *sync.Map {
+	if c, ok := ctx.Value(callKey{}).(*call); ok {
+		return &c.statement.shared
+	}
+	return new(sync.Map)
 }
 
 // Exec runs SQL from within a function's scan, on another connection to the same

@@ -21,7 +21,10 @@ const quoted = `''([^']+)''|[eE]'((?:[^'\\]|\\.|'')*)|'((?:[^']|'')*)|"((?:[^"\\
 
 var inURL = sync.OnceValue(func() *regexp.Regexp {
 	// People paste passwords unescaped, so one runs to the last @ of its string.
-	return regexp.MustCompile(`://[^:/'\s]*:((?:[^'\n]|'')+)@|\w:((?:[^'\s]|'')+)@(?:tcp|unix)\(`)
+	return regexp.MustCompile(`^[\w+:]+://[^:/\s]*:(.+)@|` + // a URL by itself
+		`://[^:/'\s]*:((?:[^'\n]|'')+)@|` + // in an SQL string
+		`(?:^|')[\w.-]+:([^/'\s](?:[^'\s]|'')*)@[\w.-]+[:/]|` + // without its scheme
+		`\w:((?:[^'\s]|'')+)@(?:tcp|unix)\(`)
 })
 
 // A Finder finds secrets: the password of a URL, and a value given to a name
@@ -116,7 +119,14 @@ func (f Finder) Message(message, statement string) string {
 		}
 		return parts[1] + string(starred[at:at+len(parts[2])]) + parts[3]
 	})
-	return Known(message, f.Secrets(statement))
+	secrets := f.Secrets(statement)
+	for _, secret := range secrets {
+		// DuckDB may take what follows a dot for a file's extension, and show it in lower case.
+		if tail := strings.ToLower(secret[strings.LastIndexByte(secret, '.')+1:]); strings.Contains(secret, ".") {
+			message = strings.ReplaceAll(message, " "+tail+"@", " "+Mask+"@")
+		}
+	}
+	return Known(message, secrets)
 }
 
 // Known returns text with the given secrets masked. A short secret is masked

@@ -19,6 +19,8 @@ func TestText(t *testing.T) {
 		"'mongodb://u:p@ss/w:rd@h:1/db', 'a@b'":        "'mongodb://u:***@h:1/db', 'a@b'",
 		"'jdbc:mysql://h:3306/d?user=u&password=p&x='": "'jdbc:mysql://h:3306/d?user=u&password=***&x='",
 		"'host=h password=''p q'''":                    "'host=h password=''***'''",
+		"mongodb://u:a@b'c d@h/db":                     "mongodb://u:***@h/db",
+		"f('u:pw@h:27017/db', 'mailto:a@b.org')":       "f('u:***@h:27017/db', 'mailto:a@b.org')",
 		"u:p@tcp(h)/d":                                 "u:***@tcp(h)/d",
 		`{"password": "a\"b", "user": "u"}`:            `{"password": "***", "user": "u"}`,
 		"SELECT password, 'mongodb://h:27017' FROM t":  "SELECT password, 'mongodb://h:27017' FROM t",

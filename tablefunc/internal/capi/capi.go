@@ -54,7 +54,7 @@ func hold(v any) unsafe.Pointer {
 }
 
 func held[T any](cell unsafe.Pointer) T {
-	return (*(*cgo.Handle)(cell)).Value().(T)
+	return (*cgo.Handle)(cell).Value().(T)
 }
 
 //export gadwallRelease
