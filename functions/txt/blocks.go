@@ -82,7 +82,8 @@ func (e *entryReader) skipLines(n int64) (err error) {
 
 // next returns the next whole records in the memory of buffer, and none at the end.
 func (e *entryReader) next(s *syntax, buffer []byte) (data []byte, err error) {
-	data = append(buffer[:0], e.ahead...)
+	data = buffer[:0]
+	data = append(data, e.ahead...)
 	for size := blockSize; ; size = min(2*max(size, len(data)), maxRecordBytes) {
 		if data, err = e.fill(data, size); err != nil {
 			return nil, err

@@ -64,7 +64,7 @@ type inputFile struct {
 
 func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	p := new(readPlan)
-	if err := p.readOptions.parse(args); err != nil {
+	if err := p.parse(args); err != nil {
 		return nil, err
 	}
 	if err := p.findFiles(args.Strings("path")); err != nil {

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -168,7 +169,7 @@ func TestExamplesRun(t *testing.T) {
 	db := open(t)
 	put(t, "orders.csv", "id,total,day\n1,9.99,2024.01.31\n")
 	db.Exec(t, copyTo("exports/2024", "SELECT '中' AS name, '2024.01.31' AS day", "file_name 'a', header, compress 'zip', encoding 'GBK'"))
-	examples := append(readSpec.Examples, writeSpec.Examples...)
+	examples := slices.Concat(readSpec.Examples, writeSpec.Examples)
 	for _, match := range regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		examples = append(examples, match[1])
 	}
