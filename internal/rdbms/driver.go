@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"sync"
@@ -24,6 +25,8 @@ type driverConn struct {
 	ownsDB  bool
 	conn    *sql.Conn
 	tx      *sql.Tx // of a snapshot
+	// socket is that of a MySQL connection that is ours alone.
+	socket io.Closer
 	// inUTC says that the session shows instants in UTC, though without saying so.
 	inUTC bool
 	// endQuery stops the last query, if it still runs, and frees what it holds.

@@ -45,8 +45,8 @@ var mysql = &dialect{
 	// The driver keeps to itself the columns that the server reports for a prepared statement.
 	probe: func(s *outline.Statement) (string, error) {
 		switch {
-		case s.IsQuery():
-			return subquery(s.Text) + " LIMIT 0", nil
+		case s.IsQuery(): // the optimizer runs a derived table of one row, whatever the outer LIMIT
+			return s.WithoutRows(), nil
 		case s.Begins("show", "describe", "desc", "explain") && !s.Mentions("analyze"):
 			return s.Text, nil
 		case s.Begins("call", "execute", "explain", "describe", "desc", "analyze", "check", "checksum", "optimize", "repair"), s.Mentions("returning"):
@@ -58,6 +58,9 @@ var mysql = &dialect{
 		var id int64
 		err := c.current().QueryRowContext(ctx, "SELECT CONNECTION_ID()").Scan(&id)
 		return func(ctx context.Context) {
+			if c.socket != nil { // else the driver might read every row before it closes
+				_ = c.socket.Close()
+			}
 			_, _ = c.db.ExecContext(ctx, fmt.Sprint("KILL QUERY ", id)) // it may have ended
 		}, explainDriver(err)
 	},
@@ -86,7 +89,9 @@ func mysqlColumn(c *driverConn, t *sql.ColumnType) Column {
 			}
 			return setValue(v, row, be.Uint64(append(make([]byte, 8-len(b), 8), b...)))
 		}}
-	case "YEAR", "FLOAT", "DOUBLE", "BOOLEAN": // 24 equals the year 2024, and FLOAT(5,2) is compared after rounding
+	case "FLOAT":
+		column = Column{Type: tablefunc.Float}
+	case "YEAR", "DOUBLE", "BOOLEAN": // 24 equals the year 2024, and DOUBLE(5,2) is compared after rounding
 		column.comparison = notCompared
 	case "ENUM", "SET":
 		column = Column{Type: tablefunc.Varchar, comparison: asPaddedText}
@@ -102,8 +107,6 @@ func mysqlConnector(a *address) (func(context.Context) (conn, error), error) {
 		return nil, err
 	}
 	return func(ctx context.Context) (conn, error) {
-		connecting, cancel := context.WithTimeout(ctx, config.Timeout*time.Duration(1+strings.Count(a.hosts, ",")))
-		defer cancel()
 		var failures []error
 		for host := range strings.SplitSeq(a.hosts, ",") {
 			config := config.Clone()
@@ -113,11 +116,7 @@ func mysqlConnector(a *address) (func(context.Context) (conn, error), error) {
 					config.Addr = cmp.Or(host, "localhost") + ":3306"
 				}
 			}
-			connector, err := gomysql.NewConnector(config)
-			if err != nil {
-				return nil, err
-			}
-			c, err := connectAlone(connecting, connector, a.dialect, setup...)
+			c, err := connectMySQL(ctx, config, a.dialect, setup)
 			if err == nil {
 				return c, nil
 			}
@@ -127,16 +126,31 @@ func mysqlConnector(a *address) (func(context.Context) (conn, error), error) {
 	}, nil
 }
 
+func connectMySQL(ctx context.Context, config *gomysql.Config, d *dialect, setup []string) (*driverConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, config.Timeout)
+	defer cancel()
+	var socket net.Conn
+	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+		socket, err = new(net.Dialer).DialContext(ctx, network, address)
+		return bufferedConn{socket, bufio.NewReaderSize(socket, readBuffer)}, err
+	}
+	connector, err := gomysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	c, err := connectAlone(ctx, connector, d, setup...)
+	if err == nil {
+		c.socket = socket
+	}
+	return c, err
+}
+
 func mysqlConfig(a *address) (config *gomysql.Config, setup []string, err error) {
 	a.splitServer()
 	a.Password = cmp.Or(a.Password, os.Getenv("MYSQL_PWD"))
 	config = gomysql.NewConfig()
 	config.User, config.Passwd, config.DBName, config.Net = a.User, a.Password, a.database, "tcp"
 	config.Logger, config.Timeout, config.CheckConnLiveness = new(gomysql.NopLogger), connectTimeout, false
-	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		return bufferedConn{conn, bufio.NewReaderSize(conn, readBuffer)}, err
-	}
 	if socket := cmp.Or(a.take("socket"), a.take("unix_socket")); socket != "" {
 		config.Net, config.Addr = "unix", socket
 	}

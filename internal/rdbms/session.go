@@ -188,6 +188,8 @@ func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) 
 		return nil, failure
 	}
 	written := strings.Join(name, ".")
+	reason, _, _ := strings.Cut(failure.Error(), "\n")
+	refusal := fmt.Sprintf("cannot read the table %q (%s)", written, reason)
 	var matches [][]string
 	var matchNames, known []string
 	for _, t := range tables {
@@ -200,16 +202,16 @@ func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) 
 		}
 	}
 	if len(matches) == 0 {
-		return nil, fmt.Errorf("cannot read the table %q (%w)%s", written, failure, near.Hint(written, known))
+		return nil, fmt.Errorf("%s%s", refusal, near.Hint(written, known))
 	}
 	if len(matches) > 1 {
-		return nil, fmt.Errorf("cannot read the table %q (%w); name one of %s", written, failure, strings.Join(matchNames, ", "))
+		return nil, fmt.Errorf("%s; name one of %s", refusal, strings.Join(matchNames, ", "))
 	}
 	if len(name) > 1 && !strings.EqualFold(matches[0][1], written) {
 		return s.describeTable(ctx, matches[0])
 	}
 	if q, err = s.describeTable(ctx, matches[0][1:]); err != nil {
-		return nil, fmt.Errorf("cannot read the table %q (%w); there is %s", written, failure, matchNames[0])
+		return nil, fmt.Errorf("%s; there is %s", refusal, matchNames[0])
 	}
 	return q, nil
 }

@@ -136,7 +136,7 @@ func (w *walker) item(ts tokens, scope []relation) joined {
 	switch first := ts.at(0); {
 	case first.kind == group && isQuery(first.inside):
 		r := w.query(first.inside, scope)
-		r.name = ""
+		r.name, w.derived = "", append(w.derived, first)
 		item, rest = alone(r), ts[1:]
 	case first.kind == group:
 		item, rest = w.from(first.inside, scope), ts[1:]

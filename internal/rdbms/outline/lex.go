@@ -42,6 +42,8 @@ type token struct {
 	kind   kind
 	text   string // of a group, its opening bracket
 	inside tokens
+	// opens and closes are the offsets of a group's brackets. closes is 0 if it has no end.
+	opens, closes int
 }
 
 func (t token) is(keywords ...string) bool {
@@ -98,9 +100,9 @@ func Parse(text string, flavor Flavor) (*Statement, error) {
 	}
 	s := &Statement{Text: text, flavor: flavor}
 	open := []tokens{nil} // the statement, and each group that is not yet closed
-	closeGroup := func() {
+	closeGroup := func(at int) {
 		inside, outer := open[len(open)-1], open[len(open)-2]
-		outer[len(outer)-1].inside, open = inside, open[:len(open)-1]
+		outer[len(outer)-1].inside, outer[len(outer)-1].closes, open = inside, at, open[:len(open)-1]
 	}
 	for l := (lexer{text, flavor}); l.skipSpace(); {
 		at, current := len(text)-len(l.rest), &open[len(open)-1]
@@ -113,13 +115,13 @@ func Parse(text string, flavor Flavor) (*Statement, error) {
 			if len(open) > maxDepth {
 				return nil, fmt.Errorf("the query nests more than %d deep", maxDepth)
 			}
-			*current = append(*current, token{kind: group, text: t.text})
+			*current = append(*current, token{kind: group, text: t.text, opens: at})
 			open = append(open, nil)
 		case t.is(")", "]", "}"):
 			if len(open) == 1 {
 				return nil, fmt.Errorf("the query has a %s that closes nothing", t.text)
 			}
-			closeGroup()
+			closeGroup(at)
 		default:
 			if t.kind == word && current.at(len(*current)-1).is(".") {
 				t.kind = member
@@ -128,7 +130,7 @@ func Parse(text string, flavor Flavor) (*Statement, error) {
 		}
 	}
 	for len(open) > 1 {
-		closeGroup()
+		closeGroup(0)
 	}
 	if s.tokens = open[0]; len(s.tokens) == 0 {
 		return nil, errors.New("the query is empty")
@@ -151,7 +153,7 @@ func (s *Statement) IsQuery() bool {
 func (s *Statement) Writes() bool {
 	ctes, rest := splitWith(s.tokens)
 	writes := func(ts tokens) bool { return ts.at(0).is("insert", "update", "delete", "merge", "replace") }
-	return writes(rest) || slices.ContainsFunc(ctes, func(c cte) bool { return writes(c.body) })
+	return writes(rest) || slices.ContainsFunc(ctes, func(c cte) bool { return writes(c.body.inside) })
 }
 
 type lexer struct {

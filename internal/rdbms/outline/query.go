@@ -1,6 +1,7 @@
 package outline
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -14,7 +15,7 @@ type Column struct {
 // Tables returns each table that the statement reads, once, in the letter case in
 // which the database will look for it. The name of a CTE is no table.
 func (s *Statement) Tables() (names []Name) {
-	w := walker{s.flavor, func(name Name) []Column {
+	w := walker{flavor: s.flavor, columnsOf: func(name Name) []Column {
 		same := func(seen Name) bool { return slices.EqualFunc(seen.Texts(), name.Texts(), s.flavor.sameTable) }
 		if !slices.ContainsFunc(names, same) {
 			names = append(names, name)
@@ -29,7 +30,7 @@ func (s *Statement) Tables() (names []Name) {
 // columns of a table that no outer join or grouping can make NULL. In doubt it says no.
 // columnsOf returns the columns of a table, or nil if it does not know them.
 func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []bool {
-	result := (&walker{s.flavor, columnsOf}).query(s.tokens, nil)
+	result := (&walker{flavor: s.flavor, columnsOf: columnsOf}).query(s.tokens, nil)
 	notNull := make([]bool, len(names))
 	for i, name := range names {
 		if result.complete && len(result.columns) == len(names) {
@@ -39,6 +40,25 @@ func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []boo
 		}
 	}
 	return notNull
+}
+
+// WithoutRows returns the query with LIMIT 0 on itself, its CTEs and its subqueries in FROM.
+func (s *Statement) WithoutRows() string {
+	const limit = "\n) LIMIT 0"
+	w := walker{flavor: s.flavor, columnsOf: func(Name) []Column { return nil }}
+	w.query(s.tokens, nil)
+	insertions := map[int]string{}
+	for _, t := range w.derived {
+		if t.closes > 0 {
+			insertions[t.opens+1] += "("
+			insertions[t.closes] += limit
+		}
+	}
+	text, from := []string{"("}, 0
+	for _, at := range slices.Sorted(maps.Keys(insertions)) {
+		text, from = append(text, s.Text[from:at], insertions[at]), at
+	}
+	return strings.Join(append(text, s.Text[from:], limit), "")
 }
 
 // fold returns an identifier as the database takes it.
@@ -92,6 +112,8 @@ func (r relation) nullable() relation {
 type walker struct {
 	flavor    Flavor
 	columnsOf func(Name) []Column
+	// derived collects the subqueries that stand as tables, except recursive ones.
+	derived []token
 }
 
 // renamed applies a list of column aliases.
@@ -112,8 +134,8 @@ func (w *walker) renamed(r relation, aliases tokens) relation {
 }
 
 type cte struct {
-	name          token
-	aliases, body tokens
+	name, body token
+	aliases    tokens
 }
 
 // splitWith cuts a WITH clause from the start of ts.
@@ -127,7 +149,7 @@ func splitWith(ts tokens) (ctes []cte, rest tokens) {
 			return ctes, ts
 		}
 		rest := ts[as+1:].skip("not", "materialized")
-		ctes = append(ctes, cte{ts[0], ts.at(1).inside, rest.at(0).inside})
+		ctes = append(ctes, cte{ts[0], rest.at(0), ts.at(1).inside})
 		for ts = rest.from(1); ts.at(0).is("search", "cycle"); { // they end in SET name or USING name
 			last := ts.index("set")
 			if ts[0].is("cycle") {
@@ -153,7 +175,10 @@ func (w *walker) query(ts tokens, scope []relation) relation {
 		}
 	}
 	for _, c := range ctes {
-		r := w.renamed(w.query(c.body, scope), c.aliases)
+		if !ts.at(1).is("recursive") || !c.body.inside.has("union") {
+			w.derived = append(w.derived, c.body)
+		}
+		r := w.renamed(w.query(c.body.inside, scope), c.aliases)
 		r.name = w.flavor.identifier(c.name)
 		scope = append(scope, r)
 	}

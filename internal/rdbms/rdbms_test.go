@@ -1,0 +1,106 @@
+package rdbms
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+func parsed(text string) *address {
+	parts := urlScheme.FindStringSubmatch(text)
+	return &address{jdbc: parts[1] != "", rest: parts[3]}
+}
+
+func TestPostgresURLs(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgres://ann:p@ss/w#rd?@h:1/db?sslmode=disable":                        "h:1/db?password=p%40ss%2Fw%23rd%3F&sslmode=disable&user=ann",
+		"postgresql+psycopg2://ann:a%20b+100%25@h/my%20db":                        "h/my%20db?password=a%20b%2B100%25&user=ann",
+		"postgres://ann:100%@h":                                                   "h/?password=100%25&user=ann",
+		"postgresql:///db?host=/run/pg":                                           "/db?host=%2Frun%2Fpg",
+		"jdbc:postgresql:db":                                                      "localhost/db?",
+		"jdbc:postgresql://h/db?ssl=true":                                         "h/db?sslmode=verify-full",
+		"jdbc:postgresql://h/db?user=ann@corp&stringtype=unspecified&ssl=false":   "h/db?user=ann%40corp",
+		"jdbc:postgresql://a:1,[::1]:2/db?currentSchema=s&targetServerType=slave": "a:1,[::1]:2/db?search_path=s&target_session_attrs=standby",
+	} {
+		if got := postgresURL(parsed(text)); got != "postgres://"+want {
+			t.Errorf("%s\n got %s\nwant postgres://%s", text, got, want)
+		}
+	}
+}
+
+func TestMySQLEncryption(t *testing.T) {
+	for options, want := range map[string]string{
+		"x=1": "preferred", "useSSL=false": "disabled", "useSSL=true": "required", "sslMode=VERIFY_IDENTITY": "verify_identity",
+		"useSSL=true&verifyServerCertificate=true": "verify_ca", "ssl-ca=ca.pem": "verify_ca", "tls=skip-verify": "skip_verify",
+	} {
+		a := parsed("jdbc:mysql://h/db?" + options)
+		a.splitServer()
+		if got := mysqlTLSMode(a); got != want {
+			t.Errorf("%s: got %s, want %s", options, got, want)
+		}
+	}
+}
+
+func FuzzURL(f *testing.F) {
+	for _, seed := range []string{"//ann:p@ss@h:1/db?a=b&c", "db", "//a:1,b:2/?password=%zz"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, rest string) {
+		const password = "Sw0rdfish"
+		_, err := FromURL("postgres:"+rest, Login{"ann", password})
+		if err != nil && strings.Contains(err.Error(), password) {
+			t.Error(err)
+		}
+	})
+}
+
+// FuzzPostgresValues gives every decoder, binary and text, any bytes. It must store a
+// value that DuckDB can print, or refuse.
+func FuzzPostgresValues(f *testing.F) {
+	var columns []Column
+	for _, oid := range append(slices.Sorted(maps.Keys(builtInTypes)), numericOID) {
+		c, _ := builtInColumn(oid, -1)
+		for _, c := range []Column{c, arrayColumn(c, ",")} {
+			if c.wire.binary != nil {
+				columns = append(columns, c)
+			}
+			c.wire.binary = textDecoder(c.Type, ",")
+			columns = append(columns, c)
+		}
+	}
+	var data []byte
+	db := sqltest.Open(f, &tablefunc.Table{Spec: tablefunc.Spec{Name: "decoded"}, Bind: func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
+		return &tablefunc.Plan{Columns: (&Query{Columns: columns}).Declared(), Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+			rows := 2
+			return tablefunc.Serial(tablefunc.FillFunc(func(_ context.Context, out *tablefunc.Chunk) (int, error) {
+				for i, column := range req.Columns {
+					if columns[column].wire.binary(out.Vector(i), 0, data) != nil {
+						out.Vector(i).SetNull(0)
+					}
+				}
+				rows--
+				return rows, nil
+			})), nil
+		}}, nil
+	}})
+	for _, seed := range []string{
+		"0002000000000002000c0d48", "0005000240000008000100020003000400050000", "00000000c0000000", "7fffffff", "8000000000000001",
+		"000000010000000100000017000000020000000100000004000000ffffffffff", fmt.Sprintf("%x", `{a,"b\"c",NULL,{1}}`),
+	} {
+		b, _ := hex.DecodeString(seed)
+		f.Add(b)
+	}
+	f.Fuzz(func(t *testing.T, b []byte) {
+		data = b
+		if rows := db.Rows(t, "FROM decoded()"); len(rows) != 1 {
+			t.Errorf("got %d rows", len(rows))
+		}
+	})
+}
