@@ -111,7 +111,10 @@ type oracleConnector struct{ *oracle }
 func (c oracleConnector) Connect(context.Context) (driver.Conn, error) { return c.oracle, nil }
 func (c oracleConnector) Driver() driver.Driver                        { return c.oracle }
 
-func (o *oracle) QueryContext(context.Context, string, []driver.NamedValue) (driver.Rows, error) {
+func (o *oracle) QueryContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Rows, error) {
+	if strings.HasSuffix(query, "WHERE 1 = 0") {
+		return new(oracle), nil
+	}
 	return &oracle{values: o.values, extra: o.extra}, nil
 }
 

@@ -256,10 +256,12 @@ type Part struct {
 // ParseName reads a name such as sales."Order Lines". Text that is no such name is
 // taken whole, as the name of a table.
 func ParseName(text string) Name {
-	if s, err := Parse(text, Standard); err == nil && s.Text == text && !strings.Contains(text, "--") && !strings.Contains(text, "/*") {
-		if name, rest := s.tokens.name(); len(rest) == 0 {
-			return name
-		}
+	var ts tokens
+	for l := (lexer{text, Standard}); l.rest != ""; { // space and comments become symbols
+		ts = append(ts, l.next())
+	}
+	if name, rest := ts.name(); len(name) > 0 && len(rest) == 0 {
+		return name
 	}
 	return Name{{text, true}}
 }
