@@ -67,7 +67,7 @@ func sqliteColumn(_ *driverConn, t *sql.ColumnType) (c Column) {
 		return plainColumn(tablefunc.Varchar)
 	case has("BLOB", "BINARY", "BYTEA"):
 		return Column{Type: tablefunc.Blob}
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // the letters that SQLite looks for
 		c = plainColumn(tablefunc.Double)
 	case name == "NUMERIC", name == "DECIMAL", name == "NUMBER":
 		c = Column{Type: unsizedDecimal, unsized: true}

@@ -209,7 +209,7 @@ func clauses(ts tokens) (list, from, rest tokens) {
 		case t.is("select"):
 			current = &list
 			continue
-		case t.is("from") && from == nil && !(before.is("distinct") && ts.at(i-2).is("is", "not")):
+		case t.is("from") && from == nil && (!before.is("distinct") || !ts.at(i-2).is("is", "not")):
 			current = &from
 			continue
 		case t.is("where", "having", "limit", "into", "returning", "qualify", "fetch"),
