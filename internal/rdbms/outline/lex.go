@@ -42,7 +42,7 @@ type token struct {
 	kind   kind
 	text   string // of a group, its opening bracket
 	inside tokens
-	// opens and closes are the offsets of a group's brackets. closes is 0 if it has no end.
+	// opens is the token's offset, and closes that of a group's last bracket, or 0 if it has none.
 	opens, closes int
 }
 
@@ -126,6 +126,7 @@ func Parse(text string, flavor Flavor) (*Statement, error) {
 			if t.kind == word && current.at(len(*current)-1).is(".") {
 				t.kind = member
 			}
+			t.opens = at
 			*current = append(*current, t)
 		}
 	}

@@ -97,6 +97,17 @@ func TestNotNull(t *testing.T) {
 	}
 }
 
+func TestWithoutRows(t *testing.T) {
+	s, err := Parse("WITH c AS (SELECT 1) SELECT (SELECT 2) FROM c, (WITH d AS (TABLE t) TABLE d) e", MySQL)
+	const want = "WITH c AS ((SELECT 1!) (SELECT (SELECT 2) FROM c, (WITH d AS ((TABLE t!) (TABLE d!) e!"
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.ReplaceAll(s.WithoutRows(), "\n) LIMIT 0", "!"); got != want {
+		t.Errorf(" got %s\nwant %s", got, want)
+	}
+}
+
 func TestParse(t *testing.T) {
 	if s, err := Parse("SELECT ';' ;; -- done", Postgres); err != nil || s.Text != "SELECT ';' " {
 		t.Errorf("got %+v, %v", s, err)

@@ -44,21 +44,23 @@ func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []boo
 
 // WithoutRows returns the query with LIMIT 0 on itself, its CTEs and its subqueries in FROM.
 func (s *Statement) WithoutRows() string {
-	const limit = "\n) LIMIT 0"
 	w := walker{flavor: s.flavor, columnsOf: func(Name) []Column { return nil }}
 	w.query(s.tokens, nil)
 	insertions := map[int]string{}
-	for _, t := range w.derived {
-		if t.closes > 0 {
-			insertions[t.opens+1] += "("
-			insertions[t.closes] += limit
+	for _, t := range append(w.derived, token{inside: s.tokens, closes: len(s.Text)}) {
+		// MariaDB takes no WITH inside the brackets.
+		if _, body := splitWith(t.inside); len(body) > 0 && t.closes > 0 {
+			insertions[body[0].opens] += "("
+			insertions[t.closes] += "\n) LIMIT 0"
 		}
 	}
-	text, from := []string{"("}, 0
+	var text strings.Builder
+	from := 0
 	for _, at := range slices.Sorted(maps.Keys(insertions)) {
-		text, from = append(text, s.Text[from:at], insertions[at]), at
+		text.WriteString(s.Text[from:at] + insertions[at])
+		from = at
 	}
-	return strings.Join(append(text, s.Text[from:], limit), "")
+	return text.String() + s.Text[from:]
 }
 
 // fold returns an identifier as the database takes it.
