@@ -60,7 +60,7 @@ func TestCommand(t *testing.T) {
 	defer server.Close()
 
 	for _, args := range [][]string{
-		{"job.json", "-p", `-Da='x, y' -Db=1&2;$3`}, {`-p-Da="x, y"`, "--params", "-Db=1&2;$3", server.URL + "/job.json?v=1"},
+		{"job.json", "--params", `-Da='x, y' -Db=1&2;$3`}, {`-p-Da="x, y"`, "-p", "-Db=1&2;$3", server.URL + "/job.json?v=1"},
 	} {
 		stdout, stderr := s.wantExit(s.command(append([]string{"run"}, args...)...), 0)
 		if sqltest.Contains(t, stderr, "Number of rec"); stdout != "x, y\t1&2;$3\n" {

@@ -76,7 +76,7 @@ func (f *flow) exactly(v value, to tablefunc.Type) string {
 	case to == tablefunc.Boolean && v.kind == kindLong:
 		return f.let("CASE %s WHEN '1' THEN true WHEN '0' THEN false END", f.text(v))
 	case to == tablefunc.Boolean:
-		return f.let("CASE lower(%s) WHEN 'true' THEN true WHEN 'false' THEN false END", f.text(v))
+		return f.let("CASE WHEN %s = 'true' THEN true WHEN %[1]s = 'false' THEN false WHEN lower(%[1]s) IN ('true', 'false') THEN lower(%[1]s) = 'true' END", f.text(v))
 	case to == tablefunc.Blob:
 		return f.let("encode(%s)", f.text(v))
 	case isTemporal(v.typ) && isTemporal(to):

@@ -113,6 +113,9 @@ func (s *session) attachAll() error {
 		if err := s.attach(d); err != nil {
 			return d.place.wrap(err)
 		}
+		if err := s.spare(d.path); err != nil {
+			return d.place.wrap(err)
+		}
 	}
 	return nil
 }

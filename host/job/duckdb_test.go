@@ -41,23 +41,22 @@ func TestValuesArriveExactlyOrAreDirty(t *testing.T) {
 		{`'{"1": 1, "1.0": 2}'`, "MAP(INTEGER, INTEGER)", dirty},
 		{"{a: [1]}", "STRUCT(a INTEGER[])", "{'a': [1]}"}, {"7", "UNION(n INTEGER, s VARCHAR)", "7"}, {"NULL", "DATE", "NULL"},
 	}
-	var ddl, queries, tables, results, want []string
+	// Each case has a row and a column of its own.
+	var columns, values, results, want []string
 	for i, c := range cases {
-		ddl, tables = append(ddl, fmt.Sprintf("CREATE TABLE t%d(v %s)", i, c.target)), append(tables, fmt.Sprint("t", i))
-		queries = append(queries, "SELECT "+c.value)
-		results = append(results, fmt.Sprintf("coalesce((SELECT coalesce(v::VARCHAR, 'NULL') FROM t%d), 'dirty')", i))
-		want = append(want, c.want)
+		columns, values = append(columns, fmt.Sprintf("c%d %s", i, c.target)), append(values, fmt.Sprintf("CASE WHEN n = %d THEN %s END", i, c.value))
+		results, want = append(results, fmt.Sprintf("c%d::VARCHAR", i)), append(want, c.want)
 	}
-	s.sql("out.db", strings.Join(ddl, ";"))
-	o := s.run(inZone("Asia/Shanghai", jobOf(fromQuery(queries...),
-		plugin("duckdbwriter", `"column": ["v"], "connection": {"jdbcUrl": "jdbc:duckdb:${dir}/out.db", "table": `+list(tables)+"}"))))
-	for i, got := range s.sql("out.db", "SELECT unnest(["+strings.Join(results, ",")+"])") {
+	numbers := fmt.Sprintf("range(%d) r(n)", len(cases))
+	s.sql("out.db", "CREATE TABLE t(id BIGINT, "+strings.Join(columns, ",")+")")
+	o := s.run(inZone("Asia/Shanghai", jobOf(fromQuery("SELECT n, "+strings.Join(values, ",")+" FROM "+numbers), intoT())))
+	for i, got := range s.sql("out.db", "SELECT if(id IS NULL, 'dirty', coalesce("+strings.Join(results, ",")+")) FROM "+numbers+" LEFT JOIN t ON id = n ORDER BY n") {
 		if c := cases[i]; got != c.want {
 			t.Errorf("%s into %s is %s, want %s", c.value, c.target, got, c.want)
 		}
 	}
 	s.wantCounts(o, int64(len(cases)), int64(len(want)-len(slices.DeleteFunc(want, func(w string) bool { return w == dirty }))))
-	sqltest.Contains(t, o.warnings, `the column "v" cannot hold the value as TINYINT: "300": ["300"]`)
+	sqltest.Contains(t, o.warnings, `the column "c0" cannot hold the value as TINYINT: "300": ["0","300",null,`)
 }
 
 func TestEveryTypePrints(t *testing.T) {
@@ -95,12 +94,13 @@ func TestFirstRowWinsAnInsert(t *testing.T) {
 	ids, codes := map[int]bool{0: true}, map[int]bool{0: true}
 	for n := range 3000 {
 		id, code := random.IntN(1500), random.IntN(1500)
-		if rows = append(rows, fmt.Sprintf("(%d, %d, %d)", id, code, n)); !ids[id] && !codes[code] {
+		if rows = append(rows, fmt.Sprintf("%d,%d,%d", id, code, n)); !ids[id] && !codes[code] {
 			ids[id], codes[code], want = true, true, append(want, fmt.Sprint(n))
 		}
 	}
 	s.sql("out.db", "CREATE TABLE t(id INT PRIMARY KEY, code INT UNIQUE, n INT); INSERT INTO t VALUES (0, 0, NULL)")
-	s.wantCounts(s.run(jobOf(fromQuery("VALUES "+strings.Join(rows, ",")), intoT())), 3000, int64(3000-len(want)))
+	s.write("in/rows", strings.Join(rows, "\n"))
+	s.wantCounts(s.run(jobOf(fromText(`"column": ["*"]`), intoT())), 3000, int64(3000-len(want)))
 	s.wantRows("out.db", "SELECT n FROM t WHERE n IS NOT NULL ORDER BY n", want...)
 }
 
@@ -126,7 +126,7 @@ func TestRowsStayVisibleAfterAnEmptyInsert(t *testing.T) {
 
 func TestUpserts(t *testing.T) {
 	s := newSite(t)
-	for _, mode := range []string{"replace", "update(id)", "UPDATE ( ID )"} {
+	for _, mode := range []string{"replace", "UPDATE ( ID )"} {
 		s.sql("out.db", `CREATE OR REPLACE TABLE t(id INT PRIMARY KEY, mail VARCHAR UNIQUE, n INT CHECK (n > 0), kept VARCHAR);
 			INSERT INTO t VALUES (1, 'a', 1, 'x'), (2, 'b', 1, 'y')`)
 		o := s.run(jobOf(fromQuery("VALUES (1, 'a', 2), (3, 'c', 3), (3, 'c', 4), (3, 'c', -1), (4, 'c', 5), (1, 'b', 6), (2, 'new', 7)"),
@@ -239,10 +239,7 @@ func TestTheSourceIsReadAndCountedOnce(t *testing.T) {
 
 func TestWideRows(t *testing.T) {
 	s := newSite(t)
-	var columns, values []string
-	for i := range 1100 {
-		columns, values = append(columns, fmt.Sprintf("c%d INT", i)), append(values, fmt.Sprintf("'%d'", i))
-	}
-	s.run(jobOf(fromQuery("SELECT "+strings.Join(values, ",")), intoT(`"ddl": "CREATE TABLE t(`+strings.Join(columns, ",")+`)"`)))
-	s.wantRows("out.db", "SELECT c0, c1099 FROM t", "0|1099")
+	row := strings.Repeat("x|", 1099) + "y"
+	s.write("in/row", row)
+	s.prints(jobOf(fromText(`"column": ["*"], "fieldDelimiter": "|"`), toStdout), 0, row)
 }

@@ -46,8 +46,11 @@ func (n node) codec() string {
 // existing returns the paths that name any file. As in Addax, the others only warn.
 func (set fileSet) existing(s *session) (paths []string, err error) {
 	for _, n := range set.path.list() {
-		switch _, err := textfile.Expand(n.text()); {
+		switch files, err := textfile.Expand(n.text()); {
 		case err == nil:
+			if err := s.spare(files...); err != nil {
+				return nil, n.wrap(err)
+			}
 			paths = append(paths, n.text())
 		case !errors.Is(err, fs.ErrNotExist) || len(set.path.list()) == 1:
 			return nil, n.wrap(err)

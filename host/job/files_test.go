@@ -27,6 +27,9 @@ func TestTextReader(t *testing.T) {
 	sqltest.Contains(t, s.read("rejects.jsonl"), `{"stage":"reader","reason":"column 0 is not a whole number: \"1.9\"","row":["1.9","true","1","2024.01.02"]}`,
 		"column 3 is not a date in the form yyyy.MM.dd", "a.csv, line 9: ", `"row":["7;true"]`)
 	s.fails(withSetting(`"errorLimit": {"record": 5}`, text), "6 rows are dirty")
+	s.rejects = s.path("in/b")
+	s.fails(text, "would replace")
+	sqltest.Contains(t, s.read("in/b"), "id;ok")
 }
 
 func TestTextReaderOfAllColumns(t *testing.T) {

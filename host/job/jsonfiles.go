@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -119,14 +120,16 @@ func (s *jsonScanner) nextDocument() error {
 	}
 	s.line, s.next, s.rows = s.line+1, 0, 0
 	text := strings.TrimSpace(s.documents.Text())
+	// Unlike gjson, this limits nesting, and so the stack that following a path takes.
+	valid := json.Valid([]byte(text))
 	switch {
 	case s.documents.Err() != nil, text == "":
 		return s.documents.Err()
 	case !utf8.ValidString(text):
 		return s.errorf("the text is not valid %v: set the reader's encoding", s.options.Encoding)
-	case !gjson.Valid(text) && s.singleLine:
+	case !valid && s.singleLine:
 		return s.errorf("not a JSON document; if the whole file is one, set singleLine to false")
-	case !gjson.Valid(text):
+	case !valid:
 		return s.errorf("not one JSON document; if each line is one, set singleLine to true")
 	}
 	document := gjson.Parse(text)

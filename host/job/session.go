@@ -145,6 +145,17 @@ func (s *session) copyRows() error {
 	return s.job.writer(s, flows)
 }
 
+// spare refuses a rejects file that would replace one of the job's own files.
+func (s *session) spare(paths ...string) error {
+	rejects, _ := os.Stat(s.options.Rejects) // nil if there is none yet
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, rejects) {
+			return errors.New("the dirty rows would replace " + path + ": name another file for them")
+		}
+	}
+	return nil
+}
+
 // settle is the last chance to fail, after the last row and before the target changes.
 func (s *session) settle() error {
 	if err := context.Cause(s.ctx); err != nil {
