@@ -7,8 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-
 	"github.com/gadwall-db/gadwall/internal/mongotest"
 	"github.com/gadwall-db/gadwall/internal/sqltest"
 )
@@ -45,7 +43,7 @@ func (s *site) wantDocuments(database, collection string, want ...string) {
 	}
 	want = slices.Clone(want)
 	for i, text := range want {
-		want[i] = bson.Raw(mongotest.Document(s, text)).String()
+		want[i] = mongotest.Document(s, text).String()
 	}
 	if !slices.Equal(got, want) {
 		s.Errorf("\n got %s\nwant %s", got, want)

@@ -172,10 +172,10 @@ func parseMongoFields(list node) (fields []mongoField) {
 func (c mongoField) encode(f *flow, v value, asJSON bool) string {
 	what := fmt.Sprintf("the field %q", strings.Join(c.path, "."))
 	target, typed := bsonTypes[c.typ]
-	switch {
-	case c.typ == "string":
+	switch c.typ {
+	case "string":
 		return f.text(v).sql
-	case c.typ == "array":
+	case "array":
 		return c.split(f, f.text(v), what)
 	}
 	empty := "false"
