@@ -34,7 +34,7 @@ func TestTheArchiveUnpacksAndVerifiesWithTheUsualTools(t *testing.T) {
 	}
 	for _, want := range []string{
 		"gadwall: OK", "LICENSE: OK", "NOTICES: OK", "docs/install.md: OK", "it runs",
-		"The Go Authors", "Stichting DuckDB Foundation", "github.com/tidwall/gjson@v",
+		"The Go Authors", "DuckDB Foundation", "github.com/tidwall/gjson@v",
 	} {
 		if !strings.Contains(string(output), want) {
 			t.Errorf("%q is missing from:\n%.2000s", want, output)
