@@ -47,6 +47,11 @@ func openDatabase(ctx context.Context, path string, readOnly bool, settings map[
 	if d.conn, err = d.pool.Conn(ctx); err != nil {
 		return nil, errors.Join(err, d.pool.Close())
 	}
+	if _, chosen := settings["streaming_buffer_size"]; !chosen {
+		// Rows wait here for the printer. DuckDB's default only adds memory; under
+		// lock_configuration it stays.
+		_, _ = d.conn.ExecContext(ctx, "SET streaming_buffer_size = '1MB'")
+	}
 	if afterwards != "" {
 		if _, err := d.conn.ExecContext(ctx, afterwards); err != nil {
 			return nil, errors.Join(err, d.close())
