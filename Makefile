@@ -1,8 +1,9 @@
 # Programs that a target needs, as program:conda-forge-package. See internal/tools/need.sh.
 NEED := internal/tools/need.sh
-TEST_TOOLS := mongod:mongodb mongodump:mongo-tools initdb:postgresql mysqld:mysql-server lzop:lzop \
-	duckdb:duckdb-cli python:python-duckdb
-BENCH_TOOLS = $(TEST_TOOLS)
+TEST_TOOLS := mongod:mongodb mongodump:mongo-tools initdb:postgresql mysqld:mysql-server mysql:mysql-client \
+	unzip:unzip bzip2:bzip2 xz:xz zstd:zstd lz4:lz4-c lzop:lzop \
+	duckdb:duckdb-cli python:python-duckdb python:pyarrow zsh:zsh
+BENCH_TOOLS := $(TEST_TOOLS) python:pymongo,pyarrow python:connectorx,pyarrow sqlite3:sqlite
 
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
@@ -30,7 +31,8 @@ dist: build extension
 # The race detector cannot be combined with the build mode that CI sets.
 test: build extension
 	@$(NEED) $(TEST_TOOLS)
-	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" GADWALL_EXTENSION="$(CURDIR)/$(EXTENSION)" go test -race -buildmode=default ./...
+	PATH="$$PATH$$(printf ':%s' "$(CURDIR)"/.tools/*/bin)" \
+	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" GADWALL_EXTENSION="$(CURDIR)/$(EXTENSION)" go test -race -buildmode=default -timeout 20m ./...
 
 lint:
 	@$(NEED) golangci-lint:golangci-lint

@@ -1,4 +1,4 @@
-// Command embed opens DuckDB with Gadwall's functions and one of its own. It builds
+// Command embed makes a table function of a Go iterator, and queries it. It builds
 // unchanged in a module of your own: see docs/install.md.
 package main
 
@@ -13,21 +13,22 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-type word struct{ Word string }
+type word struct {
+	Position int
+	Text     string
+}
 
-var words = tablefunc.FromSeq(tablefunc.Spec{
-	Name:   "words",
-	Doc:    "The words of a text.",
-	Params: []tablefunc.Param{{Name: "text", Type: tablefunc.Varchar}},
-}, func(_ context.Context, args *tablefunc.Args) iter.Seq2[word, error] {
-	return func(yield func(word, error) bool) {
-		for w := range strings.FieldsSeq(args.String("text")) {
-			if !yield(word{w}, nil) {
-				return
+var words = tablefunc.FromSeq(
+	tablefunc.Spec{Name: "words", Doc: "Splits text into words.", Params: []tablefunc.Param{{Name: "text", Type: tablefunc.Varchar}}},
+	func(_ context.Context, args *tablefunc.Args) iter.Seq2[word, error] {
+		return func(yield func(word, error) bool) {
+			for i, text := range strings.Fields(args.String("text")) {
+				if !yield(word{i + 1, text}, nil) {
+					return
+				}
 			}
 		}
-	}
-})
+	})
 
 func main() {
 	if err := run(); err != nil {
@@ -42,10 +43,9 @@ func run() error {
 	}
 	defer db.Close()
 
-	var commonest string
-	if err := db.QueryRow("SELECT mode(word) FROM words(?)", "duck duck goose").Scan(&commonest); err != nil {
-		return err
-	}
-	fmt.Println(commonest)
-	return nil
+	var text string
+	var uses int
+	err = db.QueryRow("SELECT text, count(*) FROM words(?) GROUP BY text ORDER BY 2 DESC, min(position)", "to be or not to be").Scan(&text, &uses)
+	fmt.Println(text, uses)
+	return err
 }

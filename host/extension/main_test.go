@@ -244,7 +244,7 @@ func TestAnotherModuleCanEmbedTheHost(t *testing.T) {
 	}
 	cmd := exec.Command("go", "run", ".")
 	cmd.Dir = dir
-	if lines, stderr := stock.Output(t, cmd); !slices.Equal(lines, []string{"duck"}) {
+	if lines, stderr := stock.Output(t, cmd); !slices.Equal(lines, []string{"to 2"}) {
 		t.Errorf("got %q\n%s", lines, stderr)
 	}
 }

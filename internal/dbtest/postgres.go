@@ -59,7 +59,7 @@ func preparePostgres(s *Server) (*exec.Cmd, error) {
 			return nil, err
 		}
 		for _, cmd := range []*exec.Cmd{initdb, server} {
-			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+			tools.RunAs(cmd, nobody)
 		}
 	}
 	if err = run(initdb); errors.Is(err, fs.ErrPermission) {

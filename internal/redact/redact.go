@@ -28,13 +28,13 @@ var inURL = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // A Finder finds secrets: the password of a URL, and a value given to a name
-// that ends in password, passwd, pwd or secret, or to one of its own names.
+// that ends in password (misspelt too), pwd or secret, or to one of its own names.
 type Finder struct{ assigned func() *regexp.Regexp }
 
 // NewFinder returns a Finder that also takes the given parameter names as secret.
 func NewFinder(names ...string) Finder {
 	return Finder{sync.OnceValue(func() *regexp.Regexp {
-		name := `(?is)(?:password|passwd|pwd|secret`
+		name := `(?is)(?:pas+w[ord]{1,3}|pwd|secret`
 		for _, n := range names {
 			name += `|\b` + regexp.QuoteMeta(n)
 		}

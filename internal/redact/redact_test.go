@@ -11,6 +11,7 @@ func TestText(t *testing.T) {
 		"f(password = 'a''b', x = 1)":                  "f(password = '***', x = 1)",
 		"f(PASSWORD:=$$a'b$$)":                         "f(PASSWORD:=$$***$$)",
 		"f(\"password\" /* c */ =>\n e'a\\'b')":        "f(\"password\" /* c */ =>\n e'***')",
+		"f(pasword = 'a', passwrod = 'b')":             "f(pasword = '***', passwrod = '***')",
 		"f(password = bare, x = 1)":                    "f(password = ***, x = 1)",
 		"f(password = 'unclosed":                       "f(password = '***",
 		"f(password = getenv('PW'))":                   "f(password = getenv('PW'))",

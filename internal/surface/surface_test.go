@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -99,4 +100,18 @@ func commandLine(t *testing.T, gadwall string, command ...string) []string {
 		}
 	}
 	return lines
+}
+
+func TestReferencePageIsCurrent(t *testing.T) {
+	gadwall, err := tools.Gadwall(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, err := exec.Command(gadwall, "functions", "--markdown").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := os.ReadFile(filepath.Join(tools.Root(), "docs", "functions.md")); string(got) != string(want) {
+		t.Error("docs/functions.md differs from the declarations: run make docs")
+	}
 }

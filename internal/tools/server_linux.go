@@ -12,3 +12,8 @@ func dieWithParent(cmd *exec.Cmd) {
 	}
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 }
+
+// RunAs makes root start cmd as the user and group with the given id.
+func RunAs(cmd *exec.Cmd, id uint32) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: id, Gid: id}}
+}
