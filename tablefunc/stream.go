@@ -112,8 +112,8 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	}
 	s := &stream{ctx: ctx}
 	defer mapping.DestroyResult(&s.result)
-	if bindings.ExecutePreparedStreaming(prepared, &s.result) == mapping.StateError {
-		return s.failure()
+	if err := s.start(prepared); err != nil {
+		return err
 	}
 	s.caster = capi.NewCaster(conn)
 	defer s.caster.Close()
@@ -148,6 +148,32 @@ type stream struct {
 	caster  *capi.Caster
 	done    bool
 	err     error
+}
+
+// start runs the statement until its first rows are ready. Left to itself, DuckDB would
+// spin on this thread while another does the work, and take a core from the source.
+func (s *stream) start(prepared mapping.PreparedStatement) error {
+	var pending mapping.PendingResult
+	defer mapping.DestroyPending(&pending)
+	if bindings.PendingPreparedStreaming(prepared, &pending) == mapping.StateError {
+		return &duckdb.Error{Msg: mapping.PendingError(pending)}
+	}
+	for began := time.Now(); ; {
+		switch mapping.PendingExecuteTask(pending) {
+		case mapping.PendingStateError:
+			return &duckdb.Error{Msg: mapping.PendingError(pending)}
+		case mapping.PendingStateResultReady:
+			if mapping.ExecutePending(pending, &s.result) == mapping.StateError {
+				return s.failure()
+			}
+			return nil
+		case mapping.PendingStateNoTasksAvailable:
+			// A sleep lasts about a millisecond at least, which a quick statement would notice.
+			if time.Since(began) > 2*time.Millisecond {
+				time.Sleep(time.Millisecond)
+			}
+		}
+	}
 }
 
 func (s *stream) kind(prepared mapping.PreparedStatement) ResultKind {
