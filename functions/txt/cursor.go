@@ -50,8 +50,9 @@ type cursor struct {
 	validUTF8  bool
 	// line, of the block, has been counted up to here.
 	counted int
-	// emptyRows counts the skipped rows that held only delimiters.
-	emptyRows int64
+	// emptyRows counts the skipped rows that held only delimiters; blankLines, those
+	// that may have been missing values of the only column.
+	emptyRows, blankLines int64
 }
 
 func (c *cursor) reset(b block) {
@@ -76,7 +77,11 @@ func (c *cursor) isEmpty() bool {
 	case c.fields[0].literal || c.width > maxFields || filledWidth(c.fields) > 0:
 		return false
 	case c.width == 1 && p.width == 1:
-		return len(c.fields[0].text) == 0 && !p.emptyIsNull
+		blank := len(c.fields[0].text) == 0 && !p.emptyIsNull
+		if blank && !p.exact {
+			c.blankLines++
+		}
+		return blank
 	case c.width == 1:
 		return true
 	case p.exact || p.emptyIsNull:

@@ -2,6 +2,7 @@ package txt
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,6 +19,14 @@ func (p *readPlan) chooseTypes(s *sample) error {
 		}
 		if c.Type == nil || isNumeric(c.Type) {
 			numbers[i] = p.weighNumbers(s.columns[i].values, c.Type != nil)
+		}
+	}
+	// Among tabs, and beside decimal points, 1,10 is likelier a list than a number.
+	if string(p.delimiter) == "\t" && p.notation.point == 0 && slices.ContainsFunc(numbers, numberEvidence.provesPoint) {
+		for i, e := range numbers {
+			if p.columns[i].Type == nil && e.provesComma() && !e.hasPoint {
+				numbers[i] = numberEvidence{}
+			}
 		}
 	}
 	shown := shownNotation(numbers)
@@ -91,11 +100,19 @@ func nearMiss(name string, values [][]byte) (warning string) {
 	case mostly(shortYearDate.Match):
 		return warn(func(text []byte) bool { return !shortYearDate.Match(text) }, "does not show its year: give date_format, such as 'dd/MM/yy'")
 	case mostly(isDate):
-		return warn(isDate, "is not a date like the others: give null_format or date_format, or a type in columns")
+		likeFirst := func(text []byte) bool { return isoTypeOf(text) == isoTypeOf(values[0]) }
+		return cmp.Or(warn(isDate, "is not a date like the others: give null_format or date_format, or a type in columns"),
+			warn(likeFirst, "has another form than the first value: give date_format, or a type in columns"))
 	case mostly(dressedNumber.Match):
-		return warn(bareNumber.Match, "is not a plain number: give null_format, or a type in columns")
+		return cmp.Or(warn(bareNumber.Match, "is not a plain number: give null_format, or a type in columns"),
+			warn(needsNoNotation, "may have a decimal comma or separators of thousands: give decimal_separator, or a type in columns"))
 	}
 	return ""
+}
+
+// needsNoNotation reports whether text is a plain number, or none in any notation.
+func needsNoNotation(text []byte) bool {
+	return notation{}.spells(text) || isAddress(text) || !decimalPoint.spells(text) && !decimalComma.spells(text)
 }
 
 func all(values [][]byte, test func([]byte) bool) bool {

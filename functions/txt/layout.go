@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 )
@@ -25,8 +26,8 @@ type layout struct {
 	widest int
 	// trailing says that rows end in delimiters with nothing after them.
 	trailing bool
-	// doubt, if set, warns that the header was a guess.
-	doubt string
+	// doubts warn of what was a guess.
+	doubts []string
 }
 
 // A headRow is one of the first records of an entry.
@@ -96,8 +97,12 @@ func (p *readPlan) detect(entry *entryReader, head []byte) (err error) {
 		return fmt.Errorf("%s is full of zero bytes, so it is not %v text; if it is UTF-16, give encoding = 'UTF-16LE' or 'UTF-16BE'", entry.Name, p.encoding)
 	}
 	if p.delimiter == nil {
-		if p.delimiter, err = p.detectDelimiter(head, entry.ended); err != nil {
+		var rival []byte
+		if p.delimiter, rival, err = p.detectDelimiter(head, entry.ended); err != nil {
 			return fmt.Errorf("%s: %w", entry.Name, err)
+		}
+		if rival != nil {
+			p.doubts = append(p.doubts, fmt.Sprintf("%s: split the fields at %q, though %q fits as many rows; give delimiter to be sure", entry.Name, p.delimiter, rival))
 		}
 	}
 	rows := p.firstRows(p.syntax, head, entry.ended)
@@ -115,8 +120,12 @@ func (p *readPlan) detect(entry *entryReader, head []byte) (err error) {
 	if !p.headerGiven {
 		var sure bool
 		if p.header, sure = p.detectHeader(rows); !sure {
-			p.doubt = fmt.Sprintf("%s: took the first row, %s, for the header; give header = true or false to be sure",
-				entry.Name, excerpt(bytes.TrimRight(head[first.start:first.end], "\r\n")))
+			role := "data"
+			if p.header {
+				role = "the header"
+			}
+			p.doubts = append(p.doubts, fmt.Sprintf("%s: took the first row, %s, for %s; give header = true or false to be sure",
+				entry.Name, excerpt(bytes.TrimRight(head[first.start:first.end], "\r\n")), role))
 		}
 	}
 	for _, row := range rows {
@@ -166,24 +175,40 @@ type delimiterFit struct {
 	rows, width int
 	// typed is the share of their fields that are numbers, dates or the like.
 	typed float64
+	// quoted says that a field is in quotes; decimalCommas, that the rows have commas
+	// and only in numbers.
+	quoted, decimalCommas bool
 }
 
 func (a delimiterFit) compare(b delimiterFit) int {
 	return cmp.Or(cmp.Compare(a.rows, b.rows), cmp.Compare(a.typed, b.typed), cmp.Compare(a.width, b.width))
 }
 
-func (o *readOptions) detectDelimiter(head []byte, whole bool) ([]byte, error) {
+// detectDelimiter also returns a rival, if another is nearly as likely.
+func (o *readOptions) detectDelimiter(head []byte, whole bool) (delimiter, rival []byte, err error) {
 	var fits []delimiterFit
 	for _, c := range []byte(",;\t|\x01") {
-		if !o.clashes([]byte{c}) && c != o.notation.point {
-			fits = append(fits, o.fit(syntax{[]byte{c}, o.quote, o.escape}, head, whole))
+		if o.clashes([]byte{c}) {
+			continue
+		}
+		// Commas separate numbers with decimal commas only if those are quoted.
+		if fit := o.fit(syntax{[]byte{c}, o.quote, o.escape}, head, whole); c != o.notation.point || fit.quoted {
+			fits = append(fits, fit)
 		}
 	}
 	slices.SortStableFunc(fits, func(a, b delimiterFit) int { return b.compare(a) })
-	if best, second := fits[0], fits[1]; best.rows > 0 && best.compare(second) == 0 {
-		return nil, fmt.Errorf("its fields may be separated by %q or by %q: give delimiter", best.delimiter, second.delimiter)
+	switch best, second := fits[0], fits[1]; {
+	case best.rows == 0, best.rows > second.rows:
+		return best.delimiter, nil, nil
+	case best.compare(second) == 0:
+		return nil, nil, fmt.Errorf("its fields may be separated by %q or by %q: give delimiter", best.delimiter, second.delimiter)
+	case best.decimalCommas && second.delimiter[0] == ',':
+		return best.delimiter, nil, nil
+	case second.decimalCommas && best.delimiter[0] == ',':
+		return second.delimiter, nil, nil
+	default:
+		return best.delimiter, second.delimiter, nil
 	}
-	return fits[0].delimiter, nil
 }
 
 func (o *readOptions) fit(s syntax, head []byte, whole bool) delimiterFit {
@@ -201,13 +226,30 @@ func (o *readOptions) fit(s syntax, head []byte, whole bool) delimiterFit {
 	for _, row := range rows {
 		if row.width == width {
 			agreeing, typed = agreeing+1, typed+o.countTyped(row.fields)
+			fit.quoted = fit.quoted || slices.ContainsFunc(row.fields, func(f field) bool { return f.literal })
 		}
 	}
 	// Below a first row that lacks it, a character must be regular to be the delimiter.
 	if agreeing == 0 || title > 0 && (agreeing < 2 || 2*agreeing <= len(all)-title) {
-		return fit
+		return delimiterFit{delimiter: s.delimiter}
 	}
-	return delimiterFit{s.delimiter, agreeing, width, float64(typed) / float64(agreeing*width)}
+	fit.rows, fit.width, fit.typed = agreeing, width, float64(typed)/float64(agreeing*width)
+	fit.decimalCommas = commasAreDecimal(rows[min(1, len(rows)-1):]) // a header may have others
+	return fit
+}
+
+func commasAreDecimal(rows []headRow) (found bool) {
+	for _, row := range rows {
+		for _, f := range row.fields {
+			if bytes.IndexByte(f.text, ',') < 0 {
+				continue
+			}
+			if found = decimalComma.spells(trimBlanks(f.text)); !found {
+				return false
+			}
+		}
+	}
+	return found
 }
 
 // countTitles returns how many rows stand above the header. That is the first row of
@@ -222,7 +264,7 @@ func (o *readOptions) countTitles(rows []headRow) int {
 			return above.unclosed || above.misquoted || above.width == row.width && filledWidth(above.fields) >= filled
 		}) {
 			// Anything wider than a lone cell may be data, unless the types show the header.
-			if named, typed := o.compareWithBody(rows[i:]); typed == 0 && (named > 0 || widestAbove < 2) {
+			if cells := o.compareWithBody(rows[i:]); cells.typed == 0 && (cells.named > 0 || widestAbove < 2) || cells.namePeriods() {
 				titles = i
 			}
 		}
@@ -239,43 +281,64 @@ func (p *readPlan) detectHeader(rows []headRow) (header, sure bool) {
 		return true, true
 	}
 	first := rows[0].fields
-	named, typed := p.compareWithBody(rows)
-	switch {
-	case named > 0:
-		return true, typed == 0
-	case typed > 0:
-		return false, true
-	case len(rows) == 1 && filledWidth(first) < len(first):
+	switch cells := p.compareWithBody(rows); {
+	case cells.named > 0, cells.namePeriods():
+		return true, cells.typed == 0
+	case cells.typed > 0:
+		return false, cells.periods < cells.typed
+	case len(rows) == 1 && len(p.files) == 1 && filledWidth(first) < len(first):
 		return false, true // a header would name its last column
 	case len(p.declared.headings()) == len(first) && !p.declared.anyIn(p.names):
-		return false, true // the call brings the names that the file lacks
+		return false, len(rows) == 1 // the call brings the names that the file lacks, or others
 	}
 	return true, false
 }
 
-// compareWithBody counts the cells of the first row that are words above a column of
-// numbers or dates, and those that are numbers or dates themselves.
-func (o *readOptions) compareWithBody(rows []headRow) (named, typed int) {
+// firstCells counts the cells of a row that may be a header.
+type firstCells struct {
+	// named are words above a column of numbers or dates.
+	named int
+	// typed are numbers or dates themselves. Of those, periods are years or dates above
+	// values of another kind.
+	typed, periods int
+}
+
+// namePeriods reports whether the row is like the header country,2023,2024.
+func (c firstCells) namePeriods() bool { return c.periods > 1 && c.periods == c.typed }
+
+var (
+	period = regexp.MustCompile(`^((19|20)\d\d([-/]\d\d?){0,2}|(\d\d?[-/.]){2}\d{4}|\d\d?/\d{4}|\d\d?/\d\d?/\d\d)$`)
+	// placeholder is what programs write for a missing value. It is no sign of a header.
+	placeholder = regexp.MustCompile(`(?i)^(null|none|nil|nan|-?inf|#?n/?a|[-?.]*)$`)
+)
+
+func (o *readOptions) compareWithBody(rows []headRow) (cells firstCells) {
+	isPeriod := func(f field) bool { return period.Match(trimBlanks(f.text)) }
 	for i, cell := range rows[0].fields {
-		if o.isTyped(cell) {
-			typed++
-			continue
-		}
-		balance := 0
-		for _, row := range rows[1:] {
-			switch {
-			case i >= len(row.fields) || len(trimBlanks(row.fields[i].text)) == 0 || o.isNull(row.fields[i]):
-			case o.isTyped(row.fields[i]):
-				balance++
-			default:
-				balance--
+		switch {
+		case o.isTyped(cell):
+			if cells.typed++; isPeriod(cell) && o.balance(rows[1:], i, isPeriod) < 0 {
+				cells.periods++
 			}
-		}
-		if balance > 0 && len(trimBlanks(cell.text)) > 0 {
-			named++
+		case !placeholder.Match(trimBlanks(cell.text)) && o.balance(rows[1:], i, o.isTyped) > 0:
+			cells.named++
 		}
 	}
-	return named, typed
+	return cells
+}
+
+// balance returns how many more of a column's values pass a test than fail it.
+func (o *readOptions) balance(rows []headRow, column int, test func(field) bool) (n int) {
+	for _, row := range rows {
+		switch {
+		case column >= len(row.fields) || len(trimBlanks(row.fields[column].text)) == 0 || o.isNull(row.fields[column]):
+		case test(row.fields[column]):
+			n++
+		default:
+			n--
+		}
+	}
+	return n
 }
 
 func (o *readOptions) countTyped(fields []field) (n int) {

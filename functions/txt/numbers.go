@@ -53,6 +53,22 @@ func (n notation) plain(buffer, text []byte) (plain []byte, ok bool) {
 	return plain, !whole || !grouped || digits == 3
 }
 
+// spells reports whether text is a number in the notation.
+func (n notation) spells(text []byte) bool {
+	var buffer [64]byte
+	plain, ok := n.plain(buffer[:], text)
+	if ok {
+		_, ok = shapeOf(plain)
+	}
+	return ok
+}
+
+// isAddress tells 192.168.100.200 from a number with thousands.
+func isAddress(text []byte) bool {
+	_, err := netip.ParseAddr(string(text))
+	return err == nil
+}
+
 var thousandsGap = regexp.MustCompile(`(\d)[\p{Zs}'’](\d\d)`)
 
 // closeGaps writes the spaces or apostrophes between thousands as the notation's own mark.
@@ -140,29 +156,27 @@ type numberEvidence struct {
 	// point and comma say that all are numbers with that decimal mark.
 	point, comma       bool
 	hasPoint, hasComma bool
-	// marked is the first value with either.
-	marked []byte
+	// marked is the first value with either. unmarked says that another has neither.
+	marked   []byte
+	unmarked bool
 }
+
+func (e numberEvidence) provesPoint() bool { return e.point && !e.comma && e.hasPoint }
+func (e numberEvidence) provesComma() bool { return e.comma && !e.point && e.hasComma }
 
 // weighNumbers passes over the bad values of a column that is declared numeric.
 func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
-	var buffer [64]byte
 	fits := func(n notation, text []byte) bool {
 		if declared {
 			text = n.closeGaps(text)
 		}
-		plain, ok := n.plain(buffer[:], text)
-		if ok {
-			_, ok = shapeOf(plain)
-		}
-		return ok
+		return n.spells(text)
 	}
 	e := numberEvidence{point: true, comma: true}
 	for _, text := range values {
 		point, comma := fits(decimalPoint, text), (e.comma || declared) && fits(decimalComma, text)
 		if comma && !point && !declared {
-			_, err := netip.ParseAddr(string(text)) // 192.168.100.200 has no thousands
-			comma = err != nil
+			comma = !isAddress(text)
 		}
 		if declared && !point && !comma {
 			continue
@@ -172,6 +186,7 @@ func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
 		}
 		e.hasPoint = e.hasPoint || bytes.IndexByte(text, '.') >= 0
 		e.hasComma = e.hasComma || bytes.IndexByte(text, ',') >= 0
+		e.unmarked = e.unmarked || !bytes.ContainsAny(text, ".,")
 		if e.marked == nil && (e.hasPoint || e.hasComma) {
 			e.marked = text
 		}
@@ -185,8 +200,7 @@ func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
 
 // shownNotation returns the notation that some column proves and none contradicts.
 func shownNotation(columns []numberEvidence) notation {
-	point := slices.ContainsFunc(columns, func(e numberEvidence) bool { return e.point && !e.comma && e.hasPoint })
-	comma := slices.ContainsFunc(columns, func(e numberEvidence) bool { return e.comma && !e.point && e.hasComma })
+	point, comma := slices.ContainsFunc(columns, numberEvidence.provesPoint), slices.ContainsFunc(columns, numberEvidence.provesComma)
 	switch {
 	case point && !comma:
 		return decimalPoint
@@ -211,7 +225,8 @@ func (p *readPlan) chooseNotation(e numberEvidence, shown notation) (n notation,
 		return notation{}, false, nil
 	case shown != notation{}:
 		return shown, true, nil
-	case !e.hasComma && (!e.hasPoint || string(p.delimiter) != ";"):
+	// Spreadsheets save tabs in every country, and there 950 and 1.200 may be whole numbers.
+	case !e.hasComma && (!e.hasPoint || string(p.delimiter) != ";" && (string(p.delimiter) != "\t" || !e.unmarked)):
 		return notation{}, true, nil
 	}
 	return notation{}, false, &fault{

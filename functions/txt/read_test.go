@@ -137,6 +137,49 @@ func TestRead(t *testing.T) {
 	}
 }
 
+// What could be read in another way is read in the likelier one, with a warning.
+func TestAGuessIsRightOrSaysSo(t *testing.T) {
+	db := open(t)
+	for _, c := range []struct{ text, options, rows, warning string }{
+		{"Ann;Rome;1,5\nBo;Oslo;2,25\n", "", "Ann|Rome|1.5 / Bo|Oslo|2.25", ""},
+		{"Name;Ort;Preis, EUR\nAnn;Rome;1,5\n", "", "Ann|Rome|1.5", ""},
+		{"a,b,c;d\nx,1,y;z\n", "", "x|1|y;z", `though ";" fits`},
+		{"a,b\nx,\"1,5\"\n", "decimal_separator = ','", "x|1.5", ""},
+		{"price\n1,5\n2,5\n", "decimal_separator = ','", "1.5 / 2.5", ""},
+
+		{"land,2020,2021\nFR,1,2\n", "", "FR|1|2", "for the header"},
+		{"Sales\nland,2024-01,2024-02\nFR,1,2\nDE,3,4\n", "", "FR|1|2 / DE|3|4", "1 line of title"},
+		{"land,1/22/20,1/23/20\nFR,1,2\n", "", "FR|1|2", "for the header"},
+		{"land,2020\nFR,1\n", "", "land|2020 / FR|1", "for data"},
+		{"Ann,1990,2020\nBo,1985,2021\n", "", "Ann|1990|2020 / Bo|1985|2021", ""},
+		{"1,NULL\n2,5\n3,6\n", "all_varchar = true", "1|NULL / 2|5 / 3|6", ""},
+		{"Ann,n/a\nBo,1\n", "", "Bo|1", "for the header"},
+		{"name,city\nAnn,Rome\n", "columns = ['n', 'c']", "name|city / Ann|Rome", "for data"},
+
+		{"a,b\n1,\"1,5\"\n", "", "1|1,5", "decimal_separator"},
+		{"a,b\n1,\"1,234,567\"\n", "", "1|1,234,567", "decimal_separator"},
+		{"a;b\n1;1.234.567\n", "", "1|1.234.567", "decimal_separator"},
+		{"a,b,c\n007,192.168.100.200,1.2.3\n", "", "007|192.168.100.200|1.2.3", ""},
+		{"a\tb\n0.5\t1,10\n", "", "0.5|1,10", "decimal_separator"},
+		{"a\tb\nx\t1,10\ny\t2,5\nz\t3\n", "", "x|1.1 / y|2.5 / z|3.0", ""},
+		{"d\n2024-01-05\n31/01/2024\n", "", "2024-01-05 / 31/01/2024", "another form"},
+
+		{"n\n1\n\n3\n", "", "1 / 3", "skipped 1 blank line"},
+		{"n\n1\n\n3\n", "null_format = ''", "1 / NULL / 3", ""},
+	} {
+		put(t, "f", c.text)
+		rows, err := db.Try(t.Context(), from(c.options))
+		warned := db.Warnings()
+		if got := strings.Join(rows, " / "); err != nil || got != c.rows || !strings.Contains(warned, c.warning) || c.warning == "" && warned != "" {
+			t.Errorf("%q with %s:\n got %q, %v, warning %q\nwant %q, warning %q", c.text, c.options, got, err, warned, c.rows, c.warning)
+		}
+	}
+
+	put(t, "d/1.csv", "a,b,\n")
+	put(t, "d/2.csv", "a,b,\nx,y,\n")
+	db.Want(t, "SELECT a, b FROM txt_read('d')", "x|y")
+}
+
 func TestInferredTypesKeepEveryValue(t *testing.T) {
 	db := open(t)
 	for _, c := range [][3]string{
@@ -200,6 +243,8 @@ func TestReadErrors(t *testing.T) {
 		{"d\n03/04/2024\n", "columns = {'d': 'DATE'}", "date_format"},
 		{"a;b\nx;1.234\n", "", `"1.234"`, "decimal_separator"},
 		{"a,b\nx,\"1,234\"\n", "", `"1,234"`, "decimal_separator"},
+		{"a\tb\nx\t950\ny\t1.200\n", "", `"1.200"`, "decimal_separator"},
+		{"a\tb\nx\t1.000\ny\t2\n", "columns = {'b': 'INT'}", `"1.000"`, "decimal_separator"},
 		{"x;1,5\n", "", "give delimiter"},
 		{"price\n1,5\n2,5\n", "", "line 2", "delimiter"},
 		{"d\n2024.02.28\n2024.02.30\n", "date_format = 'yyyy.MM.dd'", "line 3", "no such day"},

@@ -16,8 +16,8 @@ import (
 
 // A report counts what a scan has given up, and keeps the lines that it dropped.
 type report struct {
-	ctx       context.Context
-	emptyRows atomic.Int64
+	ctx                   context.Context
+	emptyRows, blankLines atomic.Int64
 
 	mu                      sync.Mutex
 	nulled, dropped, titles tally
@@ -117,6 +117,9 @@ func (r *report) finish() (err error) {
 	}
 	if n := r.emptyRows.Load(); n > 0 {
 		tablefunc.Warn(r.ctx, "skipped %s of nothing but delimiters; give header and delimiter to keep such rows", plural(n, "row"))
+	}
+	if n := r.blankLines.Load(); n > 0 {
+		tablefunc.Warn(r.ctx, "skipped %s in a file of one column; give null_format = '' to read them as NULL", plural(n, "blank line"))
 	}
 	if t := r.nulled; t.n > 0 {
 		tablefunc.Notify(r.ctx, tablefunc.Notice{Nulled: t.n, Text: fmt.Sprintf("gave NULL for %s, such as %s", plural(t.n, "bad value"), t.example)})

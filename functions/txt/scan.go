@@ -35,8 +35,8 @@ func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc
 	if err != nil {
 		return nil, err
 	}
-	if p.doubt != "" {
-		tablefunc.Warn(ctx, "%s", p.doubt)
+	for _, doubt := range p.doubts {
+		tablefunc.Warn(ctx, "%s", doubt)
 	}
 	for _, i := range req.Columns {
 		if warning := p.columns[i].warning; warning != "" {
@@ -136,7 +136,8 @@ func (w *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 			}
 		}
 		w.scan.report.emptyRows.Add(w.emptyRows)
-		if w.emptyRows = 0; rows > 0 {
+		w.scan.report.blankLines.Add(w.blankLines)
+		if w.emptyRows, w.blankLines = 0, 0; rows > 0 {
 			out.SetPart(w.part)
 			return rows, nil
 		}
