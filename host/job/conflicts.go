@@ -44,8 +44,8 @@ func (k key) reason(holder string) string {
 func (st *staging) fill(query string) (err error) {
 	var columns []string
 	for i, c := range st.columns {
-		st.row = append(st.row, value{sql: fmt.Sprint("_c", i), typ: c.Type})
-		columns = append(columns, fmt.Sprintf("%v AS _c%d", c, i))
+		st.row = append(st.row, value{sql: inputName(i), typ: c.Type})
+		columns = append(columns, fmt.Sprintf("%v AS %s", c, inputName(i)))
 	}
 	// The columns come from the target, so that keys compare by its collations.
 	_, err = st.s.change(fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT %s FROM %s WHERE false UNION ALL\n%s", st.name, commas(columns), st.table.name, query))

@@ -71,7 +71,7 @@ func (f *flow) exactly(v value, to tablefunc.Type) string {
 	case isInteger(v.typ) && isInteger(to), fromExact && toExact && fromScale <= toScale && toScale > 0,
 		v.typ == tablefunc.Boolean && (toExact || isFloat(to)):
 		return f.let("TRY_CAST(%s AS %v)", v, to)
-	case isInteger(v.typ) && (isFloat(to) || to == tablefunc.Boolean):
+	case fromExact && fromScale == 0 && isFloat(to), isInteger(v.typ) && to == tablefunc.Boolean:
 		return f.reversibly(v, to)
 	case to == tablefunc.Boolean && v.kind == kindLong:
 		return f.let("CASE %s WHEN '1' THEN true WHEN '0' THEN false END", f.text(v))
@@ -89,13 +89,22 @@ func (f *flow) exactly(v value, to tablefunc.Type) string {
 		return f.retime(value{instant, tablefunc.TimestampTZ, kindDate}, to)
 	}
 	text := f.text(v)
-	if _, opaque := to.(tablefunc.Other); opaque || to == tablefunc.Interval {
+	if to == tablefunc.Interval {
+		// DuckDB would cut what is finer than a microsecond.
+		return f.let(`CASE WHEN NOT regexp_matches(%s, '\.\d{6}0*[1-9]') THEN TRY(CAST(%[1]s AS INTERVAL)) END`, text)
+	}
+	if _, opaque := to.(tablefunc.Other); opaque {
+		if _, alsoOpaque := v.typ.(tablefunc.Other); isNested(to) && (v.typ == tablefunc.JSON || alsoOpaque && isNested(v.typ)) {
+			// A member of a UNION is cast as DuckDB casts, which rounds.
+			cast := f.let("TRY(CAST(%s AS %v))", v, to)
+			return f.let("CASE WHEN to_json(%s)::VARCHAR = TRY(json(%s))::VARCHAR THEN %[1]s END", cast, text)
+		}
 		if v.typ == tablefunc.JSON || isNested(v.typ) || v.typ == tablefunc.Varchar {
 			return f.let("TRY(CAST(%s AS %v))", v, to)
 		}
 		return f.let("coalesce(TRY(CAST(%s AS %v)), TRY(CAST(%s AS %[2]v)))", v, to, text)
 	}
-	stored := storable(to)
+	stored := storable(to, isNested(v.typ) && holdsBytes(v.typ))
 	parsed := f.let("%s(%s)", f.s.parser(tablefunc.Varchar, stored), text)
 	if stored.String() != to.String() {
 		return f.let("TRY(CAST(%s AS %v))", parsed, to)
@@ -127,24 +136,29 @@ func (f *flow) retime(v value, to tablefunc.Type) string {
 	return f.retime(value{f.reversibly(v, tablefunc.Timestamp), tablefunc.Timestamp, v.kind}, to)
 }
 
-// storable returns the type nearest to t that a vector can be written in.
-func storable(t tablefunc.Type) tablefunc.Type {
+// storable returns the type nearest to t that a vector can be written in. Bytes that
+// JSON has escaped stay text, for a cast to undo the escapes.
+func storable(t tablefunc.Type, escapedBytes bool) tablefunc.Type {
 	switch t := t.(type) {
 	case tablefunc.List:
-		return tablefunc.List{Elem: storable(t.Elem)}
+		return tablefunc.List{Elem: storable(t.Elem, escapedBytes)}
 	case tablefunc.Array:
-		return tablefunc.List{Elem: storable(t.Elem)}
+		return tablefunc.List{Elem: storable(t.Elem, escapedBytes)}
 	case tablefunc.Map:
-		return tablefunc.Map{Key: storable(t.Key), Value: storable(t.Value)}
+		return tablefunc.Map{Key: storable(t.Key, escapedBytes), Value: storable(t.Value, escapedBytes)}
 	case tablefunc.Struct:
 		return tablefunc.Struct(each(t, func(field tablefunc.Column) tablefunc.Column {
-			return tablefunc.Column{Name: field.Name, Type: storable(field.Type)}
+			return tablefunc.Column{Name: field.Name, Type: storable(field.Type, escapedBytes)}
 		}))
 	case tablefunc.Other:
 		return tablefunc.Varchar
 	}
-	if t == tablefunc.Interval {
+	if t == tablefunc.Interval || t == tablefunc.Blob && escapedBytes {
 		return tablefunc.Varchar
 	}
 	return t
+}
+
+func holdsBytes(t tablefunc.Type) bool {
+	return storable(t, true).String() != storable(t, false).String()
 }

@@ -134,7 +134,7 @@ func (s *session) attach(d *database) error {
 	for slices.Contains(taken, strings.ToLower(name)) {
 		name += "_db"
 	}
-	location, options := d.location(), " (READ_ONLY)"
+	location, options, isNew := d.location(), " (READ_ONLY)", false
 	switch {
 	case d.missing() && d.isTarget && !d.hasDDL:
 		return errors.New(d.path + " does not exist: create it and its table first, or give the writer a ddl")
@@ -144,7 +144,7 @@ func (s *session) attach(d *database) error {
 	case d.path == "", d.missing() && s.rehearsal:
 		location, options = ":memory:", ""
 	case d.missing():
-		s.created, options = location, ""
+		isNew, options = true, ""
 	case d.hasDDL, (d.isTarget || d.writable) && !s.rehearsal:
 		options = ""
 	}
@@ -158,7 +158,14 @@ func (s *session) attach(d *database) error {
 	} else {
 		s.record(attach(location, options))
 	}
-	_, err := s.exec(attach(location, options))
+	if _, err := s.exec(attach(location, options)); err != nil || !isNew {
+		return err
+	}
+	// Another job may have made the file since it was found missing.
+	tables, err := s.lookUp("SELECT 1 FROM duckdb_tables() WHERE database_name = ? LIMIT 1", name)
+	if err == nil && len(tables) == 0 {
+		s.created = location
+	}
 	return err
 }
 

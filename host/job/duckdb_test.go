@@ -39,6 +39,12 @@ func TestValuesArriveExactlyOrAreDirty(t *testing.T) {
 		{`'{"b": ["2024-01-02"], "a": 0.10}'`, "STRUCT(a DECIMAL(3,2), b DATE[])", "{'a': 0.10, 'b': [2024-01-02]}"},
 		{"MAP {'p': 1}", "MAP(VARCHAR, BIGINT)", "{p=1}"}, {`'{"1": 1, "1": 2}'`, "MAP(INTEGER, INTEGER)", dirty},
 		{`'{"1": 1, "1.0": 2}'`, "MAP(INTEGER, INTEGER)", dirty},
+		{`{a: '\xFF\x5C'::BLOB, b: 1}`, "STRUCT(a BLOB, b BIGINT)", `{'a': '\\xFF\\x5C', 'b': 1}`}, {"['é']", "BLOB[]", `['\\xC3\\xA9']`},
+		{"[9007199254740993]", "DOUBLE[]", dirty}, {"[16777217]", "FLOAT[]", dirty}, {"[-16777218]", "FLOAT[]", "[-16777218.0]"},
+		{"9007199254740993::DECIMAL(20,0)", "DOUBLE", dirty}, {"12::DECIMAL(20,0)", "DOUBLE", "12.0"},
+		{"union_value(n := 1.9)", "UNION(n INTEGER)", dirty}, {`'{"n": 1.9}'::JSON`, "UNION(n INTEGER)", dirty},
+		{"union_value(n := 2)", "UNION(n BIGINT, s DATE)", "2"}, {`'{"n": 2}'::JSON`, "UNION(n INTEGER)", "2"},
+		{"'00:00:01.1234567'", "INTERVAL", dirty}, {"'00:00:01.123456000'", "INTERVAL", "00:00:01.123456"},
 		{"{a: [1]}", "STRUCT(a INTEGER[])", "{'a': [1]}"}, {"7", "UNION(n INTEGER, s VARCHAR)", "7"}, {"NULL", "DATE", "NULL"},
 	}
 	// Each case has a row and a column of its own.
@@ -121,6 +127,7 @@ func TestRowsStayVisibleAfterAnEmptyInsert(t *testing.T) {
 	s.run(jobOf(source, intoT(`"ddl": "CREATE TABLE t AS FROM source LIMIT 0", "postSql": ["CREATE TABLE seen AS SELECT max(i) FROM t"]`)))
 	s.wantRows("out.db", "FROM seen", "249999")
 	s.fails(jobOf(source, intoT(`"preSql": ["CREATE OR REPLACE TABLE t AS FROM source WHERE i % 7 = 9 ORDER BY i"]`)), "does not show the rows")
+	s.fails(jobOf(source, intoT(`"preSql": ["INSERT INTO t FROM source WHERE i % 7 = 9 ORDER BY i"]`)), "does not show the rows")
 	s.wantRows("out.db", "SELECT count(i) FROM t", "250000")
 }
 

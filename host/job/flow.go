@@ -38,12 +38,16 @@ type flow struct {
 func (s *session) newFlow(query string, columns []tablefunc.Column) *flow {
 	f := &flow{s: s, stage: stageReader, names: map[string]string{}, depths: map[string]int{}}
 	for i, c := range columns {
-		f.row = append(f.row, value{fmt.Sprint("_c", i), c.Type, kindOf(c.Type)})
+		f.row = append(f.row, value{inputName(i), c.Type, kindOf(c.Type)})
 	}
 	f.source = "(" + query + ") AS " + call("source", each(f.row, value.String)...)
 	f.shown = slices.Clone(f.row)
 	return f
 }
+
+// inputName names a column by its place. It meets the names of a target's columns, so it
+// is not _c0, as Spark and Hive call theirs.
+func inputName(i int) string { return fmt.Sprint("_in", i) }
 
 // read is newFlow for a query whose columns are not yet known.
 func (s *session) read(query string) (*flow, error) {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -45,6 +46,7 @@ var jsonFiles = &tablefunc.Table{
 		plan := &tablefunc.Plan{Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 			scanner := start
 			scanner.columns, scanner.values = req.Columns, make([][]gjson.Result, len(start.paths))
+			scanner.found = make([]bool, len(start.paths))
 			return tablefunc.Serial(&scanner), nil
 		}}
 		for i, text := range args.Strings("paths") {
@@ -66,6 +68,7 @@ type jsonScanner struct {
 	paths      []jsonPath
 	names      []string
 	columns    []int
+	found      []bool // by path, in any document so far
 
 	file      *textfile.File
 	entry     string
@@ -83,6 +86,7 @@ func (s *jsonScanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, erro
 	for ; n < tablefunc.ChunkRows && size < enoughBytes; n++ {
 		for s.next == s.rows {
 			if err := cmp.Or(ctx.Err(), s.nextDocument()); errors.Is(err, io.EOF) {
+				s.warnOfUnfound(ctx)
 				return n, nil
 			} else if err != nil {
 				return 0, err
@@ -103,6 +107,17 @@ func (s *jsonScanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, erro
 		s.next++
 	}
 	return n, nil
+}
+
+// warnOfUnfound names each path that no document had. A missing key is NULL, so a typo
+// would otherwise empty a column, or the whole result, without a word.
+func (s *jsonScanner) warnOfUnfound(ctx context.Context) {
+	for i, found := range s.found {
+		if !found && s.line > 0 {
+			tablefunc.Warn(ctx, "the path %s found nothing in any document; check its spelling, and singleLine", s.names[i])
+		}
+	}
+	s.found = nil
 }
 
 func (s *jsonScanner) errorf(format string, args ...any) error {
@@ -135,6 +150,7 @@ func (s *jsonScanner) nextDocument() error {
 	document := gjson.Parse(text)
 	for i, path := range s.paths {
 		s.values[i] = path.find(s.values[i][:0], document)
+		s.found[i] = s.found[i] || slices.ContainsFunc(s.values[i], gjson.Result.Exists)
 	}
 	if !s.singleLine {
 		return s.zip()

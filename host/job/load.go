@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A load fills one DuckDB table. A violated constraint would end the transaction, so it
@@ -79,6 +81,10 @@ func containsAll(all, some []*column) bool {
 	return !slices.ContainsFunc(some, func(c *column) bool { return !slices.Contains(all, c) })
 }
 
+func uses(constraints []constraint, c *column) bool {
+	return slices.ContainsFunc(constraints, func(k constraint) bool { return slices.Contains(k.columns, c) })
+}
+
 func names(columns []*column) string { return commas(each(columns, (*column).String)) }
 
 func (l *load) run(s *session, flows []*flow) error {
@@ -92,7 +98,7 @@ func (l *load) run(s *session, flows []*flow) error {
 		return l.insert(s, query)
 	}
 	stage := staging{load: l, s: s, name: s.newStage()}
-	if err := stage.fill(query); err != nil {
+	if err := s.keepingOrder(true, func() error { return stage.fill(query) }); err != nil {
 		return err
 	}
 	if err := stage.resolve(); err != nil {
@@ -112,9 +118,10 @@ func (l *load) insert(s *session, rows string) error {
 	return err
 }
 
-// checkVisible guards against the fault that [session.unordered] describes.
+// checkVisible guards against the fault that [duckdbTarget.write] describes. A bare count
+// includes the hidden rows, and one with a condition has to find them.
 func (l *load) checkVisible(s *session) error {
-	seen, err := s.lookUp(fmt.Sprintf("SELECT count(*) >= %d FROM (SELECT 1 FROM %s LIMIT %[1]d)", l.written, l.table.name))
+	seen, err := s.lookUp(fmt.Sprintf("SELECT count(*) >= greatest(%d, (SELECT count(*) FROM %s)) FROM %[2]s WHERE random() < 2", l.written, l.table.name))
 	if err == nil && seen[0][0] != "true" {
 		return fmt.Errorf("DuckDB does not show the rows that it took into %s; remove the ORDER BY from the statement of ddl or preSql that fills it with no rows", l.table.name)
 	}
@@ -129,6 +136,10 @@ func (l *load) fit(f *flow) ([]string, error) {
 	values := make([]string, len(l.columns))
 	for i, c := range l.columns {
 		values[i] = f.convert(f.row[i], c.Type, "the column "+c.String()).sql
+		if c.Type == tablefunc.Varchar && (uses(l.table.keys, c) || uses(l.table.checks, c)) {
+			// The text is to be compared by the target's collation, not by the source's.
+			values[i] = f.let("cast_to_type(%s, (SELECT %v FROM %s LIMIT 0))", values[i], c, l.table.name)
+		}
 		if c.notNull {
 			f.dirtyIf(values[i]+" IS NULL", fmt.Sprintf("the column %v is NOT NULL", c))
 		}
@@ -140,7 +151,7 @@ func (l *load) fit(f *flow) ([]string, error) {
 	var known []*column
 	var named []string
 	for _, c := range l.table.columns {
-		if sql, ok := l.valueOf(c, values); ok {
+		if sql, ok := l.valueOf(c, values); ok && uses(l.table.checks, c) {
 			known, named = append(known, c), append(named, sql+" AS "+c.String())
 		}
 	}

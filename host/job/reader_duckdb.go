@@ -24,6 +24,12 @@ func duckdbReader(j *Job, p node) reader {
 		if err := s.use(source); err != nil {
 			return nil, err
 		}
+		// In the writer's file, the reader's statements could change the target.
+		if slices.ContainsFunc(j.databases, func(d *database) bool { return d.isTarget && d.sameFile(source) }) {
+			if err := s.begin(); err != nil {
+				return nil, err
+			}
+		}
 		if _, err := readStatements(s, selection{queries: slices.Concat(sel.onConnect, sel.preSQL)}, false); err != nil {
 			return nil, err
 		}
@@ -53,6 +59,9 @@ func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, er
 			return nil, err
 		}
 		statements = append(statements, some...)
+	}
+	if statements, err = s.withinTransaction(statements); err != nil {
+		return nil, err
 	}
 	isSetup := func(st statement) bool {
 		return !wantRows || !st.begins("SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "SHOW", "(")

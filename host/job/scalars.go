@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -119,6 +120,9 @@ func (c *calendar) setJSON(out *tablefunc.Vector, row int, json gjson.Result) (e
 		if json.Type == gjson.String && t != tablefunc.JSON {
 			return c.setterFor(t)(out, row, []byte(json.Str))
 		}
+		if isFloat(t) && wouldRound(json.Raw, t) {
+			return errShape
+		}
 		return out.SetString(row, json.Raw)
 	}
 	if _, isList := out.Type().(tablefunc.List); err != nil || json.Type != gjson.JSON || json.IsArray() != isList {
@@ -129,6 +133,20 @@ func (c *calendar) setJSON(out *tablefunc.Vector, row int, json gjson.Result) (e
 		return err == nil
 	})
 	return err
+}
+
+// wouldRound reports whether text is an integer that FLOAT or DOUBLE cannot hold.
+func wouldRound(text string, to tablefunc.Type) bool {
+	const alwaysExact = 7 // digits
+	if len(text) <= alwaysExact || strings.ContainsAny(text, ".eE") {
+		return false
+	}
+	bits := 64
+	if to == tablefunc.Float {
+		bits = 32
+	}
+	nearest, err := strconv.ParseFloat(text, bits)
+	return err != nil || strconv.FormatFloat(nearest, 'f', 0, 64) != text
 }
 
 // dateParser returns the function that reads dates in one pattern, and their type.

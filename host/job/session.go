@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -34,6 +35,8 @@ type session struct {
 	// searchPath is where a duckdbreader's queries look for names.
 	searchPath string
 	stages     int
+	begun      bool // the job's transaction
+	changed    bool // by any statement so far
 	// scalars names the functions made for this run by what they do. DuckDB has yet to
 	// hear of those in pending.
 	scalars map[string]string
@@ -63,10 +66,11 @@ func (s *session) run() (err error) {
 		}
 	}
 	err = s.connected(s.copyRows)
-	if err != nil && s.created != "" {
-		_, _ = os.Remove(s.created), os.Remove(s.created+".wal") // they may never have appeared
+	unsaved := s.tally.close(err != nil)
+	if err == nil && unsaved != nil {
+		unsaved = fmt.Errorf("the clean rows were written, but the dirty ones could not be saved: %w", unsaved)
 	}
-	if err = errors.Join(err, s.tally.close(err != nil)); err != nil {
+	if err = errors.Join(err, unsaved); err != nil {
 		return redact.Error(err, redact.Known(err.Error(), s.job.secrets))
 	}
 	return nil
@@ -94,7 +98,11 @@ func (s *session) connected(work func() error) (err error) {
 		return err
 	}
 	defer s.conn.Close()
-	return work()
+	if err = work(); err != nil && s.created != "" {
+		// The file is still locked, so no other job can have put rows in it.
+		_, _ = os.Remove(s.created+".wal"), os.Remove(s.created) // the log may never have appeared
+	}
+	return err
 }
 
 // observed returns the context of the session's statements. It takes in the notice by

@@ -63,6 +63,7 @@ func (s *session) change(statement string) (changed int64, err error) {
 	if s.record(statement); s.rehearsal {
 		return 0, nil
 	}
+	s.changed = true
 	return s.exec(statement)
 }
 

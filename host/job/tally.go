@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -168,6 +169,10 @@ func (t *tally) explain(err error) error {
 }
 
 func (t *tally) saveTo(path string) (err error) {
+	// The file takes its name after the target has changed, which is too late to find out.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("cannot save the dirty rows in %s: it must be an ordinary file, not a folder or a device", path)
+	}
 	if t.file, err = atomicfile.Create(path); err == nil {
 		t.rejects = bufio.NewWriter(t.file)
 	}

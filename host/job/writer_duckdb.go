@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -62,12 +63,15 @@ func duckdbWriter(j *Job, p node) writer {
 	return t.write
 }
 
-// write is one transaction, from ddl to postSql.
+// write is one transaction, from session to postSql.
 func (t *duckdbTarget) write(s *session, flows []*flow) error {
 	if len(t.tables) > 1 && len(t.tables) != len(flows) {
 		return t.tables[0].place.errorf("the writer has %d tables, so the reader must have as many tables or queries, and it has %d", len(t.tables), len(flows))
 	}
 	if err := s.use(t.database); err != nil {
+		return err
+	}
+	if err := s.begin(); err != nil {
 		return err
 	}
 	if _, err := readStatements(s, selection{queries: t.onConnect}, false); err != nil {
@@ -81,10 +85,9 @@ func (t *duckdbTarget) write(s *session, flows []*flow) error {
 	if err != nil {
 		return err
 	}
-	if err := s.set("BEGIN"); err != nil {
-		return err
-	}
-	err = s.unordered(func() error {
+	// In DuckDB 2.0.0 an insert that keeps order and has no rows, such as CREATE TABLE ... AS
+	// ... LIMIT 0, hides a large insert that follows in its transaction, until the next checkpoint.
+	err = s.keepingOrder(false, func() error {
 		for _, name := range t.tables {
 			if err := t.ensure(s, name); err != nil {
 				return err
@@ -113,15 +116,42 @@ func (t *duckdbTarget) write(s *session, flows []*flow) error {
 	return err
 }
 
-// unordered runs work while DuckDB need not keep the order of rows. In DuckDB 2.0.0 an
-// insert that keeps order and has no rows, such as CREATE TABLE ... AS ... LIMIT 0, hides
-// a large insert that follows in its transaction, until the next checkpoint.
-func (s *session) unordered(work func() error) error {
+// begin starts the job's transaction, unless the reader has.
+func (s *session) begin() error {
+	if s.begun {
+		return nil
+	}
+	s.begun = true
+	return s.set("BEGIN")
+}
+
+// withinTransaction returns the statements without those that would end the job's
+// transaction, if that has begun.
+func (s *session) withinTransaction(statements []statement) (kept []statement, err error) {
+	if !s.begun {
+		return statements, nil
+	}
+	for _, st := range statements {
+		switch {
+		case st.begins("ROLLBACK", "ABORT"):
+			return nil, st.place.errorf("cannot roll back, because the whole job is one transaction")
+		case st.begins("BEGIN", "START", "COMMIT", "END", "CHECKPOINT", "FORCE CHECKPOINT"):
+			s.warn(st.place.errorf("%s is left out: the whole job is one transaction, and ends with a checkpoint", st.sql).Error())
+		default:
+			kept = append(kept, st)
+		}
+	}
+	return kept, nil
+}
+
+// keepingOrder runs work while DuckDB must, or need not, keep the order of rows, whatever
+// the job has set.
+func (s *session) keepingOrder(keep bool, work func() error) error {
 	was, err := s.lookUp("SELECT current_setting('preserve_insertion_order')")
 	if err != nil {
 		return err
 	}
-	if _, err := s.exec("SET preserve_insertion_order = false"); err != nil {
+	if _, err := s.exec("SET preserve_insertion_order = " + strconv.FormatBool(keep)); err != nil {
 		return err
 	}
 	if err := work(); err != nil {
@@ -139,19 +169,10 @@ func (t *duckdbTarget) script(s *session, queries []query, tables ...query) (scr
 			if err != nil {
 				return nil, err
 			}
-			for _, st := range statements {
-				switch {
-				case st.begins("ROLLBACK", "ABORT"):
-					return nil, st.place.errorf("cannot roll back, because the whole job is one transaction")
-				case st.begins("BEGIN", "START", "COMMIT", "END", "CHECKPOINT", "FORCE CHECKPOINT"):
-					s.warn(st.place.errorf("%s is left out: the whole job is one transaction, and ends with a checkpoint", st.sql).Error())
-				default:
-					script = append(script, st)
-				}
-			}
+			script = append(script, statements...)
 		}
 	}
-	return script, nil
+	return s.withinTransaction(script)
 }
 
 func (s *session) changeAll(statements []statement) error {
@@ -214,11 +235,12 @@ func (t *duckdbTarget) loadAll(s *session, flows []*flow) error {
 	if err := lookIn(s.searchPath); err != nil {
 		return err
 	}
+	prepared := s.changed || len(t.ddl) > 0
 	for i, some := range slices.Collect(slices.Chunk(flows, len(flows)/len(loads))) {
 		if err := loads[i].run(s, some); err != nil {
 			return err
 		}
-		if len(t.ddl)+len(t.preSQL) > 0 {
+		if prepared {
 			if err := loads[i].checkVisible(s); err != nil {
 				return err
 			}
