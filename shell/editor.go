@@ -69,6 +69,7 @@ func newEditor(past *history, p palette, catalog func() *catalog) *editor {
 	accept := commands["accept-line"]
 	e.Keymap.Register(map[string]func(){
 		"self-insert":            func() { e.insert(accept) },
+		"insert-newline":         func() { e.Cursor().InsertAt('\n') },
 		"abort":                  e.abandon,
 		"complete":               func() { e.complete(+1) },
 		"menu-complete":          func() { e.complete(+1) },
@@ -77,6 +78,8 @@ func newEditor(past *history, p palette, catalog func() *catalog) *editor {
 		"next-history":           commands["down-line-or-history"],
 	})
 	e.bind("\x1b[Z", "menu-complete-backward") // Shift-Tab
+	// Alt-Enter. In vi mode these are two keys, Escape and Enter.
+	_ = e.Config.Bind("emacs", string(inputrc.Enmeta('\r')), "insert-newline", false) // it cannot fail
 	e.bindSuspend()
 	e.bindSearch()
 	return e
@@ -106,8 +109,11 @@ func (e *editor) display(input []rune) string {
 	shown := slices.DeleteFunc(slices.Clone(input), func(r rune) bool { return steersTerminal(r) && r != '\n' && r != '\t' })
 	e.catalog().allow(0)
 	text := highlight(string(shown), e.catalog().keywords(), e.palette)
-	// The library indents further lines by the prompt's width.
-	text = strings.ReplaceAll(text, "\n", "\n"+strings.Repeat("\b", len(continuation))+e.paint(grey, continuation))
+	// The library takes colours for cells, and so fails to clear the rest of a line that
+	// has many. The space wraps a line that fills its row, as the library counts on.
+	const clearRest = " \x1b[K"
+	// It indents further lines by the prompt's width.
+	text = strings.ReplaceAll(text, "\n", clearRest+"\n"+strings.Repeat("\b", len(continuation))+e.paint(grey, continuation))
 	// It also needs spare lines below the input: go down two, scrolling if need be, and back.
 	return text + "\x1bD\x1bD\x1bM\x1bM"
 }
