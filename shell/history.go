@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
 
@@ -82,6 +83,9 @@ func (h *history) rewrite() error {
 
 func (h *history) add(entry string) error {
 	entry = h.secrets.Text(strings.TrimSpace(entry))
+	if slips := mistypedPasswords(entry); slips != nil {
+		entry = redact.NewFinder(slips...).Text(entry)
+	}
 	if entry == "" || len(h.entries) > 0 && entry == h.entries[len(h.entries)-1] {
 		return nil
 	}
@@ -97,6 +101,22 @@ func (h *history) add(entry string) error {
 		h.path = "" // one warning is enough
 	}
 	return err
+}
+
+// mistypedPasswords returns the words, in calls of our functions, that were meant to be "password".
+func mistypedPasswords(sql string) (slips []string) {
+	p := phraseOf(sql)
+	for i, t := range p {
+		if t.kind != wordToken || p.at(i-1) != "," {
+			continue
+		}
+		if _, isNear := near.Name(t.text, []string{"password"}); isNear {
+			if _, ours := callee(p[:i]); ours {
+				slips = append(slips, t.text)
+			}
+		}
+	}
+	return slips
 }
 
 // Write does nothing: the shell calls add, and can then show an error.

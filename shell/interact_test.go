@@ -37,6 +37,39 @@ func TestEditingSeveralLines(t *testing.T) {
 	s.expectExit(0)
 }
 
+func TestEditingAnEarlierLine(t *testing.T) {
+	t.Parallel()
+	s := newUser(t).shell()
+	s.enter("SELECT 'above';")
+	const line = "SELECT 1 AS a, 2 AS b, 3 AS c, 4 AS d, 56789" // with its colours, longer than the screen is wide
+	s.press(line + "\r;" + up + "\x05")
+	s.expectInput(prompt + line)
+	s.press(backspace + backspace)
+	s.expect("4 AS d, 567\n    ...> ;\n")
+	s.press(strings.Repeat(leftKey, 3) + "\x1b\r")
+	s.expect("4 AS d,\n    ...> 567\n    ...> ;\n")
+	s.submit(ctrlC)
+
+	full := "SELECT '" + strings.Repeat("x", 62) + "'" // it ends in the last column
+	s.press(full + "\rA")
+	s.expectInput(continuation + "A")
+	s.press("S z")
+	s.expect("    ...> ;\ngadwall> " + full + "\n\n    ...> AS z\n")
+}
+
+func TestHistoryMasksAMistypedPassword(t *testing.T) {
+	h := &history{secrets: redact.NewFinder()}
+	for typed, want := range map[string]string{
+		"FROM mongo_query('c', '{}', pasword = 'hunter2');": "FROM mongo_query('c', '{}', pasword = '***');",
+		"FROM mongo_scan('c', Passwrod := 'hunter2' oops":   "FROM mongo_scan('c', Passwrod := '***' oops",
+		"UPDATE t SET a = 1, passport = 'X1';":              "UPDATE t SET a = 1, passport = 'X1';",
+	} {
+		if noError(t, h.add(typed)); h.entries[h.Len()-1] != want {
+			t.Errorf("kept %s, want %s", h.entries[h.Len()-1], want)
+		}
+	}
+}
+
 func TestWideAndCombiningCharacters(t *testing.T) {
 	t.Parallel()
 	s := newUser(t).shell()
