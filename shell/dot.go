@@ -108,6 +108,9 @@ func commandWords(line string) (words []string, err error) {
 			if rest = rest[len(word):]; rest == "" && word != ";" {
 				word = strings.TrimSuffix(word, ";")
 			}
+			if word == `\t` { // other backslashes may be those of a Windows path
+				word = "\t"
+			}
 		}
 		words = append(words, word)
 	}
@@ -209,6 +212,9 @@ func (s *session) sendTo(path string, once bool) error {
 	if strings.HasPrefix(path, "|") {
 		return errors.New("results go to files, not to commands: pipe the output of gadwall instead")
 	}
+	if s.holds(path) {
+		return fmt.Errorf("%s is the open database: send results to another file", path)
+	}
 	out, err := createOutput(path, once, s.progress)
 	if err != nil {
 		return err
@@ -217,7 +223,7 @@ func (s *session) sendTo(path string, once bool) error {
 }
 
 func (s *session) echo(_ context.Context, args []string) error {
-	return s.out.print(strings.Join(args, " ") + "\n")
+	return s.endOnce(s.out.print(strings.Join(args, " ") + "\n"))
 }
 
 func (s *session) read(ctx context.Context, args []string) error { return s.runFile(ctx, args[0]) }

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"errors"
 	"io"
 	"os"
 
@@ -16,10 +15,12 @@ type output struct {
 	palette
 	progress *progressLine // set if w may share its screen
 
-	// file is set if the output opened w, and pending if that appears only when closed.
+	// file is set if the output opened w, and pending if that appears only when committed.
 	file    *os.File
 	pending *atomicfile.File
 	once    bool
+	// used says that a result, if only an empty one, has been sent here.
+	used bool
 }
 
 func newOutput(w io.Writer, progress *progressLine) *output {
@@ -78,7 +79,7 @@ func (o *output) flush() (err error) {
 	default:
 		_, err = o.w.Write(o.buf)
 	}
-	o.buf = o.buf[:0]
+	o.buf, o.used = o.buf[:0], true
 	return err
 }
 
@@ -90,18 +91,19 @@ func (o *output) flushIfFull() error {
 	return o.flush()
 }
 
-// discard gives up a file that has not yet appeared.
-func (o *output) discard() {
-	if o.pending != nil {
-		_ = o.pending.Discard() // the error that led here matters more
-		o.pending = nil
+// commit makes a pending file appear.
+func (o *output) commit() error {
+	if o.pending == nil {
+		return nil
 	}
+	return o.pending.Commit()
 }
 
+// close gives up a pending file that has not been committed.
 func (o *output) close() error {
 	switch {
 	case o.pending != nil:
-		return errors.Join(o.pending.Commit(), o.pending.Discard())
+		return o.pending.Discard()
 	case o.file != nil:
 		return o.file.Close()
 	}

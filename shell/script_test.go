@@ -123,6 +123,7 @@ func TestPasswordsAreNotEchoed(t *testing.T) {
 		SELECT length('mongodb://u:hunter2@h');
 		CREATE VIEW v AS SELECT 'postgres://u:hunter2@h/db' AS url;
 		.schema
+		.open mongodb://u:hunter2@127.0.0.1:1/db
 		EXPLAIN FROM range(3) WHERE range::VARCHAR = 'mysql://u:hunter2@h';
 		SELEC mongo_query(password = 'hunter2');
 		FROM mongo_query('c', '{}', password = 'hunter2', prot = 1);
@@ -184,6 +185,39 @@ two words
 	u.fails(`did you mean "json"?`, ".mode jsno")
 	u.fails("usage: .timer on|off", ".timer maybe")
 	u.fails("usage: .read FILE", ".read")
+}
+
+func TestOnceReplacesAFileOnlyWithAResult(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{
+		"":                                     "old\n",
+		".quit":                                "old\n",
+		".mode cvs\nSELECT 1;":                 "old\n",
+		".read missing.sql":                    "old\n",
+		".once other.csv\nSELECT 1;":           "old\n",
+		"SET threads = 1;":                     "old\n",
+		"SET threads = 1; SELECT 1; SELECT 2;": "1\n",
+		"SELECT 1 WHERE false;":                "",
+		".print new\nSELECT 1;":                "new\n",
+	} {
+		u := newUser(t)
+		u.write("out.csv", "old\n")
+		if u.run(".once out.csv\n"+script, "-csv", "-noheader"); u.read("out.csv") != want {
+			t.Errorf("%q leaves %q, want %q", script, u.read("out.csv"), want)
+		}
+		if left := must(filepath.Glob(filepath.Join(u.home, ".gadwall-*")))(t); left != nil {
+			t.Errorf("%q leaves %v", script, left)
+		}
+	}
+}
+
+func TestResultsNeverOverwriteTheDatabase(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.prints("", "CREATE TABLE t AS SELECT 7;", "a.db")
+	u.fails("is the open database", ".output a.db\nFROM t;", "a.db")
+	u.fails("is the open database", ".once ./a.db\nFROM t;", "a.db")
+	u.prints("7\t7\n", ".separator \\t\nFROM t, t AS again;", "a.db", "-list", "-noheader")
 }
 
 func TestHelpComesFromTheDeclarations(t *testing.T) {

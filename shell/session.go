@@ -62,8 +62,8 @@ func newSession(app *cli.App, settings map[string]string, verbose bool) *session
 // open makes the database at path the session's. The caller closes the one it had.
 func (s *session) open(ctx context.Context, path string, readOnly bool) error {
 	db, err := openDatabase(ctx, path, readOnly, s.settings)
-	if err != nil {
-		return err
+	if err != nil { // the path may be a server's URL, given as psql and mongosh take one
+		return redact.Error(err, redact.Known(err.Error(), s.secrets.Secrets(path)))
 	}
 	if s.database = db; s.progress.shown() {
 		// With lock_configuration this fails, and the line goes without its percentage.
@@ -194,13 +194,13 @@ func (s *session) run(ctx context.Context, st statement) error {
 	return s.endOnce(err)
 }
 
-// endOnce closes the file of .once after the statement that wrote it.
+// endOnce closes the file of .once after a statement that wrote it or failed.
 func (s *session) endOnce(err error) error {
-	if !s.out.once {
+	if !s.out.once || err == nil && !s.out.used {
 		return err
 	}
-	if err != nil {
-		s.out.discard()
+	if err == nil {
+		err = s.out.commit()
 	}
 	return errors.Join(err, s.redirect(s.stdout))
 }
