@@ -98,6 +98,14 @@ func TestJSONReader(t *testing.T) {
 		{"index": "$.l[*].k", "type": "string"}, {"value": "5", "type": "long"}, {"index": "t", "type": "date"}]`
 	s.prints(from(lines), 1, `1|1.50|{"k": "é"}|[null,"é"]|5|2020-09-05 00:00:00`, "NULL|NULL|NULL|[]|5|NULL")
 
+	text := `"column": [{"index": "$.s", "type": "string"}]`
+	s.write("in.json", `{"s": "\ud83d\ude00 \uFFFD"}`)
+	s.prints(from(text), 0, "\U0001F600 \uFFFD")
+	for _, half := range []string{`a\ud800b`, `\udc00`, `\ud800\u0041`} {
+		s.write("in.json", `{"s": "`+half+`"}`)
+		s.fails(from(text), "in.json, line 1", "surrogate")
+	}
+
 	s.write("in.json", "{\"day\": \"mon\",\n"+`"r": [{"id": 1, "n": null}, {"n": "b"}, {"id": 3}], "more": [1, 2, 3, 4]}`)
 	s.fails(from(lines), "in.json, line 1", "singleLine")
 	whole := `"singleLine": false, "column": [{"index": "$.day", "type": "string"}, {"index": "$.r[*].id", "type": "long"}, {"index": "$.r[*].n", "type": "string"}]`

@@ -96,7 +96,9 @@ func (s *jsonScanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, erro
 			if values := s.values[column]; s.next < len(values) && values[s.next].Type != gjson.Null {
 				text := values[s.next].Raw
 				if values[s.next].Type == gjson.String {
-					text = values[s.next].Str
+					if text = values[s.next].Str; hasLoneSurrogate(values[s.next]) {
+						return 0, s.errorf("the string %.60s has half of a surrogate pair, which is no character: mend the file", values[s.next].Raw)
+					}
 				}
 				if err := out.Vector(i).SetString(n, text); err != nil {
 					return 0, s.errorf("%w", err)
@@ -107,6 +109,12 @@ func (s *jsonScanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, erro
 		s.next++
 	}
 	return n, nil
+}
+
+// hasLoneSurrogate reports whether unescaping has put a replacement character into a string.
+func hasLoneSurrogate(text gjson.Result) bool {
+	replaced := strings.Count(text.Str, "\uFFFD")
+	return replaced > 0 && replaced > strings.Count(text.Raw, "\uFFFD")+strings.Count(strings.ToLower(text.Raw), `\ufffd`)
 }
 
 // warnOfUnfound names each path that no document had. A missing key is NULL, so a typo

@@ -28,19 +28,19 @@ var inURL = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // A Finder finds secrets: the password of a URL, and a value given to a name
-// that ends in password (misspelt too), pwd or secret, or to one of its own names.
+// that ends in password (misspelt too), pass, pwd, secret or authorization, or to one of its own names.
 type Finder struct{ assigned func() *regexp.Regexp }
 
 // NewFinder returns a Finder that also takes the given parameter names as secret.
 func NewFinder(names ...string) Finder {
 	return Finder{sync.OnceValue(func() *regexp.Regexp {
-		name := `(?is)(?:pas+w[ord]{1,3}|pwd|secret`
+		name := `(?is)(?:pas+w[ord]{1,3}|pwd|secret|(?:\b|_)pass|authorization`
 		for _, n := range names {
 			name += `|\b` + regexp.QuoteMeta(n)
 		}
 		name += `)`
 		const gap = `(?:\s|/\*.*?\*/|--[^\n]*\n)*`
-		return regexp.MustCompile(name + `"?` + gap + `(?::=|=>|=|:)` + gap + `(?:` + quoted + `|\w+\(|([^\s&;,')]+))|` +
+		return regexp.MustCompile(name + `["']?` + gap + `(?::=|=>|=|:)` + gap + `(?:` + quoted + `|\w+\(|([^\s&;,')]+))|` +
 			name + `\s+'((?:[^']|'')*)`)
 	})}
 }

@@ -14,6 +14,7 @@ static char **environment(void) { return environ; }
 import "C"
 
 import (
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -27,14 +28,10 @@ var following sync.Mutex
 func FollowEnvironment() {
 	following.Lock()
 	defer following.Unlock()
-	entry := C.environment()
-	if entry == nil {
+	// C has no lock for it, so a reading counts only if a second one agrees.
+	host := readEnvironment()
+	if host == nil || !maps.Equal(host, readEnvironment()) {
 		return
-	}
-	host := map[string]string{}
-	for ; *entry != nil; entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), unsafe.Sizeof(entry))) {
-		name, value, _ := strings.Cut(C.GoString(*entry), "=")
-		host[name] = value
 	}
 	// Go passes each change on to the host, so only real ones are made. They fail only
 	// for a name that nobody could look up.
@@ -49,4 +46,18 @@ func FollowEnvironment() {
 			_ = os.Setenv(name, value)
 		}
 	}
+}
+
+func readEnvironment() map[string]string {
+	entry := C.environment()
+	if entry == nil {
+		return nil
+	}
+	variables := map[string]string{}
+	for text := *entry; text != nil; text = *entry {
+		name, value, _ := strings.Cut(C.GoString(text), "=")
+		variables[name] = value
+		entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), unsafe.Sizeof(entry)))
+	}
+	return variables
 }
