@@ -70,6 +70,8 @@ func TestStatementsThatAreNoSelect(t *testing.T) {
 
 	r = newRemote(t, "postgres")
 	r.run(t, "CREATE TABLE t (i int)")
+	r.WantError(t, "FROM "+r.query("COPY t FROM STDIN"), "give a SELECT or an INSERT")
+	r.WantError(t, "FROM "+r.query("copy (TABLE t) to stdout"), "give a SELECT or an INSERT")
 	r.Want(t, "FROM "+r.query("INSERT INTO t SELECT generate_series(1, 20000) RETURNING i")+" LIMIT 1", "1")
 	sqltest.Eventually(t, "the warning comes", func() bool { return strings.Contains(r.Warnings(), "may have taken its changes back") })
 }
@@ -135,6 +137,14 @@ func TestSessionStatements(t *testing.T) {
 	r.WantError(t, "FROM "+r.scan("t"), "there is s.t")
 	r.WantError(t, "FROM "+r.scan("t", "session = ['SELECT 1', 'SET nonsense']"), "session statement 2")
 	r.Want(t, "FROM "+r.query("SELECT '01.02.2024'::date d", "types = {d: 'VARCHAR'}"), "2024-02-01")
+}
+
+func TestAServersSettingsChangeNoValue(t *testing.T) {
+	t.Parallel()
+	r := newRemote(t, "postgres")
+	r.run(t, fmt.Sprintf("ALTER DATABASE %s SET extra_float_digits = 0; ALTER DATABASE %[1]s SET bytea_output = escape", r.server.Name))
+	query := r.query(`SELECT point(x, 1) p, ARRAY[[x]] f, ARRAY[['\x00'::bytea]] b FROM (SELECT 0.1::float8 + 0.2 x) q`, "types = {f: 'DOUBLE[][]', b: 'BLOB[][]'}")
+	r.Want(t, "SELECT p, f[1][1], hex(b[1][1]) FROM "+query, "(0.30000000000000004,1)|0.30000000000000004|00")
 }
 
 func TestURLsOfFiles(t *testing.T) {

@@ -82,13 +82,14 @@ func TestConditionsGiveTheRowsOfALocalCopy(t *testing.T) {
 		r.run(t, fmt.Sprintf("CREATE TABLE t (id int, %s); INSERT INTO t VALUES %s; CREATE INDEX s ON t (s); CREATE INDEX z ON t (z)",
 			strings.Join(declared, ", "), strings.Join(rows, ", ")))
 		if r.product == "sqlite" {
-			r.run(t, "INSERT INTO t (id, s) VALUES (-1, x'61')")
+			r.run(t, "INSERT INTO t (id, s, f) VALUES (-1, x'61', '-inf'), (-2, NULL, '-Infinity'), (-3, NULL, 'inf'), (-4, NULL, 'NaN'), (-5, NULL, '-nan')")
 		}
 		r.Exec(t, "CREATE TABLE copy AS FROM "+r.scan("t"))
 
 		conditions := []string{
 			"l LIKE '/api/%'", "s = 'a'", "s <> 'a'", "s > 'B'", "l = '中'", "s = 'a' || chr(0)", "y > 24", "f < 'nan'", "d < 'infinity'",
 			"d > '0044-03-15 (BC)'", "z > '1900-01-01'", "z < '9999-01-01'", "t < '24:00:00'", "i > 0 AND i < 9007199254740993",
+			"f < 0", "f <= -1.5", "f > 0", "f <> 0", "f < 0 OR i = 24",
 			"id IN (" + strings.Repeat("1, 2, ", 600) + "3)",
 		}
 		for range 45 {

@@ -229,7 +229,7 @@ func choose[T any](what, name string, choices map[string]T) (T, error) {
 // before a row is read. A table that is named twice is written once.
 func (e *exporter) plan(results []result) (planned []result, err error) {
 	for _, r := range results {
-		if slices.ContainsFunc(planned, func(p result) bool { return slices.Equal(p.name, r.name) }) {
+		if slices.ContainsFunc(planned, func(p result) bool { return slices.Equal(p.name, r.name) || p.query.SameTable(r.query) }) {
 			continue
 		}
 		e.types.Apply(r.query)

@@ -212,6 +212,14 @@ func TestTablesOfAQuery(t *testing.T) {
 	})
 }
 
+func TestATableUnderTwoNamesIsImportedOnce(t *testing.T) {
+	each(t, shop, func(t *testing.T, s *source) {
+		schema := sqltest.Open(t, sqldb.Functions()...).Rows(t, "SELECT DISTINCT table_schema FROM sql_tables("+sqltext.String(s.url)+")")[0]
+		s.tables(t, export.Options{}, "a", "A", schema+".a", "b")
+		equal(t, listing(s.dir), "a.parquet b.parquet")
+	})
+}
+
 func TestTablesComeFromOneSnapshot(t *testing.T) {
 	each(t, shop, func(t *testing.T, s *source) {
 		if s.product == "sqlite" { // where a reader would otherwise hold the writer off

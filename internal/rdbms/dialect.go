@@ -21,7 +21,7 @@ type dialect struct {
 	// tables lists the schema, name, kind and estimated rows of every table and view.
 	tables string
 	// facts returns a query for the name, NOT NULL (1 or 0) and trust of each column of
-	// a table, each with the table's estimated rows. The schema may be "".
+	// a table, each with the table's estimated rows and its identity. The schema may be "".
 	facts func(schema, table string) (query string, params []any)
 	// reportsNulls says that a result's metadata tells rightly which columns can be NULL.
 	reportsNulls bool
@@ -34,6 +34,8 @@ type dialect struct {
 	utcSuffix string
 	// blobsAsText says that a text column may hold blobs, which equal no text.
 	blobsAsText bool
+	// textsAsFloats says that a float column may hold the text -inf, which sorts after all numbers.
+	textsAsFloats bool
 
 	// The rest concerns a conn through database/sql, and may be left out.
 

@@ -26,7 +26,7 @@ var duck = &dialect{
 	tables: `SELECT schema_name, table_name, 'table', estimated_size FROM duckdb_tables() WHERE database_name = current_database()
 		UNION ALL SELECT schema_name, view_name, 'view', NULL FROM duckdb_views() WHERE database_name = current_database() AND NOT internal`,
 	facts: func(schema, table string) (string, []any) {
-		return `SELECT column_name, (NOT is_nullable)::INTEGER, 'all', estimated_size
+		return `SELECT column_name, (NOT is_nullable)::INTEGER, 'all', estimated_size, c.table_oid
 			FROM duckdb_columns() c LEFT JOIN duckdb_tables() t USING (database_name, schema_name, table_name)
 			WHERE database_name = current_database() AND lower(table_name) = lower($2)
 				AND lower(schema_name) = lower(if($1 IN ('', current_database()), current_schema(), $1))`, []any{schema, table}

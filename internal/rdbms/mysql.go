@@ -37,7 +37,8 @@ var mysql = &dialect{
 	facts: func(schema, table string) (string, []any) {
 		const where = " WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?"
 		return `SELECT column_name, is_nullable = 'NO', IF(character_set_name = 'utf8mb4', 'all', 'ascii'),
-			(SELECT MAX(table_rows) FROM information_schema.tables` + where + `) FROM information_schema.columns` + where,
+			(SELECT MAX(table_rows) FROM information_schema.tables` + where + `), CONCAT(table_schema, '.', table_name)
+			FROM information_schema.columns` + where,
 			[]any{schema, table, schema, table}
 	},
 	column: mysqlColumn,

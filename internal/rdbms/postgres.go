@@ -34,7 +34,7 @@ var postgres = &dialect{
 			name = doubleQuote(schema) + "." + name
 		}
 		return `SELECT attname, attnotnull::int,
-				CASE current_setting('server_encoding') WHEN 'UTF8' THEN 'all' ELSE 'ascii' END, reltuples::bigint
+				CASE current_setting('server_encoding') WHEN 'UTF8' THEN 'all' ELSE 'ascii' END, reltuples::bigint, attrelid
 			FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
 			WHERE attrelid = $1::text::regclass AND attnum > 0`, []any{name}
 	},
@@ -100,11 +100,10 @@ func postgresConnector(a *address) (func(context.Context) (conn, error), error) 
 			return nil, err
 		}
 		c := &postgresConn{pg: pg}
-		if !strings.HasPrefix(pg.ParameterStatus("DateStyle"), "ISO") { // it keeps the order in which dates are read
-			if _, err := c.exec(ctx, "SET DateStyle = ISO"); err != nil {
-				_ = c.close() // the first error says why
-				return nil, err
-			}
+		// A server's own settings may round floats in text. ISO keeps the order in which dates are read.
+		if err := pg.Exec(ctx, "SET extra_float_digits = 3; SET bytea_output = hex; SET DateStyle = ISO").Close(); err != nil {
+			_ = c.close() // the first error says why
+			return nil, explainPostgres(err)
 		}
 		return c, nil
 	}, nil

@@ -22,6 +22,9 @@ import (
 type postgresConn struct{ pg *pgconn.PgConn }
 
 func (c *postgresConn) describe(ctx context.Context, s *outline.Statement, params []any) ([]Column, error) {
+	if s.Begins("copy") && s.Mentions("stdin", "stdout") { // the one would wait for ever, and the other's rows be lost
+		return nil, errors.New("COPY cannot use STDIN or STDOUT here: give a SELECT or an INSERT")
+	}
 	description, err := c.pg.Prepare(ctx, "", s.Text, nil)
 	if err != nil {
 		return nil, explainPostgres(err)
@@ -150,12 +153,21 @@ func (c *postgresConn) close() error {
 		_ = c.pg.CancelRequest(ctx)
 	}
 	_ = c.pg.Close(ctx)
-	select { // after an interrupted read, pgconn sends the cancellation in the background
-	case <-c.pg.CleanupDone():
-	case <-ctx.Done():
-		_ = c.pg.Conn().Close()
+	// After an interrupted read, pgconn sends one cancellation in the background. The
+	// server drops it if the statement has not begun yet.
+	again := time.NewTicker(cancelTimeout / 10)
+	defer again.Stop()
+	for {
+		select {
+		case <-c.pg.CleanupDone():
+			return nil
+		case <-again.C:
+			_ = c.pg.CancelRequest(ctx)
+		case <-ctx.Done():
+			_ = c.pg.Conn().Close()
+			return nil
+		}
 	}
-	return nil
 }
 
 // explainPostgres adds what the server said beside its message.

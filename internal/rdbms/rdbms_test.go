@@ -22,6 +22,9 @@ func TestPostgresURLs(t *testing.T) {
 	for text, want := range map[string]string{
 		"postgres://ann:p@ss/w#rd?@h:1/db?sslmode=disable":                        "h:1/db?password=p%40ss%2Fw%23rd%3F&sslmode=disable&user=ann",
 		"postgresql+psycopg2://ann:a%20b+100%25@h/my%20db":                        "h/my%20db?password=a%20b%2B100%25&user=ann",
+		"postgres://ann:se?cr=et@h/db":                                            "h/db?password=se%3Fcr%3Det&user=ann",
+		"postgres://ann:1a/?b=c?d=@h:1/db?sslmode=disable":                        "h:1/db?password=1a%2F%3Fb%3Dc%3Fd%3D&sslmode=disable&user=ann",
+		"postgres://a:1,[::1]:2?user=ann@corp":                                    "a:1,[::1]:2/?user=ann%40corp",
 		"postgres://ann:100%@h":                                                   "h/?password=100%25&user=ann",
 		"postgresql:///db?host=/run/pg":                                           "/db?host=%2Frun%2Fpg",
 		"jdbc:postgresql:db":                                                      "localhost/db?",

@@ -59,12 +59,17 @@ type Query struct {
 	// Writes says that the statement changes rows.
 	Writes bool
 
-	sql     string
-	params  []any
-	dialect *dialect
+	// identity is the same under every name of a table, or "" if it is unknown.
+	identity string
+	sql      string
+	params   []any
+	dialect  *dialect
 	// counts says that the statement has no result, and gives the number of rows it changed.
 	counts bool
 }
+
+// SameTable reports whether both queries are known to read one table, under whatever names.
+func (q *Query) SameTable(other *Query) bool { return q.identity != "" && q.identity == other.identity }
 
 // A Number is a parameter that is a decimal number.
 type Number string
@@ -241,6 +246,9 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 	for _, fact := range facts {
 		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
 			q.Columns[i].NotNull, q.Columns[i].trust, q.Rows = fact[1] == "1", trust(fact[2]), estimate(fact[3])
+		}
+		if len(name) <= 2 { // else it may be in another catalog than the facts are
+			q.identity = fact[4]
 		}
 	}
 	return q, err

@@ -48,10 +48,14 @@ type address struct {
 	options         url.Values
 }
 
+const hostAndPort = `(?:\[[^\]]*\]|[^:/,@]*)(?::\d+)?`
+
 var (
 	// A driver may follow the scheme, as in postgresql+psycopg2.
 	urlScheme    = regexp.MustCompile(`(?is)^(jdbc:)?([a-z0-9]+)(?:\+\w+)?:(.*)$`)
 	startOfQuery = regexp.MustCompile(`\?[\w.-]+=`)
+	// location matches a URL from its slashes to its options, if its ports are numbers.
+	location = regexp.MustCompile(`^(?:.*@)?` + hostAndPort + `(?:,` + hostAndPort + `)*(?:/[^@]*)?$`)
 )
 
 // FromURL returns the source that a URL names.
@@ -99,8 +103,12 @@ func (s *Source) Redact(err error) error {
 func (a *address) splitServer() {
 	rest, hasHost := strings.CutPrefix(a.rest, "//")
 	query := ""
-	if at := startOfQuery.FindStringIndex(rest); at != nil {
-		rest, query = rest[:at[0]], rest[at[0]+1:]
+	for _, at := range startOfQuery.FindAllStringIndex(rest, -1) {
+		// Otherwise the question mark is inside a password.
+		if before, after := rest[:at[0]], rest[at[0]+1:]; location.MatchString(before) || !strings.Contains(after, "@") {
+			rest, query = before, after
+			break
+		}
 	}
 	var inURL Login
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {

@@ -25,15 +25,17 @@ var sqlite = &dialect{
 	flavor:    outline.SQLite,
 	connector: sqliteConnector,
 	// SQLite would take an unknown name in double quotes for a string.
-	quote:       backquote,
-	bytewise:    "CAST(%s AS TEXT) COLLATE BINARY",
-	blobsAsText: true,
-	tables:      `SELECT 'main', name, type, NULL FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'`,
+	quote:         backquote,
+	bytewise:      "CAST(%s AS TEXT) COLLATE BINARY",
+	blobsAsText:   true,
+	textsAsFloats: true,
+	tables:        `SELECT 'main', name, type, NULL FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'`,
 	// A key without an index is the rowid. Only a plain table converts values to its
 	// columns' types, and only UTF-8 sorts as DuckDB does.
 	facts: func(schema, table string) (string, []any) {
 		return `SELECT name, "notnull" OR pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?2, ?1) WHERE origin = 'pk'),
-				(SELECT 'all' FROM pragma_table_list(?2), pragma_encoding WHERE schema = ?1 AND type = 'table' AND encoding = 'UTF-8'), NULL
+				(SELECT 'all' FROM pragma_table_list(?2), pragma_encoding WHERE schema = ?1 AND type = 'table' AND encoding = 'UTF-8'), NULL,
+				lower(?1 || '.' || ?2)
 			FROM pragma_table_xinfo(?2, ?1)`, []any{cmp.Or(schema, "main"), table}
 	},
 	column: sqliteColumn,

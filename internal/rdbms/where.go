@@ -94,7 +94,11 @@ func (w *whereWriter) condition(c tablefunc.Condition) string {
 			return ""
 		}
 	}
-	return test(name, c.Op, constants...)
+	term := test(name, c.Op, constants...)
+	if w.query.dialect.textsAsFloats && column.Type == tablefunc.Double && (c.Op == tablefunc.Less || c.Op == tablefunc.LessEqual) {
+		return fmt.Sprintf("(%s OR %s > '-' AND %[2]s < '.')", term, name) // as a range, so that an index still serves
+	}
+	return term
 }
 
 func test(left string, op tablefunc.Op, right ...string) string {

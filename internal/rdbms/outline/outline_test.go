@@ -79,6 +79,9 @@ func TestNotNull(t *testing.T) {
 		{Postgres, `SELECT * FROM unknown, a`, "u v id! an! ax"},
 		{Postgres, `SELECT u.*, a.id FROM unknown u, a`, "id v id"},
 		{SQLite, `SELECT an, 1 + max(ax) FROM a`, "an m"},
+		{SQLite, `SELECT an, jsonb_group_array(ax) FROM a`, "an m"},
+		{SQLite, `SELECT an, sum(ax) OVER () FROM a`, "an! m"},
+		{SQLite, `SELECT an, sum(max(ax)) OVER () FROM a`, "an m"},
 		{DuckDB, `SELECT * REPLACE (NULL AS an) FROM a`, "id an ax"},
 	} {
 		s, err := Parse(c.query, c.flavor)

@@ -245,16 +245,17 @@ func (w *walker) branch(ts tokens, scope []relation) relation {
 	}
 	// SQLite lets a plain column stand beside an aggregate, where it is NULL if there are no rows.
 	lone := w.flavor == SQLite && !rest.has("group") && calls(list, "count", "sum", "min", "max", "avg", "total",
-		"group_concat", "string_agg", "json_group_array", "json_group_object")
+		"group_concat", "string_agg", "json_group_array", "json_group_object", "jsonb_group_array", "jsonb_group_object")
 	if lone || rest.has("rollup", "cube", "sets") || !ts.at(0).is("select", "from") {
 		return result.nullable()
 	}
 	return result
 }
 
+// calls reports whether ts calls one of functions, other than over a window.
 func calls(ts tokens, functions ...string) bool {
 	for i, t := range ts {
-		if t.kind == group && (ts.at(i-1).is(functions...) || !isQuery(t.inside) && calls(t.inside, functions...)) {
+		if t.kind == group && (ts.at(i-1).is(functions...) && !ts.at(i+1).is("over") || !isQuery(t.inside) && calls(t.inside, functions...)) {
 			return true
 		}
 	}
