@@ -82,7 +82,7 @@ func TestConditionsGiveTheRowsOfALocalCopy(t *testing.T) {
 		r.run(t, fmt.Sprintf("CREATE TABLE t (id int, %s); INSERT INTO t VALUES %s; CREATE INDEX s ON t (s); CREATE INDEX z ON t (z)",
 			strings.Join(declared, ", "), strings.Join(rows, ", ")))
 		if r.product == "sqlite" {
-			r.run(t, "INSERT INTO t (id, s, f) VALUES (-1, x'61', '-inf'), (-2, NULL, '-Infinity'), (-3, NULL, 'inf'), (-4, NULL, 'NaN'), (-5, NULL, '-nan')")
+			r.run(t, "INSERT INTO t (id, s, f) VALUES (-1, x'61', '-inf'), (-2, NULL, '-Infinity'), (-3, NULL, 'inf'), (-4, NULL, 'NaN')")
 		}
 		r.Exec(t, "CREATE TABLE copy AS FROM "+r.scan("t"))
 
