@@ -25,6 +25,7 @@ func main() {
 	flag.StringVar(&b.gadwall, "gadwall", "bin/gadwall", "the program to measure")
 	flag.IntVar(&b.rounds, "rounds", 5, "timed runs of each command")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the size of the data")
+	flag.StringVar(&b.chart, "chart", "", "an SVG file to draw the ratios in")
 	flag.Parse()
 
 	run := b.run
@@ -59,5 +60,8 @@ func (b *bench) run(names []string) (err error) {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return nil
+	if b.chart == "" {
+		return nil
+	}
+	return os.WriteFile(b.chart, chart(b.ratios), 0o666)
 }

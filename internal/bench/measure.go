@@ -16,6 +16,8 @@ type bench struct {
 	dir     string // scratch space, removed after the suite
 	rounds  int
 	scale   float64
+	chart   string // where to draw the ratios, if anywhere
+	ratios  []ratio
 }
 
 // rows scales a suite's usual row count.
@@ -69,13 +71,15 @@ func (b *bench) compare(ours command, rivals ...command) error {
 		fmt.Printf("| %s | | %.3f s | | | | %d MiB |\n", ours.label, median(0), peak>>20)
 	}
 	for i, rival := range rivals {
-		ratio, limit := median(0)/median(i+1), ""
-		if rival.limit > 0 {
-			if limit = fmt.Sprint(rival.limit); ratio > rival.limit {
-				limit += ", missed"
-			}
+		r, limit := ratio{ours.label, rival.label, median(0) / median(i+1), rival.limit}, ""
+		if r.limit > 0 {
+			limit = fmt.Sprint(r.limit)
 		}
-		fmt.Printf("| %s | %s | %.3f s | %.3f s | %.2f | %s | %d MiB |\n", ours.label, rival.label, median(0), median(i+1), ratio, limit, peak>>20)
+		if r.missed() {
+			limit += ", missed"
+		}
+		b.ratios = append(b.ratios, r)
+		fmt.Printf("| %s | %s | %.3f s | %.3f s | %.2f | %s | %d MiB |\n", ours.label, rival.label, median(0), median(i+1), r.value, limit, peak>>20)
 	}
 	return nil
 }

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"html"
+	"strings"
+)
+
+// A ratio is Gadwall's time for some work over a rival's.
+type ratio struct {
+	work, rival  string
+	value, limit float64
+}
+
+func (r ratio) missed() bool { return r.limit > 0 && r.value > r.limit }
+
+// chart draws a bar for each ratio that has a limit, and a tick at that limit, as SVG.
+func chart(ratios []ratio) []byte {
+	const left, unit, line = 560, 150, 22 // pixels: before the bars, for a ratio of 1, for each bar
+	var bars strings.Builder
+	y := 2 * line
+	for _, r := range ratios {
+		if r.limit == 0 {
+			continue
+		}
+		colour := "#4c86b8"
+		if r.missed() {
+			colour = "#d0643c"
+		}
+		label := html.EscapeString(strings.ReplaceAll(r.work+" / "+r.rival, "`", ""))
+		fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y, label)
+		fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%.0f" height="14" fill="%s"/>`, left, y-11, r.value*unit, colour)
+		fmt.Fprintf(&bars, `<rect x="%.0f" y="%d" width="2" height="18"/>`, left+r.limit*unit, y-13)
+		fmt.Fprintf(&bars, `<text x="%.0f" y="%d">%.2f</text>`+"\n", left+max(r.value, r.limit)*unit+8, y, r.value)
+		y += line
+	}
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" font-family="sans-serif" font-size="12">
+<rect width="%[1]d" height="%[2]d" fill="white"/>
+<text x="%[3]d" y="%[4]d" text-anchor="middle">equal time</text>
+<path d="M%[3]d %[5]dV%[2]d" stroke="#999" stroke-dasharray="3"/>
+%[6]s</svg>
+`, left+5*unit/2, y, left+unit, line-4, line, bars.String())
+}
