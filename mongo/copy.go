@@ -79,6 +79,7 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 			return nil, cmp.Or(err, errNoDatabase)
 		}
 		s := &sink{ctx: ctx, client: c, target: c.Database(database).Collection(options.String("collection")), layout: layout, mode: mode, keys: keys}
+		s.wait = func() error { return nil }
 		if isRead(ctx, place{database, s.target.Name()}) {
 			s.spool, err = os.CreateTemp("", "gadwall-*.bson")
 		}

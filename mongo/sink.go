@@ -7,10 +7,13 @@ import (
 	"io"
 	"iter"
 	"os"
+	"reflect"
 	"strings"
+	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -27,8 +30,9 @@ type sink struct {
 	// collection, whose cursor would otherwise meet them.
 	spool *os.File
 
-	inFlight chan error
-	written  int64
+	// wait returns the outcome of the latest request, once it has one.
+	wait    func() error
+	written int64
 	// unsure counts the documents of a request whose answer never came.
 	unsure   int64
 	reported bool
@@ -53,29 +57,57 @@ func (s *sink) Prepare(_ context.Context, rows iter.Seq[*tablefunc.Batch]) (func
 	}, nil
 }
 
-// start sends documents once those before them have been written.
+// start begins a request, which is sent once the one before it has succeeded.
 func (s *sink) start(docs []bson.Raw) error {
-	if err := s.wait(); err != nil || len(docs) == 0 {
-		return s.failure(err)
+	if len(docs) == 0 {
+		return nil
 	}
-	write := s.upsert
+	write, previous := s.upsert, s.wait
 	if s.mode == insertMode {
 		write = s.insert
 	}
 	done := make(chan error, 1)
-	go func() { done <- write(docs) }()
-	s.inFlight = done
-	return nil
+	go func() { done <- write(docs, previous) }()
+	s.wait = sync.OnceValue(func() error { return <-done })
+	return s.failure(previous())
 }
 
-func (s *sink) insert(docs []bson.Raw) error {
-	return s.send(len(docs), func(ctx context.Context) error {
-		_, err := s.target.InsertMany(ctx, docs)
+// A gate is the last document of a request. The driver takes as long to copy documents as
+// the server to insert them, and sends none until it has all. So with a gate that waits
+// for the previous request, both work at once, and the order is kept.
+type gate struct {
+	doc      bson.Raw
+	previous func() error
+}
+
+func (g gate) MarshalBSON() ([]byte, error) { return g.doc, g.previous() }
+
+// withoutIDs spares the driver decoding each inserted document to report its _id.
+var withoutIDs = sync.OnceValue(func() *options.CollectionOptionsBuilder {
+	registry := bson.NewRegistry()
+	registry.RegisterKindDecoder(reflect.Struct, bson.ValueDecoderFunc(func(bson.DecodeContext, bson.ValueReader, reflect.Value) error { return nil }))
+	return options.Collection().SetRegistry(registry)
+})
+
+func (s *sink) insert(docs []bson.Raw, previous func() error) error {
+	request := make([]any, len(docs))
+	for i, doc := range docs {
+		request[i] = doc
+	}
+	request[len(docs)-1] = gate{docs[len(docs)-1], previous}
+	ctx, cancel := withGrace(s.ctx)
+	defer cancel()
+	_, err := s.target.Clone(withoutIDs()).InsertMany(ctx, request)
+	if err := previous(); err != nil {
 		return err
-	})
+	}
+	return s.account(len(docs), err)
 }
 
-func (s *sink) upsert(docs []bson.Raw) error {
+func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
+	if err := previous(); err != nil {
+		return err
+	}
 	models := make([]mongo.WriteModel, len(docs))
 	for i, doc := range docs {
 		var filter bson.D
@@ -97,10 +129,10 @@ func (s *sink) upsert(docs []bson.Raw) error {
 			return err
 		}
 	}
-	return s.send(len(models), func(ctx context.Context) error {
-		_, err := s.target.BulkWrite(ctx, models)
-		return err
-	})
+	ctx, cancel := withGrace(s.ctx)
+	defer cancel()
+	_, err := s.target.BulkWrite(ctx, models)
+	return s.account(len(models), err)
 }
 
 // refuseHexTwins fails if a key is the text of an ObjectId that the collection has.
@@ -126,11 +158,8 @@ func (s *sink) refuseHexTwins(docs []bson.Raw, key string) error {
 	}
 }
 
-// send counts what an ordered request wrote: all that came before its first failure.
-func (s *sink) send(documents int, request func(context.Context) error) error {
-	ctx, cancel := withGrace(s.ctx)
-	defer cancel()
-	err := request(ctx)
+// account counts what an ordered request wrote: all that came before its first failure.
+func (s *sink) account(documents int, err error) error {
 	var partial mongo.BulkWriteException
 	switch {
 	case err == nil:
@@ -142,14 +171,6 @@ func (s *sink) send(documents int, request func(context.Context) error) error {
 		s.unsure = int64(documents)
 	}
 	return s.client.explain(err)
-}
-
-func (s *sink) wait() error {
-	if s.inFlight == nil {
-		return nil
-	}
-	defer func() { s.inFlight = nil }()
-	return <-s.inFlight
 }
 
 func (s *sink) outcome() string {
