@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A File is written under a hidden name, in the folder where it will appear.
@@ -15,6 +17,8 @@ type File struct {
 	*os.File
 	path      string
 	committed bool
+	unsynced  int
+	syncing   errgroup.Group
 }
 
 // Create starts a file that Commit will put at path. Call Discard when done with it.
@@ -25,8 +29,22 @@ func Create(path string) (*File, error) {
 	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
 		return nil, fmt.Errorf("cannot write %s: %w", path, pathErr.Err)
 	}
-	return &File{File: file, path: path}, err
+	f := &File{File: file, path: path}
+	f.syncing.SetLimit(1)
+	return f, err
 }
+
+// Write also keeps the disk busy in the background, so that Commit has little to wait for.
+func (f *File) Write(p []byte) (int, error) {
+	const syncEvery = 16 << 20
+	if f.unsynced += len(p); f.unsynced > syncEvery && f.syncing.TryGo(f.Sync) {
+		f.unsynced = 0
+	}
+	return f.File.Write(p)
+}
+
+// sync keeps the error of an earlier Sync, which the system reports only once.
+func (f *File) sync() error { return errors.Join(f.syncing.Wait(), f.Sync()) }
 
 // Commit makes the file durable and gives it its name, replacing any file that has it.
 func (f *File) Commit() error {
@@ -35,7 +53,7 @@ func (f *File) Commit() error {
 			return err
 		}
 	}
-	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+	if err := errors.Join(f.sync(), f.Close()); err != nil {
 		return err
 	}
 	err := os.Rename(f.Name(), f.path)
@@ -46,7 +64,7 @@ func (f *File) Commit() error {
 // CommitNew is Commit under a name in the same folder that no file has yet. After an
 // error that matches [fs.ErrExist] it may be tried with another name.
 func (f *File) CommitNew(path string) error {
-	if err := f.Sync(); err != nil {
+	if err := f.sync(); err != nil {
 		return err
 	}
 	// A link, unlike a rename, fails if another writer has just taken the name.
@@ -66,7 +84,7 @@ func (f *File) Discard() error {
 	if f.committed {
 		return nil
 	}
-	_ = f.Close() // its contents are being thrown away
+	_, _ = f.syncing.Wait(), f.Close() // its contents are being thrown away
 	if err := os.Remove(f.Name()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

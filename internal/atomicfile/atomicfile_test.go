@@ -51,3 +51,20 @@ func TestCommitNewReplacesNothing(t *testing.T) {
 		t.Errorf("the old file holds %q among %v", old, entries)
 	}
 }
+
+func TestALargeFileArrivesWhole(t *testing.T) {
+	path, piece := filepath.Join(t.TempDir(), "out"), make([]byte, 9<<20)
+	file, err := atomicfile.Create(path)
+	for i := 0; i < 4 && err == nil; i++ {
+		_, err = file.Write(piece)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(file.Commit(), file.Discard()); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() != 36<<20 {
+		t.Errorf("got %v, %v", info, err)
+	}
+}
