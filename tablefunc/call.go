@@ -77,8 +77,9 @@ func (c *call) checkAccess() error {
 
 // run runs a step of an execution. Its failure stops the statement's other steps,
 // which DuckDB would otherwise wait for.
-func (c *call) run(step func() error) error {
-	err := c.protect(step)
+func (c *call) run(step func() error) error { return c.fail(c.protect(step)) }
+
+func (c *call) fail(err error) error {
 	if err == nil {
 		return nil
 	}

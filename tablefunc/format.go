@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
+	"sync"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
@@ -32,7 +34,8 @@ type Target struct {
 
 // A CopyPlan is a bound COPY statement.
 type CopyPlan struct {
-	// RunRows is about how many rows one Prepare receives. 0 means 16,384.
+	// RunRows is about how many rows are converted at a time, and so the most that one
+	// Prepare receives. 0 means 16,384.
 	RunRows int
 	// Open starts writing. Where the Target names a file that exists, path is a
 	// temporary name, which DuckDB renames at the end. If the statement fails, DuckDB
@@ -97,24 +100,39 @@ type copyTarget struct {
 	sink    Sink
 }
 
-func (t *copyTarget) Prepare(chunks iter.Seq2[mapping.DataChunk, error], caster *capi.Caster) (func() error, error) {
-	var write func() error
-	err := t.run(func() (err error) {
-		var readErr error
-		write, err = t.sink.Prepare(t.ctx, func(yield func(*Batch) bool) {
-			for chunk, err := range chunks {
-				more := false
-				if readErr = err; err == nil {
-					read(chunk, t.columns, caster, func(b *Batch) { more = yield(b) })
-				}
-				if !more {
-					return
-				}
-			}
+// Prepare shares the chunks among threads, since DuckDB gives a format only one.
+func (t *copyTarget) Prepare(chunks []mapping.DataChunk, caster *capi.Caster, threads int) (func() error, error) {
+	runs := slices.Collect(slices.Chunk(chunks, max(1, (len(chunks)+threads-1)/threads)))
+	writes, failures := make([]func() error, len(runs)), make([]error, len(runs))
+	prepare := func(i int) {
+		failures[i] = t.protect(func() (err error) {
+			writes[i], err = t.sink.Prepare(t.ctx, t.batches(runs[i], caster))
+			return err
 		})
-		return cmp.Or(readErr, err)
-	})
-	return func() error { return t.unlessStopped(write) }, err
+	}
+	var others sync.WaitGroup
+	for i := range runs {
+		if i < len(runs)-1 {
+			others.Go(func() { prepare(i) })
+		} else {
+			prepare(i)
+		}
+	}
+	others.Wait()
+	return func() (err error) {
+		for i := 0; i < len(writes) && err == nil; i++ {
+			err = t.unlessStopped(writes[i])
+		}
+		return err
+	}, t.fail(cmp.Or(failures...))
+}
+
+func (t *copyTarget) batches(chunks []mapping.DataChunk, caster *capi.Caster) iter.Seq[*Batch] {
+	return func(yield func(*Batch) bool) {
+		for i, more := 0, true; i < len(chunks) && more; i++ {
+			read(chunks[i], t.columns, caster, func(b *Batch) { more = yield(b) })
+		}
+	}
 }
 
 func (t *copyTarget) Finalize() error {

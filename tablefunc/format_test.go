@@ -53,3 +53,30 @@ func TestEachPartitionGetsItsOwnRows(t *testing.T) {
 		t.Errorf("the sums are %s", got)
 	}
 }
+
+// A pickySink refuses every value from 1000 on.
+type pickySink struct{ summingSink }
+
+func (*pickySink) Prepare(_ context.Context, rows iter.Seq[*tablefunc.Batch]) (func() error, error) {
+	for batch := range rows {
+		for row := range batch.Len() {
+			if n := batch.Column(0).Int(row); n >= 1000 {
+				return nil, fmt.Errorf("%d is too much", n)
+			}
+		}
+	}
+	return func() error { return nil }, nil
+}
+
+func TestThreadsReportTheFirstBadRow(t *testing.T) {
+	db := sqltest.Open(t, &tablefunc.Format{
+		Spec: tablefunc.Spec{Name: "picky", Doc: "Takes small numbers."},
+		Bind: func(context.Context, tablefunc.Target) (*tablefunc.CopyPlan, error) {
+			return &tablefunc.CopyPlan{Open: func(context.Context, string) (tablefunc.Sink, error) { return new(pickySink), nil }}, nil
+		},
+	})
+	for threads := 1; threads <= 9; threads++ {
+		db.Exec(t, fmt.Sprint("SET threads = ", threads))
+		db.WantError(t, "COPY (FROM range(90000)) TO "+sqltext.String(filepath.Join(t.TempDir(), "out"))+" (FORMAT picky)", "picky: 1000 is too much")
+	}
+}

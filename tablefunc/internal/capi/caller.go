@@ -45,10 +45,12 @@ func callerV1(get func(mapping.BindInfo, *mapping.ClientContext), info mapping.B
 }
 
 // callerV2 reads a v2 context through API v1, since v2 does not name connections.
-// A v1 context is one reference to the engine's client. A v2 context holds the
-// same reference in its second word, after its table of methods.
-func callerV2(context C.ref) Caller {
-	return callerOf(mapping.ClientContext{Ptr: unsafe.Add(unsafe.Pointer(context), unsafe.Sizeof(uintptr(0)))})
+func callerV2(context C.ref) Caller { return callerOf(clientOf(context)) }
+
+// clientOf returns the v1 context inside a v2 context. The first is one reference to the
+// engine's client. The other holds the same in its second word, after its table of methods.
+func clientOf(context C.ref) mapping.ClientContext {
+	return mapping.ClientContext{Ptr: unsafe.Add(unsafe.Pointer(context), unsafe.Sizeof(uintptr(0)))}
 }
 
 func setting(client mapping.ClientContext, name string) string {

@@ -5,8 +5,8 @@ import "C"
 
 import (
 	"errors"
-	"iter"
 	"path/filepath"
+	"strconv"
 	"sync/atomic"
 	"unsafe"
 
@@ -28,7 +28,8 @@ type Copy interface {
 // A Target is one file that a Copy writes.
 type Target interface {
 	// Prepare runs on many threads. The functions that it returns run one at a time.
-	Prepare(chunks iter.Seq2[mapping.DataChunk, error], caster *Caster) (flush func() error, err error)
+	// It borrows the chunks and the caster, which it may share among so many threads.
+	Prepare(chunks []mapping.DataChunk, caster *Caster, threads int) (flush func() error, err error)
 	Finalize() error
 	Close()
 }
@@ -149,11 +150,14 @@ type batch struct {
 	flush   func() error
 }
 
-func (b *batch) prepare(target Target, context C.ref) (err error) {
+func (b *batch) prepare(target Target, context C.ref) error {
 	defer b.Close()
 	b.target = target
-	b.flush, err = target.Prepare(chunksOf(b.rows, b.columns), &Caster{factory: factoryOf(context)})
-	return err
+	threads, _ := strconv.Atoi(setting(clientOf(context), "threads")) // the engine wrote it
+	return withChunks(b.rows, b.columns, func(chunks []mapping.DataChunk) (err error) {
+		b.flush, err = target.Prepare(chunks, &Caster{factory: factoryOf(context)}, max(threads, 1))
+		return err
+	})
 }
 
 func (b *batch) Close() {
@@ -183,28 +187,33 @@ func gadwallCopyBatch(info, context C.ref, failure *C.ref) {
 	})
 }
 
-func chunksOf(rows C.ref, columns []Column) iter.Seq2[mapping.DataChunk, error] {
-	return func(yield func(mapping.DataChunk, error) bool) {
-		var shared, worker C.ref
-		must(C.duckdb_v2_column_data_collection_shared_scan_state_create(rows, &shared, nil))
-		defer C.duckdb_v2_column_data_collection_shared_scan_state_destroy(&shared)
+// withChunks lends all the chunks of a collection at once. Each has a scan state of its
+// own, which keeps its memory in place.
+func withChunks(rows C.ref, columns []Column, use func([]mapping.DataChunk) error) error {
+	var shared C.ref
+	must(C.duckdb_v2_column_data_collection_shared_scan_state_create(rows, &shared, nil))
+	defer C.duckdb_v2_column_data_collection_shared_scan_state_destroy(&shared)
+	types := make([]mapping.LogicalType, len(columns))
+	for i, c := range columns {
+		types[i] = c.Type
+	}
+	var chunks []mapping.DataChunk
+	for {
+		var worker C.ref
 		must(C.duckdb_v2_column_data_collection_worker_scan_state_create(rows, &worker, nil))
 		defer C.duckdb_v2_column_data_collection_worker_scan_state_destroy(&worker)
-		types := make([]mapping.LogicalType, len(columns))
-		for i, c := range columns {
-			types[i] = c.Type
-		}
 		chunk := mapping.CreateDataChunk(types)
 		defer mapping.DestroyDataChunk(&chunk)
-		for {
-			var more C.bool
-			err := try(func(failure *C.ref) C.int {
-				return C.duckdb_v2_column_data_collection_scan(rows, shared, worker, C.ref(chunk.Ptr), &more, failure)
-			})
-			if err == nil && !bool(more) || !yield(chunk, err) || err != nil {
-				return
-			}
+		var more C.bool
+		switch err := try(func(failure *C.ref) C.int {
+			return C.duckdb_v2_column_data_collection_scan(rows, shared, worker, C.ref(chunk.Ptr), &more, failure)
+		}); {
+		case err != nil:
+			return err
+		case !bool(more):
+			return use(chunks)
 		}
+		chunks = append(chunks, chunk)
 	}
 }
 
