@@ -41,6 +41,7 @@ func TestShardedCluster(t *testing.T) {
 		shard.Run(t, f.database, `{"profile": 2}`)
 	}
 	f.want("SELECT count(*) FROM @c WHERE v >= 9900", "100")
+	f.want("SELECT count(v) FROM @c", "10000")
 	f.want(`SELECT n FROM mongo_aggregate('c', '[{$group: {_id: null, n: {$sum: 1}}}]', uri = getvariable('uri'), columns = {n: 'INT'})`, "10000")
 	for _, shard := range cluster.Shards {
 		for _, ran := range []string{
@@ -50,6 +51,9 @@ func TestShardedCluster(t *testing.T) {
 			if shard.Run(t, f.database, `{"count": "system.profile", "query": `+ran+`}`).Lookup("n").AsInt64() == 0 {
 				t.Errorf("a shard ran nothing like %s", ran)
 			}
+		}
+		if n := shard.Run(t, f.database, `{"count": "system.profile", "query": {"op": "getmore"}}`).Lookup("n").AsInt64(); n > 10 {
+			t.Errorf("the router asked a shard for more %d times", n)
 		}
 	}
 }

@@ -55,7 +55,8 @@ func (f find) open(ctx context.Context) (*mongo.Cursor, error) {
 	if f.projection != nil {
 		settings.SetProjection(f.projection)
 	}
-	if f.firstBatch > 0 {
+	// A mongos asks its shards for this many documents every time, so say it only if need be.
+	if 0 < f.firstBatch && f.firstBatch < serverFirstBatch {
 		settings.SetBatchSize(int32(f.firstBatch))
 	}
 	return f.Find(ctx, f.filter(), settings)
