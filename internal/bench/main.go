@@ -25,6 +25,7 @@ func main() {
 	flag.StringVar(&b.gadwall, "gadwall", "bin/gadwall", "the program to measure")
 	flag.IntVar(&b.rounds, "rounds", 5, "timed runs of each command")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the size of the data")
+	flag.BoolVar(&b.alone, "alone", false, "measure only Gadwall's time and memory")
 	flag.StringVar(&b.chart, "chart", "", "an SVG file to draw the ratios in")
 	flag.Parse()
 

@@ -16,6 +16,7 @@ type bench struct {
 	dir     string // scratch space, removed after the suite
 	rounds  int
 	scale   float64
+	alone   bool   // the rivals do not run
 	chart   string // where to draw the ratios, if anywhere
 	ratios  []ratio
 }
@@ -49,6 +50,9 @@ func helper(name string, args ...string) []string {
 // compare prints a row for each rival of ours. After a round to warm the caches the
 // commands take turns, so that a slow spell hits them all. Times are medians.
 func (b *bench) compare(ours command, rivals ...command) error {
+	if b.alone {
+		rivals = nil
+	}
 	commands := append([]command{ours}, rivals...)
 	times := make([][]time.Duration, len(commands))
 	var peak int64
