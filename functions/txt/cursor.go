@@ -110,13 +110,29 @@ func (c *cursor) check() *fault {
 		return c.plan.encodingFault(c.text())
 	case c.misquoted:
 		// Over several lines, a stray quote has probably swallowed rows.
-		return &fault{reason: "text follows a closing quote in " + excerpt(c.text()), cure: quoteCure, fatal: bytes.ContainsAny(c.text(), "\r\n")}
+		return &fault{reason: "text follows a closing quote in " + excerpt(c.text()), cure: quoteCure, fatal: c.spansLines()}
 	case c.width > c.most && (!c.padded || c.width > maxFields || filledWidth(c.fields) > c.most):
 		return c.widthFault(c.most)
 	case c.width < c.least && c.plan.onError != nullOnError:
 		return c.widthFault(c.least)
 	}
 	return nil
+}
+
+func (c *cursor) spansLines() bool {
+	text := c.text()
+	return bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0
+}
+
+// linesAreRows reports whether each line of the record would be a whole row if quotes
+// were plain text, as ditto and inch marks are.
+func (c *cursor) linesAreRows() bool {
+	for line := range bytes.FieldsFuncSeq(c.text(), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if bytes.Count(line, c.plan.delimiter)+1 != c.width {
+			return false
+		}
+	}
+	return c.width > 1
 }
 
 func (c *cursor) widthFault(expected int) *fault {

@@ -34,6 +34,7 @@ type readOptions struct {
 	// decoration.
 	exact      bool
 	findTitles bool
+	quoteGiven bool
 
 	declared    declaration
 	nulls       []string
@@ -97,6 +98,7 @@ func (o *readOptions) parse(args *tablefunc.Args) (err error) {
 		header:      args.Bool("header"),
 		headerGiven: args.Has("header"),
 		exact:       args.Has("header") && args.Has("delimiter"),
+		quoteGiven:  args.Has("quote"),
 		nulls:       args.Strings("null_format"),
 		notation:    notations[args.String("decimal_separator")],
 		allVarchar:  args.Bool("all_varchar"),

@@ -164,6 +164,12 @@ func TestAGuessIsRightOrSaysSo(t *testing.T) {
 		{"a\tb\nx\t1,10\ny\t2,5\nz\t3\n", "", "x|1.1 / y|2.5 / z|3.0", ""},
 		{"d\n2024-01-05\n31/01/2024\n", "", "2024-01-05 / 31/01/2024", "another form"},
 
+		{"n\tk\n1\t\"\n2\t\"\n", "", "1|\n2\t", "quotes joined lines that look like rows into 1 row, such as f, line 2"},
+		{"n,k\r1,\"big\r\r2,x\r3,5\"\r", "", "1|big\r\r2,x\r3,5", "quotes joined lines"},
+		{"n\tk\n1\t\"\n2\t\"\n", "quote = ''", `1|" / 2|"`, ""},
+		{"n\tk\n1\t\"\n2\t\"\n", `quote = '"'`, "1|\n2\t", ""},
+		{"n,k\n1,\"a\nb,c\"\n2,\"d\ne\"\n", "", "1|a\nb,c / 2|d\ne", ""},
+
 		{"n\n1\n\n3\n", "", "1 / 3", "skipped 1 blank line"},
 		{"n\n1\n\n3\n", "null_format = ''", "1 / NULL / 3", ""},
 	} {

@@ -32,9 +32,9 @@ type record struct {
 	fields []field
 	// width counts the fields, of which at most maxFields are kept.
 	width int
-	// misquoted says that text follows a closing quote.
-	misquoted bool
-	unescaped []byte
+	// quoted says that a field is in quotes; misquoted, that text follows a closing one.
+	quoted, misquoted bool
+	unescaped         []byte
 }
 
 // An ending is what ended a record.
@@ -48,7 +48,7 @@ const (
 
 // split reads the record at the start of data, and returns its size with its line break.
 func (s *syntax) split(data []byte, r *record) (size int, end ending) {
-	r.fields, r.width, r.misquoted, r.unescaped = r.fields[:0], 0, false, r.unescaped[:0]
+	r.fields, r.width, r.quoted, r.misquoted, r.unescaped = r.fields[:0], 0, false, false, r.unescaped[:0]
 	for i := 0; ; i += len(s.delimiter) {
 		var f field
 		switch start := i; {
@@ -102,6 +102,7 @@ func (s *syntax) fieldEnd(data []byte, i int) int {
 
 // quotedField reads from after an opening quote to the field's end, or returns -1.
 func (s *syntax) quotedField(data []byte, start int, r *record) (f field, end int) {
+	r.quoted = true
 	plain := true
 	for end = start; ; end += 2 {
 		if end = s.nextQuoteOrEscape(data, end); end < 0 {

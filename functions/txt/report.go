@@ -18,13 +18,16 @@ import (
 type report struct {
 	ctx                   context.Context
 	emptyRows, blankLines atomic.Int64
+	// quotesMeant says that the call names its quote, or that a line break can only be
+	// explained by one. Until then, a record of several lines may be rows that it joined.
+	quotesMeant atomic.Bool
 
-	mu                      sync.Mutex
-	nulled, dropped, titles tally
-	file                    *atomicfile.File
-	path                    string
-	rejects                 *csv.Writer
-	finished                bool
+	mu                              sync.Mutex
+	nulled, dropped, titles, joined tally
+	file                            *atomicfile.File
+	path                            string
+	rejects                         *csv.Writer
+	finished                        bool
 }
 
 // A tally is a count, with one case to show.
@@ -59,6 +62,19 @@ func (r *report) noteTitle(b block) {
 	defer r.mu.Unlock()
 	if r.titles.n += b.titleLines; r.titles.example == "" {
 		r.titles.example = b.name
+	}
+}
+
+// noteQuotes looks at a record that has quotes.
+func (r *report) noteQuotes(c *cursor) {
+	switch {
+	case r.quotesMeant.Load() || !c.spansLines():
+	case c.linesAreRows():
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.joined.add(c.name, c.lineNumber(), fault{reason: excerpt(c.text())})
+	default:
+		r.quotesMeant.Store(true)
 	}
 }
 
@@ -114,6 +130,9 @@ func (r *report) finish() (err error) {
 	}
 	if t := r.titles; t.n > 0 {
 		tablefunc.Warn(r.ctx, "skipped %s of title above a header, first in %s; give skip to decide yourself", plural(t.n, "line"), t.example)
+	}
+	if t := r.joined; t.n > 0 && !r.quotesMeant.Load() {
+		tablefunc.Warn(r.ctx, `quotes joined lines that look like rows into %s, such as %s; give quote = '' or '"' to be sure`, plural(t.n, "row"), t.example)
 	}
 	if n := r.emptyRows.Load(); n > 0 {
 		tablefunc.Warn(r.ctx, "skipped %s of nothing but delimiters; give header and delimiter to keep such rows", plural(n, "row"))

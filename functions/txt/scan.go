@@ -35,6 +35,7 @@ func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc
 	if err != nil {
 		return nil, err
 	}
+	report.quotesMeant.Store(p.quoteGiven)
 	for _, doubt := range p.doubts {
 		tablefunc.Warn(ctx, "%s", doubt)
 	}
@@ -127,6 +128,9 @@ func (w *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 		for rows < tablefunc.ChunkRows && w.next() {
 			problem := w.check()
 			if problem == nil {
+				if w.quoted {
+					w.scan.report.noteQuotes(&w.cursor)
+				}
 				problem = w.convert(rows)
 			}
 			if problem == nil {
