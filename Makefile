@@ -29,10 +29,11 @@ dist: build extension
 	go run ./internal/dist -version "$(VERSION)" $(GADWALL) $(EXTENSION)
 
 # The race detector cannot be combined with the build mode that CI sets.
+# The slowest package is named first, so that the others run beside it.
 test: build extension
 	@$(NEED) $(TEST_TOOLS)
 	PATH="$$PATH$$(printf ':%s' "$(CURDIR)"/.tools/*/bin)" \
-	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" GADWALL_EXTENSION="$(CURDIR)/$(EXTENSION)" go test -race -buildmode=default -timeout 20m ./...
+	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" GADWALL_EXTENSION="$(CURDIR)/$(EXTENSION)" go test -race -buildmode=default -timeout 20m ./mongo ./...
 
 lint:
 	@$(NEED) golangci-lint:golangci-lint
