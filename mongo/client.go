@@ -79,6 +79,7 @@ type client struct {
 	database       string // of the connection string
 	secrets        []string
 	readPreference *readpref.ReadPref
+	acknowledged   bool // the server answers writes
 
 	lifetime context.Context // ends with close
 	end      context.CancelFunc
@@ -178,6 +179,7 @@ func dial(ctx context.Context, a address) (*client, error) {
 	c.hosts, c.database = parsed.Hosts, parsed.Database
 	settings := options.Client().SetAppName("gadwall").SetServerSelectionTimeout(connectTimeout).SetConnectTimeout(connectTimeout).ApplyURI(a.uri)
 	c.readPreference = cmp.Or(settings.ReadPreference, readpref.Primary())
+	c.acknowledged = settings.WriteConcern.Acknowledged()
 	sources := []string{""}
 	if a.username != "" || a.password != "" {
 		login := *cmp.Or(settings.Auth, new(options.Credential))

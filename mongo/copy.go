@@ -78,6 +78,9 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 		if err != nil || database == "" {
 			return nil, cmp.Or(err, errNoDatabase)
 		}
+		if !c.acknowledged {
+			tablefunc.Warn(ctx, "with w=0 in the connection string, documents that the server refuses are lost without an error")
+		}
 		s := &sink{ctx: ctx, client: c, target: c.Database(database).Collection(options.String("collection")), layout: layout, mode: mode, keys: keys}
 		s.wait = func() error { return nil }
 		if isRead(ctx, place{database, s.target.Name()}) {

@@ -1,6 +1,7 @@
 package mongo_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/gadwall-db/gadwall/internal/sqltest"
@@ -75,6 +76,22 @@ func TestFailureSaysWhatWasWritten(t *testing.T) {
 	f.wantError(copyTo("SELECT if(range < 9000, range, error('stop')) _id FROM range(20000)", "'d'"), "stop")
 	warnings := f.Warnings()
 	sqltest.Contains(t, warnings, "did not finish; "+f.Rows(t, f.sql("SELECT count(*) FROM @d"))[0]+" documents had been written")
+}
+
+func TestTheFirstFailureIsNotLost(t *testing.T) {
+	f := open(t)
+	const rows = "SELECT if(range = %d, 0, range) _id, if(range = 4200, %s, NULL)::DATE d FROM range(10000)"
+	f.wantError(copyTo(fmt.Sprintf(rows, 0, "'infinity'"), "'a'"), `row 4201: column "d"`, "4096 documents")
+	f.wantError(copyTo(fmt.Sprintf(rows, 2100, "'infinity'"), "'b'"), "refused row 2101", "2100 documents")
+	f.wantError(copyTo(fmt.Sprintf(rows, 2100, "error('stop')"), "'c'"), "stop")
+	sqltest.Contains(t, f.Warnings(), "refused row 2101", "2100 documents")
+}
+
+func TestUnacknowledgedWritesGetAWarning(t *testing.T) {
+	f := open(t)
+	f.Exec(t, "SET VARIABLE uri = getvariable('uri') || '&w=0'")
+	f.want(copyTo("SELECT 1 _id", "'c'"), "1")
+	sqltest.Contains(t, f.Warnings(), "w=0")
 }
 
 func TestWritingWhatIsBeingRead(t *testing.T) {

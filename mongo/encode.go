@@ -66,8 +66,8 @@ func (l *rowLayout) names() (names []string) {
 	return names
 }
 
-// encode appends a document for each row of a batch.
-func (l *rowLayout) encode(docs []bson.Raw, batch *tablefunc.Batch) ([]bson.Raw, error) {
+// encode returns a document for each row of a batch, up to one that fails.
+func (l *rowLayout) encode(batch *tablefunc.Batch) ([]bson.Raw, error) {
 	fields := make([]encoder, len(l.columns))
 	for i, c := range l.columns {
 		var err error
@@ -75,16 +75,17 @@ func (l *rowLayout) encode(docs []bson.Raw, batch *tablefunc.Batch) ([]bson.Raw,
 			return nil, err
 		}
 	}
+	docs := make([]bson.Raw, 0, batch.Len())
 	var buffer []byte
 	for row := range batch.Len() {
 		start := len(buffer)
 		var err error
 		if buffer, err = l.appendRow(buffer, fields, row); err != nil {
-			return nil, err
+			return docs, err
 		}
 		size := len(buffer) - start
 		if size > maxDocumentBytes {
-			return nil, fmt.Errorf("%s has %d bytes, and MongoDB takes at most 16 MiB", describe(buffer[start:]), size)
+			return docs, fmt.Errorf("%s has %d bytes, and MongoDB takes at most 16 MiB", describe(buffer[start:]), size)
 		}
 		// Documents share a buffer until it is nearly full, so that growing it copies little.
 		if docs = append(docs, buffer[start:]); cap(buffer)-len(buffer) < 2*size {

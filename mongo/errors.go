@@ -58,7 +58,7 @@ func (c *client) explain(err error) error {
 	case hasCode(err, codeCursorNotFound), hasCode(err, codeCursorKilled), hasCode(err, codePlanKilled):
 		message = fmt.Sprintf("the server closed the cursor before the last document (%s). Run the statement again", message)
 	case mongo.IsNetworkError(err):
-		message = fmt.Sprintf("lost the connection to MongoDB at %s (%s). Run the statement again", hosts, message)
+		message = fmt.Sprintf("lost the connection to MongoDB at %s (%s). Check the server and the network", hosts, message)
 	case errors.Is(err, mongo.ErrClientDisconnected):
 		message = "the connection was closed while in use"
 	case command.Code != 0:

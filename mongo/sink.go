@@ -1,11 +1,11 @@
 package mongo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"reflect"
 	"strings"
@@ -31,29 +31,29 @@ type sink struct {
 	spool *os.File
 
 	// wait returns the outcome of the latest request, once it has one.
-	wait    func() error
-	written int64
+	wait             func() error
+	encoded, written int64
 	// unsure counts the documents of a request whose answer never came.
 	unsure   int64
 	reported bool
 }
 
-func (s *sink) Prepare(_ context.Context, rows iter.Seq[*tablefunc.Batch]) (func() error, error) {
-	var docs []bson.Raw
-	for batch := range rows {
-		var err error
-		if docs, err = s.layout.encode(docs, batch); err != nil {
-			return nil, err
+func (s *sink) Prepare(_ context.Context, rows *tablefunc.Batch) (func() error, error) {
+	docs, err := s.layout.encode(rows)
+	return func() error {
+		if s.encoded += int64(len(docs)); err != nil {
+			// The server may yet refuse an earlier row.
+			return s.failure(cmp.Or(s.wait(), fmt.Errorf("row %d: %w", s.encoded+1, err)))
 		}
-	}
-	if s.spool == nil {
-		return func() error { return s.start(docs) }, nil
-	}
-	return func() (err error) {
-		for i := 0; i < len(docs) && err == nil; i++ {
-			_, err = s.spool.Write(docs[i])
+		if s.spool == nil {
+			return s.start(docs)
 		}
-		return err
+		for _, doc := range docs {
+			if _, err := s.spool.Write(doc); err != nil {
+				return err
+			}
+		}
+		return nil
 	}, nil
 }
 
@@ -221,9 +221,12 @@ func (s *sink) sendSpool() error {
 
 // Close reports what a statement that failed elsewhere has left behind.
 func (s *sink) Close() error {
-	_ = s.wait() // the statement has failed already
-	if !s.reported {
+	switch err := s.wait(); {
+	case s.reported:
+	case err == nil || errors.Is(err, context.Canceled):
 		tablefunc.Warn(s.ctx, "the statement did not finish; %s", s.outcome())
+	default:
+		tablefunc.Warn(s.ctx, "%v; %s", err, s.outcome())
 	}
 	if s.spool == nil {
 		return nil

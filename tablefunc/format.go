@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"slices"
-	"sync"
 
-	"github.com/duckdb/duckdb-go/v2/mapping"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
@@ -34,8 +31,8 @@ type Target struct {
 
 // A CopyPlan is a bound COPY statement.
 type CopyPlan struct {
-	// RunRows is about how many rows are converted at a time, and so the most that one
-	// Prepare receives. 0 means 16,384.
+	// RunRows is about how many rows DuckDB gathers before threads convert them. 0 means
+	// 16,384.
 	RunRows int
 	// Open starts writing. Where the Target names a file that exists, path is a
 	// temporary name, which DuckDB renames at the end. If the statement fails, DuckDB
@@ -45,9 +42,9 @@ type CopyPlan struct {
 
 // A Sink receives the rows of a COPY.
 type Sink interface {
-	// Prepare converts a run of rows, and returns the function that writes them. It is
+	// Prepare converts some rows, and returns the function that writes them. It is
 	// called from many threads at once. The writes run one at a time, in row order.
-	Prepare(ctx context.Context, rows iter.Seq[*Batch]) (write func() error, err error)
+	Prepare(ctx context.Context, rows *Batch) (write func() error, err error)
 	// Commit runs after the last write, unless something has failed.
 	Commit(ctx context.Context) error
 	// Close always runs, last. It discards what has not been committed.
@@ -100,39 +97,37 @@ type copyTarget struct {
 	sink    Sink
 }
 
-// Prepare shares the chunks among threads, since DuckDB gives a format only one.
-func (t *copyTarget) Prepare(chunks []mapping.DataChunk, caster *capi.Caster, threads int) (func() error, error) {
-	runs := slices.Collect(slices.Chunk(chunks, max(1, (len(chunks)+threads-1)/threads)))
-	writes, failures := make([]func() error, len(runs)), make([]error, len(runs))
-	prepare := func(i int) {
-		failures[i] = t.protect(func() (err error) {
-			writes[i], err = t.sink.Prepare(t.ctx, t.batches(runs[i], caster))
-			return err
+// Write shares the chunks among threads, since DuckDB gives a format only one. A thread
+// holds one chunk, which it converts and then writes in its turn.
+func (t *copyTarget) Write(run *capi.Run) error {
+	var threads errgroup.Group
+	threads.SetLimit(run.Threads)
+	turn := make(chan struct{})
+	close(turn)
+	err := run.Each(func(chunk capi.PinnedChunk) bool {
+		mine, next := turn, make(chan struct{})
+		turn = next
+		threads.Go(func() error {
+			defer close(next)
+			write, err := t.prepare(chunk, run.Caster)
+			if <-mine; err != nil {
+				return t.fail(err)
+			}
+			return t.unlessStopped(write)
 		})
-	}
-	var others sync.WaitGroup
-	for i := range runs {
-		if i < len(runs)-1 {
-			others.Go(func() { prepare(i) })
-		} else {
-			prepare(i)
-		}
-	}
-	others.Wait()
-	return func() (err error) {
-		for i := 0; i < len(writes) && err == nil; i++ {
-			err = t.unlessStopped(writes[i])
-		}
-		return err
-	}, t.fail(cmp.Or(failures...))
+		return t.ctx.Err() == nil
+	})
+	// A run that ends early has not been written, even if no thread has noticed.
+	return cmp.Or(threads.Wait(), err, t.unlessStopped(func() error { return nil }))
 }
 
-func (t *copyTarget) batches(chunks []mapping.DataChunk, caster *capi.Caster) iter.Seq[*Batch] {
-	return func(yield func(*Batch) bool) {
-		for i, more := 0, true; i < len(chunks) && more; i++ {
-			read(chunks[i], t.columns, caster, func(b *Batch) { more = yield(b) })
-		}
-	}
+func (t *copyTarget) prepare(chunk capi.PinnedChunk, caster *capi.Caster) (write func() error, err error) {
+	defer chunk.Close()
+	err = t.protect(func() (err error) {
+		read(chunk.DataChunk, t.columns, caster, func(b *Batch) { write, err = t.sink.Prepare(t.ctx, b) })
+		return err
+	})
+	return write, err
 }
 
 func (t *copyTarget) Finalize() error {

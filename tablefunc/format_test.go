@@ -3,7 +3,6 @@ package tablefunc_test
 import (
 	"context"
 	"fmt"
-	"iter"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -19,12 +18,10 @@ type summingSink struct {
 	commit func(sum int64)
 }
 
-func (s *summingSink) Prepare(_ context.Context, rows iter.Seq[*tablefunc.Batch]) (func() error, error) {
+func (s *summingSink) Prepare(_ context.Context, rows *tablefunc.Batch) (func() error, error) {
 	var sum int64
-	for batch := range rows {
-		for row := range batch.Len() {
-			sum += batch.Column(0).Int(row)
-		}
+	for row := range rows.Len() {
+		sum += rows.Column(0).Int(row)
 	}
 	return func() error { s.sum += sum; return nil }, nil
 }
@@ -57,12 +54,10 @@ func TestEachPartitionGetsItsOwnRows(t *testing.T) {
 // A pickySink refuses every value from 1000 on.
 type pickySink struct{ summingSink }
 
-func (*pickySink) Prepare(_ context.Context, rows iter.Seq[*tablefunc.Batch]) (func() error, error) {
-	for batch := range rows {
-		for row := range batch.Len() {
-			if n := batch.Column(0).Int(row); n >= 1000 {
-				return nil, fmt.Errorf("%d is too much", n)
-			}
+func (*pickySink) Prepare(_ context.Context, rows *tablefunc.Batch) (func() error, error) {
+	for row := range rows.Len() {
+		if n := rows.Column(0).Int(row); n >= 1000 {
+			return nil, fmt.Errorf("%d is too much", n)
 		}
 	}
 	return func() error { return nil }, nil
@@ -78,5 +73,22 @@ func TestThreadsReportTheFirstBadRow(t *testing.T) {
 	for threads := 1; threads <= 9; threads++ {
 		db.Exec(t, fmt.Sprint("SET threads = ", threads))
 		db.WantError(t, "COPY (FROM range(90000)) TO "+sqltext.String(filepath.Join(t.TempDir(), "out"))+" (FORMAT picky)", "picky: 1000 is too much")
+	}
+}
+
+func TestWideRowsNeedNotFitInMemory(t *testing.T) {
+	var total int64
+	db := sqltest.Open(t, &tablefunc.Format{
+		Spec: tablefunc.Spec{Name: "summing", Doc: "Adds up."},
+		Bind: func(context.Context, tablefunc.Target) (*tablefunc.CopyPlan, error) {
+			sink := &summingSink{commit: func(sum int64) { total = sum }}
+			return &tablefunc.CopyPlan{Open: func(context.Context, string) (tablefunc.Sink, error) { return sink, nil }}, nil
+		},
+	})
+	t.Chdir(t.TempDir()) // where DuckDB spills
+	db.Exec(t, "SET threads = 2; SET memory_limit = '100MB'")
+	db.Exec(t, "COPY (SELECT 1::BIGINT, repeat('x', 8000) || range FROM range(40000)) TO 'out' (FORMAT summing)")
+	if total != 40000 {
+		t.Errorf("wrote %d rows", total)
 	}
 }

@@ -175,16 +175,14 @@ func (l *lines) format() *tf.Format {
 	}
 }
 
-func (l *lines) Prepare(_ context.Context, rows iter.Seq[*tf.Batch]) (func() error, error) {
+func (l *lines) Prepare(_ context.Context, rows *tf.Batch) (func() error, error) {
+	text, err := rows.Column(0).Cast(tf.Varchar)
+	if err != nil {
+		return nil, err
+	}
 	var out []byte
-	for batch := range rows {
-		text, err := batch.Column(0).Cast(tf.Varchar)
-		if err != nil {
-			return nil, err
-		}
-		for row := range batch.Len() {
-			out = append(text.AppendText(out, row), '\n')
-		}
+	for row := range rows.Len() {
+		out = append(text.AppendText(out, row), '\n')
 	}
 	return func() error { _, err := l.file.Write(out); return err }, nil
 }

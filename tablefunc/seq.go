@@ -16,7 +16,7 @@ import (
 //
 //	bool, integers, floats   the same
 //	string, []byte           VARCHAR, BLOB
-//	time.Time                TIMESTAMPTZ, which refuses nanoseconds
+//	time.Time                TIMESTAMPTZ; Truncate it to microseconds
 //	time.Duration            INTERVAL, likewise
 //	[16]byte                 UUID
 //	json.RawMessage          JSON

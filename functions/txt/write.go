@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -107,13 +106,11 @@ func (p *writePlan) open(ctx context.Context, path string) (_ tablefunc.Sink, er
 	return s, nil
 }
 
-func (s *sink) Prepare(_ context.Context, batches iter.Seq[*tablefunc.Batch]) (func() error, error) {
+func (s *sink) Prepare(_ context.Context, batch *tablefunc.Batch) (func() error, error) {
 	r := s.runs.Get().(*run)
 	*r = run{text: r.text[:0], ends: r.ends[:0], spare: r.spare}
-	for batch := range batches {
-		if err := s.format.appendRows(r, batch); err != nil {
-			return nil, err
-		}
+	if err := s.format.appendRows(r, batch); err != nil {
+		return nil, err
 	}
 	s.unsafe.Add(r.unsafe)
 	s.shortened.Add(r.shortened)

@@ -100,7 +100,6 @@ int duckdb_v2_copy_to_init_get_bind_data(ref, void **, ref *);
 int duckdb_v2_copy_to_init_get_file_path(ref, text *, ref *);
 int duckdb_v2_copy_to_init_set_init_data(ref, opaque *, ref *);
 int duckdb_v2_copy_to_batch_get_bind_data(ref, void **, ref *);
-int duckdb_v2_copy_to_batch_get_init_data(ref, void **, ref *);
 int duckdb_v2_copy_to_batch_take_input(ref, ref *, ref *);
 int duckdb_v2_copy_to_batch_set_batch_data(ref, opaque *, ref *);
 int duckdb_v2_copy_to_flush_get_batch_data(ref, void **, ref *);

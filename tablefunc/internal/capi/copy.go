@@ -4,10 +4,7 @@ package capi
 import "C"
 
 import (
-	"errors"
-	"path/filepath"
 	"strconv"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
@@ -27,9 +24,8 @@ type Copy interface {
 
 // A Target is one file that a Copy writes.
 type Target interface {
-	// Prepare runs on many threads. The functions that it returns run one at a time.
-	// It borrows the chunks and the caster, which it may share among so many threads.
-	Prepare(chunks []mapping.DataChunk, caster *Caster, threads int) (flush func() error, err error)
+	// Write borrows a run. Runs come one at a time, in row order.
+	Write(run *Run) error
 	Finalize() error
 	Close()
 }
@@ -59,9 +55,6 @@ func (f *Format) RegisterV2(ext Extension) error {
 type boundCopy struct {
 	Copy
 	columns []Column
-	name    string // the last element of the path
-	// split says that the rows go to several files, as with PARTITION_BY.
-	split atomic.Bool
 }
 
 func (b *boundCopy) Close() { destroyColumns(b.columns) }
@@ -73,7 +66,7 @@ func gadwallCopyBind(info, context C.ref, failure *C.ref) {
 		var path C.text
 		must(C.duckdb_v2_copy_to_bind_get_user_data(info, &cell, nil))
 		must(C.duckdb_v2_copy_to_bind_get_file_path(info, &path, nil))
-		bound := &boundCopy{columns: copyColumns(info), name: filepath.Base(goString(path))}
+		bound := &boundCopy{columns: copyColumns(info)}
 		must(C.duckdb_v2_copy_to_bind_set_bind_data(info, holdV2(bound), nil))
 		options := copyOptions(info)
 		defer options.destroy()
@@ -127,11 +120,7 @@ func gadwallCopyInit(info, context C.ref, failure *C.ref) {
 		var path C.text
 		must(C.duckdb_v2_copy_to_init_get_bind_data(info, &cell, nil))
 		must(C.duckdb_v2_copy_to_init_get_file_path(info, &path, nil))
-		bound := held[*boundCopy](cell)
-		if name := filepath.Base(goString(path)); name != bound.name && name != "tmp_"+bound.name {
-			bound.split.Store(true)
-		}
-		target, err := bound.Open(callerV2(context), goString(path))
+		target, err := held[*boundCopy](cell).Open(callerV2(context), goString(path))
 		if err != nil {
 			return err
 		}
@@ -140,81 +129,73 @@ func gadwallCopyInit(info, context C.ref, failure *C.ref) {
 	})
 }
 
-// A batch is a run of rows on its way to a file. Where there are several, the engine
-// names any of them to the batch callback, and the right one only to the flush. The
-// rows then wait to be prepared there.
-type batch struct {
+// A Run is some rows on their way to a file. The engine may keep them on disk.
+type Run struct {
+	// Caster may be shared among as many goroutines as Threads.
+	Caster  *Caster
+	Threads int
 	rows    C.ref
 	columns []Column
-	target  Target
-	flush   func() error
 }
 
-func (b *batch) prepare(target Target, context C.ref) error {
-	defer b.Close()
-	b.target = target
-	threads, _ := strconv.Atoi(setting(clientOf(context), "threads")) // the engine wrote it
-	return withChunks(b.rows, b.columns, func(chunks []mapping.DataChunk) (err error) {
-		b.flush, err = target.Prepare(chunks, &Caster{factory: factoryOf(context)}, max(threads, 1))
-		return err
-	})
-}
-
-func (b *batch) Close() {
-	if rows := b.rows; rows != nil {
+// Close frees the rows.
+func (r *Run) Close() {
+	if rows := r.rows; rows != nil {
 		C.duckdb_v2_column_data_collection_destroy(&rows)
-		b.rows = nil
+		r.rows = nil
 	}
 }
 
-//export gadwallCopyBatch
-func gadwallCopyBatch(info, context C.ref, failure *C.ref) {
-	guardV2(failure, func() error {
-		var cell, target unsafe.Pointer
-		var rows C.ref
-		must(C.duckdb_v2_copy_to_batch_get_bind_data(info, &cell, nil))
-		must(C.duckdb_v2_copy_to_batch_get_init_data(info, &target, nil))
-		must(C.duckdb_v2_copy_to_batch_take_input(info, &rows, nil))
-		bound := held[*boundCopy](cell)
-		b := &batch{rows: rows, columns: bound.columns}
-		if !bound.split.Load() {
-			if err := b.prepare(held[Target](target), context); err != nil {
-				return err
-			}
-		}
-		must(C.duckdb_v2_copy_to_batch_set_batch_data(info, holdV2(b), nil))
-		return nil
-	})
+// A PinnedChunk is a part of a Run that stays in memory until it is closed.
+type PinnedChunk struct {
+	mapping.DataChunk
+	scan C.ref
 }
 
-// withChunks lends all the chunks of a collection at once. Each has a scan state of its
-// own, which keeps its memory in place.
-func withChunks(rows C.ref, columns []Column, use func([]mapping.DataChunk) error) error {
+// Close may be called from any goroutine, before the Run has ended.
+func (c PinnedChunk) Close() {
+	mapping.DestroyDataChunk(&c.DataChunk)
+	C.duckdb_v2_column_data_collection_worker_scan_state_destroy(&c.scan)
+}
+
+// Each gives the chunks to take, in order, until that returns false. It must close them.
+func (r *Run) Each(take func(PinnedChunk) bool) error {
 	var shared C.ref
-	must(C.duckdb_v2_column_data_collection_shared_scan_state_create(rows, &shared, nil))
+	must(C.duckdb_v2_column_data_collection_shared_scan_state_create(r.rows, &shared, nil))
 	defer C.duckdb_v2_column_data_collection_shared_scan_state_destroy(&shared)
-	types := make([]mapping.LogicalType, len(columns))
-	for i, c := range columns {
+	types := make([]mapping.LogicalType, len(r.columns))
+	for i, c := range r.columns {
 		types[i] = c.Type
 	}
-	var chunks []mapping.DataChunk
 	for {
-		var worker C.ref
-		must(C.duckdb_v2_column_data_collection_worker_scan_state_create(rows, &worker, nil))
-		defer C.duckdb_v2_column_data_collection_worker_scan_state_destroy(&worker)
-		chunk := mapping.CreateDataChunk(types)
-		defer mapping.DestroyDataChunk(&chunk)
+		chunk := PinnedChunk{DataChunk: mapping.CreateDataChunk(types)}
+		must(C.duckdb_v2_column_data_collection_worker_scan_state_create(r.rows, &chunk.scan, nil))
 		var more C.bool
-		switch err := try(func(failure *C.ref) C.int {
-			return C.duckdb_v2_column_data_collection_scan(rows, shared, worker, C.ref(chunk.Ptr), &more, failure)
-		}); {
-		case err != nil:
+		if err := try(func(failure *C.ref) C.int {
+			return C.duckdb_v2_column_data_collection_scan(r.rows, shared, chunk.scan, C.ref(chunk.Ptr), &more, failure)
+		}); err != nil || !more {
+			chunk.Close()
 			return err
-		case !bool(more):
-			return use(chunks)
 		}
-		chunks = append(chunks, chunk)
+		if !take(chunk) {
+			return nil
+		}
 	}
+}
+
+// gadwallCopyBatch leaves the work to the flush. Where there are several files, as with
+// PARTITION_BY, the engine names the right one only there.
+//
+//export gadwallCopyBatch
+func gadwallCopyBatch(info, _ C.ref, failure *C.ref) {
+	guardV2(failure, func() error {
+		var cell unsafe.Pointer
+		var rows C.ref
+		must(C.duckdb_v2_copy_to_batch_get_bind_data(info, &cell, nil))
+		must(C.duckdb_v2_copy_to_batch_take_input(info, &rows, nil))
+		must(C.duckdb_v2_copy_to_batch_set_batch_data(info, holdV2(&Run{rows: rows, columns: held[*boundCopy](cell).columns}), nil))
+		return nil
+	})
 }
 
 //export gadwallCopyFlush
@@ -223,16 +204,11 @@ func gadwallCopyFlush(info, context C.ref, failure *C.ref) {
 		var cell, file unsafe.Pointer
 		must(C.duckdb_v2_copy_to_flush_get_batch_data(info, &cell, nil))
 		must(C.duckdb_v2_copy_to_flush_get_init_data(info, &file, nil))
-		b, target := held[*batch](cell), held[Target](file)
-		if b.target == nil {
-			if err := b.prepare(target, context); err != nil {
-				return err
-			}
-		}
-		if b.target != target {
-			return errors.New("the directory has the name of one of its files: give it another")
-		}
-		return b.flush()
+		run := held[*Run](cell)
+		defer run.Close()
+		threads, _ := strconv.Atoi(setting(clientOf(context), "threads")) // the engine wrote it
+		run.Caster, run.Threads = &Caster{factory: factoryOf(context)}, max(threads, 1)
+		return held[Target](file).Write(run)
 	})
 }
 
