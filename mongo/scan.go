@@ -211,13 +211,17 @@ func reportAbsent(ctx context.Context, asked map[string]bool, found map[string]i
 }
 
 func listFields(counts map[string]int64) string {
-	const most = 10
 	var parts []string
 	for _, path := range slices.Sorted(maps.Keys(counts)) {
-		if len(parts) == most {
-			return strings.Join(parts, ", ") + " and more"
-		}
 		parts = append(parts, fmt.Sprintf("%q (%s)", path, count(counts[path], "value")))
+	}
+	return listSome(parts)
+}
+
+func listSome(parts []string) string {
+	const most = 10
+	if len(parts) > most {
+		return strings.Join(parts[:most], ", ") + " and more"
 	}
 	return strings.Join(parts, ", ")
 }

@@ -153,24 +153,35 @@ func (s *schema) needsSample() bool {
 // infer settles what the arguments left open.
 func (s *schema) infer(ctx context.Context, seen *sample) {
 	if s.sawAll = seen.complete; s.listed {
-		names := make([]string, len(s.columns))
-		for i, c := range s.columns {
-			if names[i] = c.name; c.layout == nil {
-				s.columns[i].layout = seen.layoutOf(seen.root.at(c.path))
-			}
-		}
-		for i, name := range tablefunc.UniqueNames(names) {
-			s.columns[i].name = name
-		}
-		return
+		s.inferTypes(seen)
+	} else {
+		s.inferColumns(ctx, seen)
 	}
+	if renamed := slices.Compact(slices.Sorted(slices.Values(seen.renamed))); len(renamed) > 0 {
+		tablefunc.Warn(ctx, "SQL names ignore case and are never empty, so it reads the key %s; columns can choose other names", listSome(renamed))
+	}
+}
+
+func (s *schema) inferTypes(seen *sample) {
+	names := make([]string, len(s.columns))
+	for i, c := range s.columns {
+		if names[i] = c.name; c.layout == nil {
+			s.columns[i].layout = seen.layoutOf(seen.root.at(c.path))
+		}
+	}
+	for i, name := range tablefunc.UniqueNames(names) {
+		s.columns[i].name = name
+	}
+}
+
+func (s *schema) inferColumns(ctx context.Context, seen *sample) {
 	keys := seen.root.keys
 	if seen.root.isMap() {
 		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return seen.root.fields[key].total()*10 < seen.documents() })
 		s.extra = cmp.Or(s.extra, tablefunc.UniqueNames(append(slices.Clone(keys), "_extra"))[len(keys)])
 		tablefunc.Warn(ctx, "the documents have too many different fields for a column each; the rest are in the JSON column %q", s.extra)
 	}
-	for i, name := range namesOf(keys) {
+	for i, name := range seen.namesOf(&seen.root, keys) {
 		s.columns = append(s.columns, column{name, keys[i : i+1], seen.layoutOf(seen.root.fields[keys[i]])})
 	}
 	if len(keys) == 0 { // a table needs a column

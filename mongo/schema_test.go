@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 const uuid = `{"$binary": {"base64": "AAAAAAAAAAAAAAAAAAAAAQ==", "subType": "04"}}`
@@ -50,8 +51,8 @@ func TestInferredTypes(t *testing.T) {
 		f.insert("c", docs...)
 		f.want(fmt.Sprintf("SELECT any_value(typeof(v)) || ': ' || string_agg(coalesce(v::VARCHAR, 'NULL'), ', ') FROM @c[[filter = '{case: %d}']]", i), test.want)
 	}
-	if warnings := f.Warnings(); warnings != "" {
-		t.Error(warnings)
+	if notices := slices.DeleteFunc(f.Notices(), func(n tablefunc.Notice) bool { return n.Verbose || strings.Contains(n.Text, `"a" as a_1`) }); len(notices) > 0 {
+		t.Error(notices)
 	}
 }
 
@@ -99,6 +100,14 @@ func TestLateFields(t *testing.T) {
 	if strings.Contains(f.Warnings(), "middle") {
 		t.Error("extra holds the field, yet it is called missed")
 	}
+}
+
+func TestAStraySpellingTakesNoName(t *testing.T) {
+	f := open(t)
+	const usual = `{"status": "a", "o": {"k": 1}}`
+	f.insert("c", `{"Status": "x", "o": {"K": 5}}`, usual, usual)
+	f.want("SELECT count(status), count(Status_1), sum(o.k), sum(o.K_1) FROM @c", "2|1|2|5")
+	sqltest.Contains(t, f.Warnings(), `"K" as K_1, "Status" as Status_1`)
 }
 
 func TestAwkwardKeys(t *testing.T) {

@@ -2,6 +2,8 @@ package mongo
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -44,6 +46,8 @@ type sample struct {
 	shapes int
 	// complete says that these are all the documents of the scan.
 	complete bool
+	// renamed describes the keys that layouts have given another name.
+	renamed []string
 }
 
 func (s *sample) add(doc []byte) error { return s.observe(&s.root, document(doc), 0) }
@@ -254,7 +258,7 @@ func (s *sample) mapLayout(at *shape) *layout {
 func (s *sample) structLayout(at *shape, keys []string) *layout {
 	l := &layout{keys: keys}
 	var fields tablefunc.Struct
-	for i, name := range namesOf(keys) {
+	for i, name := range s.namesOf(at, keys) {
 		l.children = append(l.children, s.layoutOf(at.fields[keys[i]]))
 		fields = append(fields, tablefunc.Column{Name: name, Type: l.children[i].typ})
 	}
@@ -262,15 +266,17 @@ func (s *sample) structLayout(at *shape, keys []string) *layout {
 	return l
 }
 
-// namesOf returns an SQL name for each of some distinct keys. Which of Name and name
-// gains a suffix does not depend on which came first.
-func namesOf(keys []string) []string {
-	sorted := slices.Sorted(slices.Values(keys))
-	unique := tablefunc.UniqueNames(sorted)
+// namesOf returns an SQL name for each of some keys of a place. Of Name and name, the
+// commoner keeps its name, so that a stray spelling takes no column's place.
+func (s *sample) namesOf(at *shape, keys []string) []string {
+	ranked := slices.SortedFunc(slices.Values(keys), func(a, b string) int {
+		return cmp.Or(cmp.Compare(at.fields[b].total(), at.fields[a].total()), cmp.Compare(a, b))
+	})
 	names := make([]string, len(keys))
-	for i, key := range keys {
-		at, _ := slices.BinarySearch(sorted, key)
-		names[i] = unique[at]
+	for i, name := range tablefunc.UniqueNames(ranked) {
+		if names[slices.Index(keys, ranked[i])] = name; name != ranked[i] {
+			s.renamed = append(s.renamed, fmt.Sprintf("%q as %s", ranked[i], name))
+		}
 	}
 	return names
 }
