@@ -37,14 +37,14 @@ func Create(path string) (*File, error) {
 // Write also keeps the disk busy in the background, so that Commit has little to wait for.
 func (f *File) Write(p []byte) (int, error) {
 	const syncEvery = 16 << 20
-	if f.unsynced += len(p); f.unsynced > syncEvery && f.syncing.TryGo(f.Sync) {
+	if f.unsynced += len(p); f.unsynced > syncEvery && f.syncing.TryGo(f.File.Sync) {
 		f.unsynced = 0
 	}
 	return f.File.Write(p)
 }
 
-// sync keeps the error of an earlier Sync, which the system reports only once.
-func (f *File) sync() error { return errors.Join(f.syncing.Wait(), f.Sync()) }
+// Sync also returns a failure in the background, which the system reports only once.
+func (f *File) Sync() error { return errors.Join(f.syncing.Wait(), f.File.Sync()) }
 
 // Commit makes the file durable and gives it its name, replacing any file that has it.
 func (f *File) Commit() error {
@@ -53,7 +53,7 @@ func (f *File) Commit() error {
 			return err
 		}
 	}
-	if err := errors.Join(f.sync(), f.Close()); err != nil {
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
 		return err
 	}
 	err := os.Rename(f.Name(), f.path)
@@ -64,7 +64,7 @@ func (f *File) Commit() error {
 // CommitNew is Commit under a name in the same folder that no file has yet. After an
 // error that matches [fs.ErrExist] it may be tried with another name.
 func (f *File) CommitNew(path string) error {
-	if err := f.sync(); err != nil {
+	if err := f.Sync(); err != nil {
 		return err
 	}
 	// A link, unlike a rename, fails if another writer has just taken the name.
