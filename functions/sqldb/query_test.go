@@ -122,6 +122,10 @@ func TestURLsOfServers(t *testing.T) {
 				t.Error(message)
 			}
 		}
+		wrong := strings.Replace(r.url, dbtest.Password, "wrong", 1)
+		if message := r.WantError(t, "FROM "+call("sql_query", wrong, "SELECT 1"), dbtest.User); strings.Contains(message, "TLS") {
+			t.Errorf("a wrong password is blamed on TLS: %s", message)
+		}
 		if message := r.WantError(t, "FROM "+call("sql_query", r.server.JDBC(), "SELEC", login...), "syntax"); strings.Contains(message, dbtest.Password) {
 			t.Error(message)
 		}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/url"
@@ -96,7 +97,9 @@ func postgresConnector(a *address) (func(context.Context) (conn, error), error) 
 	}
 	return func(ctx context.Context) (conn, error) {
 		pg, err := pgconn.ConnectConfig(ctx, config)
-		if err != nil {
+		if refusal := new(pgconn.PgError); errors.As(err, &refusal) && refusal.Code == wrongPassword {
+			return nil, refusal // without the attempts before it, such as one with TLS
+		} else if err != nil {
 			return nil, err
 		}
 		c := &postgresConn{pg: pg}
@@ -108,6 +111,8 @@ func postgresConnector(a *address) (func(context.Context) (conn, error), error) 
 		return c, nil
 	}, nil
 }
+
+const wrongPassword = "28P01"
 
 // readBuffer saves system calls where the drivers would read a few kilobytes at a time.
 const readBuffer = 128 << 10
