@@ -47,7 +47,7 @@ bench: build extension
 
 demo: build
 	@$(NEED) mongod:mongodb || true # the demo has a way without a server
-	go run ./internal/demo
+	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" go run ./internal/demo
 
 docs: build
 	$(GADWALL) functions --markdown > docs/functions.md
