@@ -97,17 +97,18 @@ type copyTarget struct {
 	sink    Sink
 }
 
-// Write shares the chunks among threads, since DuckDB gives a format only one. A thread
-// holds one chunk, which it converts and then writes in its turn.
+// Write shares the chunks among goroutines, since DuckDB gives a format only one thread.
+// Each holds one chunk, which it converts and then writes in its turn.
 func (t *copyTarget) Write(run *capi.Run) error {
-	var threads errgroup.Group
-	threads.SetLimit(run.Threads)
+	var group errgroup.Group
+	// One goroutine deals. The spare ones keep the cores busy while others wait for their turn.
+	group.SetLimit(1 + 2*run.Threads)
 	turn := make(chan struct{})
 	close(turn)
-	err := run.Each(func(chunk capi.PinnedChunk) bool {
+	deal := func(chunk capi.PinnedChunk) bool {
 		mine, next := turn, make(chan struct{})
 		turn = next
-		threads.Go(func() error {
+		group.Go(func() error {
 			defer close(next)
 			write, err := t.prepare(chunk, run.Caster)
 			if <-mine; err != nil {
@@ -116,9 +117,11 @@ func (t *copyTarget) Write(run *capi.Run) error {
 			return t.unlessStopped(write)
 		})
 		return t.ctx.Err() == nil
-	})
-	// A run that ends early has not been written, even if no thread has noticed.
-	return cmp.Or(threads.Wait(), err, t.unlessStopped(func() error { return nil }))
+	}
+	// This goroutine is locked to DuckDB's thread, and so is slow to wake for each chunk.
+	group.Go(func() error { return t.protect(func() error { return run.Each(deal) }) })
+	// A run that ends early has not been written, even if no goroutine has noticed.
+	return cmp.Or(group.Wait(), t.unlessStopped(func() error { return nil }))
 }
 
 func (t *copyTarget) prepare(chunk capi.PinnedChunk, caster *capi.Caster) (write func() error, err error) {

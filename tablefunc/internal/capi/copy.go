@@ -131,8 +131,9 @@ func gadwallCopyInit(info, context C.ref, failure *C.ref) {
 
 // A Run is some rows on their way to a file. The engine may keep them on disk.
 type Run struct {
-	// Caster may be shared among as many goroutines as Threads.
-	Caster  *Caster
+	// Caster may be shared among goroutines.
+	Caster *Caster
+	// Threads is the engine's setting of that name.
 	Threads int
 	rows    C.ref
 	columns []Column
