@@ -56,6 +56,16 @@ func TestShardedCluster(t *testing.T) {
 			t.Errorf("the router asked a shard for more %d times", n)
 		}
 	}
+
+	// Unordered rows reach each shard in bulk, and a refusal on one is counted exactly.
+	f.want(copyTo("SELECT -1 - range _id, -1 - range v FROM range(2000)", "'c', ordered false"), "2000")
+	for _, shard := range cluster.Shards {
+		if n := shard.Run(t, f.database, `{"count": "system.profile", "query": {"op": "insert"}}`).Lookup("n").AsInt64(); n == 0 || n > 10 {
+			t.Errorf("a shard was sent %d inserts", n)
+		}
+	}
+	f.wantError(copyTo("SELECT -2100 + range _id, -2100 + range v FROM range(150)", "'c', ordered false"), "refused row 101", "100 documents had been written")
+	f.want("SELECT count(*) FROM @c", "12100")
 }
 
 func certificate(t *testing.T) (path string) {

@@ -32,6 +32,8 @@ func (p *pool) format() *tablefunc.Format {
 				{Name: "write_mode", Type: tablefunc.Enum{insertMode, replaceMode, updateMode}, Default: insertMode,
 					Doc: "Insert, replace the document with the same key, or set the row's fields in it. The last two insert where there is none."},
 				{Name: "key", Type: names, Default: "_id", Doc: "The fields that replace and update match."},
+				{Name: "ordered", Type: tablefunc.Boolean, Default: "true",
+					Doc: "False lets the server insert the documents of a request in any order, and go on past one that it refuses. Give it for a sharded collection."},
 				{Name: "object_ids", Type: names, Doc: "Paths of text that is written as ObjectId, such as ['_id', 'items.product']."},
 				databaseParam, connectionParam,
 			}, loginParams),
@@ -64,7 +66,11 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 	if mode == insertMode && options.Has("key") {
 		return nil, errors.New("key needs the write_mode 'replace' or 'update'")
 	}
+	ordered := options.Bool("ordered")
 	if mode != insertMode {
+		if !ordered {
+			return nil, errors.New("ordered false needs the write_mode 'insert': of two rows with one key, the later must win")
+		}
 		if err := checkUpsert(layout, mode, keys); err != nil {
 			return nil, err
 		}
@@ -81,7 +87,7 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 		if !c.acknowledged {
 			tablefunc.Warn(ctx, "with w=0 in the connection string, documents that the server refuses are lost without an error")
 		}
-		s := &sink{ctx: ctx, client: c, target: c.Database(database).Collection(options.String("collection")), layout: layout, mode: mode, keys: keys}
+		s := &sink{ctx: ctx, client: c, target: c.Database(database).Collection(options.String("collection")), layout: layout, mode: mode, keys: keys, ordered: ordered}
 		s.wait = func() error { return nil }
 		if isRead(ctx, place{database, s.target.Name()}) {
 			s.spool, err = os.CreateTemp("", "gadwall-*.bson")

@@ -78,6 +78,14 @@ func TestFailureSaysWhatWasWritten(t *testing.T) {
 	sqltest.Contains(t, warnings, "did not finish; "+f.Rows(t, f.sql("SELECT count(*) FROM @d"))[0]+" documents had been written")
 }
 
+func TestUnorderedInsertsAreCountedExactly(t *testing.T) {
+	f := open(t)
+	f.insert("c", `{"_id": 5000}`, `{"_id": 5100}`)
+	f.wantError(copyTo("SELECT range _id FROM range(20000)", "'c', ordered false"), "refused row 5001", "duplicate key", "6142 documents had been written")
+	f.want("SELECT count(*) FROM @c", "6144")
+	f.wantError(copyTo("SELECT 1 _id", "'c', ordered false, write_mode 'replace'"), "needs the write_mode 'insert'")
+}
+
 func TestTheFirstFailureIsNotLost(t *testing.T) {
 	f := open(t)
 	const rows = "SELECT if(range = %d, 0, range) _id, if(range = 4200, %s, NULL)::DATE d FROM range(10000)"

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -26,6 +27,8 @@ type sink struct {
 	layout *rowLayout
 	mode   string
 	keys   []string
+	// ordered says that the server must keep the order within a request too.
+	ordered bool
 	// spool holds the documents back while the statement is reading the same
 	// collection, whose cursor would otherwise meet them.
 	spool *os.File
@@ -97,7 +100,7 @@ func (s *sink) insert(docs []bson.Raw, previous func() error) error {
 	request[len(docs)-1] = gate{docs[len(docs)-1], previous}
 	ctx, cancel := withGrace(s.ctx)
 	defer cancel()
-	_, err := s.target.Clone(withoutIDs()).InsertMany(ctx, request)
+	_, err := s.target.Clone(withoutIDs()).InsertMany(ctx, request, options.InsertMany().SetOrdered(s.ordered))
 	if err := previous(); err != nil {
 		return err
 	}
@@ -158,15 +161,22 @@ func (s *sink) refuseHexTwins(docs []bson.Raw, key string) error {
 	}
 }
 
-// account counts what an ordered request wrote: all that came before its first failure.
+// account counts what a request wrote: if ordered, all before its first failure, and
+// otherwise all but its failures.
 func (s *sink) account(documents int, err error) error {
 	var partial mongo.BulkWriteException
 	switch {
 	case err == nil:
 		s.written += int64(documents)
 	case errors.As(err, &partial) && len(partial.WriteErrors) > 0:
-		s.written += int64(partial.WriteErrors[0].Index)
-		return fmt.Errorf("the server refused row %d: %s", s.written+1, partial.WriteErrors[0].Message)
+		first := slices.MinFunc(partial.WriteErrors, func(a, b mongo.BulkWriteError) int { return cmp.Compare(a.Index, b.Index) })
+		row := s.written + int64(first.Index) + 1
+		if s.ordered {
+			s.written += int64(first.Index)
+		} else {
+			s.written += int64(documents - len(partial.WriteErrors))
+		}
+		return fmt.Errorf("the server refused row %d: %s", row, first.Message)
 	case !hasCode(err, codeUnauthorized):
 		s.unsure = int64(documents)
 	}

@@ -90,8 +90,9 @@ func withMongo(suite func(mongoBench) error) func(*bench) error {
 	}
 }
 
-func (m mongoBench) copyTo(collection, query string) string {
-	return fmt.Sprintf("COPY (%s) TO '%s' (FORMAT mongo, collection '%s', object_ids '_id');", query, m.uri, collection)
+func (m mongoBench) copyTo(collection, query string, options ...string) string {
+	options = append(options, "object_ids '_id'")
+	return fmt.Sprintf("COPY (%s) TO '%s' (FORMAT mongo, collection '%s', %s);", query, m.uri, collection, strings.Join(options, ", "))
 }
 
 // load runs statements, and lets the server finish writing before anything is timed.
@@ -180,12 +181,19 @@ func shardedSuite(b *bench) error {
 	}
 	defer cluster.Stop()
 	m, n := mongoBench{b, cluster.Router, cluster.Router.URI("bench")}, b.rows(300_000)
-	err = m.server.Admin(bson.D{{Key: "shardCollection", Value: "bench.flat"}, {Key: "key", Value: bson.M{"n": "hashed"}}})
-	if err = errors.Join(err, m.load(m.copyTo("flat", fmt.Sprintf(flatDocuments, n)))); err != nil {
+	shard := func(collection string) error {
+		return errors.Join(m.server.Client.Database("bench").Collection(collection).Drop(context.Background()),
+			m.server.Admin(bson.D{{Key: "shardCollection", Value: "bench." + collection}, {Key: "key", Value: bson.M{"n": "hashed"}}}))
+	}
+	write := func(label, option string) command {
+		return command{label: label, args: m.sql(m.copyTo("copy", fmt.Sprintf(flatDocuments, n/30), option)), before: func() error { return shard("copy") }}
+	}
+	if err := errors.Join(shard("flat"), m.load(m.copyTo("flat", fmt.Sprintf(flatDocuments, n), "ordered false"))); err != nil {
 		return err
 	}
 	const sum = "SELECT sum(quantity) FROM %s WHERE quantity = 5"
 	return errors.Join(
+		m.compare(write("`FORMAT mongo`, two shards, `ordered false`", "ordered false"), write("the same in order", "ordered true")),
 		m.compare(m.readAll("`mongo_query`, two shards", m.source("flat", ""), n), m.cursor("flat", n, 0),
 			m.readAll("the same with `partitions = 4`", m.source("flat", ", partitions = 4"), n)),
 		m.compare(command{label: "`mongo_scan`, two shards, 1% match", args: m.sql(fmt.Sprintf(sum, "mongo_scan('"+m.uri+"', 'bench', 'flat')"))},
