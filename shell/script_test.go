@@ -328,7 +328,12 @@ func TestSignalsEndAScript(t *testing.T) {
 		busy.ask(t, ".bail off\nSELECT 1;\n.once out.txt\n"+endless+" WHERE range % 10 = 0; SELECT 2;", "1")
 		sqltest.Eventually(t, "rows are written", func() bool {
 			files, _ := os.ReadDir(u.home)
-			return len(files) == 1 && u.read(files[0].Name()) != ""
+			if len(files) != 1 {
+				return false
+			}
+			// Reading the file might never catch up with its end.
+			info, err := files[0].Info()
+			return err == nil && info.Size() > 0
 		})
 		noError(t, busy.Process.Signal(sig))
 		if sig == syscall.SIGINT {
