@@ -26,7 +26,7 @@ import (
 )
 
 // testedVersions are the engines against which capi.h has been checked.
-var testedVersions = []string{"v2.0.0"}
+var testedVersions = []string{"v2.0.1"}
 
 // StableOnly is set by a loadable extension before anything else. Its host offers
 // only the stable part of API v1.
