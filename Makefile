@@ -1,5 +1,5 @@
-# Programs that a target needs, as program:conda-forge-package. See internal/tools/need.sh.
-NEED := internal/tools/need.sh
+# Programs that a target needs, as program:conda-forge-package. See internal/testkit/tools/need.sh.
+NEED := internal/testkit/tools/need.sh
 TEST_TOOLS := mongod:mongodb mongodump:mongo-tools initdb:postgresql mysqld:mysql-server mysql:mysql-client \
 	unzip:unzip bzip2:bzip2 xz:xz zstd:zstd lz4:lz4-c lzop:lzop \
 	duckdb:duckdb-cli python:python-duckdb python:pyarrow zsh:zsh
@@ -26,7 +26,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(PREFIX)/$(GADWALL)"
 
 dist: build extension
-	go run ./internal/dist -version "$(VERSION)" $(GADWALL) $(EXTENSION)
+	go run ./internal/cmd/dist -version "$(VERSION)" $(GADWALL) $(EXTENSION)
 
 # The race detector cannot be combined with the build mode that CI sets.
 # The slowest package is named first, so that the others run beside it.
@@ -43,18 +43,18 @@ lint:
 # BENCH takes flags and suites, such as BENCH="-scale 10 mongo".
 bench: build extension
 	@$(NEED) $(BENCH_TOOLS)
-	go run ./internal/bench $(BENCH)
+	go run ./internal/cmd/bench $(BENCH)
 
 demo: build
 	@$(NEED) mongod:mongodb || true # the demo has a way without a server
-	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" go run ./internal/demo
+	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" go run ./internal/cmd/demo
 
 docs: build
 	$(GADWALL) functions --markdown > docs/functions.md
 
 # Records the public surface as released. A line that this removes is a break for users.
 surface: build
-	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" go test ./internal/surface -count=1 -update
+	GADWALL_BINARY="$(CURDIR)/$(GADWALL)" go test ./internal/testkit/surface -count=1 -update
 
 clean:
 	rm -rf bin dist

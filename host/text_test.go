@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/host"
-	"github.com/gadwall-db/gadwall/internal/mongotest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func writeZip(t *testing.T, path string, texts ...string) {

@@ -16,8 +16,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/gadwall-db/gadwall/internal/mongotest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func must[T any](v T, err error) T {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func copyTo(query, options string) string {

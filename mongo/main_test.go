@@ -12,9 +12,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gadwall-db/gadwall/internal/mongotest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/mongo"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/mongotest"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 // atExit has what ends with the tests: the binary and the servers, which start on first use.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

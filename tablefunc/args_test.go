@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	tf "github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	tf "github.com/gadwall-db/gadwall/tablefunc"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )

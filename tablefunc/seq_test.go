@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	tf "github.com/gadwall-db/gadwall/tablefunc"
 )
 

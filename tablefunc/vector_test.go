@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	tf "github.com/gadwall-db/gadwall/tablefunc"
 )
 

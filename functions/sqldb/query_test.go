@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb"
-	"github.com/gadwall-db/gadwall/internal/dbtest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func TestParameters(t *testing.T) {

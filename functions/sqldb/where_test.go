@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 var awkwardTexts = []string{"", "a", "A", "a ", "ab", "B", "/api/x", "/api0", "é", "e", "É", "z", "ß", "ss", "中", "😀", "it's", `\`, `\' OR 1=1 --`, "%", "1", "01", "\x7f"}

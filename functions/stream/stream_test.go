@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/functions/stream"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func TestConstantsAndCounters(t *testing.T) {

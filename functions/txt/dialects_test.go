@@ -13,7 +13,7 @@ import (
 
 	_ "github.com/mattn/go-sqlite3"
 
-	"github.com/gadwall-db/gadwall/internal/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 )
 
 func TestMain(m *testing.M) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/internal/textfile"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )

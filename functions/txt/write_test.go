@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func copyTo(path, rows, options string) string {

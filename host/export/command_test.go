@@ -10,9 +10,9 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/gadwall-db/gadwall/internal/dbtest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func TestTheCommand(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/host/export"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func TestEveryType(t *testing.T) {

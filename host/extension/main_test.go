@@ -16,12 +16,12 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/host"
-	"github.com/gadwall-db/gadwall/internal/dbtest"
-	"github.com/gadwall-db/gadwall/internal/mongotest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/stock"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/stock"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 var (

@@ -10,9 +10,9 @@ import (
 
 	_ "github.com/mattn/go-sqlite3"
 
-	"github.com/gadwall-db/gadwall/internal/dbtest"
-	"github.com/gadwall-db/gadwall/internal/mongotest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 // corpus returns one of Addax's own files, with its paths moved to the site and each

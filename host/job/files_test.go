@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func fromText(parameters ...string) string {

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/host/job"
-	"github.com/gadwall-db/gadwall/internal/dbtest"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/host/job"
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func constants(columns string) string {

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func pack(t testing.TB, plain []byte) []byte {

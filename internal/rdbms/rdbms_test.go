@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/stock"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/stock"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 // probe is the extension in testdata, and load the statement that loads it.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/stock"
+	"github.com/gadwall-db/gadwall/internal/testkit/stock"
 )
 
 // python returns a command that runs a script, in which load is the LOAD statement.

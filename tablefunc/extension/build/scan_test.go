@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/stock"
+	"github.com/gadwall-db/gadwall/internal/testkit/stock"
 )
 
 func TestEveryTypeArrivesAsTheHostReadsItsText(t *testing.T) {

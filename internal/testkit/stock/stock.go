@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 // Outside makes dir a module of its own with one main.go, which requires this checkout

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func init() { suites["shell"] = shellSuite }

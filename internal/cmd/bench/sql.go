@@ -5,9 +5,9 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/gadwall-db/gadwall/internal/dbtest"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func init() {

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func init() { suites["extension"] = withMongo(extensionSuite) }

@@ -7,7 +7,7 @@ import (
 
 	_ "github.com/go-sql-driver/mysql" // the driver "mysql"
 
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 var mysql = &engine{

@@ -2,7 +2,7 @@
 # need.sh PROGRAM:PACKAGE... makes each program available to tests and benchmarks.
 # One that is not on PATH is installed from conda-forge into .tools, which git ignores.
 set -eu
-tools="$(cd "$(dirname "$0")/../.." && pwd)/.tools"
+tools="$(cd "$(dirname "$0")/../../.." && pwd)/.tools"
 
 for need in "$@"; do
 	program=${need%%:*}

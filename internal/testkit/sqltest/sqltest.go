@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func TestTheArchiveUnpacksAndVerifiesWithTheUsualTools(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/host"
-	"github.com/gadwall-db/gadwall/internal/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
