@@ -9,9 +9,12 @@ import (
 	"path/filepath"
 )
 
-// Root returns the top of the checkout that holds the working directory.
+// start is the working directory before any test has changed it.
+var start, _ = os.Getwd()
+
+// Root returns the top of the checkout in which the program was started.
 func Root() string {
-	dir, _ := os.Getwd()
+	dir := start
 	for dir != filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			break

@@ -1,0 +1,70 @@
+// Package clitest runs the built gadwall command through the scripts in testdata, which
+// are in the language of github.com/rogpeppe/go-internal/testscript.
+//
+// The commands of package stage are added. One that takes input has it as its last
+// argument: the name of a file of the script, or else the text itself.
+package clitest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/gadwall-db/gadwall/internal/testkit/stage"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
+)
+
+func TestMain(m *testing.M) { stage.Main(m) }
+
+func TestScripts(t *testing.T) {
+	gadwall, err := tools.Gadwall(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	installed, _ := filepath.Glob(filepath.Join(tools.Root(), ".tools", "*", "bin"))
+	path := strings.Join(append([]string{filepath.Dir(gadwall), os.Getenv("PATH")}, installed...), string(os.PathListSeparator))
+	areas, _ := filepath.Glob("testdata/*")
+	for _, area := range areas {
+		t.Run(filepath.Base(area), func(t *testing.T) {
+			testscript.Run(t, testscript.Params{Dir: area, RequireUniqueNames: true, Cmds: stageCommands(), Setup: func(env *testscript.Env) error {
+				env.Setenv("PATH", path)
+				env.Setenv("HOME", env.WorkDir)
+				env.Setenv("TZ", "UTC")
+				env.Setenv("TESTDATA", filepath.Join(tools.Root(), "shell", "clitest", area))
+				env.Values[scriptKey{}] = &script{t: env.T().(testing.TB)}
+				return nil
+			}})
+		})
+	}
+}
+
+type (
+	scriptKey struct{}
+	script    struct {
+		t     testing.TB
+		stage stage.Stage
+	}
+)
+
+func stageCommands() map[string]func(*testscript.TestScript, bool, []string) {
+	commands := map[string]func(*testscript.TestScript, bool, []string){}
+	for _, name := range stage.Commands {
+		commands[name] = func(ts *testscript.TestScript, _ bool, args []string) {
+			var input string
+			if name == "client" || name == "insert" {
+				args, input = args[:len(args)-1], args[len(args)-1]
+				if text, err := os.ReadFile(ts.MkAbs(input)); err == nil {
+					input = string(text)
+				}
+			}
+			s := ts.Value(scriptKey{}).(*script)
+			s.stage.Setenv = ts.Setenv
+			fmt.Fprint(ts.Stdout(), s.stage.Do(s.t, name, args, input))
+		}
+	}
+	return commands
+}
