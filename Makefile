@@ -1,6 +1,8 @@
-# Programs that a target needs, as program:conda-forge-package. See internal/testkit/tools/need.sh.
+# Programs that a target needs, as program:conda-forge-package or program:deb/Debian-package.
+# See internal/testkit/tools/need.sh.
 NEED := internal/testkit/tools/need.sh
 TEST_TOOLS := mongod:mongodb mongodump:mongo-tools initdb:postgresql mysqld:mysql-server mysql:mysql-client \
+	mariadbd:deb/mariadb-server-core mariadb:deb/mariadb-client-core pgbouncer:deb/pgbouncer \
 	unzip:unzip bzip2:bzip2 xz:xz zstd:zstd lz4:lz4-c lzop:lzop \
 	duckdb:duckdb-cli python:python-duckdb python:pyarrow zsh:zsh
 BENCH_TOOLS := $(TEST_TOOLS) python:pymongo,pyarrow python:connectorx,pyarrow sqlite3:sqlite

@@ -2,7 +2,8 @@
 // are in the language of github.com/rogpeppe/go-internal/testscript.
 //
 // The commands of package stage are added. One that takes input has it as its last
-// argument: the name of a file of the script, or else the text itself.
+// argument: the name of a file of the script, or else the text itself. A script whose first
+// line is "# on: postgres mysql" runs on each, as if it began with server.
 package clitest
 
 import (
@@ -30,16 +31,49 @@ func TestScripts(t *testing.T) {
 	areas, _ := filepath.Glob("testdata/*")
 	for _, area := range areas {
 		t.Run(filepath.Base(area), func(t *testing.T) {
-			testscript.Run(t, testscript.Params{Dir: area, RequireUniqueNames: true, Cmds: stageCommands(), Setup: func(env *testscript.Env) error {
-				env.Setenv("PATH", path)
-				env.Setenv("HOME", env.WorkDir)
-				env.Setenv("TZ", "UTC")
-				env.Setenv("TESTDATA", filepath.Join(tools.Root(), "shell", "clitest", area))
-				env.Values[scriptKey{}] = &script{t: env.T().(testing.TB)}
-				return nil
-			}})
+			for server, files := range scriptsByServer(t, area) {
+				run := func(t *testing.T) {
+					testscript.Run(t, testscript.Params{Files: files, RequireUniqueNames: true, Cmds: stageCommands(), Setup: func(env *testscript.Env) error {
+						env.Setenv("PATH", path)
+						env.Setenv("HOME", env.WorkDir)
+						env.Setenv("TZ", "UTC")
+						env.Setenv("TESTDATA", filepath.Join(tools.Root(), "shell", "clitest", area))
+						s := &script{t: env.T().(testing.TB), stage: stage.Stage{Setenv: env.Setenv}}
+						if env.Values[scriptKey{}] = s; server != "" {
+							s.stage.Do(s.t, "server", []string{server}, "")
+						}
+						return nil
+					}})
+				}
+				if server == "" {
+					run(t)
+				} else {
+					t.Run(server, run)
+				}
+			}
 		})
 	}
+}
+
+// scriptsByServer has the scripts that name no server in their first line under "".
+func scriptsByServer(t *testing.T, area string) map[string][]string {
+	files, _ := filepath.Glob(filepath.Join(area, "*.txtar"))
+	scripts := map[string][]string{}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		first, _, _ := strings.Cut(string(text), "\n")
+		servers := []string{""}
+		if names, ok := strings.CutPrefix(first, "# on:"); ok {
+			servers = strings.Fields(names)
+		}
+		for _, server := range servers {
+			scripts[server] = append(scripts[server], file)
+		}
+	}
+	return scripts
 }
 
 type (
@@ -55,7 +89,7 @@ func stageCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	for _, name := range stage.Commands {
 		commands[name] = func(ts *testscript.TestScript, _ bool, args []string) {
 			var input string
-			if name == "client" || name == "insert" {
+			if name == "client" || name == "admin" || name == "insert" {
 				args, input = args[:len(args)-1], args[len(args)-1]
 				if text, err := os.ReadFile(ts.MkAbs(input)); err == nil {
 					input = string(text)

@@ -1,8 +1,7 @@
-// Package dbtest starts throwaway PostgreSQL and MySQL servers on loopback, for tests
-// and benchmarks.
+// Package dbtest starts throwaway SQL servers on loopback, for tests and benchmarks.
 //
-// A test calls [Postgres] or [MySQL] for an empty database on a server that its
-// package shares, and the package's TestMain calls [StopAll].
+// A test calls [Named] for an empty database on a server that its package shares, and
+// the package's TestMain calls [StopAll].
 package dbtest
 
 import (
@@ -18,9 +17,12 @@ import (
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
-// The account that every server has. It may do anything.
+// The accounts that every server has, with one password.
 const (
-	User     = "gadwall"
+	// User may do anything.
+	User = "gadwall"
+	// oddUser's sessions begin with odd settings, which spares a second server.
+	oddUser  = "odd"
 	Password = "Sw0rdfish-4711"
 )
 
@@ -39,12 +41,19 @@ type Server struct {
 type engine struct {
 	scheme, driver string
 	adminDatabase  string
+	// setup is SQL that runs once the server has started.
+	setup string
 	// prepare makes the data files, and returns the command that serves them.
 	prepare func(s *Server) (*exec.Cmd, error)
 	dsn     func(d *Database) string
 	client  func(d *Database) (*exec.Cmd, error)
 	// abort ends the server and all its processes, without saving anything.
 	abort os.Signal
+
+	// The server that a package's tests share starts when one of them first needs it.
+	once   sync.Once
+	shared *Server
+	err    error
 }
 
 // StartPostgres starts a PostgreSQL server that the caller must stop.
@@ -70,10 +79,12 @@ func (e *engine) start() (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.admin, err = sql.Open(e.driver, e.dsn(&Database{Server: s, Name: e.adminDatabase})); err != nil {
+	if s.admin, err = sql.Open(e.driver, e.dsn(&Database{Server: s, Name: e.adminDatabase, User: User})); err != nil {
 		return nil, err
 	}
-	s.process, err = tools.Start(cmd, s.dir+"/log", s.admin.Ping)
+	if s.process, err = tools.Start(cmd, s.dir+"/log", s.admin.Ping); err == nil && e.setup != "" {
+		_, err = s.admin.Exec(e.setup)
+	}
 	return s, err
 }
 
@@ -92,13 +103,16 @@ func (s *Server) Stop() {
 type Database struct {
 	*Server
 	Name string
-	// DB is connected to it, and takes several statements in one Exec.
+	// User is the account that URL and Client log in with.
+	User string
+	// DB is connected to it directly, in UTC and with default settings. It takes several
+	// statements in one Exec.
 	DB *sql.DB
 }
 
 // NewDatabase makes an empty database. The caller closes its DB.
 func (s *Server) NewDatabase() (_ *Database, err error) {
-	d := &Database{Server: s, Name: fmt.Sprint("db", s.databases.Add(1))}
+	d := &Database{Server: s, Name: fmt.Sprint("db", s.databases.Add(1)), User: User}
 	if _, err := s.admin.Exec("CREATE DATABASE " + d.Name); err != nil {
 		return nil, err
 	}
@@ -111,7 +125,7 @@ func (s *Server) Address() string { return fmt.Sprint("127.0.0.1:", s.Port) }
 
 // URL returns a postgresql:// or mysql:// URL with the user and the password in it.
 func (d *Database) URL() string {
-	u := url.URL{Scheme: d.engine.scheme, User: url.UserPassword(User, Password), Host: d.Address(), Path: d.Name}
+	u := url.URL{Scheme: d.engine.scheme, User: url.UserPassword(d.User, Password), Host: d.Address(), Path: d.Name}
 	return u.String()
 }
 
@@ -120,9 +134,8 @@ func (d *Database) JDBC() string {
 	return fmt.Sprintf("jdbc:%s://%s/%s", d.engine.scheme, d.Address(), d.Name)
 }
 
-// Client returns the command psql or mysql, logged in, which runs the SQL on its
-// standard input and fails at the first error. mysql is in the conda-forge package
-// mysql-client.
+// Client returns the command psql, mysql or mariadb, logged in, which runs the SQL on its
+// standard input and fails at the first error.
 func (d *Database) Client() (*exec.Cmd, error) { return d.engine.client(d) }
 
 // Exec runs statements that must succeed.
@@ -130,44 +143,6 @@ func (d *Database) Exec(t testing.TB, statements string) {
 	t.Helper()
 	if _, err := d.DB.ExecContext(t.Context(), statements); err != nil {
 		t.Fatalf("%.2000s\nfailed: %v", statements, err)
-	}
-}
-
-// A sharedServer starts when a test first needs it.
-type sharedServer struct {
-	once   sync.Once
-	server *Server
-	err    error
-}
-
-var sharedPostgres, sharedMySQL sharedServer
-
-// Postgres returns an empty database on the package's PostgreSQL server.
-func Postgres(t testing.TB) *Database { t.Helper(); return sharedPostgres.database(t, postgres) }
-
-// MySQL returns an empty database on the package's MySQL server.
-func MySQL(t testing.TB) *Database { t.Helper(); return sharedMySQL.database(t, mysql) }
-
-func (s *sharedServer) database(t testing.TB, e *engine) *Database {
-	t.Helper()
-	s.once.Do(func() { s.server, s.err = e.start() })
-	if s.err != nil {
-		t.Fatal(s.err)
-	}
-	d, err := s.server.NewDatabase()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = d.DB.Close() })
-	return d
-}
-
-// StopAll stops the servers that Postgres and MySQL have started.
-func StopAll() {
-	for _, s := range []*Server{sharedPostgres.server, sharedMySQL.server} {
-		if s != nil {
-			s.Stop()
-		}
 	}
 }
 

@@ -2,8 +2,9 @@
 // cases (package sqltest) and command-line cases (shell/clitest) share them.
 //
 //	server NAME        makes an empty database on a server: mongo, or one that dbtest names.
-//	                   It sets $URL and $DATABASE, and $JDBC or $MONGODB_URI.
+//	                   It sets $URL and $DATABASE, and $MONGODB_URI or $JDBC, $DBUSER and $DBPASSWORD.
 //	client             gives its input to the server's own client: SQL, or a MongoDB command.
+//	admin              runs SQL in UTC and with default settings, whatever the server's kind.
 //	insert COLLECTION  adds its input's documents, one to a line, in Extended JSON.
 //	find COLLECTION    prints the documents in canonical Extended JSON, by _id. With the
 //	                   further argument no_id it leaves that field out.
@@ -26,7 +27,7 @@ import (
 )
 
 // Commands are the names that Do takes.
-var Commands = []string{"server", "client", "insert", "find"}
+var Commands = []string{"server", "client", "admin", "insert", "find"}
 
 // A Stage is the servers of one case file.
 type Stage struct {
@@ -69,6 +70,8 @@ func (s *Stage) Do(t testing.TB, command string, args []string, input string) st
 		s.start(t, args[0])
 	case command == "client" && s.sql != nil:
 		return s.sqlClient(t, input)
+	case command == "admin" && s.sql != nil:
+		s.sql.Exec(t, input)
 	case command == "client":
 		mongoServer.Run(t, s.mongoDatabase, input)
 	case command == "insert" && len(args) == 1:
@@ -93,7 +96,9 @@ func (s *Stage) start(t testing.TB, name string) {
 		s.Setenv("DATABASE", s.mongoDatabase)
 		return
 	}
-	s.sql = map[string]func(testing.TB) *dbtest.Database{"postgres": dbtest.Postgres, "mysql": dbtest.MySQL}[name](t)
+	s.sql = dbtest.Named(t, name)
+	s.Setenv("DBUSER", s.sql.User)
+	s.Setenv("DBPASSWORD", dbtest.Password)
 	s.Setenv("URL", s.sql.URL())
 	s.Setenv("JDBC", s.sql.JDBC())
 	s.Setenv("DATABASE", s.sql.Name)

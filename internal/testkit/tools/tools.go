@@ -25,14 +25,14 @@ func Root() string {
 }
 
 // Find returns the path of a program that need.sh has made available from the
-// conda-forge package pkg.
+// package pkg.
 func Find(program, pkg string) (string, error) {
 	if path, err := exec.LookPath(filepath.Join(Root(), ".tools", pkg, "bin", program)); err == nil {
 		return path, nil
 	}
 	path, err := exec.LookPath(program)
 	if err != nil {
-		return "", fmt.Errorf("%s is missing: put it on PATH, or let make install it (conda-forge package %s)", program, pkg)
+		return "", fmt.Errorf("%s is missing: put it on PATH, or let make install it (package %s)", program, pkg)
 	}
 	return path, nil
 }
