@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -35,35 +34,34 @@ func readFunction() *tablefunc.Table {
 func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	s, schemaErr := newSchema(args)
 	size, sizeErr := sampleSizeOf(args)
-	files, err := textfile.Expand(args.Strings("path")...)
+	found, err := files.Find(args.Strings("path")...)
 	if err = errors.Join(schemaErr, sizeErr, err); err != nil {
 		return nil, err
 	}
-	if files = slices.DeleteFunc(files, isMetadata); len(files) == 0 {
+	found.Sources = slices.DeleteFunc(found.Sources, func(f *files.Source) bool { return isMetadata(f.Name) })
+	if len(found.Sources) == 0 {
 		return nil, errors.New("the path names only JSON files; give the .bson files of a dump")
 	}
 	seen := new(sample)
 	if s.needsSample() {
-		if err := sampleFiles(ctx, seen, files, size); err != nil {
+		if err := sampleFiles(ctx, seen, found.Sources, size); err != nil {
 			return nil, err
 		}
 	}
 	s.infer(ctx, seen)
 
-	var total int64
-	for _, path := range files {
-		if info, err := os.Stat(path); err == nil { // reading will report it
-			total += info.Size()
-		}
-	}
+	total := found.Size()
 	plan := s.plan()
 	if plan.Rows = seen.documents(); !seen.complete {
 		plan.Rows = total / max(100, seen.root.bytes/max(1, seen.documents()))
 	}
 	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 		read := new(atomic.Int64)
-		scan := startScan(ctx, s, req, readFiles(files, read))
+		scan := startScan(ctx, s, req, readFiles(found.Sources, (*files.Source).Open, read))
 		scan.Progress = func() float64 { return float64(read.Load()) / float64(max(1, total)) }
+		if hidden := found.PassedOver(); hidden != "" {
+			tablefunc.Warn(ctx, "%s", hidden)
+		}
 		return scan, nil
 	}
 	return plan, nil
@@ -73,17 +71,17 @@ func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 func isMetadata(path string) bool { return strings.HasSuffix(strings.TrimSuffix(path, ".gz"), ".json") }
 
 // sampleFiles gives each file its share of what is left of the sample.
-func sampleFiles(ctx context.Context, seen *sample, files []string, size sampleSize) error {
+func sampleFiles(ctx context.Context, seen *sample, sources []*files.Source, size sampleSize) error {
 	complete := true
-	for i := range files {
-		share, left := size, int64(len(files)-i)
+	for i := range sources {
+		share, left := size, int64(len(sources)-i)
 		if size.documents > 0 {
 			share.documents = max(1, (size.documents-seen.documents())/left)
 		}
 		if size.bytes > 0 {
 			share.bytes = max(1, (size.bytes-seen.root.bytes)/left)
 		}
-		if _, err := seen.take(ctx, readFiles(files[i:i+1], nil), share, nil); err != nil {
+		if _, err := seen.take(ctx, readFiles(sources[i:i+1], (*files.Source).Preview, nil), share, nil); err != nil {
 			return err
 		}
 		complete = complete && seen.complete
@@ -92,10 +90,14 @@ func sampleFiles(ctx context.Context, seen *sample, files []string, size sampleS
 	return nil
 }
 
-func readFiles(files []string, read *atomic.Int64) producer {
+func readFiles(sources []*files.Source, open func(*files.Source, files.Options) (*files.File, error), read *atomic.Int64) producer {
 	return func(ctx context.Context, send func(batch) error) error {
-		for _, path := range files {
-			if err := readFile(ctx, path, read, send); err != nil {
+		for _, source := range sources {
+			file, err := open(source, files.Options{Kind: files.BSON, BytesRead: read})
+			if err == nil {
+				err = readFile(ctx, file, send)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -103,12 +105,7 @@ func readFiles(files []string, read *atomic.Int64) producer {
 	}
 }
 
-func readFile(ctx context.Context, path string, read *atomic.Int64, send func(batch) error) error {
-	// The length of a first document can look like any signature, so the suffix decides.
-	file, err := textfile.Open(path, textfile.Options{Codec: textfile.CodecOf(path), Binary: true, BytesRead: read})
-	if err != nil {
-		return err
-	}
+func readFile(ctx context.Context, file *files.File, send func(batch) error) error {
 	defer file.Close()
 	for ctx.Err() == nil {
 		entry, err := file.Next()

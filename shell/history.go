@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
@@ -64,7 +64,7 @@ func (h *history) load(path string) error {
 }
 
 func (h *history) rewrite() error {
-	file, err := atomicfile.Create(h.path)
+	file, err := files.Create(h.path)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (h *history) rewrite() error {
 		text.WriteString(strconv.Quote(entry) + "\n")
 	}
 	if err = file.Chmod(0o600); err == nil {
-		_, err = file.WriteString(text.String())
+		_, err = file.Write([]byte(text.String()))
 	}
 	if err == nil {
 		err = file.Commit()

@@ -4,7 +4,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 // An output is where results go. Printers append whole lines to buf, and flush it.
@@ -15,10 +15,9 @@ type output struct {
 	palette
 	progress *progressLine // set if w may share its screen
 
-	// file is set if the output opened w, and pending if that appears only when committed.
-	file    *os.File
-	pending *atomicfile.File
-	once    bool
+	// file is set if the output opened w.
+	file *files.Output
+	once bool
 	// used says that a result, if only an empty one, has been sent here.
 	used bool
 }
@@ -42,16 +41,18 @@ func isRegular(w io.Writer) bool {
 // createOutput opens the file of .output or .once. That of .once holds one result, and
 // appears whole or not at all; that of .output can be read while the session goes on.
 func createOutput(path string, once bool, progress *progressLine) (*output, error) {
-	path = expandHome(path)
-	if info, err := os.Lstat(path); once && (err != nil || info.Mode().IsRegular()) {
-		pending, err := atomicfile.Create(path)
-		return &output{w: pending, pending: pending, once: true}, err
+	create := files.CreateInPlace
+	if once {
+		create = files.Create
 	}
-	file, err := os.Create(path)
+	file, err := create(path)
 	if err != nil {
 		return nil, err
 	}
-	o := newOutput(file, progress)
+	o := &output{w: file}
+	if live := file.InPlace(); live != nil {
+		o = newOutput(live, progress)
+	}
 	o.file, o.once = file, once
 	return o, nil
 }
@@ -93,19 +94,16 @@ func (o *output) flushIfFull() error {
 
 // commit makes a pending file appear.
 func (o *output) commit() error {
-	if o.pending == nil {
+	if o.file == nil || !o.once {
 		return nil
 	}
-	return o.pending.Commit()
+	return o.file.Commit()
 }
 
 // close gives up a pending file that has not been committed.
 func (o *output) close() error {
-	switch {
-	case o.pending != nil:
-		return o.pending.Discard()
-	case o.file != nil:
-		return o.file.Close()
+	if o.file == nil {
+		return nil
 	}
-	return nil
+	return o.file.Discard()
 }

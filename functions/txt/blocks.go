@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 // blockSize is about how much text a thread takes at a time. Tests lower it.
@@ -25,7 +25,7 @@ type block struct {
 
 // An entryReader cuts the text of one file, or one entry of an archive, into blocks.
 type entryReader struct {
-	textfile.Entry
+	files.Entry
 	ahead []byte // has been read and not yet given out
 	line  int64  // on which ahead starts
 	ended bool
@@ -113,14 +113,15 @@ func (e *entryReader) tooLong(s *syntax, data []byte) error {
 
 // A fileReader gives the blocks of each entry of one file.
 type fileReader struct {
-	file  *textfile.File
+	file  *files.File
 	skip  int64
 	entry *entryReader
 	frame *frame
 }
 
-func (o *readOptions) open(path string, bytesRead *atomic.Int64) (*fileReader, error) {
-	file, err := textfile.Open(path, textfile.Options{Codec: o.codec, Encoding: o.encoding, BytesRead: bytesRead})
+// open takes a source's Preview or Open.
+func (o *readOptions) open(open func(files.Options) (*files.File, error), bytesRead *atomic.Int64) (*fileReader, error) {
+	file, err := open(files.Options{Codec: o.codec, Encoding: o.encoding, BytesRead: bytesRead})
 	return &fileReader{file: file, skip: o.skip}, err
 }
 

@@ -13,8 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
-	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -28,7 +27,7 @@ const (
 
 // A destination says where a COPY puts its file.
 type destination struct {
-	codec *textfile.Codec
+	codec *files.Codec
 	// path is the one in the statement.
 	path string
 	// prefix, if set, makes the path a directory, in which the file is named
@@ -47,13 +46,13 @@ type output interface {
 
 func newDestination(path string, options *tablefunc.Args) (d destination, err error) {
 	d = destination{path: path, prefix: options.String("file_name"), mode: cmp.Or(writeMode(options.String("write_mode")), nonConflict)}
-	if d.codec, err = textfile.CodecNamed(options.String("compress")); err != nil {
+	if d.codec, err = files.CodecNamed(options.String("compress")); err != nil {
 		return d, err
 	}
 	if d.codec == nil {
-		d.codec = textfile.CodecOf(cmp.Or(d.prefix, path))
+		d.codec = files.CodecOf(cmp.Or(d.prefix, path))
 	}
-	info, statErr := os.Stat(textfile.ExpandHome(path))
+	info, statErr := os.Stat(files.ExpandHome(path))
 	isDir := statErr == nil && info.IsDir()
 	switch {
 	case strings.Contains(path, "://"):
@@ -81,7 +80,7 @@ func newDestination(path string, options *tablefunc.Args) (d destination, err er
 
 // create starts the file for the path that DuckDB gives, and names its entry in an archive.
 func (d *destination) create(path string) (_ output, entry string, err error) {
-	path = textfile.ExpandHome(path)
+	path = files.ExpandHome(path)
 	if d.prefix != "" {
 		file, err := d.createIn(path)
 		return file, d.stem + d.extension, err
@@ -92,38 +91,16 @@ func (d *destination) create(path string) (_ output, entry string, err error) {
 	}
 	entry = strings.TrimLeft(d.codec.TrimSuffix(name), ".")
 	entry = cmp.Or(entry, "data.txt")
-	info, err := os.Stat(path)
-	switch {
-	case path == "/dev/stdout":
-		return stream{os.Stdout, nil}, entry, nil
-	case err == nil && info.IsDir():
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, "", fmt.Errorf("%s is a directory: give file_name to write in it", path)
-	case err == nil && !info.Mode().IsRegular():
-		pipe, err := os.OpenFile(path, os.O_WRONLY, 0)
-		return stream{pipe, pipe}, entry, err
 	}
-	file, err := atomicfile.Create(path)
+	file, err := files.Create(path)
 	return file, entry, err
-}
-
-// A stream is a pipe or a device, which takes the text as it comes.
-type stream struct {
-	io.Writer
-	closer io.Closer
-}
-
-func (stream) Commit() error { return nil }
-
-func (s stream) Discard() error {
-	if s.closer == nil {
-		return nil
-	}
-	return s.closer.Close()
 }
 
 // A directoryFile is a file that joins or replaces those with its prefix.
 type directoryFile struct {
-	*atomicfile.File
+	*files.Output
 	*destination
 	dir string
 }
@@ -136,7 +113,7 @@ func (d *destination) createIn(dir string) (f *directoryFile, err error) {
 	if err := f.checkConflict(); err != nil {
 		return nil, err
 	}
-	f.File, err = atomicfile.Create(f.named(""))
+	f.Output, err = files.Create(f.named(""))
 	return f, err
 }
 
@@ -161,7 +138,7 @@ func (f *directoryFile) siblings() (paths []string, err error) {
 		}
 		path := filepath.Join(f.dir, entry.Name())
 		matches := strings.HasPrefix(name, f.prefix) || strings.HasPrefix(entry.Name(), f.prefix)
-		if matches && !entry.IsDir() && (f.File == nil || path != f.Name()) {
+		if matches && !entry.IsDir() && !files.IsPending(entry.Name()) {
 			paths = append(paths, path)
 		}
 	}
@@ -205,7 +182,7 @@ func (f *directoryFile) replaceSiblings() error {
 	if err != nil {
 		return err
 	}
-	if err := f.File.Commit(); err != nil {
+	if err := f.Output.Commit(); err != nil {
 		return err
 	}
 	// The new name must outlast a crash before the old ones go.

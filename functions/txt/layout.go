@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 const (
@@ -56,7 +58,7 @@ func (o *readOptions) firstRows(s syntax, head []byte, whole bool) (rows []headR
 
 func (p *readPlan) detectLayout() error {
 	for _, file := range p.files {
-		if found, err := p.detectIn(file.path); found || err != nil {
+		if found, err := p.detectIn(file); found || err != nil {
 			return err
 		}
 	}
@@ -67,8 +69,8 @@ func (p *readPlan) detectLayout() error {
 	return nil
 }
 
-func (p *readPlan) detectIn(path string) (found bool, err error) {
-	f, err := p.open(path, nil)
+func (p *readPlan) detectIn(file *files.Source) (found bool, err error) {
+	f, err := p.open(file.Preview, nil)
 	if err != nil {
 		return false, err
 	}

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
-	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -25,8 +24,8 @@ const (
 // readOptions are the arguments of txt_read, checked.
 type readOptions struct {
 	syntax   // the delimiter is nil until it has been detected
-	codec    *textfile.Codec
-	encoding textfile.Encoding
+	codec    *files.Codec
+	encoding files.Encoding
 	skip     int64
 	// header is what the call says, until it has been detected.
 	header, headerGiven bool
@@ -53,14 +52,10 @@ type readOptions struct {
 type readPlan struct {
 	readOptions
 	layout
-	files   []inputFile
+	found   *files.Set
+	files   []*files.Source
 	size    int64 // of all files
 	columns []*column
-}
-
-type inputFile struct {
-	path string
-	size int64
 }
 
 func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
@@ -103,7 +98,7 @@ func (o *readOptions) parse(args *tablefunc.Args) (err error) {
 		notation:    notations[args.String("decimal_separator")],
 		allVarchar:  args.Bool("all_varchar"),
 		onError:     errorPolicy(args.String("on_error")),
-		rejects:     textfile.ExpandHome(args.String("rejects")),
+		rejects:     files.ExpandHome(args.String("rejects")),
 	}
 	o.findTitles = !o.exact && !args.Has("skip") && (o.header || !o.headerGiven)
 	o.emptyIsNull = slices.Contains(o.nulls, "")
@@ -114,10 +109,10 @@ func (o *readOptions) parse(args *tablefunc.Args) (err error) {
 		return fmt.Errorf("columns: %w", err)
 	}
 	o.quotedNulls = o.declared.form == addaxColumns && args.Has("null_format")
-	if o.codec, err = textfile.CodecNamed(args.String("compress")); err != nil {
+	if o.codec, err = files.CodecNamed(args.String("compress")); err != nil {
 		return err
 	}
-	if o.encoding, err = textfile.EncodingNamed(args.String("encoding")); err != nil {
+	if o.encoding, err = files.EncodingNamed(args.String("encoding")); err != nil {
 		return err
 	}
 	for _, source := range args.Strings("date_format") {
@@ -174,23 +169,14 @@ func parseDelimiter(text string) ([]byte, error) {
 	return []byte(typedControls.Replace(text)), nil
 }
 
-func (p *readPlan) findFiles(patterns []string) error {
-	paths, err := textfile.Expand(patterns...)
-	if err != nil {
+func (p *readPlan) findFiles(patterns []string) (err error) {
+	if p.found, err = files.Find(patterns...); err != nil {
 		return err
 	}
-	rejects, _ := os.Stat(p.rejects) // nil if there is none yet
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return err
-		}
-		if rejects != nil && os.SameFile(info, rejects) {
-			return fmt.Errorf("rejects would replace %s, which is among the files to read", path)
-		}
-		p.files = append(p.files, inputFile{path, info.Size()})
-		p.size += info.Size()
+	if p.found.Has(p.rejects) {
+		return fmt.Errorf("rejects would replace %s, which is among the files to read", p.rejects)
 	}
+	p.files, p.size = p.found.Sources, p.found.Size()
 	return nil
 }
 

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -24,7 +24,7 @@ type report struct {
 
 	mu                              sync.Mutex
 	nulled, dropped, titles, joined tally
-	file                            *atomicfile.File
+	file                            *files.Output
 	path                            string
 	rejects                         *csv.Writer
 	finished                        bool
@@ -47,7 +47,7 @@ func newReport(ctx context.Context, rejects string) (r *report, err error) {
 	if rejects == "" {
 		return r, nil
 	}
-	if r.file, err = atomicfile.Create(rejects); err != nil {
+	if r.file, err = files.Create(rejects); err != nil {
 		return nil, fmt.Errorf("rejects: %w", err)
 	}
 	r.rejects = csv.NewWriter(r.file)

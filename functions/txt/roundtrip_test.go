@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
-	"github.com/gadwall-db/gadwall/internal/textfile"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -117,7 +117,7 @@ func FuzzBlocks(f *testing.F) {
 			return all
 		}
 		setBlockSize(t, 1+int(size))
-		entry := &entryReader{Entry: textfile.Entry{Reader: bytes.NewReader(text)}}
+		entry := &entryReader{Entry: files.Entry{Reader: bytes.NewReader(text)}}
 		var got []string
 		for {
 			data, err := entry.next(&s, nil)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 // Types are inferred from the first rows, up to whichever of these comes first.
@@ -39,7 +41,7 @@ func (p *readPlan) takeSample(ctx context.Context) (*sample, error) {
 	var diskBytes atomic.Int64
 	var textBytes int64
 	for _, file := range p.files[:min(len(p.files), sampleFiles)] {
-		n, err := s.addFile(ctx, p, file.path, &diskBytes)
+		n, err := s.addFile(ctx, p, file, &diskBytes)
 		if err != nil {
 			return nil, err
 		}
@@ -55,8 +57,8 @@ func (p *readPlan) takeSample(ctx context.Context) (*sample, error) {
 }
 
 // addFile returns how much text it has read.
-func (s *sample) addFile(ctx context.Context, p *readPlan, path string, diskBytes *atomic.Int64) (textBytes int64, err error) {
-	f, err := p.open(path, diskBytes)
+func (s *sample) addFile(ctx context.Context, p *readPlan, file *files.Source, diskBytes *atomic.Int64) (textBytes int64, err error) {
+	f, err := p.open(file.Preview, diskBytes)
 	if err != nil {
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -23,7 +24,7 @@ type scan struct {
 	bytesRead atomic.Int64
 
 	mu       sync.Mutex
-	waiting  []inputFile
+	waiting  []*files.Source
 	shared   *fileReader
 	parts    int64
 	err      error
@@ -50,13 +51,16 @@ func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc
 		Progress:   func() float64 { return min(1, float64(s.bytesRead.Load())/float64(max(1, p.size))) },
 		Close: func() error {
 			s.shared.close()
+			if hidden := p.found.PassedOver(); hidden != "" {
+				tablefunc.Warn(ctx, "%s", hidden)
+			}
 			return report.finish()
 		},
 	}, nil
 }
 
 // take gives w the next part: a block, or a file of its own. It returns io.EOF at the end.
-func (s *scan) take(w *scanner) (b block, own *inputFile, err error) {
+func (s *scan) take(w *scanner) (b block, own *files.Source, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.part, s.parts = s.parts, s.parts+1
@@ -72,11 +76,11 @@ func (s *scan) take(w *scanner) (b block, own *inputFile, err error) {
 		if len(s.waiting) == 0 {
 			return block{}, nil, io.EOF
 		}
-		file := &s.waiting[0]
-		if s.waiting = s.waiting[1:]; file.size <= smallFile && len(s.files) > 1 {
+		file := s.waiting[0]
+		if s.waiting = s.waiting[1:]; file.Size <= smallFile && len(s.files) > 1 {
 			return block{}, file, nil
 		}
-		s.shared, s.err = s.open(file.path, &s.bytesRead)
+		s.shared, s.err = s.open(file.Open, &s.bytesRead)
 	}
 	return block{}, nil, s.err
 }
@@ -171,7 +175,7 @@ func (w *scanner) nextBlock() (block, error) {
 		if file == nil {
 			return b, err
 		}
-		if w.own, err = w.plan.open(file.path, &w.scan.bytesRead); err != nil {
+		if w.own, err = w.plan.open(file.Open, &w.scan.bytesRead); err != nil {
 			return block{}, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -41,7 +41,7 @@ type run struct {
 type writePlan struct {
 	format   rowFormat
 	target   destination
-	encoding textfile.Encoding
+	encoding files.Encoding
 	// unused names the options that were given, but mean nothing in this format.
 	unused []string
 }
@@ -63,7 +63,7 @@ func bindWrite(_ context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, er
 		return nil, err
 	}
 	p.unused = slices.DeleteFunc(slices.Clone(others), func(name string) bool { return !t.Options.Has(name) })
-	if p.encoding, err = textfile.EncodingNamed(t.Options.String("encoding")); err != nil {
+	if p.encoding, err = files.EncodingNamed(t.Options.String("encoding")); err != nil {
 		return nil, err
 	}
 	if p.target, err = newDestination(t.Path, t.Options); err != nil {
@@ -76,7 +76,7 @@ func bindWrite(_ context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, er
 type sink struct {
 	format  rowFormat
 	output  output
-	encoder *textfile.Encoder
+	encoder *files.Encoder
 	packer  io.WriteCloser
 	rows    int64
 	runs    sync.Pool
@@ -117,7 +117,7 @@ func (s *sink) Prepare(_ context.Context, batch *tablefunc.Batch) (func() error,
 	return func() error {
 		defer s.runs.Put(r)
 		err := s.write(s.format.join(r, s.rows))
-		if lacking := new(textfile.UnencodableError); errors.As(err, &lacking) {
+		if lacking := new(files.UnencodableError); errors.As(err, &lacking) {
 			return s.locate(lacking, r)
 		}
 		s.rows += int64(len(r.ends))
@@ -126,7 +126,7 @@ func (s *sink) Prepare(_ context.Context, batch *tablefunc.Batch) (func() error,
 }
 
 // locate names the row of a run that holds a character which cannot be written.
-func (s *sink) locate(lacking *textfile.UnencodableError, r *run) error {
+func (s *sink) locate(lacking *files.UnencodableError, r *run) error {
 	const cure = "give an encoding that has it, such as UTF-8 or GB18030"
 	at := bytes.IndexRune(r.text, lacking.Char)
 	if at < 0 {

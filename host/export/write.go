@@ -10,7 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/rdbms"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -39,20 +39,23 @@ func (e *exporter) writeAll(ctx context.Context, results []result, start starter
 	if err := os.MkdirAll(e.dir, 0o777); err != nil {
 		return nil, err
 	}
-	files, pending := make([]File, len(results)), make([]*atomicfile.File, len(results))
+	written, pending := make([]File, len(results)), make([]*files.Output, len(results))
 	source, err := openVectors(start)
 	if err != nil {
 		return nil, err
 	}
 	defer source.close()
 	for i, r := range results {
-		if pending[i], err = atomicfile.Create(r.path); err != nil {
+		if pending[i], err = files.Create(r.path); err != nil {
 			return nil, err
 		}
 		defer pending[i].Discard() //nolint:errcheck // the error that led here matters more
-		files[i] = File{Path: r.path, Import: e.target.importStatement(r)}
-		if files[i].Rows, err = e.write(ctx, pending[i], r, source); err != nil {
+		written[i] = File{Path: r.path, Import: e.target.importStatement(r)}
+		if written[i].Rows, err = e.write(ctx, pending[i], r, source); err != nil {
 			return nil, fmt.Errorf("%s: %w", r, withCure(err))
+		}
+		if err := pending[i].Close(); err != nil {
+			return nil, err
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -63,7 +66,7 @@ func (e *exporter) writeAll(ctx context.Context, results []result, start starter
 			return nil, err
 		}
 	}
-	return files, nil
+	return written, nil
 }
 
 func withCure(err error) error {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/textfile"
 )
 
 // A database is the DuckDB database of a reader or a writer.
@@ -33,7 +33,7 @@ func (j *Job) addDatabase(url node, isTarget bool) *database {
 		url.fail("must begin with jdbc:duckdb:")
 	}
 	options := strings.Split(rest, ";")
-	if d.path = textfile.ExpandHome(options[0]); strings.HasPrefix(d.path, ":memory:") || strings.HasPrefix(d.path, "memory:") {
+	if d.path = files.ExpandHome(options[0]); strings.HasPrefix(d.path, ":memory:") || strings.HasPrefix(d.path, "memory:") {
 		d.path = ""
 	}
 	if _, query, _ := strings.Cut(d.path, "?"); strings.Contains(query, "=") && !d.remote() {

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
-	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -27,7 +27,7 @@ func (n node) encoding() string {
 	if n.blank() {
 		return ""
 	}
-	if _, err := textfile.EncodingNamed(n.text()); err != nil {
+	if _, err := files.EncodingNamed(n.text()); err != nil {
 		n.fail("%w", err)
 	}
 	return n.text()
@@ -37,7 +37,7 @@ func (n node) codec() string {
 	if n.blank() {
 		return ""
 	}
-	if _, err := textfile.CodecNamed(n.text()); err != nil {
+	if _, err := files.CodecNamed(n.text()); err != nil {
 		n.fail("%w", err)
 	}
 	return n.text()
@@ -46,9 +46,9 @@ func (n node) codec() string {
 // existing returns the paths that name any file. As in Addax, the others only warn.
 func (set fileSet) existing(s *session) (paths []string, err error) {
 	for _, n := range set.path.list() {
-		switch files, err := textfile.Expand(n.text()); {
+		switch found, err := files.Find(n.text()); {
 		case err == nil:
-			if err := s.spare(files...); err != nil {
+			if err := s.spare(each(found.Sources, func(f *files.Source) string { return f.Name })...); err != nil {
 				return nil, n.wrap(err)
 			}
 			paths = append(paths, n.text())

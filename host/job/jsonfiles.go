@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/gadwall-db/gadwall/internal/textfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -39,10 +39,13 @@ var jsonFiles = &tablefunc.Table{
 		External: true,
 	},
 	Bind: func(_ context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
-		files, filesErr := textfile.Expand(args.Strings("files")...)
-		codec, codecErr := textfile.CodecNamed(args.String("compress"))
-		encoding, encodingErr := textfile.EncodingNamed(args.String("encoding"))
-		start := jsonScanner{files: files, options: textfile.Options{Codec: codec, Encoding: encoding}, singleLine: args.Bool("single_line")}
+		found, err := files.Find(args.Strings("files")...)
+		if err != nil {
+			return nil, err
+		}
+		codec, codecErr := files.CodecNamed(args.String("compress"))
+		encoding, encodingErr := files.EncodingNamed(args.String("encoding"))
+		start := jsonScanner{set: found, files: found.Sources, options: files.Options{Codec: codec, Encoding: encoding}, singleLine: args.Bool("single_line")}
 		plan := &tablefunc.Plan{Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 			scanner := start
 			scanner.columns, scanner.values = req.Columns, make([][]gjson.Result, len(start.paths))
@@ -57,20 +60,21 @@ var jsonFiles = &tablefunc.Table{
 			start.paths, start.names = append(start.paths, path), append(start.names, text)
 			plan.Columns = append(plan.Columns, tablefunc.Column{Name: fmt.Sprint("column", i), Type: tablefunc.Varchar})
 		}
-		return plan, cmp.Or(filesErr, codecErr, encodingErr)
+		return plan, cmp.Or(codecErr, encodingErr)
 	},
 }
 
 type jsonScanner struct {
-	files      []string // yet to be opened
-	options    textfile.Options
+	set        *files.Set
+	files      []*files.Source // yet to be opened
+	options    files.Options
 	singleLine bool
 	paths      []jsonPath
 	names      []string
 	columns    []int
 	found      []bool // by path, in any document so far
 
-	file      *textfile.File
+	file      *files.File
 	entry     string
 	documents *bufio.Scanner
 	line      int
@@ -120,6 +124,9 @@ func hasLoneSurrogate(text gjson.Result) bool {
 // warnOfUnfound names each path that no document had. A missing key is NULL, so a typo
 // would otherwise empty a column, or the whole result, without a word.
 func (s *jsonScanner) warnOfUnfound(ctx context.Context) {
+	if hidden := s.set.PassedOver(); hidden != "" && s.found != nil {
+		tablefunc.Warn(ctx, "%s", hidden)
+	}
 	for i, found := range s.found {
 		if !found && s.line > 0 {
 			tablefunc.Warn(ctx, "the path %s found nothing in any document; check its spelling, and singleLine", s.names[i])
@@ -214,7 +221,7 @@ func (s *jsonScanner) nextEntry() (err error) {
 			if len(s.files) == 0 {
 				return io.EOF
 			}
-			if s.file, err = textfile.Open(s.files[0], s.options); err != nil {
+			if s.file, err = s.files[0].Open(s.options); err != nil {
 				return err
 			}
 			s.files = s.files[1:]

@@ -6,13 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -42,7 +41,7 @@ type tally struct {
 	mu      sync.Mutex
 	dirty   int64
 	byStage map[stage]int64
-	file    *atomicfile.File
+	file    *files.Output
 	rejects *bufio.Writer
 	// failure is why a statement was stopped from within.
 	failure error
@@ -169,11 +168,7 @@ func (t *tally) explain(err error) error {
 }
 
 func (t *tally) saveTo(path string) (err error) {
-	// The file takes its name after the target has changed, which is too late to find out.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("cannot save the dirty rows in %s: it must be an ordinary file, not a folder or a device", path)
-	}
-	if t.file, err = atomicfile.Create(path); err == nil {
+	if t.file, err = files.Create(path); err == nil {
 		t.rejects = bufio.NewWriter(t.file)
 	}
 	return err

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -46,7 +46,7 @@ func streamWriter(_ *Job, p node) writer {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return p.wrap(err)
 		}
-		file, err := atomicfile.Create(path)
+		file, err := files.Create(path)
 		if err != nil {
 			return p.wrap(err)
 		}

@@ -17,7 +17,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 func main() {
@@ -44,20 +44,20 @@ func (f file) checksum() []byte {
 
 // release, run at the top of the checkout, writes the archive into dir and returns its path.
 func release(dir, version string, built []string) (string, error) {
-	files, err := members(built)
+	contents, err := members(built)
 	if err != nil {
 		return "", err
 	}
 	name := fmt.Sprintf("gadwall-%s-%s-%s", version, runtime.GOOS, runtime.GOARCH)
 	archive := file{name: name + ".tar.gz"}
-	if archive.content, err = pack(name, files); err != nil {
+	if archive.content, err = pack(name, contents); err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return "", err
 	}
 	target := filepath.Join(dir, archive.name)
-	return target, errors.Join(write(target, archive.content), write(target+".sha256", archive.checksum()))
+	return target, errors.Join(files.Write(target, archive.content), files.Write(target+".sha256", archive.checksum()))
 }
 
 func members(built []string) (files []file, err error) {
@@ -103,15 +103,4 @@ func pack(folder string, files []file) ([]byte, error) {
 	}
 	err := errors.Join(archive.Close(), compressor.Close())
 	return packed.Bytes(), err
-}
-
-func write(path string, content []byte) error {
-	f, err := atomicfile.Create(path)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(content); err == nil {
-		err = f.Commit()
-	}
-	return errors.Join(err, f.Discard())
 }

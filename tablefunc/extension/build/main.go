@@ -21,7 +21,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 const suffix = ".duckdb_extension"
@@ -157,14 +157,7 @@ func writeExtension(output, library string, trailer []byte) error {
 	if err := os.MkdirAll(filepath.Dir(output), 0o777); err != nil {
 		return err
 	}
-	file, err := atomicfile.Create(output)
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(append(code, trailer...)); err == nil {
-		err = file.Commit()
-	}
-	return errors.Join(err, file.Discard())
+	return files.Write(output, append(code, trailer...))
 }
 
 func goCommand(args ...string) (string, error) {

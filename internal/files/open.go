@@ -1,4 +1,4 @@
-package textfile
+package files
 
 import (
 	"archive/tar"
@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"strings"
 	"sync/atomic"
 
@@ -20,8 +19,8 @@ import (
 type Options struct {
 	Codec    *Codec
 	Encoding Encoding
-	// Binary gives the bytes as they are, with no encoding or byte-order mark.
-	Binary bool
+	// Kind is what the reader takes; another known kind is an error. Only text is decoded.
+	Kind Kind
 	// BytesRead, if set, grows by what is read from the disk.
 	BytesRead *atomic.Int64
 }
@@ -37,37 +36,35 @@ type Entry struct {
 
 // A File is an open file, which holds one [Entry] or, if it is an archive, several.
 type File struct {
-	file    *os.File
+	source  *Source
+	stored  io.ReadCloser
 	options Options
 	codec   *Codec
 	next    func() (name string, r io.Reader, err error)
 }
 
-// Open opens a file. Archives are streamed, never unpacked.
-func Open(path string, options Options) (*File, error) {
-	file, err := os.Open(path)
+// Open opens the file. Archives are streamed, never unpacked.
+func (s *Source) Open(options Options) (*File, error) {
+	stored, err := s.open()
 	if err != nil {
 		return nil, err
 	}
-	f := &File{file: file, options: options, codec: options.Codec}
+	f := &File{source: s, stored: stored, options: options, codec: options.Codec}
 	if err := f.start(); err != nil {
-		_ = file.Close() // it was only read
-		return nil, f.describe(path, err)
+		defer f.Close()
+		return nil, f.describe(s.Name, err)
 	}
 	return f, nil
 }
 
 // Close closes the file and its entries.
-func (f *File) Close() error { return f.file.Close() }
-
-// Compressed reports whether the file has a codec other than Plain.
-func (f *File) Compressed() bool { return f.codec != Plain }
+func (f *File) Close() error { return f.stored.Close() }
 
 // Next returns the next entry, or io.EOF. It ends the entry before. Directories and
 // hidden files in an archive are left out.
 func (f *File) Next() (Entry, error) {
 	inner, r, err := f.next()
-	name := f.file.Name()
+	name := f.source.Name
 	if inner != "" {
 		name += "/" + inner
 		if codec := CodecOf(inner); err == nil && codec == zipCodec {
@@ -80,33 +77,34 @@ func (f *File) Next() (Entry, error) {
 	if err != nil {
 		return Entry{}, f.describe(name, err)
 	}
-	r = &entryReader{r: r, file: f, name: name}
-	if !f.options.Binary {
+	head, r, err := peek(&entryReader{r: r, file: f, name: name}, 64)
+	if err = cmp.Or(err, f.options.Kind.check(name, kindOf(head))); err == nil && f.options.Kind == (Kind{}) {
 		r, err = f.options.Encoding.decode(r)
 	}
 	return Entry{name, r}, err
 }
 
 func (f *File) start() error {
-	info, err := f.file.Stat()
-	if err != nil {
+	bytesRead := cmp.Or(f.options.BytesRead, new(atomic.Int64))
+	stored := bufio.NewReaderSize(meter{f.stored, bytesRead}, 64<<10)
+	head, err := stored.Peek(64)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	disk := meter{f.file, cmp.Or(f.options.BytesRead, new(atomic.Int64))}
 	if f.codec == nil {
-		f.codec = f.detect()
+		f.codec = detect(f.source.Name, head)
 	}
 	switch {
-	case f.codec != Plain && info.Size() == 0:
+	case f.codec != Plain && len(head) == 0:
 		return io.ErrUnexpectedEOF
 	case f.codec == zipCodec:
-		return f.startZip(disk, info.Size())
+		return f.startZip(meter{f.stored, bytesRead}, f.source.Size)
 	}
-	stream, err := f.codec.newReader(bufio.NewReaderSize(io.NewSectionReader(disk, 0, 1<<62), 64<<10))
+	stream, err := f.codec.newReader(stored)
 	if err != nil {
 		return unexpected(err)
 	}
-	head, stream, err := peek(stream, tarBlock)
+	head, stream, err = peek(stream, tarBlock)
 	if err != nil {
 		return err
 	}
@@ -121,15 +119,14 @@ func (f *File) start() error {
 	return nil
 }
 
-func (f *File) detect() *Codec {
-	var head [16]byte
-	n, _ := f.file.ReadAt(head[:], 0) // an error will come again
+func detect(name string, head []byte) *Codec {
+	// The length of a first BSON document can look like any signature.
 	for _, c := range codecs {
-		if c.magic != "" && strings.HasPrefix(string(head[:n]), c.magic) {
+		if c.magic != "" && bytes.HasPrefix(head, []byte(c.magic)) && kindOf(head) != BSON {
 			return c
 		}
 	}
-	return CodecOf(f.file.Name())
+	return CodecOf(name)
 }
 
 func (f *File) startZip(disk io.ReaderAt, size int64) error {
@@ -137,11 +134,14 @@ func (f *File) startZip(disk io.ReaderAt, size int64) error {
 	if err != nil {
 		return err
 	}
+	if err := f.options.Kind.check(f.source.Name, kindOfZip(archive.File)); err != nil {
+		return err
+	}
 	rest := archive.File
 	f.next = func() (string, io.Reader, error) {
 		for len(rest) > 0 {
 			entry := rest[0]
-			if rest = rest[1:]; !entry.Mode().IsRegular() || isHidden(entry.Name) {
+			if rest = rest[1:]; !entry.Mode().IsRegular() || f.passesOver(entry.Name) {
 				continue
 			}
 			name := f.entryName(entry.Name)
@@ -151,7 +151,7 @@ func (f *File) startZip(disk io.ReaderAt, size int64) error {
 			r, err := entry.Open()
 			return name, r, unexpected(err)
 		}
-		return "", nil, io.EOF
+		return "", nil, cmp.Or(f.changed(), io.EOF)
 	}
 	return nil
 }
@@ -169,7 +169,7 @@ func (f *File) startTar(stream io.Reader) {
 			if err != nil {
 				return "", nil, err
 			}
-			if header.FileInfo().Mode().IsRegular() && !isHidden(header.Name) {
+			if header.FileInfo().Mode().IsRegular() && !f.passesOver(header.Name) {
 				return f.entryName(header.Name), archive, nil
 			}
 		}
@@ -184,14 +184,28 @@ func (f *File) entryName(name string) string {
 	return strings.ToValidUTF8(name, "\uFFFD")
 }
 
-// isHidden also covers the ._ files that macOS adds to archives.
-func isHidden(name string) bool { return strings.HasPrefix(path.Base(name), ".") }
+// passesOver reports whether an entry is hidden, and counts it if so.
+func (f *File) passesOver(entry string) bool {
+	if isHidden(entry) {
+		f.source.set.passOver(f.source.Name + "/" + f.entryName(entry))
+	}
+	return isHidden(entry)
+}
+
+// changed returns an error if the file is no longer what has been read.
+func (f *File) changed() error {
+	if disk, ok := f.stored.(*diskFile); ok {
+		return disk.check()
+	}
+	return nil
+}
 
 func (f *File) describe(name string, err error) error {
-	var fromDisk *os.PathError
 	switch {
-	case err == nil, err == io.EOF, errors.As(err, &fromDisk): //nolint:errorlint // only a bare EOF is a clean end
+	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)): //nolint:errorlint // only a bare EOF is a clean end
 		return err
+	case f.changed() != nil:
+		return f.changed()
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return fmt.Errorf("%s is truncated: it ends in the middle of its data", name)
 	}
@@ -231,12 +245,22 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 type meter struct {
-	file  *os.File
-	bytes *atomic.Int64
+	stored io.Reader
+	bytes  *atomic.Int64
+}
+
+func (m meter) Read(p []byte) (int, error) {
+	n, err := m.stored.Read(p)
+	m.bytes.Add(int64(n))
+	return n, err
 }
 
 func (m meter) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := m.file.ReadAt(p, offset)
+	at, ok := m.stored.(io.ReaderAt)
+	if !ok {
+		return 0, errors.New("a zip has its index at its end, so it cannot be streamed")
+	}
+	n, err := at.ReadAt(p, offset)
 	m.bytes.Add(int64(n))
 	return n, err
 }

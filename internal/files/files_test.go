@@ -1,4 +1,4 @@
-package textfile
+package files
 
 import (
 	"bytes"
@@ -23,7 +23,11 @@ func write(t *testing.T, path, content string) {
 }
 
 func readAll(path string, options Options) (texts []string, err error) {
-	f, err := Open(path, options)
+	set, err := Find(path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := set.Sources[0].Open(options)
 	if err != nil {
 		return nil, err
 	}
@@ -45,11 +49,11 @@ func readAll(path string, options Options) (texts []string, err error) {
 
 func pack(t *testing.T, c *Codec, text string) string {
 	t.Helper()
-	file, err := os.Create(filepath.Join(t.TempDir(), "packed"))
+	file, err := Create(filepath.Join(t.TempDir(), "packed"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
+	defer file.Discard()
 	w, err := c.NewWriter(file, "entry.txt")
 	if err != nil {
 		t.Fatal(err)
@@ -57,11 +61,22 @@ func pack(t *testing.T, c *Codec, text string) string {
 	if _, err := io.WriteString(w, text); err != nil || w.Close() != nil {
 		t.Fatal(c, err)
 	}
-	packed, _ := os.ReadFile(file.Name())
+	packed, _ := os.ReadFile(file.file.Name())
 	return string(packed)
 }
 
-func TestExpand(t *testing.T) {
+func names(paths ...string) (found []string, err error) {
+	set, err := Find(paths...)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range set.Sources {
+		found = append(found, source.Name)
+	}
+	return found, nil
+}
+
+func TestFind(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"d/b.csv", "d/a", "d/.hidden.csv", "d/e/c.csv", "x[1].csv", "x1.csv", "only/below/f"} {
 		write(t, name, "")
@@ -70,13 +85,13 @@ func TestExpand(t *testing.T) {
 		"d": "d/a d/b.csv", "d/**/*.csv": "d/b.csv d/e/c.csv", "d/**": "d/a d/b.csv d/e/c.csv",
 		"x[1].csv": "x[1].csv", "x[0-9].csv": "x1.csv", "d/b.csv ./d": "d/b.csv d/a",
 	} {
-		if got, err := Expand(strings.Fields(paths)...); err != nil || strings.Join(got, " ") != want {
-			t.Errorf("Expand(%s) = %v, %v; want %s", paths, got, err, want)
+		if got, err := names(strings.Fields(paths)...); err != nil || strings.Join(got, " ") != want {
+			t.Errorf("Find(%s) = %v, %v; want %s", paths, got, err, want)
 		}
 	}
 	for path, want := range map[string]string{"d/bb.csv": `did you mean "b.csv"`, "*.tsv": "no file matches", "only": "/**"} {
-		if _, err := Expand(path); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), want) {
-			t.Errorf("Expand(%s) = %v, want %q", path, err, want)
+		if _, err := names(path); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), want) {
+			t.Errorf("Find(%s) = %v, want %q", path, err, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package textfile
+package files
 
 import (
 	"compress/bzip2"

@@ -1,10 +1,11 @@
-package textfile
+package files
 
 import (
 	"archive/tar"
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -34,11 +35,14 @@ type tgzWriter struct {
 }
 
 func newTgzWriter(w io.Writer, name string) (io.WriteCloser, error) {
-	file, ok := w.(io.WriterAt)
-	if !ok {
+	out, ok := w.(interface {
+		io.WriterAt
+		InPlace() *os.File
+	})
+	if !ok || out.InPlace() != nil {
 		return nil, errors.New("tgz can be written only to a file; gzip suits a stream")
 	}
-	t := &tgzWriter{file: file, body: gzip.NewWriter(w)}
+	t := &tgzWriter{file: out, body: gzip.NewWriter(w)}
 	// The GNU format has room for any size in the one block.
 	t.header = tar.Header{Name: name, Mode: 0o644, ModTime: time.Now(), Format: tar.FormatGNU}
 	return t, t.writeHeader(w)

@@ -1,4 +1,4 @@
-package atomicfile_test
+package files_test
 
 import (
 	"errors"
@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/atomicfile"
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 func TestOnlyACommitChangesTheFolder(t *testing.T) {
@@ -17,11 +17,11 @@ func TestOnlyACommitChangesTheFolder(t *testing.T) {
 		commit bool
 		want   string
 	}{{"first", true, "first"}, {"abandoned", false, "first"}, {"second", true, "second"}} {
-		file, err := atomicfile.Create(path)
+		file, err := files.Create(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err = file.WriteString(step.text); step.commit {
+		if _, err = file.Write([]byte(step.text)); step.commit {
 			err = errors.Join(err, file.Commit())
 		}
 		if err := errors.Join(err, file.Discard()); err != nil {
@@ -36,7 +36,7 @@ func TestOnlyACommitChangesTheFolder(t *testing.T) {
 
 func TestCommitNewReplacesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
-	file, err := atomicfile.Create("taken")
+	file, err := files.Create("taken")
 	if err := errors.Join(err, os.WriteFile("taken", []byte("old"), 0o666)); err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestCommitNewReplacesNothing(t *testing.T) {
 
 func TestALargeFileArrivesWhole(t *testing.T) {
 	path, piece := filepath.Join(t.TempDir(), "out"), make([]byte, 9<<20)
-	file, err := atomicfile.Create(path)
+	file, err := files.Create(path)
 	for i := 0; i < 4 && err == nil; i++ {
 		_, err = file.Write(piece)
 	}

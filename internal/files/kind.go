@@ -1,0 +1,104 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/klauspost/compress/zip"
+)
+
+// A Kind is a format that a file shows by its first bytes. The zero value is text, or
+// anything else that has no mark.
+type Kind struct{ name, cure string }
+
+// The kinds that some reader takes.
+var (
+	BSON   = Kind{"a BSON file", "read it with bson_read"}
+	SQLite = Kind{"a SQLite database", "read it with sql_scan('sqlite:PATH', 'TABLE')"}
+	DuckDB = Kind{"a DuckDB database", "open it with ATTACH"}
+)
+
+var (
+	mongoArchive = Kind{"a mongodump archive", "load it with mongorestore --archive, or dump without --archive and give the .bson files to bson_read"}
+	parquet      = Kind{"a Parquet file", "read it with read_parquet"}
+	xlsx         = Kind{"an Excel workbook (xlsx)", "read it with read_xlsx, of DuckDB's excel extension, or save it as CSV"}
+	xls          = Kind{"an Office document, such as an xls workbook or one with a password", "save it as CSV for txt_read"}
+	ods          = Kind{"an OpenDocument spreadsheet", "save it as CSV for txt_read"}
+)
+
+// firstKey matches the top byte of a document's length, then the type and name of a field.
+var firstKey = regexp.MustCompile(`^[\x00\x01][\x01-\x13][\w$]{2,}\x00`)
+
+// kindOf goes by a file's first bytes.
+func kindOf(head []byte) Kind {
+	at := func(offset int, mark string) bool {
+		return len(head) > offset && bytes.HasPrefix(head[offset:], []byte(mark))
+	}
+	switch {
+	case at(0, "\x6d\xe2\x99\x81") && at(7, "\x00"):
+		return mongoArchive
+	case at(0, "PAR1\x15"):
+		return parquet
+	case at(0, "SQLite format 3\x00"):
+		return SQLite
+	case at(0, "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"):
+		return xls
+	case at(8, "DUCK") && at(16, "\x00\x00\x00\x00"):
+		return DuckDB
+	case len(head) > 3 && firstKey.Match(head[3:]):
+		return BSON
+	}
+	return Kind{}
+}
+
+// kindOfZip knows the documents that are zip files.
+func kindOfZip(entries []*zip.File) Kind {
+	for _, entry := range entries {
+		switch {
+		case strings.HasPrefix(entry.Name, "xl/workbook."):
+			return xlsx
+		case entry.Name == "META-INF/manifest.xml" && entries[0].Name == "mimetype":
+			return ods
+		}
+	}
+	return Kind{}
+}
+
+// A KindError is a file that was given to the wrong reader.
+type KindError struct {
+	name string
+	kind Kind
+}
+
+func (e *KindError) Error() string {
+	return fmt.Sprintf("%s is %s: %s", e.name, e.kind.name, e.kind.cure)
+}
+
+// check fails if a file of the kind found is not for a reader of k.
+func (k Kind) check(name string, found Kind) error {
+	if found == k || found == (Kind{}) {
+		return nil
+	}
+	return &KindError{name, found}
+}
+
+// Check returns a [KindError] if the file at path is of another known kind. It is for
+// readers that open files themselves, and leaves every other problem to them.
+func (k Kind) Check(path string) error {
+	set, err := Find(path)
+	if err != nil || set.Sources[0].Name != ExpandHome(path) {
+		return nil //nolint:nilerr // the reader will report it
+	}
+	f, err := set.Sources[0].Preview(Options{Kind: k})
+	if err == nil {
+		defer f.Close()
+		_, err = f.Next()
+	}
+	if wrong, ok := errors.AsType[*KindError](err); ok {
+		return wrong
+	}
+	return nil
+}
