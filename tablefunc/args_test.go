@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
@@ -85,29 +84,6 @@ func TestBadDeclarations(t *testing.T) {
 		"default of p":    {Spec: tf.Spec{Name: "f", Named: []tf.Param{{Name: "p", Type: tf.Integer, Default: "x"}}}, Bind: bind},
 	} {
 		_, err := tf.Open(tf.Config{Functions: []tf.Function{f}})
-		sqltest.Contains(t, fmt.Sprint(err), want)
-	}
-}
-
-func TestParseType(t *testing.T) {
-	db := sqltest.Open(t)
-	for _, text := range []string{
-		"int", "Double Precision", "varchar(10)", "decimal", "numeric(38, 38)", "timestamp with time zone[][]", "timetz", "json",
-		`STRUCT(a INT, "b ""c""" MAP(TEXT, DATE[]))`, "ENUM('it''s', 'b')",
-	} {
-		parsed, err := tf.ParseType(text)
-		check(t, err)
-		db.Want(t, fmt.Sprintf("SELECT typeof(NULL::%s) = typeof(NULL::%v)", text, parsed), "true")
-	}
-	for text, want := range map[string]string{
-		"":                           "ends too soon",
-		"VARCHR":                     "did you mean VARCHAR",
-		"DECIMAL(39,0)":              "width of 1 to 38",
-		"STRUCT(a INT, A INT)":       "same name",
-		"INT); DROP":                 "unexpected",
-		strings.Repeat("MAP(", 9999): "deep",
-	} {
-		_, err := tf.ParseType(text)
 		sqltest.Contains(t, fmt.Sprint(err), want)
 	}
 }

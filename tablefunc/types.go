@@ -87,6 +87,9 @@ type Array struct {
 // Other names a type, such as UNION, that can be read only through [Values.Cast].
 type Other string
 
+// TimestampTZNS is an instant with nanoseconds, and the one Other that can be written.
+const TimestampTZNS Other = "TIMESTAMPTZ_NS"
+
 func (Basic) isType()   {}
 func (Decimal) isType() {}
 func (Enum) isType()    {}

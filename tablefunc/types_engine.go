@@ -22,8 +22,8 @@ var basics = [...]struct {
 	Boolean:     {mapping.TypeBoolean, 1, []string{"BOOLEAN", "BOOL", "LOGICAL"}},
 	TinyInt:     {mapping.TypeTinyInt, 1, []string{"TINYINT", "INT1"}},
 	SmallInt:    {mapping.TypeSmallInt, 2, []string{"SMALLINT", "INT2", "INT16", "SHORT"}},
-	Integer:     {mapping.TypeInteger, 4, []string{"INTEGER", "INT", "INT4", "INT32", "SIGNED"}},
-	BigInt:      {mapping.TypeBigInt, 8, []string{"BIGINT", "INT8", "INT64", "LONG"}},
+	Integer:     {mapping.TypeInteger, 4, []string{"INTEGER", "INT", "INT4", "INT32", "SIGNED", "INTEGRAL"}},
+	BigInt:      {mapping.TypeBigInt, 8, []string{"BIGINT", "INT8", "INT64", "LONG", "OID"}},
 	HugeInt:     {mapping.TypeHugeInt, 16, []string{"HUGEINT", "INT128"}},
 	UTinyInt:    {mapping.TypeUTinyInt, 1, []string{"UTINYINT", "UINT8"}},
 	USmallInt:   {mapping.TypeUSmallInt, 2, []string{"USMALLINT", "UINT16"}},
@@ -33,11 +33,11 @@ var basics = [...]struct {
 	BigNum:      {mapping.TypeBigNum, 16, []string{"BIGNUM", "VARINT"}},
 	Float:       {mapping.TypeFloat, 4, []string{"FLOAT", "FLOAT4", "REAL"}},
 	Double:      {mapping.TypeDouble, 8, []string{"DOUBLE", "FLOAT8", "DOUBLE PRECISION"}},
-	Varchar:     {mapping.TypeVarchar, 16, []string{"VARCHAR", "TEXT", "STRING", "CHAR", "BPCHAR"}},
+	Varchar:     {mapping.TypeVarchar, 16, []string{"VARCHAR", "TEXT", "STRING", "CHAR", "CHARACTER", "NCHAR", "BPCHAR", "NVARCHAR"}},
 	JSON:        {mapping.TypeVarchar, 16, []string{"JSON"}},
 	Blob:        {mapping.TypeBlob, 16, []string{"BLOB", "BYTEA", "BINARY", "VARBINARY"}},
 	Bit:         {mapping.TypeBit, 16, []string{"BIT", "BITSTRING"}},
-	UUID:        {mapping.TypeUUID, 16, []string{"UUID"}},
+	UUID:        {mapping.TypeUUID, 16, []string{"UUID", "GUID"}},
 	Date:        {mapping.TypeDate, 4, []string{"DATE"}},
 	Time:        {mapping.TypeTime, 8, []string{"TIME", "TIME WITHOUT TIME ZONE"}},
 	TimeNS:      {mapping.TypeTimeNS, 8, []string{"TIME_NS"}},
@@ -49,6 +49,9 @@ var basics = [...]struct {
 	TimestampTZ: {mapping.TypeTimestampTZ, 8, []string{"TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ"}},
 	Interval:    {mapping.TypeInterval, 16, []string{"INTERVAL"}},
 }
+
+// typeTimestampTZNS is the engine's id of TimestampTZNS.
+const typeTimestampTZNS mapping.Type = 42
 
 // slotSize returns the bytes that one value of t takes in its vector.
 func slotSize(t Type) int {
@@ -75,6 +78,10 @@ func slotSize(t Type) int {
 		return 4
 	case List, Map:
 		return 16
+	case Other:
+		if t == TimestampTZNS {
+			return 8
+		}
 	}
 	return 0
 }
@@ -102,6 +109,10 @@ func checkType(t Type) error {
 		return checkColumns(t)
 	case Map:
 		return errors.Join(checkType(t.Key), checkType(t.Value))
+	case Other:
+		if t == TimestampTZNS {
+			return nil
+		}
 	}
 	return fmt.Errorf("the type %v cannot be written", t)
 }
@@ -174,6 +185,8 @@ func logicalType(t Type) mapping.LogicalType {
 		return mapping.CreateDecimalType(uint8(t.Width), uint8(t.Scale))
 	case Enum:
 		return mapping.CreateEnumType(t)
+	case Other:
+		return mapping.CreateLogicalType(typeTimestampTZNS)
 	case List:
 		elem := logicalType(t.Elem)
 		defer mapping.DestroyLogicalType(&elem)
@@ -213,7 +226,6 @@ func takeType(logical mapping.LogicalType) Type {
 }
 
 func typeOf(logical mapping.LogicalType) Type {
-	const timestampTZNS = 42
 	id := mapping.GetTypeId(logical)
 	switch id {
 	case mapping.TypeVarchar:
@@ -252,8 +264,8 @@ func typeOf(logical mapping.LogicalType) Type {
 		return Other("VARIANT")
 	case mapping.TypeGeometry:
 		return Other("GEOMETRY")
-	case timestampTZNS:
-		return Other("TIMESTAMPTZ_NS")
+	case typeTimestampTZNS:
+		return TimestampTZNS
 	}
 	for t := Boolean; t.known(); t++ {
 		if basics[t].id == id {

@@ -41,6 +41,7 @@ type Vector struct {
 	valid          []uint64
 	size           int
 	basic          Basic // 0 for other types
+	zoned          bool  // a time type that takes an offset
 	minInt, maxInt int64 // the integers that are stored as they are
 
 	typ      Type
@@ -60,7 +61,9 @@ func newVector(name string, t Type) *Vector {
 	v.minInt, v.maxInt = v.exact.plainInts()
 	switch t := t.(type) {
 	case Basic:
-		v.basic = t
+		v.basic, v.zoned = t, t == TimestampTZ || t == TimeTZ
+	case Other: // TimestampTZNS
+		v.basic, v.zoned = TimestampNS, true
 	case Enum:
 		v.members = make(map[string]int, len(t))
 		for i, member := range t {

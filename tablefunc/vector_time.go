@@ -93,9 +93,10 @@ func (v *Vector) setMoment(row int, m moment) error {
 		return v.refuseKind("a date or time")
 	}
 	first, last := int64(minSecond), int64(maxSecond)
-	switch v.basic {
-	case TimestampTZ:
+	if v.zoned && v.basic != TimeTZ {
 		m.seconds -= m.offset
+	}
+	switch v.basic {
 	case TimestampNS:
 		first, last = minSecondNS, maxSecondNS
 	case Time, TimeNS, TimeTZ:
@@ -120,7 +121,7 @@ func (v *Vector) setMoment(row int, m moment) error {
 func (v *Vector) setTimeText(row int, text []byte) error {
 	m, ok := parseMoment(text, !v.isTimeOfDay())
 	switch {
-	case ok && m.offset != 0 && v.basic != TimestampTZ && v.basic != TimeTZ:
+	case ok && m.offset != 0 && !v.zoned:
 		return v.refuse("its time zone would be lost")
 	case ok:
 		return v.setMoment(row, m)
