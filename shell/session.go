@@ -46,8 +46,7 @@ func newSession(app *cli.App, settings map[string]string, verbose bool) *session
 	s.progress = newProgressLine(app.ErrWriter)
 	s.stdout = newOutput(app.Writer, s.progress)
 	s.out = s.stdout
-	// These are the secrets of DuckDB's own CREATE SECRET and ATTACH.
-	secretNames := []string{"token", "session_token", "bearer_token", "access_token", "encryption_key", "connection_string"}
+	var secretNames []string
 	for _, f := range declared() {
 		for _, p := range f.Describe().Named {
 			if p.Secret {
@@ -55,7 +54,7 @@ func newSession(app *cli.App, settings map[string]string, verbose bool) *session
 			}
 		}
 	}
-	s.secrets = redact.NewFinder(slices.Compact(slices.Sorted(slices.Values(secretNames)))...)
+	s.secrets = redact.NewFinder(secretNames...)
 	return s
 }
 

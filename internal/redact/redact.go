@@ -1,4 +1,5 @@
-// Package redact keeps passwords out of messages, logs and history.
+// Package redact keeps passwords out of messages, logs and history. It has the one list
+// of secret names.
 package redact
 
 import (
@@ -15,85 +16,68 @@ import (
 // Mask stands for a secret.
 const Mask = "***"
 
-// quoted matches the ways to write a string, in SQL and inside an SQL string.
-// An unclosed one runs to the end of the text.
-const quoted = `''([^']+)''|[eE]'((?:[^'\\]|\\.|'')*)|'((?:[^']|'')*)|"((?:[^"\\]|\\.)*)|\$\w*\$(.*?)(?:\$\w*\$|$)`
-
-var inURL = sync.OnceValue(func() *regexp.Regexp {
-	// People paste passwords unescaped, so one runs to the last @ of its string.
-	return regexp.MustCompile(`^[\w+:]+://[^:/\s]*:(.+)@|` + // a URL by itself
-		`://[^:/'\s]*:((?:[^'\n]|'')+)@|` + // in an SQL string
-		`(?:^|')[\w.-]+:([^/'\s](?:[^'\s]|'')*)@[\w.-]+[:/]|` + // without its scheme
-		`\w:((?:[^'\s]|'')+)@(?:tcp|unix)\(`)
-})
-
-// A Finder finds secrets: the password of a URL, and a value given to a name
-// that ends in password (misspelt too), pass, pwd, secret or authorization, or to one of its own names.
-type Finder struct{ assigned func() *regexp.Regexp }
+// A Finder finds secrets: the password of a URL or of an account, and a value given to a
+// secret name. It looks into the strings of SQL, and follows ||, concat, format and printf.
+type Finder struct{ patterns func() *patterns }
 
 // NewFinder returns a Finder that also takes the given parameter names as secret.
 func NewFinder(names ...string) Finder {
-	return Finder{sync.OnceValue(func() *regexp.Regexp {
-		name := `(?is)(?:pas+w[ord]{1,3}|pwd|secret|(?:\b|_)pass|authorization`
-		for _, n := range names {
-			name += `|\b` + regexp.QuoteMeta(n)
-		}
-		name += `)`
-		const gap = `(?:\s|/\*.*?\*/|--[^\n]*\n)*`
-		return regexp.MustCompile(name + `["']?` + gap + `(?::=|=>|=|:)` + gap + `(?:` + quoted + `|\w+\(|([^\s&;,')]+))|` +
-			name + `\s+'((?:[^']|'')*)`)
-	})}
+	return Finder{sync.OnceValue(func() *patterns { return compile(names) })}
 }
 
 var plain = NewFinder()
 
-// Text returns text with the secrets that the plain Finder sees masked.
+// IsSecret reports whether the value of a key, an option or a parameter of that name is a secret.
+func IsSecret(name string) bool { return plain.patterns().secret.MatchString(name) }
+
+// Text is [Finder.Text] with no further names.
 func Text(text string) string { return plain.Text(text) }
 
-// Secrets returns the secrets that the plain Finder sees in text.
+// Secrets is [Finder.Secrets] with no further names.
 func Secrets(text string) []string { return plain.Secrets(text) }
 
-// spans returns the start and end of each secret, in order and apart.
-func (f Finder) spans(text string) (spans [][2]int) {
-	if !strings.ContainsAny(text, ":='") {
+// Holds is [Finder.Holds] with no further names.
+func Holds(sql string) bool { return plain.Holds(sql) }
+
+func (f Finder) find(text string) []secret {
+	if !mayHoldSecret(text) {
 		return nil
 	}
-	for _, match := range slices.Concat(inURL().FindAllStringSubmatchIndex(text, -1), f.assigned().FindAllStringSubmatchIndex(text, -1)) {
-		for i := 2; i < len(match); i += 2 {
-			if match[i] < match[i+1] {
-				spans = append(spans, [2]int{match[i], match[i+1]})
-			}
-		}
-	}
-	slices.SortFunc(spans, func(a, b [2]int) int { return a[0] - b[0] })
-	merged := spans[:0]
-	for _, s := range spans {
-		if last := len(merged) - 1; last >= 0 && s[0] <= merged[last][1] {
-			merged[last][1] = max(merged[last][1], s[1])
-		} else {
-			merged = append(merged, s)
-		}
-	}
-	return merged
+	return f.patterns().find(traced(text), 0)
 }
 
-// Text returns text, which may be SQL, JSON or a URL, with its secrets masked.
-func (f Finder) Text(text string) string {
-	for _, s := range slices.Backward(f.spans(text)) {
-		text = text[:s[0]] + Mask + text[s[1]:]
+// Text returns text, which may be SQL, JSON or a URL, with all that may be a secret masked.
+func (f Finder) Text(text string) string { return mask(text, f.find(text)) }
+
+func mask(text string, secrets []secret) string {
+	var masked strings.Builder
+	var done int32
+	for _, s := range covered(secrets, len(text)) {
+		masked.WriteString(text[done:s.start] + Mask)
+		done = s.end
 	}
-	return text
+	return masked.String() + text[done:]
 }
+
+// Holds reports whether sql certainly spells out a credential: in a URL, as the secret
+// parameter of a table function, or as an account's password. Unlike Text it gives the
+// benefit of the doubt, so a comparison with a column called password is none.
+func (f Finder) Holds(sql string) bool { return slices.ContainsFunc(f.find(sql), secret.isReal) }
 
 // Secrets returns each secret in text, as written and as meant.
 func (f Finder) Secrets(text string) (secrets []string) {
-	for _, s := range f.spans(text) {
-		written := text[s[0]:s[1]]
-		secrets = append(secrets, written, strings.ReplaceAll(written, "''", "'"))
-		if decoded, err := url.PathUnescape(written); err == nil {
+	found := f.find(text)
+	for _, s := range covered(found, len(text)) {
+		secrets = append(secrets, text[s.start:s.end])
+	}
+	for _, s := range found {
+		// A driver may cut one at an & that was not escaped, and quote the rest.
+		secrets = append(append(secrets, s.known()), strings.Split(s.known(), "&")...)
+		if decoded, err := url.PathUnescape(s.known()); err == nil {
 			secrets = append(secrets, decoded)
 		}
 	}
+	slices.Sort(secrets)
 	return slices.Compact(secrets)
 }
 
@@ -102,13 +86,13 @@ var excerptLine = regexp.MustCompile(`(?m)^(LINE \d+: (?:\.\.\.)?)(.*?)((?:\.\.\
 // Message returns DuckDB's message about a statement without that statement's
 // secrets. The excerpt keeps its width, so the caret still points at the place.
 func (f Finder) Message(message, statement string) string {
-	spans := f.spans(statement)
+	spans := covered(f.find(statement), len(statement))
 	if len(spans) == 0 {
-		return message
+		return Known(message, nil)
 	}
 	starred := []byte(statement)
 	for _, s := range spans {
-		copy(starred[s[0]:], strings.Repeat("*", s[1]-s[0]))
+		copy(starred[s.start:], strings.Repeat("*", int(s.end-s.start)))
 	}
 	// The excerpt may begin or end in the middle of a secret.
 	message = excerptLine.ReplaceAllStringFunc(message, func(line string) string {
@@ -129,12 +113,13 @@ func (f Finder) Message(message, statement string) string {
 	return Known(message, secrets)
 }
 
-// Known returns text with the given secrets masked. A short secret is masked
-// only as a whole word, or a password like "a" would ruin every message.
+// Known returns a message with the given secrets masked, and the password of any URL in it.
+// A short secret is masked only as a whole word, or a password like "a" would ruin every message.
 func Known(text string, secrets []string) string {
 	const short = 6
 	inWord := func(r rune, _ int) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	for _, secret := range secrets {
+	// One secret may be a part of another.
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
 		if strings.Trim(secret, "*") == "" {
 			continue
 		}
@@ -154,7 +139,10 @@ func Known(text string, secrets []string) string {
 		}
 		text = out.String()
 	}
-	return text
+	if !strings.ContainsAny(text, "@=") {
+		return text
+	}
+	return mask(text, slices.DeleteFunc(plain.patterns().quotedURLs(traced(text), text), func(s secret) bool { return !s.isReal() }))
 }
 
 // Error returns err with another message. It still answers errors.Is as err
