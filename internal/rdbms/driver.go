@@ -23,6 +23,7 @@ type driverConn struct {
 	dialect *dialect
 	db      *sql.DB
 	ownsDB  bool
+	spent   bool // its session was changed, so it must not return to a pool
 	conn    *sql.Conn
 	tx      *sql.Tx // of a snapshot
 	// socket is that of a MySQL connection that is ours alone.
@@ -260,6 +261,9 @@ func (c *driverConn) close() error {
 	// Either fails only on a connection that is broken, which database/sql drops.
 	if c.tx != nil {
 		_ = c.tx.Rollback()
+	}
+	if c.spent {
+		_ = c.conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
 	if _ = c.conn.Close(); c.ownsDB {
 		return c.db.Close()

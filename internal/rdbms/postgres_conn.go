@@ -217,3 +217,8 @@ func (c *postgresCursor) finish() error {
 	_, err := c.result.Close()
 	return explainPostgres(err)
 }
+
+func (c *postgresConn) configure(ctx context.Context, statement string) error {
+	_, err := c.exec(ctx, statement)
+	return err
+}

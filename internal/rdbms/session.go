@@ -21,6 +21,8 @@ type conn interface {
 	// texts returns a small result. NULL is "".
 	texts(ctx context.Context, query string, params ...any) ([][]string, error)
 	exec(ctx context.Context, statement string, params ...any) (changed int64, err error)
+	// configure runs a statement whose effect on the session ends when the conn is closed.
+	configure(ctx context.Context, statement string) error
 	// snapshot makes all further reads see the database as of one moment.
 	snapshot(ctx context.Context) error
 	close() error
@@ -39,7 +41,7 @@ func (s *Source) Open(ctx context.Context, setup ...string) (*Session, error) {
 		return nil, s.Redact(err)
 	}
 	for i, statement := range setup {
-		if _, err := c.exec(ctx, statement); err != nil {
+		if err := c.configure(ctx, statement); err != nil {
 			return nil, errors.Join(fmt.Errorf("session statement %d: %w", i+1, err), c.close())
 		}
 	}
