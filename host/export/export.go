@@ -157,9 +157,11 @@ func (from Source) export(ctx context.Context, dir string, options Options, desc
 	if results, err = e.plan(results); err != nil {
 		return nil, err
 	}
-	if err := session.Snapshot(ctx, queries(results)...); err != nil {
+	release, err := session.Snapshot(ctx, queries(results)...)
+	if err != nil {
 		return nil, err
 	}
+	defer release()
 	return e.writeAll(ctx, results, session.Read)
 }
 

@@ -23,6 +23,8 @@ type dialect struct {
 	// facts returns a query for the name, NOT NULL (1 or 0) and trust of each column of
 	// a table, each with the table's estimated rows and its identity. The schema may be "".
 	facts func(schema, table string) (query string, params []any)
+	// snapshot does the work of [Session.Snapshot], where that takes more than a transaction.
+	snapshot func(context.Context, *Session, []*Query) (release func(), err error)
 	// reportsNulls says that a result's metadata tells rightly which columns can be NULL.
 	reportsNulls bool
 

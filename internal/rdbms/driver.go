@@ -244,6 +244,9 @@ func (c *driverConn) exec(ctx context.Context, statement string, params ...any) 
 
 // snapshot takes the first kind of transaction that the driver offers, or else none.
 func (c *driverConn) snapshot(ctx context.Context) error {
+	if c.tx != nil {
+		_, c.tx = c.tx.Rollback(), nil // if the connection is broken, the next statement says so
+	}
 	for _, options := range []sql.TxOptions{
 		{Isolation: sql.LevelSnapshot, ReadOnly: true}, {Isolation: sql.LevelRepeatableRead, ReadOnly: true},
 		{Isolation: sql.LevelSnapshot}, {Isolation: sql.LevelSerializable}, {},

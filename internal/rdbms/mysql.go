@@ -29,6 +29,7 @@ var mysql = &dialect{
 	drivers:      []string{"mysql.MySQLDriver"},
 	flavor:       outline.MySQL,
 	connector:    mysqlConnector,
+	snapshot:     mysqlSnapshot,
 	quote:        backquote,
 	bytewise:     "CAST(CONVERT(%s USING utf8mb4) AS BINARY)",
 	reportsNulls: true,

@@ -22,6 +22,7 @@ var postgres = &dialect{
 	drivers:   []string{"stdlib.Driver", "pq.Driver"},
 	flavor:    outline.Postgres,
 	connector: postgresConnector,
+	snapshot:  postgresSnapshot,
 	quote:     doubleQuote,
 	numbered:  true,
 	bytewise:  `%s COLLATE "C"`,

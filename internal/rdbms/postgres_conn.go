@@ -141,6 +141,11 @@ func (c *postgresConn) exec(ctx context.Context, statement string, params ...any
 }
 
 func (c *postgresConn) snapshot(ctx context.Context) error {
+	if c.pg.TxStatus() != 'I' {
+		if _, err := c.exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+	}
 	_, err := c.exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 	return err
 }

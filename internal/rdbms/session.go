@@ -23,7 +23,8 @@ type conn interface {
 	exec(ctx context.Context, statement string, params ...any) (changed int64, err error)
 	// configure runs a statement whose effect on the session ends when the conn is closed.
 	configure(ctx context.Context, statement string) error
-	// snapshot makes all further reads see the database as of one moment.
+	// snapshot makes all further reads see the database as of one moment: that of the first
+	// query after it. Called again, it gives up its transaction and begins another.
 	snapshot(ctx context.Context) error
 	close() error
 }
@@ -277,20 +278,4 @@ func (s *Session) Tables(ctx context.Context) ([]Table, error) {
 		tables[i] = Table{row[0], row[1], strings.Contains(strings.ToLower(row[2]), "view"), estimate(row[3])}
 	}
 	return tables, err
-}
-
-// Snapshot makes the queries, which the session reads next, see one state of the database.
-func (s *Session) Snapshot(ctx context.Context, queries ...*Query) error {
-	if err := s.conn.snapshot(ctx); err != nil {
-		return err
-	}
-	// TRUNCATE and ALTER get past a snapshot, but wait for those who have touched the table.
-	for _, q := range queries {
-		if q.Table != nil {
-			if _, err := s.conn.texts(ctx, q.sql+" WHERE 1 = 0"); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
