@@ -121,6 +121,9 @@ func signature(f tablefunc.Function) string {
 	}
 	var params []string
 	for _, p := range spec.Params {
+		if p.Optional {
+			p.Name = "[" + p.Name + "]"
+		}
 		params = append(params, p.Name)
 	}
 	if len(spec.Named) > 0 {
@@ -193,7 +196,7 @@ func describeFunctions(functions []tablefunc.Function, width int) string {
 		var rows [][2]string
 		for i, p := range slices.Concat(spec.Params, spec.Named) {
 			facts := paramType(p)
-			if i < len(spec.Params) {
+			if i < len(spec.Params) && !p.Optional {
 				facts += "; required"
 			} else if p.Default != "" {
 				facts += "; default " + printable(p.Default)
@@ -246,7 +249,7 @@ func referencePage(functions []tablefunc.Function) string {
 				page.WriteString("\n| Parameter | Type | Default | Meaning |\n|---|---|---|---|\n")
 			}
 			fallback := ""
-			if i < len(spec.Params) {
+			if i < len(spec.Params) && !p.Optional {
 				fallback = "required"
 			} else if p.Default != "" {
 				fallback = "`" + printable(p.Default) + "`"

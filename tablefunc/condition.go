@@ -1,9 +1,11 @@
 package tablefunc
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
@@ -58,7 +60,10 @@ var comparisons = map[capi.ExprKind]struct{ op, mirrored Op }{
 }
 
 // A translator turns expressions over its columns into conditions that they imply.
-type translator []Column
+type translator struct {
+	ctx     context.Context // a long list is given up when it ends
+	columns []Column
+}
 
 // all returns what follows from every one of exprs, leaving out what it cannot say.
 func (t translator) all(exprs []capi.Expr) (conditions []Condition) {
@@ -132,30 +137,75 @@ func (t translator) flag(e capi.Expr, value string) (Condition, bool) {
 
 // test translates a column followed by constants.
 func (t translator) test(op Op, operands ...capi.Expr) (Condition, bool) {
-	c, typ, ok := t.place(operands[0])
+	subject, isCast := operands[0], operands[0].Kind() == capi.Cast
+	if isCast {
+		subject = subject.Operands()[0]
+	}
+	c, typ, ok := t.place(subject)
 	if !ok {
 		return c, false
 	}
 	c.Op = op
 	for _, operand := range operands[1:] {
-		if operand.Kind() != capi.Constant {
+		if operand.Kind() != capi.Constant || t.ctx.Err() != nil {
 			return c, false
 		}
 		v := takeValue(operand.Value())
-		if v.IsNull() || v.typ.String() != typ.String() {
+		if v.IsNull() || !isCast && v.typ.String() != typ.String() {
 			return c, false
 		}
 		c.Values = append(c.Values, v)
 	}
+	if isCast {
+		c, ok = acrossZones(c, typ)
+		return c, ok && subject.Setting("Calendar") == "gregorian"
+	}
 	return c, true
+}
+
+// acrossZones turns a test of a column that is cast between an instant and a local date or
+// time, as in t::DATE = '2024-03-15', into a test of the column that holds in every zone.
+func acrossZones(c Condition, typ Type) (Condition, bool) {
+	const widestOffset = 16 * time.Hour
+	or := Condition{Op: Or}
+	for _, v := range c.Values {
+		at, finite := v.Time()
+		zoned := typ == TimestampTZ && (v.typ == Date || v.typ == Timestamp) || typ == Timestamp && v.typ == TimestampTZ
+		if !zoned || !finite || at.Year() < 2 || at.Year() > 9998 {
+			return c, false
+		}
+		bound := func(op Op, offset time.Duration) Condition {
+			text := at.Add(offset).Format("2006-01-02 15:04:05.999999")
+			if typ == TimestampTZ {
+				text += "+00"
+			}
+			return Condition{Op: op, Column: c.Column, Path: c.Path, Values: []Value{{typ: typ, text: text, valid: true}}}
+		}
+		from, to := bound(GreaterEqual, -widestOffset), bound(LessEqual, widestOffset)
+		if v.typ == Date && c.Op != Less {
+			to = bound(LessEqual, 24*time.Hour+widestOffset)
+		}
+		switch c.Op {
+		case Greater, GreaterEqual:
+			return from, true
+		case Less, LessEqual:
+			return to, true
+		case Equal, In:
+			or.Terms = append(or.Terms, Condition{Op: And, Terms: []Condition{from, to}})
+		}
+	}
+	if len(or.Terms) == 1 {
+		return or.Terms[0], true
+	}
+	return or, len(or.Terms) > 0
 }
 
 // place translates a column, or a field of one.
 func (t translator) place(e capi.Expr) (c Condition, typ Type, ok bool) {
 	switch kind := e.Kind(); {
 	case kind == capi.ColumnRef:
-		if c.Column, ok = e.Column(); ok && uint(c.Column) < uint(len(t)) {
-			return c, t[c.Column].Type, true
+		if c.Column, ok = e.Column(); ok && uint(c.Column) < uint(len(t.columns)) {
+			return c, t.columns[c.Column].Type, true
 		}
 	case kind == capi.Function && e.Name() == "struct_extract":
 		operands := e.Operands()

@@ -21,8 +21,8 @@ type Spec struct {
 	Name string
 	// Doc says what the function does. Its first sentence stands alone in lists.
 	Doc string
-	// Params are the positional parameters, which are required. Named are given as
-	// name = value, and are optional. A Format has only Named ones.
+	// Params are the positional parameters, which are required unless they say otherwise.
+	// Named are given as name = value, and are optional. A Format has only Named ones.
 	Params, Named []Param
 	// Examples are whole SQL statements.
 	Examples []string
@@ -43,6 +43,9 @@ type Param struct {
 	Doc     string
 	// Secret keeps the argument out of errors, notices and history.
 	Secret bool
+	// Optional lets a call of a Table leave out this positional parameter and those after it.
+	// It needs a database from [Open].
+	Optional bool
 }
 
 // Describe returns s.
@@ -92,6 +95,14 @@ type Table struct {
 }
 
 func (t *Table) check() error { return t.checkSpec(t.Bind != nil) }
+
+// required returns how many positional arguments a call must give.
+func (t *Table) required() int {
+	if i := slices.IndexFunc(t.Params, func(p Param) bool { return p.Optional }); i >= 0 {
+		return i
+	}
+	return len(t.Params)
+}
 
 // A Plan is a bound call. It may be executed many times, at once too, so nothing
 // that it refers to may change.

@@ -46,6 +46,7 @@ func (t *Table) declare(db *database) *capi.Table {
 	return &capi.Table{
 		Name:       t.Name,
 		Positional: paramNames(t.Params),
+		Required:   t.required(),
 		Named:      paramNames(t.Named),
 		Ordered:    t.Ordered,
 		Bind:       func(caller capi.Caller, given capi.Args) (capi.Binding, error) { return t.bind(db, caller, given) },
@@ -120,7 +121,7 @@ func (b *binding) Unordered() bool        { return b.plan.Threads > 1 && !b.tabl
 
 func (b *binding) Filter(exprs []capi.Expr) {
 	// The optimizer shows the same conditions in more than one pass.
-	for _, c := range translator(b.plan.Columns).all(exprs) {
+	for _, c := range (translator{b.boundIn.ctx, b.plan.Columns}).all(exprs) {
 		if !slices.ContainsFunc(b.where, func(seen Condition) bool { return reflect.DeepEqual(seen, c) }) {
 			b.where = append(b.where, c)
 		}

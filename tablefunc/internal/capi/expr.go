@@ -4,19 +4,21 @@ package capi
 import "C"
 
 import (
+	"runtime"
 	"unsafe"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
 
 // An Expr is a node of a condition, valid during Binding.Filter.
-type Expr struct{ scan, handle C.ref }
+type Expr struct{ context, scan, handle C.ref }
 
 // ExprKind is DuckDB's number for a kind of expression.
 type ExprKind int
 
 // The kinds that conditions are built from.
 const (
+	Cast         ExprKind = 12
 	Not          ExprKind = 13
 	IsNull       ExprKind = 14
 	IsNotNull    ExprKind = 15
@@ -48,12 +50,42 @@ func (e Expr) Operands() []Expr {
 	var count C.idx
 	must(C.duckdb_v2_expression_get_child_count(e.handle, &count, nil))
 	operands := make([]Expr, count)
+	listed := e.listed(len(operands))
 	for i := range operands {
-		operands[i].scan = e.scan
-		must(C.duckdb_v2_expression_get_child(e.handle, C.idx(i), &operands[i].handle, nil))
+		if operands[i] = e; listed != nil {
+			operands[i].handle = listed[i]
+		} else {
+			operands[i].handle = e.operand(i)
+		}
 	}
 	return operands
 }
+
+func (e Expr) operand(i int) (handle C.ref) {
+	must(C.duckdb_v2_expression_get_child(e.handle, C.idx(i), &handle, nil))
+	return handle
+}
+
+// listed returns the children of an In or NotIn from the engine's own std::vector, or nil
+// where its layout is unknown. The API walks all children to find each one, which takes
+// seconds for a list of 40,000.
+func (e Expr) listed(count int) []C.ref {
+	if kind := e.Kind(); runtime.GOOS != "linux" || kind != In && kind != NotIn {
+		return nil
+	}
+	operator := (*struct {
+		_     [9]uintptr
+		first *C.ref
+		end   uintptr
+	})(e.handle)
+	if operator.end-uintptr(unsafe.Pointer(operator.first)) != uintptr(count)*unsafe.Sizeof(e.handle) {
+		return nil
+	}
+	return unsafe.Slice(operator.first, count)
+}
+
+// Setting returns a setting of the connection that will evaluate e.
+func (e Expr) Setting(name string) string { return setting(clientOf(e.context), name) }
 
 // Column returns the index of a ColumnRef among the bound columns.
 func (e Expr) Column() (index int, ok bool) {

@@ -7,6 +7,7 @@ import "github.com/duckdb/duckdb-go/v2/mapping"
 type Table struct {
 	Name       string
 	Positional []string
+	Required   int // how many of the positional parameters; API v1 requires all
 	Named      []string
 	Ordered    bool // workers report parts
 	Bind       func(Caller, Args) (Binding, error)

@@ -60,7 +60,10 @@ func (t *Table) declareParameters(ext Extension, f C.ref) {
 	for i, parameter := range slices.Concat(t.Positional, t.Named) {
 		kind, fallback := C.int(namedOnly), absentValue
 		if i < len(t.Positional) {
-			kind, fallback = positionalOnly, nil
+			kind = positionalOnly
+		}
+		if i < t.Required {
+			fallback = nil
 		}
 		name := newText(parameter)
 		must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), fallback, kind, nil))
@@ -118,7 +121,7 @@ func describeResult(result C.ref, binding Binding) {
 // some rewrites bind a second scan that is never shown the condition.
 //
 //export gadwallFilterV2
-func gadwallFilterV2(info, _ C.ref, failure *C.ref) {
+func gadwallFilterV2(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
 		var cell unsafe.Pointer
 		var count C.idx
@@ -126,7 +129,7 @@ func gadwallFilterV2(info, _ C.ref, failure *C.ref) {
 		must(C.duckdb_v2_table_function_filter_pushdown_get_filter_count(info, &count, nil))
 		filters := make([]Expr, count)
 		for i := range filters {
-			filters[i].scan = info
+			filters[i].context, filters[i].scan = context, info
 			must(C.duckdb_v2_table_function_filter_pushdown_get_filter(info, C.idx(i), &filters[i].handle, nil))
 		}
 		held[Binding](cell).Filter(filters)
