@@ -3,19 +3,35 @@ package txt
 import (
 	"bytes"
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// delimited is the formats text and csv.
+// A quoting says which values get quotes. Its name is the file_format.
+type quoting string
+
+const (
+	quoteNothing quoting = "text"
+	// quoteNeeded quotes the values that would not read back the same, and no others.
+	quoteNeeded quoting = ""
+	// quoteLikeAddax also quotes what some readers trim or take for a comment.
+	quoteLikeAddax quoting = "csv"
+)
+
+// delimited is every format but sql.
 type delimited struct {
-	columns   []tablefunc.Column
-	names     []string // of the header
-	quotes    bool
+	columns []tablefunc.Column
+	names   []string // of the header
+	quoting quoting
+	// guard keeps a spreadsheet from taking text for a formula.
+	guard     bool
 	delimiter []byte
 	null      string
 	dates     *datepattern.Pattern
@@ -23,18 +39,21 @@ type delimited struct {
 	suspect [256]bool
 }
 
-func newDelimited(columns []tablefunc.Column, options *tablefunc.Args) (_ *delimited, err error) {
-	d := &delimited{columns: columns, quotes: options.String("file_format") == "csv", null: options.String("null_format")}
+func newDelimited(columns []tablefunc.Column, options *tablefunc.Args, encoding files.Encoding) (_ *delimited, err error) {
+	d := &delimited{columns: columns, quoting: quoting(options.String("file_format")), null: options.String("null_format")}
+	if d.guard = encoding.IsForExcel() && d.quoting != quoteNothing; options.Has("guard_formulas") {
+		d.guard = options.Bool("guard_formulas")
+	}
 	if d.delimiter, err = parseDelimiter(options.String("delimiter")); err != nil {
 		return nil, err
 	}
 	for _, c := range []byte{d.delimiter[0], '\r', '\n'} {
 		d.suspect[c] = true
 	}
-	d.suspect['"'] = d.suspect['"'] || d.quotes
+	d.suspect['"'] = d.suspect['"'] || d.quoting == quoteLikeAddax
 	switch {
-	case d.quotes && bytes.ContainsRune(d.delimiter, '"'):
-		return nil, fmt.Errorf("delimiter %q holds the quote", d.delimiter)
+	case d.quoting != quoteNothing && bytes.ContainsRune(d.delimiter, '"'):
+		return nil, fmt.Errorf("delimiter %q holds the quote, so it needs file_format 'text'", d.delimiter)
 	case d.breaksField([]byte(d.null)):
 		return nil, fmt.Errorf("null_format %q holds the delimiter, a quote or a line break", d.null)
 	}
@@ -65,15 +84,16 @@ func headerNames(columns []tablefunc.Column, given []string) (names []string, er
 	return given, nil
 }
 
-func (d *delimited) header() []byte {
-	var r run
+func (d *delimited) appendHeader(r *run) {
 	for i, name := range d.names {
 		start := len(r.text)
 		r.text = append(r.text, name...)
-		d.endField(&r, start, i)
-		d.separate(&r, i)
+		if d.guard {
+			guardFormula(r, start)
+		}
+		d.endField(r, start, i)
+		d.separate(r, i)
 	}
-	return r.text
 }
 
 func (d *delimited) join(r *run, _ int64) []byte { return r.text }
@@ -84,6 +104,7 @@ type cellKind int
 
 const (
 	textCell cellKind = iota
+	guardedCell
 	integerCell
 	patternCell
 )
@@ -99,6 +120,8 @@ func (d *delimited) cellsOf(values *tablefunc.Values) (c cells, err error) {
 		return cells{integerCell, values}, nil
 	case d.dates != nil && isTemporal(t) && (!isTimeOfDay(t) || d.dates.HasTime()):
 		return cells{patternCell, values}, nil
+	case d.guard && !isNumeric(t):
+		c.kind = guardedCell
 	}
 	c.values, err = values.Cast(tablefunc.Varchar)
 	return c, err
@@ -122,6 +145,9 @@ func (d *delimited) appendRows(r *run, batch *tablefunc.Batch) (err error) {
 			switch c.kind {
 			case textCell:
 				r.text = c.values.AppendText(r.text, row)
+			case guardedCell:
+				r.text = c.values.AppendText(r.text, row)
+				guardFormula(r, start)
 			case integerCell:
 				r.text = strconv.AppendInt(r.text, c.values.Int(row), 10)
 			case patternCell:
@@ -172,17 +198,42 @@ func (d *delimited) separate(r *run, column int) {
 	}
 }
 
+var (
+	// formula matches the start of what some spreadsheet would evaluate.
+	formula      = regexp.MustCompile(`^(?:\s*[-+=@－＋＝＠](?s:.)|[\t\r])`)
+	signedNumber = regexp.MustCompile(`^ *[-+][\d.,]*\d\.?(?:[eE][-+]?\d+)?%? *$`)
+)
+
+// guardFormula puts an apostrophe before the value at start, if that would be a formula.
+func guardFormula(r *run, start int) {
+	text := r.text[start:]
+	if len(text) == 0 || text[0] > ' ' && strings.IndexByte("-+=@\xEF", text[0]) < 0 { // most values stop here
+		return
+	}
+	if formula.Match(text) && !signedNumber.Match(text) {
+		r.text = slices.Insert(r.text, start, '\'')
+		r.guarded++
+	}
+}
+
 // endField quotes the value that starts at start if it needs that, or counts it.
 func (d *delimited) endField(r *run, start, column int) {
 	text := r.text[start:]
-	mistakable := string(text) == d.null || d.breaksField(text) || column == 0 && bytes.HasPrefix(text, []byte("\uFEFF"))
+	quote := string(text) == d.null || d.breaksField(text) || column == 0 && bytes.HasPrefix(text, []byte("\uFEFF"))
 	switch {
-	case !d.quotes:
-		if mistakable || len(text) == 0 && len(d.columns) == 1 || len(text) > 0 && text[0] == '"' {
-			r.unsafe++
-		}
-	// Like Addax, it also guards what some readers trim or take for a comment.
-	case mistakable, len(text) == 0 && column == 0, len(text) > 0 && (text[0] <= '#' || text[len(text)-1] <= ' '):
+	case quote:
+	case len(text) == 0:
+		quote = len(d.columns) == 1 || column == 0 && d.quoting == quoteLikeAddax
+	case d.quoting == quoteLikeAddax:
+		quote = text[0] <= '#' || text[len(text)-1] <= ' '
+	case text[0] <= '"':
+		quote = bytes.HasPrefix(bytes.TrimLeft(text, " \t"), []byte(`"`))
+	}
+	switch {
+	case !quote:
+	case d.quoting == quoteNothing:
+		r.unsafe++
+	default:
 		r.spare = append(r.spare[:0], text...)
 		r.text = append(appendDoubling(append(r.text[:start], '"'), r.spare, '"'), '"')
 	}

@@ -3,7 +3,9 @@ package txt
 import (
 	"database/sql"
 	"encoding/hex"
+	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	_ "github.com/mattn/go-sqlite3"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func TestMain(m *testing.M) {
@@ -110,9 +113,112 @@ func loaded(t *testing.T, db *sql.DB, query string) (values []string) {
 
 func TestEveryTypeLoadsIntoDuckDB(t *testing.T) {
 	db := open(t)
-	db.Exec(t, `CREATE TABLE source AS SELECT COLUMNS(lambda c: NOT regexp_matches(c, 'union|variant|geometry|enum|tuple|empty')) FROM test_all_types();
+	db.Exec(t, `CREATE TABLE source AS SELECT * EXCLUDE (empty_struct, medium_enum, large_enum) FROM test_all_types();
 		CREATE TABLE copied AS FROM source LIMIT 0`)
 	db.Exec(t, copyTo("f.sql", "FROM source", "file_format 'sql', table_name 'copied'"))
 	db.Exec(t, content(t, "f.sql"))
 	db.Want(t, "FROM copied", db.Rows(t, "FROM source")...)
+}
+
+// TestKeywords holds keywords.txt to what the databases refuse. go test -rewrite writes it.
+func TestKeywords(t *testing.T) {
+	sqlite, err := sql.Open("sqlite3", ":memory:")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sqlite.Close()
+	engines := []struct {
+		dialect  dialect
+		db       *sql.DB
+		keywords string
+	}{
+		{duckDB, sqltest.Open(t).Pool, "SELECT keyword_name FROM duckdb_keywords()"},
+		{postgreSQL, dbtest.Postgres(t).DB, "SELECT word FROM pg_get_keywords()"},
+		{mySQL, dbtest.MySQL(t).DB, "SELECT word FROM information_schema.keywords"},
+		{mySQL, dbtest.Named(t, "mariadb").DB, "SELECT word FROM information_schema.keywords UNION SELECT `function` FROM information_schema.sql_functions"},
+		{sqLite, sqlite, "SELECT 'autoincrement'"}, // it has no list in SQL, and shares its other keywords
+	}
+	refusedBy := map[string][]string{}
+	for _, e := range engines {
+		for _, word := range firstColumn(t, e.db, e.keywords) {
+			if isPlainName(word) {
+				refusedBy[strings.ToLower(word)] = nil
+			}
+		}
+	}
+	var want strings.Builder
+	for _, word := range slices.Sorted(maps.Keys(refusedBy)) {
+		var dialects []string
+		for _, e := range engines {
+			// There is no such table, so the statement that parses fails in another way.
+			_, err := e.db.Exec(fmt.Sprintf("INSERT INTO %s(%[1]s,%[1]s) VALUES (1,2)", word))
+			if message := fmt.Sprint(err); strings.Contains(message, "syntax error") || strings.Contains(message, "SQL syntax") || strings.HasPrefix(message, "Parser") {
+				dialects = append(dialects, string(e.dialect))
+			}
+		}
+		if len(dialects) > 0 {
+			fmt.Fprintln(&want, word, strings.Join(slices.Compact(dialects), " "))
+		}
+	}
+	if flag.Lookup("rewrite").Value.String() == "true" {
+		put(t, "keywords.txt", want.String())
+		return
+	}
+	// Another version of a server may refuse fewer.
+	for line := range strings.Lines(want.String()) {
+		fields := strings.Fields(line)
+		for _, d := range fields[1:] {
+			if !dialect(d).reserves(fields[0]) {
+				t.Errorf("%s refuses the bare name %s: run this test with -rewrite", d, fields[0])
+			}
+		}
+	}
+}
+
+func firstColumn(t *testing.T, db *sql.DB, query string) (values []string) {
+	t.Helper()
+	rows, err := db.Query(query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		if err := rows.Scan(&value); err != nil {
+			t.Fatal(err)
+		}
+		values = append(values, value)
+	}
+	if err := rows.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return values
+}
+
+func TestNestedAndDynamicValuesLoadAsJSON(t *testing.T) {
+	db := open(t)
+	const rows = `SELECT {a: [1, 2], b: 'it''s NaN'}::VARIANT, 'x'::VARIANT, union_value(n := 2)::UNION(n INT, s TEXT), ['-inf'::DOUBLE]`
+	const want = `{"a":[1,2],"b":"it'sNaN"}"x"{"n":2}["-Infinity"]`
+	for kind, d := range map[string]dialect{"postgres": postgreSQL, "mysql": mySQL, "mariadb": mySQL} {
+		server := dbtest.Named(t, kind)
+		db.Exec(t, copyTo("f.sql", rows, fmt.Sprintf("file_format 'sql', table_name 'count', insert_columns ['lambda', 'manual', '_utf8', 'offset'], dialect '%s'", d)))
+		names := []any{d.name("count"), d.name("lambda"), d.name("manual"), d.name("_utf8"), d.name("offset")}
+		client, err := server.Client()
+		if err != nil {
+			t.Fatal(err)
+		}
+		client.Stdin = strings.NewReader(fmt.Sprintf("CREATE TABLE %s (%s json, %s json, %s json, %s json);\n", names...) + content(t, "f.sql"))
+		if output, err := client.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v: %s", kind, err, output)
+		}
+		if got := firstColumn(t, server.DB, fmt.Sprintf("SELECT replace(concat(%[2]s, %[3]s, %[4]s, %[5]s), ' ', '') FROM %[1]s", names...)); !slices.Equal(got, []string{want}) {
+			t.Errorf("%s has %q", kind, got)
+		}
+	}
+	db.Exec(t, `CREATE TABLE source AS SELECT v AS "lambda", [v] AS "at" FROM (VALUES ('1'::VARIANT), (1::VARIANT), (9007199254740993::VARIANT),
+		({a: [0.1::DOUBLE + 0.2::DOUBLE], b: 'x, y'}::VARIANT), (NULL)) t(v); CREATE TABLE copied AS FROM source LIMIT 0`)
+	db.Exec(t, copyTo("f.sql", "FROM source", "file_format 'sql', table_name 'copied', insert_columns ['lambda', 'at']"))
+	db.Exec(t, content(t, "f.sql"))
+	db.Want(t, "SELECT COLUMNS(*)::JSON::TEXT FROM copied", db.Rows(t, "SELECT COLUMNS(*)::JSON::TEXT FROM source")...)
+	db.WantError(t, copyTo("f.sql", "SELECT 1234567890.0123456789::VARIANT", "file_format 'sql', table_name 't'"), "would be rounded")
 }

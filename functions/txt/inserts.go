@@ -1,11 +1,12 @@
 package txt
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -43,7 +44,7 @@ func newInserts(columns []tablefunc.Column, options *tablefunc.Args) (*inserts, 
 	return s, nil
 }
 
-func (s *inserts) header() []byte { return nil }
+func (s *inserts) appendHeader(*run) {}
 
 func (s *inserts) appendRows(r *run, batch *tablefunc.Batch) (err error) {
 	values, literals := make([]*tablefunc.Values, len(s.columns)), make([]literal, len(s.columns))
@@ -105,24 +106,38 @@ var (
 	isPlainName = regexp.MustCompile(`^` + plainName + `$`).MatchString
 	oneName     = regexp.MustCompile(`^(?:` + namePattern + `)$`)
 	firstName   = regexp.MustCompile(`^(` + namePattern + `)\.`)
-
-	// reserved holds the keywords of any dialect that people use as names.
-	reserved = strings.Fields(`add all alter analyze and any array as asc before between both by call case cast
-		change check collate column commit condition constraint create cross current_date current_time
-		current_timestamp current_user database default delete desc describe distinct div do drop each else
-		empty end escape except exists exit false fetch for force foreign from full function grant group groups
-		having if ignore in index inner insert int integer intersect interval into is join key keys lag lead
-		leading left like limit lines load lock long match mod natural not null of offset on only option or
-		order out outer over partition pivot primary range rank read references release rename repeat replace
-		return returning right row rows schema select set show signal some system table then to transaction
-		trigger true union unique update usage use user using values when where window with write`)
 )
+
+// keywordList has a line for each word that some database refuses as a bare name: the
+// word, then those dialects. TestKeywords asks the databases, and rewrites it.
+//
+//go:embed keywords.txt
+var keywordList string
+
+var keywords = sync.OnceValue(func() map[string]string {
+	refusedBy := map[string]string{}
+	for line := range strings.Lines(keywordList) {
+		word, dialects, _ := strings.Cut(line, " ")
+		refusedBy[word] = dialects
+	}
+	return refusedBy
+})
+
+// reserves reports whether a plain name gets quotes. Only in PostgreSQL do they change its
+// meaning, so the other dialects quote what any database refuses, and are more portable.
+func (d dialect) reserves(name string) bool {
+	refusedBy, found := keywords()[strings.ToLower(name)]
+	if d == postgreSQL {
+		return strings.Contains(refusedBy, string(d))
+	}
+	return found || d == mySQL && name[0] == '_' // as in _utf8'text'
+}
 
 // name returns a name that stays one name. A plain one is left bare, so that the
 // database folds its case as it would if it were typed.
 func (d dialect) name(name string) string {
 	if isPlainName(name) {
-		if !slices.Contains(reserved, strings.ToLower(name)) {
+		if !d.reserves(name) {
 			return name
 		}
 	} else if oneName.MatchString(name) {

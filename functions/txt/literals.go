@@ -4,6 +4,12 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -37,11 +43,72 @@ func (d dialect) literalsOf(values *tablefunc.Values) (*tablefunc.Values, litera
 		write = d.appendZoned
 	case t == tablefunc.Bit && d == mySQL:
 		write = func(dst, text []byte) ([]byte, error) { return d.appendString(append(dst, 'b'), text) }
-	case isNested(t) && d != duckDB:
-		as = tablefunc.JSON
+	case d != duckDB && (isNested(t) || holds(t, "VARIANT") || holds(t, "UNION")):
+		as, write = tablefunc.JSON, d.appendJSON
+	// The text of these two hides whether a value is a number or a string.
+	case holds(t, "VARIANT"):
+		as, write = tablefunc.JSON, d.appendVariant
+	case holds(t, "UNION"):
+		as, write = tablefunc.JSON, d.appendDuckJSON
 	}
 	text, err := values.Cast(as)
 	return text, write, err
+}
+
+// holds reports whether t is of the named kind, or has a part that is.
+func holds(t tablefunc.Type, kind string) bool {
+	switch t := t.(type) {
+	case tablefunc.Other:
+		return strings.HasPrefix(string(t), kind)
+	case tablefunc.List:
+		return holds(t.Elem, kind)
+	case tablefunc.Array:
+		return holds(t.Elem, kind)
+	case tablefunc.Map:
+		return holds(t.Key, kind) || holds(t.Value, kind)
+	case tablefunc.Struct:
+		return slices.ContainsFunc(t, func(field tablefunc.Column) bool { return holds(field.Type, kind) })
+	}
+	return false
+}
+
+// jsonScalar matches each string and number of DuckDB's JSON.
+var jsonScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity|-?\d[-+.\deE]*`)
+
+// appendJSON makes strings of NaN and Infinity, which only DuckDB's JSON has.
+func (d dialect) appendJSON(dst, text []byte) ([]byte, error) {
+	if bytes.Contains(text, []byte("NaN")) || bytes.Contains(text, []byte("Infinity")) {
+		text = jsonScalar.ReplaceAllFunc(text, func(scalar []byte) []byte {
+			if last := scalar[len(scalar)-1]; last == '"' || isDigit(last) {
+				return scalar
+			}
+			return strconv.AppendQuote(nil, string(scalar))
+		})
+	}
+	return d.appendString(dst, text)
+}
+
+func (d dialect) appendDuckJSON(dst, text []byte) ([]byte, error) {
+	dst, err := d.appendString(dst, text)
+	return append(dst, "::JSON"...), err
+}
+
+// appendVariant goes by way of JSON, in which DuckDB reads a fraction, or an integer of
+// more than 64 bits, as a double.
+func (d dialect) appendVariant(dst, text []byte) ([]byte, error) {
+	for _, scalar := range jsonScalar.FindAll(text, -1) {
+		if len(scalar) <= shortDigits || scalar[0] == '"' {
+			continue
+		}
+		exact, _ := new(big.Rat).SetString(string(scalar))
+		double, _ := exact.Float64()
+		read, _ := new(big.Rat).SetString(strconv.FormatFloat(double, 'g', -1, 64))
+		if _, err := strconv.ParseInt(string(scalar), 10, 64); err != nil && (read == nil || read.Cmp(exact) != 0) {
+			return nil, fmt.Errorf("%s would be rounded as it is loaded; cast the column to JSON or to its own type", scalar)
+		}
+	}
+	dst, err := d.appendDuckJSON(dst, text)
+	return append(dst, "::VARIANT"...), err
 }
 
 func appendBare(dst, text []byte) ([]byte, error) { return append(dst, text...), nil }

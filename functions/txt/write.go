@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -16,8 +15,8 @@ import (
 
 // A rowFormat spells the rows of one kind of file.
 type rowFormat interface {
-	// header returns what the file starts with.
-	header() []byte
+	// appendHeader adds what the file starts with to a run.
+	appendHeader(r *run)
 	// appendRows adds a batch to a run. Threads call it at once.
 	appendRows(r *run, batch *tablefunc.Batch) error
 	// join returns the text of a run that follows as many rows as before.
@@ -32,9 +31,14 @@ type run struct {
 	// ends holds where each row ends in text.
 	ends  []int
 	spare []byte
-	// unsafe counts values that needed quotes and got none; shortened, the times of
-	// which the date pattern keeps only a part.
-	unsafe, shortened int64
+	changes
+}
+
+// changes counts the values that a file does not hold as they were.
+type changes struct {
+	unsafe    int64 // needed quotes, and got none
+	shortened int64 // by the date pattern
+	guarded   int64 // from being formulas
 }
 
 // A writePlan is a bound COPY.
@@ -47,25 +51,25 @@ type writePlan struct {
 }
 
 var (
-	delimitedOptions = []string{"delimiter", "header", "null_format", "date_format"}
+	delimitedOptions = []string{"delimiter", "header", "null_format", "date_format", "guard_formulas"}
 	insertOptions    = []string{"table_name", "insert_columns", "dialect", "extended_insert", "rows_per_insert"}
 )
 
 func bindWrite(_ context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err error) {
 	p, others := new(writePlan), insertOptions
+	if p.encoding, err = files.EncodingNamed(t.Options.String("encoding")); err != nil {
+		return nil, err
+	}
 	if t.Options.String("file_format") == "sql" {
 		others = delimitedOptions
 		p.format, err = newInserts(t.Columns, t.Options)
 	} else {
-		p.format, err = newDelimited(t.Columns, t.Options)
+		p.format, err = newDelimited(t.Columns, t.Options, p.encoding)
 	}
 	if err != nil {
 		return nil, err
 	}
 	p.unused = slices.DeleteFunc(slices.Clone(others), func(name string) bool { return !t.Options.Has(name) })
-	if p.encoding, err = files.EncodingNamed(t.Options.String("encoding")); err != nil {
-		return nil, err
-	}
 	if p.target, err = newDestination(t.Path, t.Options); err != nil {
 		return nil, err
 	}
@@ -80,8 +84,7 @@ type sink struct {
 	packer  io.WriteCloser
 	rows    int64
 	runs    sync.Pool
-
-	unsafe, shortened atomic.Int64
+	changes
 }
 
 func (p *writePlan) open(ctx context.Context, path string) (_ tablefunc.Sink, err error) {
@@ -98,7 +101,9 @@ func (p *writePlan) open(ctx context.Context, path string) (_ tablefunc.Sink, er
 		_, err = s.packer.Write(s.encoder.Start())
 	}
 	if err == nil {
-		err = s.write(p.format.header())
+		var header run
+		p.format.appendHeader(&header)
+		s.changes, err = header.changes, s.write(header.text)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.output.Discard())
@@ -112,8 +117,6 @@ func (s *sink) Prepare(_ context.Context, batch *tablefunc.Batch) (func() error,
 	if err := s.format.appendRows(r, batch); err != nil {
 		return nil, err
 	}
-	s.unsafe.Add(r.unsafe)
-	s.shortened.Add(r.shortened)
 	return func() error {
 		defer s.runs.Put(r)
 		err := s.write(s.format.join(r, s.rows))
@@ -121,13 +124,14 @@ func (s *sink) Prepare(_ context.Context, batch *tablefunc.Batch) (func() error,
 			return s.locate(lacking, r)
 		}
 		s.rows += int64(len(r.ends))
+		s.changes = changes{s.unsafe + r.unsafe, s.shortened + r.shortened, s.guarded + r.guarded}
 		return err
 	}, nil
 }
 
 // locate names the row of a run that holds a character which cannot be written.
 func (s *sink) locate(lacking *files.UnencodableError, r *run) error {
-	const cure = "give an encoding that has it, such as UTF-8 or GB18030"
+	const cure = "give an encoding that has it, such as UTF-8"
 	at := bytes.IndexRune(r.text, lacking.Char)
 	if at < 0 {
 		return fmt.Errorf("%w: %s", lacking, cure)
@@ -158,10 +162,13 @@ func (s *sink) Commit(ctx context.Context) error {
 	if err := s.output.Commit(); err != nil {
 		return err
 	}
-	if n := s.unsafe.Load(); n > 0 {
+	if n := s.unsafe; n > 0 {
 		tablefunc.Warn(ctx, "wrote %s that will not read back the same, for a delimiter, line break, leading quote or null marker in the text; file_format 'csv' quotes them", plural(n, "value"))
 	}
-	if n := s.shortened.Load(); n > 0 {
+	if n := s.guarded; n > 0 {
+		tablefunc.Warn(ctx, "put ' before %s that a spreadsheet would take for a formula; guard_formulas false writes them as they are", plural(n, "value"))
+	}
+	if n := s.shortened; n > 0 {
 		tablefunc.Warn(ctx, "date_format left out the time of day, or a fraction of a second, of %s", plural(n, "value"))
 	}
 	return nil

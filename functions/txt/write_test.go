@@ -33,7 +33,7 @@ func TestWrite(t *testing.T) {
 	const csv, sql = "file_format 'csv', ", "file_format 'sql', table_name "
 	for _, c := range []struct{ rows, options, want, warning string }{
 		{"SELECT 1, 'p\nq'", csv, "1,\"p\nq\"\n", ""},
-		{"SELECT 1, 'p\nq', 'a,b', '\\N', NULL", "", "1,p\nq,a,b,\\N,\\N\n", "wrote 3 values"},
+		{"SELECT 1, 'p\nq', 'a,b', '\\N', NULL", "file_format 'text'", "1,p\nq,a,b,\\N,\\N\n", "wrote 3 values"},
 		{"SELECT 'x', NULL, ''", csv + "null_format ''", "x,,\"\"\n", ""},
 		{`SELECT '', '', ' a', 'b ', '#', 'q"', '\N'`, csv, `"",," a","b ","#","q""","\N"` + "\n", ""},
 		{"SELECT 'a;', ';b', 'c;d', 'e;;f'", csv + "delimiter ';;'", `"a;";;;b;;c;d;;"e;;f"` + "\n", ""},

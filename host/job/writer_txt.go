@@ -38,7 +38,7 @@ func txtFileWriter(_ *Job, p node) writer {
 		t.isSQL = format.choice("text", "csv", "sql") == "sql"
 	}
 
-	p.ignore("table", "column", "extendedInsert", "batchSize", "header", "fieldDelimiter", "nullFormat", "dateFormat", "format")
+	p.ignore("table", "column", "extendedInsert", "batchSize", "header", "fieldDelimiter", "nullFormat", "dateFormat", "format", "guardFormulas")
 	list := "header "
 	if t.isSQL {
 		t.names, list = p.key("column"), "insert_columns "
@@ -50,6 +50,9 @@ func txtFileWriter(_ *Job, p node) writer {
 		t.options = append(t.options, "null_format "+sqltext.String(p.key("nullFormat").textOr(`\N`)))
 		if t.dateFormat != nil {
 			add("date_format", t.dateFormat.String())
+		}
+		if guard := p.key("guardFormulas"); !guard.blank() {
+			t.options = append(t.options, fmt.Sprint("guard_formulas ", guard.boolean(false)))
 		}
 	}
 	if len(t.names.list()) > 0 {

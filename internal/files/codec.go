@@ -1,7 +1,9 @@
 package files
 
 import (
+	"bufio"
 	"compress/bzip2"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -69,6 +71,36 @@ func (s *xzSource) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// joined reads streams that follow one another, where the library stops after the first.
+type joined struct {
+	packed    *bufio.Reader // from which the library takes no more than it needs
+	stream    io.Reader
+	newReader func(io.Reader) (io.Reader, error)
+}
+
+func joining(newReader func(io.Reader) (io.Reader, error)) func(io.Reader) (io.Reader, error) {
+	return func(r io.Reader) (_ io.Reader, err error) {
+		j := &joined{packed: bufio.NewReader(r), newReader: newReader}
+		j.stream, err = newReader(j.packed)
+		return j, err
+	}
+}
+
+func (j *joined) Read(p []byte) (int, error) {
+	n, err := j.stream.Read(p)
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	if _, err = j.packed.Peek(1); err == nil {
+		j.stream, err = j.newReader(j.packed)
+		err = unexpected(err)
+	}
+	if err != nil {
+		j.stream = failure{err}
+	}
+	return n, err
+}
+
 var codecs = []*Codec{
 	zipCodec,
 	{
@@ -113,12 +145,12 @@ var codecs = []*Codec{
 	},
 	{
 		names: []string{"lzma"}, suffixes: []string{".lzma"},
-		newReader: func(r io.Reader) (io.Reader, error) { return lzma.NewReader(r) },
+		newReader: joining(func(r io.Reader) (io.Reader, error) { return lzma.NewReader(r) }),
 		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return lzma.NewWriter(w) },
 	},
 	{
 		names: []string{"deflate"}, suffixes: []string{".deflate"},
-		newReader: func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
+		newReader: joining(func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) }),
 		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return zlib.NewWriter(w), nil },
 	},
 	{

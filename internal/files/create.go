@@ -75,7 +75,6 @@ func create(given string, inPlace bool) (_ *Output, err error) {
 
 // followLinks returns where path leads, whether or not a file is there yet.
 func followLinks(path string) string {
-	const mostLinks = 40 // a loop fails when it is opened
 	for range mostLinks {
 		target, err := os.Readlink(path)
 		if err != nil || descriptor.MatchString(path) {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -40,7 +41,7 @@ var (
 	// spellings holds the Unicode forms, and usual names that no registry has.
 	spellings = map[string]Encoding{
 		"": {}, "utf8": {}, "utf8bom": {bom: true}, "utf8sig": {bom: true},
-		"utf16": {codec: utf16BE, bom: true}, "utf16le": {codec: utf16LE}, "utf16be": {codec: utf16BE},
+		"utf16": {codec: utf16BE, bom: true}, "csutf16": {codec: utf16BE, bom: true}, "utf16le": {codec: utf16LE}, "utf16be": {codec: utf16BE},
 		"utf32": {codec: utf32BE, bom: true}, "utf32le": {codec: utf32LE}, "utf32be": {codec: utf32BE},
 		"latin1": {codec: charmap.ISO8859_1}, "macroman": {codec: charmap.Macintosh}, "cp874": {codec: charmap.Windows874},
 		"cp932": {codec: japanese.ShiftJIS}, "cp949": {codec: korean.EUCKR}, "cp950": {codec: traditionalchinese.Big5},
@@ -74,6 +75,9 @@ func EncodingNamed(name string) (Encoding, error) {
 }
 
 func (e Encoding) String() string { return cmp.Or(e.name, "UTF-8") }
+
+// IsForExcel reports whether it is UTF-8 with a byte-order mark, which little else wants.
+func (e Encoding) IsForExcel() bool { return e.bom && e.codec == nil }
 
 // decode returns r as UTF-8. A byte-order mark overrides the encoding, and is removed.
 func (e Encoding) decode(r io.Reader) (io.Reader, error) {
@@ -143,7 +147,7 @@ type Encoder struct {
 // NewEncoder returns an encoder for one file.
 func (e Encoding) NewEncoder() *Encoder { return &Encoder{encoding: e} }
 
-// An UnencodableError is a character that an encoding lacks.
+// An UnencodableError is a character that an encoding lacks, or that would read back as another.
 type UnencodableError struct {
 	Encoding Encoding
 	Char     rune
@@ -152,6 +156,9 @@ type UnencodableError struct {
 }
 
 func (e *UnencodableError) Error() string {
+	if e.Encoding.codec == simplifiedchinese.GB18030 { // which has every character
+		return fmt.Sprintf("the private-use character %U cannot be written as %v", e.Char, e.Encoding)
+	}
 	return fmt.Sprintf("the encoding %v has no %#U", e.Encoding, e.Char)
 }
 
@@ -173,5 +180,26 @@ func (e *Encoder) Encode(text []byte) ([]byte, error) {
 		return nil, &UnencodableError{e.encoding, bytes.Runes(text[n:min(n+4, len(text))])[0], n}
 	}
 	e.buffer = encoded
-	return encoded, nil
+	return encoded, e.checkDoubtful(text)
+}
+
+// doubtful has the first byte of the characters that the library encodes wrongly, not
+// with an error: some of the private-use area, and the escape that shifts ISO 2022.
+var doubtful = map[encoding.Encoding]byte{simplifiedchinese.GB18030: 0xEE, japanese.ISO2022JP: 0x1B}
+
+func (e *Encoder) checkDoubtful(text []byte) error {
+	codec := e.encoding.codec
+	first, found := doubtful[codec]
+	for at := 0; found; at++ {
+		skip := bytes.IndexByte(text[at:], first)
+		if skip < 0 {
+			break
+		}
+		at += skip
+		char, _ := utf8.DecodeRune(text[at:])
+		if back, _ := codec.NewDecoder().Bytes(spell(codec, string(char))); string(back) != string(char) {
+			return &UnencodableError{e.encoding, char, at}
+		}
+	}
+	return nil
 }

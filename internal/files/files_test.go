@@ -6,13 +6,21 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/japanese"
+	"golang.org/x/text/encoding/korean"
+	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/traditionalchinese"
 )
 
 func write(t *testing.T, path, content string) {
@@ -31,6 +39,10 @@ func readAll(path string, options Options) (texts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	return readEntries(f)
+}
+
+func readEntries(f *File) (texts []string, err error) {
 	defer f.Close()
 	for {
 		entry, err := f.Next()
@@ -125,18 +137,83 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 	}
 }
 
-func TestMembersAndContentDetection(t *testing.T) {
-	for _, name := range []string{"gzip", "bzip2", "zstd", "xz", "lz4", "lzop"} {
-		c, _ := CodecNamed(name)
-		path, both := filepath.Join(t.TempDir(), "no-suffix"), pack(t, c, "a\n")+pack(t, c, "b\n")
-		write(t, path, both)
-		if got, err := readAll(path, Options{}); err != nil || !slices.Equal(got, []string{"a\nb\n"}) {
+func TestJoinedFilesAreReadWholeOrFail(t *testing.T) {
+	for _, c := range codecs {
+		if c == Plain {
+			continue
+		}
+		path, first := filepath.Join(t.TempDir(), "no-suffix"), pack(t, c, "a\n")
+		if c.magic == "" {
+			path += c.Suffix()
+		}
+		both := first + pack(t, c, "b\n")
+		write(t, path, both+first)
+		if got, err := readAll(path, Options{}); err != nil || strings.Join(got, "") != "a\nb\na\n" {
 			t.Errorf("%v gave %q, %v", c, got, err)
 		}
-		for size := len(pack(t, c, "a\n")) + 1; size < len(both); size++ {
+		for _, other := range []string{"some,plain,text\n", pack(t, codecs[(slices.Index(codecs, c)+2)%len(codecs)], "another codec\n")} {
+			write(t, path, first+other)
+			if got, err := readAll(path, Options{}); err == nil {
+				t.Errorf("%v followed by %q gave %q", c, other, got)
+			}
+		}
+		for size := len(first) + 1; size < len(both) && c.magic != snappyMagic; size++ {
 			write(t, path, both[:size])
 			if got, err := readAll(path, Options{}); err == nil {
 				t.Errorf("%v cut to %d of %d bytes gave %q", c, size, len(both), got)
+			}
+		}
+	}
+}
+
+func TestAFileThatChangesIsAnError(t *testing.T) {
+	var lines strings.Builder
+	for random := rand.New(rand.NewPCG(1, 2)); lines.Len() < 400_000; {
+		fmt.Fprintln(&lines, random.Uint64())
+	}
+	text, path := lines.String(), filepath.Join(t.TempDir(), "f")
+	add := func(more string) {
+		file, _ := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
+		if _, err := file.WriteString(more); err != nil || file.Close() != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, name := range []string{"none", "gzip", "zip", "tgz", "snappy-framed"} {
+		c, _ := CodecNamed(name)
+		old, other := pack(t, c, text), pack(t, c, strings.ReplaceAll(text, "1", "2"))
+		changes := map[string]func(){
+			"cut":       func() { write(t, path, old[:len(old)-1000]) },
+			"emptied":   func() { write(t, path, "") },
+			"rewritten": func() { write(t, path, other) },
+			"longer":    func() { write(t, path, other+other) },
+			"replaced":  func() { _ = Write(path, []byte(other)) },
+		}
+		if c == Plain {
+			changes["half a line"] = func() { add("12") }
+			changes["a log"] = func() { add("12\n") }
+		}
+		for how, change := range changes {
+			write(t, path, old)
+			// A clock that ticks slowly must not hide the change.
+			if err := os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)); err != nil {
+				t.Fatal(err)
+			}
+			set, _ := Find(path)
+			f, err := set.Sources[0].Open(Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			change()
+			got, err := readEntries(f)
+			if how == "a log" {
+				if err != nil || got[0] != text+"12\n" {
+					t.Errorf("a log that gains a line: %v", err)
+				}
+			} else if !errors.As(err, new(*changedError)) {
+				t.Errorf("%s, %s: %v", c, how, err)
+			}
+			if _, err := set.Sources[0].Open(Options{}); err == nil && (how == "cut" || how == "replaced") {
+				t.Errorf("%s, %s after it was found, opens", c, how)
 			}
 		}
 	}
@@ -195,5 +272,23 @@ func TestEncodings(t *testing.T) {
 	var lacking *UnencodableError
 	if _, err := gbk.NewEncoder().Encode([]byte("中😀")); !errors.As(err, &lacking) || lacking.Char != '😀' || lacking.Offset != 3 {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestACharacterReadsBackOrIsRefused(t *testing.T) {
+	for _, codec := range slices.Concat(charmap.All, japanese.All, korean.All, simplifiedchinese.All, traditionalchinese.All) {
+		encoder, last := Encoding{codec: codec}.NewEncoder(), rune(0x10100)
+		if _, ok := codec.(*charmap.Charmap); ok {
+			last = 0x500
+		}
+		var text, encoded []byte
+		for char := range last {
+			if piece, err := encoder.Encode([]byte(string(char) + "\n")); err == nil {
+				text, encoded = append(text, string(char)+"\n"...), append(encoded, piece...)
+			}
+		}
+		if back, _ := codec.NewDecoder().Bytes(encoded); len(text) < 200 || !bytes.Equal(back, text) {
+			t.Errorf("%v changes some of %d bytes", codec, len(text))
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"archive/tar"
 	"bufio"
 	"bytes"
 	"cmp"
@@ -11,8 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
-
-	"github.com/klauspost/compress/zip"
+	"unicode/utf8"
 )
 
 // Options say how to read a file. The zero value detects compression, and reads UTF-8.
@@ -40,8 +38,26 @@ type File struct {
 	stored  io.ReadCloser
 	options Options
 	codec   *Codec
-	next    func() (name string, r io.Reader, err error)
+	entries archive
 }
+
+// An archive gives one file after another, and then io.EOF.
+type archive interface {
+	next() (name string, r io.Reader, err error)
+	close()
+}
+
+// single is the archive of a file that is none. Its one entry has no name.
+type single struct{ r io.Reader }
+
+func (s *single) next() (name string, r io.Reader, err error) {
+	if r, s.r = s.r, nil; r == nil {
+		err = io.EOF
+	}
+	return "", r, err
+}
+
+func (*single) close() {}
 
 // Open opens the file. Archives are streamed, never unpacked.
 func (s *Source) Open(options Options) (*File, error) {
@@ -50,73 +66,91 @@ func (s *Source) Open(options Options) (*File, error) {
 		return nil, err
 	}
 	f := &File{source: s, stored: stored, options: options, codec: options.Codec}
-	if err := f.start(); err != nil {
-		defer f.Close()
+	if f.entries, err = f.start(); err != nil {
+		defer stored.Close()
 		return nil, f.describe(s.Name, err)
 	}
 	return f, nil
 }
 
 // Close closes the file and its entries.
-func (f *File) Close() error { return f.stored.Close() }
+func (f *File) Close() error {
+	f.entries.close()
+	return f.stored.Close()
+}
 
 // Next returns the next entry, or io.EOF. It ends the entry before. Directories and
-// hidden files in an archive are left out.
+// hidden files in an archive are left out, and links are followed.
 func (f *File) Next() (Entry, error) {
-	inner, r, err := f.next()
+	inner, r, err := f.entries.next()
 	name := f.source.Name
 	if inner != "" {
-		name += "/" + inner
-		if codec := CodecOf(inner); err == nil && codec == zipCodec {
-			err = errors.New("a zip inside an archive cannot be streamed: unpack the outer one")
-		} else if err == nil {
-			r, err = codec.newReader(r)
-			err = unexpected(err)
+		if name += "/" + f.entryName(inner); err == nil {
+			r, err = unpack(inner, r)
 		}
 	}
 	if err != nil {
 		return Entry{}, f.describe(name, err)
 	}
-	head, r, err := peek(&entryReader{r: r, file: f, name: name}, 64)
+	head, r, err := peek(&entryReader{r: r, file: f, name: name}, tarBlock)
+	if err == nil && isTar(head) {
+		err = f.describe(name, errNested)
+	}
 	if err = cmp.Or(err, f.options.Kind.check(name, kindOf(head))); err == nil && f.options.Kind == (Kind{}) {
 		r, err = f.options.Encoding.decode(r)
 	}
 	return Entry{name, r}, err
 }
 
-func (f *File) start() error {
-	bytesRead := cmp.Or(f.options.BytesRead, new(atomic.Int64))
-	stored := bufio.NewReaderSize(meter{f.stored, bytesRead}, 64<<10)
-	head, err := stored.Peek(64)
+// A refusal says why a sound file cannot be read. Its text follows the file's name.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+const errNested refusal = "is an archive inside an archive, which cannot be streamed: unpack the outer one"
+
+// unpack undoes any compression of an entry's own.
+func unpack(name string, r io.Reader) (io.Reader, error) {
+	packed := bufio.NewReader(r)
+	head, err := packed.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return err
+		return nil, err
+	}
+	codec := detect(name, head)
+	if codec == zipCodec {
+		return nil, errNested
+	}
+	r, err = codec.newReader(packed)
+	return r, unexpected(err)
+}
+
+// headSize is enough of a file to show its codec or kind.
+const headSize = 64
+
+func (f *File) start() (archive, error) {
+	metered := meter{f.stored, cmp.Or(f.options.BytesRead, new(atomic.Int64))}
+	stored := bufio.NewReaderSize(metered, 64<<10)
+	head, err := stored.Peek(headSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
 	}
 	if f.codec == nil {
 		f.codec = detect(f.source.Name, head)
 	}
 	switch {
 	case f.codec != Plain && len(head) == 0:
-		return io.ErrUnexpectedEOF
+		return nil, io.ErrUnexpectedEOF
 	case f.codec == zipCodec:
-		return f.startZip(meter{f.stored, bytesRead}, f.source.Size)
+		return newZipArchive(f, metered, bytes.HasPrefix(head, []byte("PK")))
 	}
 	stream, err := f.codec.newReader(stored)
 	if err != nil {
-		return unexpected(err)
+		return nil, unexpected(err)
 	}
-	head, stream, err = peek(stream, tarBlock)
-	if err != nil {
-		return err
+	if head, stream, err = peek(stream, tarBlock); isTar(head) {
+		return &tarArchive{file: f, entries: newTarStream(stream)}, err
 	}
-	if len(head) == tarBlock && (bytes.HasPrefix(head[257:], []byte("ustar\x00")) || bytes.HasPrefix(head[257:], []byte("ustar  \x00"))) {
-		f.startTar(stream)
-		return nil
-	}
-	f.next = func() (string, io.Reader, error) {
-		f.next = func() (string, io.Reader, error) { return "", nil, io.EOF }
-		return "", stream, nil
-	}
-	return nil
+	return &single{stream}, err
 }
 
 func detect(name string, head []byte) *Codec {
@@ -129,56 +163,9 @@ func detect(name string, head []byte) *Codec {
 	return CodecOf(name)
 }
 
-func (f *File) startZip(disk io.ReaderAt, size int64) error {
-	archive, err := zip.NewReader(disk, size)
-	if err != nil {
-		return err
-	}
-	if err := f.options.Kind.check(f.source.Name, kindOfZip(archive.File)); err != nil {
-		return err
-	}
-	rest := archive.File
-	f.next = func() (string, io.Reader, error) {
-		for len(rest) > 0 {
-			entry := rest[0]
-			if rest = rest[1:]; !entry.Mode().IsRegular() || f.passesOver(entry.Name) {
-				continue
-			}
-			name := f.entryName(entry.Name)
-			if entry.Flags&1 != 0 {
-				return name, nil, errors.New("it is encrypted")
-			}
-			r, err := entry.Open()
-			return name, r, unexpected(err)
-		}
-		return "", nil, cmp.Or(f.changed(), io.EOF)
-	}
-	return nil
-}
-
-func (f *File) startTar(stream io.Reader) {
-	archive := tar.NewReader(endless{stream})
-	f.next = func() (string, io.Reader, error) {
-		for {
-			header, err := archive.Next()
-			if errors.Is(err, io.EOF) {
-				// The checksum of the compression comes after the archive's end.
-				_, err = io.Copy(io.Discard, stream)
-				return "", nil, cmp.Or(err, io.EOF)
-			}
-			if err != nil {
-				return "", nil, err
-			}
-			if header.FileInfo().Mode().IsRegular() && !f.passesOver(header.Name) {
-				return f.entryName(header.Name), archive, nil
-			}
-		}
-	}
-}
-
 // entryName returns a name as UTF-8. Old archives spell names as they do their text.
 func (f *File) entryName(name string) string {
-	if enc := f.options.Encoding.codec; enc != nil && strings.ToValidUTF8(name, "") != name {
+	if enc := f.options.Encoding.codec; enc != nil && !utf8.ValidString(name) {
 		name, _ = enc.NewDecoder().String(name) // a decoder replaces what it cannot read
 	}
 	return strings.ToValidUTF8(name, "\uFFFD")
@@ -202,10 +189,12 @@ func (f *File) changed() error {
 
 func (f *File) describe(name string, err error) error {
 	switch {
-	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)): //nolint:errorlint // only a bare EOF is a clean end
+	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)), errors.As(err, new(*changedError)): //nolint:errorlint // only a bare EOF is a clean end
 		return err
 	case f.changed() != nil:
 		return f.changed()
+	case errors.As(err, new(refusal)):
+		return fmt.Errorf("%s %w", name, err)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return fmt.Errorf("%s is truncated: it ends in the middle of its data", name)
 	}
@@ -233,16 +222,10 @@ func unexpected(err error) error {
 	return err
 }
 
-// endless is a stream whose format has an end mark, so that running dry is an error.
-type endless struct{ r io.Reader }
+// A failure is a reader that could not start.
+type failure struct{ err error }
 
-func (e endless) Read(p []byte) (int, error) {
-	n, err := e.r.Read(p)
-	if n > 0 && errors.Is(err, io.EOF) {
-		return n, nil
-	}
-	return n, unexpected(err)
-}
+func (f failure) Read([]byte) (int, error) { return 0, f.err }
 
 type meter struct {
 	stored io.Reader
