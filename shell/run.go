@@ -16,6 +16,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/host/job"
+	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -33,7 +34,8 @@ func runCommand() *cli.Command {
 		Usage:     "Run an Addax job",
 		UsageText: `gadwall run JOB [-p "-Dname=value ..."] [--explain] [--rejects FILE]`,
 		Description: "JOB is a JSON or YAML file, or an http(s) URL. A job that fails exits with 2,\n" +
-			"and leaves a DuckDB or file target as it was.",
+			"and leaves a DuckDB or file target as it was. Without an errorLimit or --rejects,\n" +
+			"one dirty row fails it.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "params", Aliases: []string{"p"}, KeepSpace: true, Usage: "the job's variables, as `\"-Dname=value ...\"`"},
 			&cli.BoolFlag{Name: "explain", Usage: "print the job's SQL, and change nothing"},
@@ -55,6 +57,10 @@ func runJob(c *cli.Context) error {
 	name, data, err := loadJob(c.Context, c.Args().First())
 	if err != nil {
 		return err
+	}
+	rejects, _ := os.Stat(c.String("rejects")) // nil if there is none yet
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && os.SameFile(info, rejects) {
+		return cli.Exit("the dirty rows would replace the job: name another file for them", exitBadOption)
 	}
 	j, err := job.Parse(name, data, variables)
 	if err != nil {
@@ -129,6 +135,9 @@ func loadJob(ctx context.Context, location string) (name string, data []byte, er
 	if err == nil {
 		defer file.Close()
 		data, err = io.ReadAll(io.LimitReader(file, job.MaxSize+1))
+	}
+	if err != nil { // it may be a URL that is not understood
+		err = redact.Error(err, redact.Known(err.Error(), redact.Secrets(location)))
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -87,7 +87,7 @@ func TestAKilledJobLeavesItsTarget(t *testing.T) {
 	for _, writer := range []string{intoT(`"preSql": ["DELETE FROM t"]`), intoFile()} {
 		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 			s.write("job.json", jobOf(endless, writer, dx("substr", "1", "9")))
-			cmd := s.command("run", "job.json", "-p", "-Ddir=.")
+			cmd := s.command("run", "job.json", "-p", "-Ddir=.", "--rejects", os.DevNull)
 			stderr, err := cmd.StderrPipe()
 			if err := errors.Join(err, cmd.Start()); err != nil {
 				t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A staging is a temporary table in which rows compete for their keys. Its rowid is the
@@ -38,7 +39,7 @@ func (k key) matches() string {
 }
 
 func (k key) reason(holder string) string {
-	return sqltext.String(fmt.Sprintf("%s: %s has the same %s", stageKey, holder, k.text))
+	return fmt.Sprintf("%s: %s has the same %s", stageKey, holder, k.text)
 }
 
 func (st *staging) fill(query string) (err error) {
@@ -81,20 +82,15 @@ func (st *staging) resolve() error {
 		if upsert != nil { // a row is no rival of the one that it updates
 			condition += " AND (" + upsert.matches() + ") IS NOT TRUE"
 		}
-		losers := fmt.Sprintf("SELECT staged.rowid AS _id, *, %s AS _reason FROM %s AS staged SEMI JOIN %s AS old ON %s", k.reason("a row of the table"), st.name, st.table.name, condition)
-		if _, err := st.reject(losers); err != nil {
+		losers := fmt.Sprintf("SELECT staged.rowid AS _id, *, %s AS _reason FROM %s AS staged SEMI JOIN %s AS old ON %s", sqltext.String(k.reason("a row of the table")), st.name, st.table.name, condition)
+		if err := st.reject(losers); err != nil {
 			return err
 		}
 	}
-	if len(keys) > 1 {
-		st.s.comment("Repeated until it deletes nothing, since a row that loses one key frees its others.")
-	}
-	for again := len(keys) > 0; again; {
-		rejected, err := st.reject(st.latecomers(keys, upsert))
-		if err != nil {
+	if len(keys) > 0 {
+		if err := st.rejectLatecomers(keys, upsert); err != nil {
 			return err
 		}
-		again = rejected > 0 && len(keys) > 1
 	}
 	if upsert == nil {
 		return nil
@@ -119,10 +115,11 @@ func (st *staging) inserted() []string {
 }
 
 // reject deletes the rows of a query that have a _reason, and counts them as dirty.
-func (st *staging) reject(losers string) (int64, error) {
-	return st.s.change(fmt.Sprintf("DELETE FROM %s WHERE rowid IN (SELECT _id FROM (\n"+
+func (st *staging) reject(losers string) error {
+	_, err := st.s.change(fmt.Sprintf("DELETE FROM %s WHERE rowid IN (SELECT _id FROM (\n"+
 		"  SELECT _id, CASE WHEN _reason IS NULL THEN true ELSE job_reject(_reason, %s) END AS _keep FROM (\n  %s))\nWHERE NOT _keep)",
 		st.name, asJSONArray(st.row), losers))
+	return err
 }
 
 // contested is true of the few rows that share a key. Only they need to be ranked.
@@ -130,22 +127,77 @@ func (st *staging) contested(k key) string {
 	return fmt.Sprintf("(%s) IN (SELECT %[1]s FROM %s WHERE %s GROUP BY ALL HAVING count(*) > 1)", k.list(), st.name, k.complete())
 }
 
-// latecomers gives a reason to each row that comes after a sure winner of one of its keys.
-func (st *staging) latecomers(keys []key, upsert *key) string {
+// rejectLatecomers rejects each row that wants a key which an earlier row holds. A row that
+// loses one key frees its others, so the rivals are judged one by one, in their order.
+func (st *staging) rejectLatecomers(keys []key, upsert *key) error {
+	// A value of a key is known by the first row that has it.
+	number := func(k key, otherwise string) string {
+		return fmt.Sprintf("CASE WHEN %s THEN min(rowid) OVER (PARTITION BY %s) ELSE %s END", k.complete(), k.list(), otherwise)
+	}
 	// Rows with one owner become one row of the table, so they are no rivals.
 	owner := "rowid"
 	if upsert != nil {
-		owner = fmt.Sprintf("CASE WHEN %s THEN min(rowid) OVER (PARTITION BY %s) ELSE rowid END", upsert.complete(), upsert.list())
+		owner = number(*upsert, owner)
 	}
-	var windows, late, lateNames, reasons []string
-	for i, k := range keys {
-		windows = append(windows, fmt.Sprintf("key%d AS (PARTITION BY %s ORDER BY _id)", i, k.list()))
-		late = append(late, fmt.Sprintf("%s AND _owner <> first(_owner) OVER key%d AS _late%[2]d", k.complete(), i))
-		lateNames = append(lateNames, fmt.Sprint("_late", i))
+	rivals := fmt.Sprintf("SELECT rowid, %s,\n  %s\nFROM %s WHERE %s ORDER BY rowid",
+		owner, commas(each(keys, func(k key) string { return number(k, "rowid") })), st.name, strings.Join(each(keys, st.contested), " OR "))
+	c := contest{holders: make([][]int64, len(keys))}
+	if st.s.record(rivals); !st.s.rehearsal {
+		if err := st.s.stream(rivals, c.judge); err != nil || len(c.lost) == 0 {
+			return err
+		}
 	}
-	for i, k := range keys {
-		reasons = append(reasons, fmt.Sprintf("WHEN _late%d AND NOT first(%s) OVER key%[1]d THEN %[3]s", i, strings.Join(lateNames, " OR "), k.reason("an earlier row")))
+	reasons := each(keys, func(k key) string { return k.reason("an earlier row") })
+	verdict := st.s.scalar("lost key, by the query above of "+st.name, tablefunc.BigInt, tablefunc.Varchar, func(in *tablefunc.Values, out *tablefunc.Vector, row int, _ *[]byte) error {
+		if id := in.Int(row) - c.first; 0 <= id && id < int64(len(c.lost)) && c.lost[id] > 0 {
+			return out.SetString(row, reasons[c.lost[id]-1])
+		}
+		return nil
+	})
+	return st.reject(fmt.Sprintf("SELECT rowid AS _id, *, %s(rowid) AS _reason FROM %s", verdict, st.name))
+}
+
+// A contest gives each value of each key to the first row that can have all of its own.
+// Its slices hold one more than they mean, so that 0 is none.
+type contest struct {
+	first   int64     // the rowid that index 0 stands for
+	holders [][]int64 // for each key, the owner of each value
+	lost    []int32   // the key that each row has lost
+}
+
+// judge reads rows in order, each with its id, its owner and the number of each of its keys.
+func (c *contest) judge(rivals *tablefunc.Result) error {
+	for batch, err := range rivals.Batches {
+		if err != nil {
+			return err
+		}
+		for row := range batch.Len() {
+			if len(c.holders[0]) == 0 {
+				c.first = batch.Column(0).Int(row)
+			}
+			index := func(column int) int64 { return batch.Column(column).Int(row) - c.first }
+			id, owner := index(0), index(1)+1
+			holder := func(k int) *int64 { return slot(&c.holders[k], index(2+k)) }
+			k := 0
+			for k < len(c.holders) && (*holder(k) == 0 || *holder(k) == owner) {
+				k++
+			}
+			if k < len(c.holders) {
+				*slot(&c.lost, id) = int32(k + 1)
+				continue
+			}
+			for k := range c.holders {
+				*holder(k) = owner
+			}
+		}
 	}
-	return fmt.Sprintf("SELECT *, CASE %s END AS _reason FROM (\n    SELECT *, %s FROM (\n      SELECT rowid AS _id, %s AS _owner, * FROM %s\n      WHERE %s)\n    WINDOW %s)\n  WINDOW %[6]s",
-		strings.Join(reasons, " "), commas(late), owner, st.name, strings.Join(each(keys, st.contested), " OR "), commas(windows))
+	return nil
+}
+
+// slot returns an element of a slice, which it lengthens as needed.
+func slot[T any](all *[]T, i int64) *T {
+	if missing := i + 1 - int64(len(*all)); missing > 0 {
+		*all = append(*all, make([]T, missing)...)
+	}
+	return &(*all)[i]
 }

@@ -89,10 +89,6 @@ func (f *flow) exactly(v value, to tablefunc.Type) string {
 		return f.retime(value{instant, tablefunc.TimestampTZ, kindDate}, to)
 	}
 	text := f.text(v)
-	if to == tablefunc.Interval {
-		// DuckDB would cut what is finer than a microsecond.
-		return f.let(`CASE WHEN NOT regexp_matches(%s, '\.\d{6}0*[1-9]') THEN TRY(CAST(%[1]s AS INTERVAL)) END`, text)
-	}
 	if _, opaque := to.(tablefunc.Other); opaque {
 		if _, alsoOpaque := v.typ.(tablefunc.Other); isNested(to) && (v.typ == tablefunc.JSON || alsoOpaque && isNested(v.typ)) {
 			// A member of a UNION is cast as DuckDB casts, which rounds.
@@ -153,7 +149,7 @@ func storable(t tablefunc.Type, escapedBytes bool) tablefunc.Type {
 	case tablefunc.Other:
 		return tablefunc.Varchar
 	}
-	if t == tablefunc.Interval || t == tablefunc.Blob && escapedBytes {
+	if t == tablefunc.Blob && escapedBytes {
 		return tablefunc.Varchar
 	}
 	return t

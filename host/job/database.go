@@ -39,13 +39,14 @@ func (j *Job) addDatabase(url node, isTarget bool) *database {
 	if _, query, _ := strings.Cut(d.path, "?"); strings.Contains(query, "=") && !d.remote() {
 		url.fail("options follow a semicolon, as in jdbc:duckdb:file;threads=4")
 	}
-	for _, option := range options[1:] {
+	for i, option := range options[1:] {
 		name, value, ok := strings.Cut(option, "=")
 		name, value = strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value)
 		switch {
 		case name == "" && !ok, strings.HasPrefix(name, "jdbc_"):
 		case !ok:
-			url.fail("the option %q has no value", name)
+			// It is not shown, since it may be the end of a secret that holds a semicolon.
+			url.fail("option %d has no value: write name=value", i+1)
 		case name == "access_mode", name == "duckdb.read_only":
 			mode := strings.ToLower(value)
 			d.writable = mode == "read_write"
@@ -84,10 +85,13 @@ func (d *database) sameFile(other *database) bool {
 
 // engineSettings merges the options of the URLs, since one engine serves both ends.
 // The writer's come last, and win.
-func (j *Job) engineSettings(spill string) map[string]string {
-	settings := map[string]string{"temp_directory": spill}
-	for _, d := range j.databases {
+func (s *session) engineSettings() map[string]string {
+	settings := map[string]string{"temp_directory": s.scratch}
+	for _, d := range s.job.databases {
 		maps.Copy(settings, d.settings)
+	}
+	if s.rehearsal {
+		settings["autoinstall_known_extensions"] = "false"
 	}
 	return settings
 }

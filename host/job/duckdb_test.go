@@ -45,6 +45,11 @@ func TestValuesArriveExactlyOrAreDirty(t *testing.T) {
 		{"union_value(n := 1.9)", "UNION(n INTEGER)", dirty}, {`'{"n": 1.9}'::JSON`, "UNION(n INTEGER)", dirty},
 		{"union_value(n := 2)", "UNION(n BIGINT, s DATE)", "2"}, {`'{"n": 2}'::JSON`, "UNION(n INTEGER)", "2"},
 		{"'00:00:01.1234567'", "INTERVAL", dirty}, {"'00:00:01.123456000'", "INTERVAL", "00:00:01.123456"},
+		{"'1.55 years'", "INTERVAL", "1 year 6 months 18 days"}, {"'1.5 microseconds'", "INTERVAL", dirty}, {"'10:00:00 junk'", "INTERVAL", dirty},
+		{"'10:00:00 1 day'", "INTERVAL", "1 day 10:00:00"}, {"'1 Day 10:00 ago'", "INTERVAL", "-1 day -10:00:00"}, {"'1.5'", "INTERVAL", "00:00:01.5"},
+		{"'-2 mons +3 days -100:00:00.5'", "INTERVAL", "-2 months 3 days -100:00:00.5"}, {"'3000000000 days'", "INTERVAL", dirty}, {"''", "INTERVAL", dirty},
+		{"['0.1234567 seconds']", "INTERVAL[]", dirty}, {"{a: INTERVAL 36 HOURS, b: 1}", "STRUCT(a INTERVAL, b BIGINT)", "{'a': '36:00:00', 'b': 1}"},
+		{"'9007199254740993'", "DOUBLE", dirty}, {"'123456789'", "FLOAT", dirty}, {"'-0016777216'", "FLOAT", "-16777216.0"}, {"'00000000'", "FLOAT", "0.0"},
 		{"{a: [1]}", "STRUCT(a INTEGER[])", "{'a': [1]}"}, {"7", "UNION(n INTEGER, s VARCHAR)", "7"}, {"NULL", "DATE", "NULL"},
 	}
 	// Each case has a row and a column of its own.
@@ -126,9 +131,18 @@ func TestRowsStayVisibleAfterAnEmptyInsert(t *testing.T) {
 	source := plugin("duckdbreader", `"column": ["*"], "connection": {"jdbcUrl": "jdbc:duckdb:${dir}/out.db;threads=4", "table": ["source"]}`)
 	s.run(jobOf(source, intoT(`"ddl": "CREATE TABLE t AS FROM source LIMIT 0", "postSql": ["CREATE TABLE seen AS SELECT max(i) FROM t"]`)))
 	s.wantRows("out.db", "FROM seen", "249999")
-	s.fails(jobOf(source, intoT(`"preSql": ["CREATE OR REPLACE TABLE t AS FROM source WHERE i % 7 = 9 ORDER BY i"]`)), "does not show the rows")
-	s.fails(jobOf(source, intoT(`"preSql": ["INSERT INTO t FROM source WHERE i % 7 = 9 ORDER BY i"]`)), "does not show the rows")
-	s.wantRows("out.db", "SELECT count(i) FROM t", "250000")
+	for _, empty := range []string{"CREATE OR REPLACE TABLE t AS FROM source WHERE i % 7 = 9 ORDER BY i", "DELETE FROM t; INSERT INTO t FROM source WHERE i % 7 = 9 ORDER BY i"} {
+		s.run(jobOf(source, intoT(`"preSql": ["`+empty+`"], "postSql": ["CREATE OR REPLACE TABLE seen AS SELECT count(*), max(i) FROM t WHERE random() < 2"]`)))
+		s.wantRows("out.db", "FROM seen UNION ALL SELECT count(*), max(i) FROM t", "250000|249999", "250000|249999")
+	}
+}
+
+// Each loser of this chain frees a key for the next row, so judging it in rounds never ends.
+func TestAChainOfConflicts(t *testing.T) {
+	s := newSite(t)
+	s.sql("out.db", "CREATE TABLE t(a INT UNIQUE, b INT UNIQUE)")
+	s.wantCounts(s.run(jobOf(fromQuery("SELECT i // 2, (i + 1) // 2 FROM range(100000) r(i)"), intoT())), 100000, 50000)
+	s.wantRows("out.db", "SELECT count(*) FROM t WHERE a = b", "50000")
 }
 
 func TestUpserts(t *testing.T) {
@@ -241,7 +255,7 @@ func TestTheSourceIsReadAndCountedOnce(t *testing.T) {
 	s.wantCounts(s.run(jobOf(fromQuery("CREATE TEMP SEQUENCE n; SELECT nextval('n') FROM range(200)"), intoT())), 200, 74)
 	s.wantRows("out.db", "SELECT min(id), max(id) FROM t", "1|127")
 	s.wantCounts(s.run(jobOf(fromQuery("SELECT DISTINCT a.range % 3 FROM range(100) a, range(100) b"), toStdout)), 3, 0)
-	s.wantCounts(s.run(jobOf(fromQuery("SELECT 300 FROM range(5000)"), intoT())), 5000, 5000)
+	s.wantCounts(s.fails(jobOf(fromQuery("SELECT 300 FROM range(5000)"), intoT()), "every row is dirty"), 5000, 5000)
 }
 
 func TestWideRows(t *testing.T) {

@@ -121,6 +121,9 @@ func (c field) parse(f *flow, text value, position int) value {
 		var function string
 		function, v.typ = f.s.dateParser(c.pattern)
 		v.sql, expected = f.let("%s(%s)", function, text), "a date in the form "+c.pattern.String()
+	} else if c.kind == kindDouble {
+		// The text goes on, so it may have more digits than a DOUBLE.
+		v.sql = f.let("%s(%s)", f.s.textScalar("as a number", text.typ, v.typ, (*tablefunc.Vector).SetText), text)
 	} else {
 		v.sql = f.exactly(text, v.typ)
 	}

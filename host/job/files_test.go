@@ -107,7 +107,7 @@ func TestJSONReader(t *testing.T) {
 	}
 
 	s.write("in.json", "{\"day\": \"mon\",\n"+`"r": [{"id": 1, "n": null}, {"n": "b"}, {"id": 3}], "more": [1, 2, 3, 4]}`)
-	s.fails(from(lines), "in.json, line 1", "singleLine")
+	s.fails(from(lines), "in.json is one document", "singleLine")
 	whole := `"singleLine": false, "column": [{"index": "$.day", "type": "string"}, {"index": "$.r[*].id", "type": "long"}, {"index": "$.r[*].n", "type": "string"}]`
 	s.prints(from(whole), 0, "mon|1|NULL", "mon|NULL|b", "mon|3|NULL")
 	s.fails(from(strings.Replace(whole, "$.r[*].n", "$.more", 1)), "$.more has 4 values")

@@ -32,14 +32,12 @@ func dxFilter(_ *Job, p node) transformer {
 		if err != nil {
 			return err
 		}
+		_, isExact := scaleOf(v.typ) // a number, though it may be passed on as text
 		var matches string
 		switch {
 		case isLike:
 			matches = fmt.Sprintf("%sregexp_full_match(%s, %s)", strings.TrimSuffix(strings.ToUpper(op), "LIKE"), f.text(*v), sqltext.String(operand.text()))
-		case v.kind == kindString || v.kind == kindBool || v.kind == kindBytes:
-			if kindOf(v.typ) != v.kind && op != "=" && op != "!=" {
-				f.s.warn(operand.errorf("as in Addax, a %v is compared as text here, so 9 is greater than 10; the reader's where compares numbers", v.typ).Error())
-			}
+		case (v.kind == kindString || v.kind == kindBool || v.kind == kindBytes) && !isExact:
 			// As bytes, so that no collation of the source has a say.
 			matches = fmt.Sprintf("encode(%s) %s encode(%s)", f.text(*v), op, sqltext.String(operand.text()))
 		case isNull && (op == "=" || op == "!="):

@@ -13,6 +13,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -37,11 +38,11 @@ type Job struct {
 // otherwise. Each ${key} or $key in it takes its value from the built-in dates or from
 // variables. An error gives the JSON path of each mistake.
 func Parse(name string, data []byte, variables map[string]string) (*Job, error) {
-	text, err := toJSON(name, data, withDates(variables, time.Now()))
+	doc := &document{variables: withDates(variables, time.Now())}
+	text, err := toJSON(name, data, doc.variables)
 	if err != nil {
 		return nil, err
 	}
-	doc := new(document)
 	j := new(Job)
 	j.parse(doc.root(text))
 	if err := doc.finish(); err != nil {
@@ -73,7 +74,8 @@ type Options struct {
 	// Stdout receives what a streamwriter prints. Nil means standard output.
 	Stdout io.Writer
 	// Rejects, if set, is a file that receives each dirty row as a line of JSON. It is
-	// written even if the job then fails.
+	// written even if the job then fails. Without it, a job that has no errorLimit fails
+	// at its first dirty row.
 	Rejects string
 	// Progress, if set, is told about ten times a second how many rows have reached
 	// the writer. Another goroutine calls it.
@@ -95,5 +97,5 @@ func (j *Job) Explain(ctx context.Context) (string, error) {
 	if err := s.run(); err != nil {
 		return "", err
 	}
-	return s.script.String(), nil
+	return redact.Known(s.script.String(), j.secrets), nil
 }

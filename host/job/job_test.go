@@ -117,7 +117,11 @@ func (s *site) tryAs(ctx context.Context, name, text string) (o outcome) {
 			o.warnings += n.Text + "\n"
 		}
 	}})
-	o.Summary, o.err = j.Run(ctx, job.Options{Stdout: &stdout, Rejects: s.rejects})
+	rejects := s.rejects
+	if rejects == "" && !strings.Contains(text, "errorLimit") {
+		rejects = os.DevNull // so that dirty rows are counted, and do not fail the job
+	}
+	o.Summary, o.err = j.Run(ctx, job.Options{Stdout: &stdout, Rejects: rejects})
 	o.stdout = stdout.String()
 	return o
 }

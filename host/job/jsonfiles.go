@@ -1,10 +1,8 @@
 package job
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +15,6 @@ import (
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
-
-// maxDocument is the most bytes of one JSON document: a line, or a whole file.
-const maxDocument = 256 << 20
 
 // jsonFiles is the table function behind jsonfilereader. It gives each path's value as
 // the text that the file has.
@@ -49,7 +44,9 @@ var jsonFiles = &tablefunc.Table{
 		plan := &tablefunc.Plan{Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 			scanner := start
 			scanner.columns, scanner.values = req.Columns, make([][]gjson.Result, len(start.paths))
-			scanner.found = make([]bool, len(start.paths))
+			scanner.found, scanner.miscased = make([]bool, len(start.paths)), make([]bool, len(start.paths))
+			// A key means nothing in an array, so such paths speak of its elements.
+			scanner.opensArrays = slices.ContainsFunc(start.paths, jsonPath.needsObject) && !slices.ContainsFunc(start.paths, jsonPath.entersArray)
 			return tablefunc.Serial(&scanner), nil
 		}}
 		for i, text := range args.Strings("paths") {
@@ -65,19 +62,25 @@ var jsonFiles = &tablefunc.Table{
 }
 
 type jsonScanner struct {
-	set        *files.Set
-	files      []*files.Source // yet to be opened
-	options    files.Options
-	singleLine bool
-	paths      []jsonPath
-	names      []string
-	columns    []int
-	found      []bool // by path, in any document so far
+	set         *files.Set
+	files       []*files.Source // yet to be opened
+	options     files.Options
+	singleLine  bool
+	paths       []jsonPath
+	names       []string
+	columns     []int
+	opensArrays bool
+	// By path: whether any document so far had it, and whether the first did in another letter case.
+	found, miscased []bool
+	begun           bool
 
 	file      *files.File
 	entry     string
-	documents *bufio.Scanner
-	line      int
+	documents *jsonSplitter
+	inEntry   int // documents so far
+	// mayBeWhole says that the entry so far is one document of several lines, and has arrays
+	// that would be rows if singleLine were false.
+	mayBeWhole bool
 
 	// values has the rows of the current document, path by path.
 	values     [][]gjson.Result
@@ -90,8 +93,7 @@ func (s *jsonScanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, erro
 	for ; n < tablefunc.ChunkRows && size < enoughBytes; n++ {
 		for s.next == s.rows {
 			if err := cmp.Or(ctx.Err(), s.nextDocument()); errors.Is(err, io.EOF) {
-				s.warnOfUnfound(ctx)
-				return n, nil
+				return n, s.checkFound(ctx)
 			} else if err != nil {
 				return 0, err
 			}
@@ -121,25 +123,30 @@ func hasLoneSurrogate(text gjson.Result) bool {
 	return replaced > 0 && replaced > strings.Count(text.Raw, "\uFFFD")+strings.Count(strings.ToLower(text.Raw), `\ufffd`)
 }
 
-// warnOfUnfound names each path that no document had. A missing key is NULL, so a typo
-// would otherwise empty a column, or the whole result, without a word.
-func (s *jsonScanner) warnOfUnfound(ctx context.Context) {
+// checkFound names each path that no document had. A missing key is NULL, so a typo would
+// otherwise empty a column, or the whole result, without a word.
+func (s *jsonScanner) checkFound(ctx context.Context) error {
 	if hidden := s.set.PassedOver(); hidden != "" && s.found != nil {
 		tablefunc.Warn(ctx, "%s", hidden)
 	}
 	for i, found := range s.found {
-		if !found && s.line > 0 {
-			tablefunc.Warn(ctx, "the path %s found nothing in any document; check its spelling, and singleLine", s.names[i])
+		switch {
+		case found || !s.begun:
+		case s.miscased[i]:
+			return fmt.Errorf("the path %s found nothing in any document, which spell it in another letter case", s.names[i])
+		case !slices.Contains(s.found, true):
+			return fmt.Errorf("the path %s found nothing in any document, nor did another: check the spelling. "+
+				"Rows inside a document need singleLine false and a path such as $.rows[*].id", s.names[i])
+		default:
+			tablefunc.Warn(ctx, "the path %s found nothing in any document, so its column is NULL", s.names[i])
 		}
 	}
 	s.found = nil
+	return nil
 }
 
 func (s *jsonScanner) errorf(format string, args ...any) error {
-	if !s.singleLine {
-		return fmt.Errorf("%s: %w", s.entry, fmt.Errorf(format, args...))
-	}
-	return fmt.Errorf("%s, line %d: %w", s.entry, s.line, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s, line %d: %w", s.entry, s.documents.line, fmt.Errorf(format, args...))
 }
 
 func (s *jsonScanner) nextDocument() error {
@@ -148,28 +155,28 @@ func (s *jsonScanner) nextDocument() error {
 			return err
 		}
 	}
-	s.line, s.next, s.rows = s.line+1, 0, 0
-	text := strings.TrimSpace(s.documents.Text())
-	// Unlike gjson, this limits nesting, and so the stack that following a path takes.
-	valid := json.Valid([]byte(text))
-	switch {
-	case s.documents.Err() != nil, text == "":
-		return s.documents.Err()
-	case !utf8.ValidString(text):
-		return s.errorf("the text is not valid %v: set the reader's encoding", s.options.Encoding)
-	case !valid && s.singleLine:
-		return s.errorf("not a JSON document; if the whole file is one, set singleLine to false")
-	case !valid:
-		return s.errorf("not one JSON document; if each line is one, set singleLine to true")
+	document, err := s.document()
+	if err != nil {
+		return err
 	}
-	document := gjson.Parse(text)
+	s.next, s.rows, s.inEntry = 0, 0, s.inEntry+1
+	hasArrays := false
 	for i, path := range s.paths {
 		s.values[i] = path.find(s.values[i][:0], document)
-		s.found[i] = s.found[i] || slices.ContainsFunc(s.values[i], gjson.Result.Exists)
+		hasArrays = hasArrays || !path.definite() || s.values[i][0].IsArray()
+		if s.found[i] = s.found[i] || path.reaches(document); !s.found[i] && !s.begun {
+			s.miscased[i] = path.inAnyCase().reaches(document)
+		}
 	}
-	if !s.singleLine {
+	s.begun = true
+	isElement := s.documents.place != outsideArray
+	switch {
+	case !s.singleLine && !isElement && s.inEntry > 1:
+		return s.errorf("a second document begins; if each is a row, set singleLine to true")
+	case !s.singleLine && !isElement:
 		return s.zip()
 	}
+	s.mayBeWhole = s.inEntry == 1 && !isElement && hasArrays && s.documents.lastLine > s.documents.line
 	for i, path := range s.paths {
 		if !path.definite() {
 			raws := each(s.values[i], func(v gjson.Result) string { return cmp.Or(v.Raw, "null") })
@@ -178,6 +185,24 @@ func (s *jsonScanner) nextDocument() error {
 	}
 	s.rows = 1
 	return nil
+}
+
+// document checks what the splitter has cut out.
+func (s *jsonScanner) document() (document gjson.Result, err error) {
+	text := s.documents.Text()
+	switch {
+	case s.documents.Err() != nil: // the text is what came before it
+		return document, s.documents.Err()
+	case !utf8.ValidString(text):
+		return document, s.errorf("the text is not valid %v: set the reader's encoding", s.options.Encoding)
+	case !gjson.Valid(text):
+		s.documents.line, err = s.documents.diagnose(s.documents.Bytes())
+		return document, s.errorf("%w", err)
+	}
+	if document = gjson.Parse(text); s.opensArrays && !document.IsObject() && document.Type != gjson.Null && !slices.ContainsFunc(s.paths, jsonPath.isRoot) {
+		return document, s.errorf("%.40s is not a JSON object, so it has no %s", text, s.names[0])
+	}
+	return document, nil
 }
 
 // zip makes rows of the arrays that the paths have found. A lone value is in every row.
@@ -194,8 +219,8 @@ func (s *jsonScanner) zip() error {
 		}
 		if first < 0 {
 			first, s.rows = i, len(s.values[i])
-		} else if len(s.values[i]) > s.rows {
-			return s.errorf("%s has %d values but %s has only %d, so some would be lost", s.names[i], len(s.values[i]), s.names[first], s.rows)
+		} else if n := len(s.values[i]); n != s.rows && n > 0 {
+			return s.errorf("%s has %d values but %s has %d, so they cannot be paired into rows", s.names[i], n, s.names[first], s.rows)
 		}
 	}
 	if first < 0 {
@@ -210,11 +235,15 @@ func (s *jsonScanner) zip() error {
 }
 
 func (s *jsonScanner) nextEntry() (err error) {
-	if s.documents != nil && s.documents.Err() != nil {
-		if s.line++; errors.Is(s.documents.Err(), bufio.ErrTooLong) {
-			return s.errorf("the document is larger than %d MiB", maxDocument>>20)
+	if s.documents != nil {
+		if mistake, ok := errors.AsType[jsonMistake](s.documents.Err()); ok {
+			return s.errorf("%w", mistake)
+		} else if err := s.documents.Err(); err != nil {
+			return err
 		}
-		return s.documents.Err()
+		if s.mayBeWhole {
+			return fmt.Errorf("%s is one document of several lines: set singleLine to false, and its arrays become rows", s.entry)
+		}
 	}
 	for s.documents = nil; s.documents == nil; {
 		if s.file == nil {
@@ -230,24 +259,13 @@ func (s *jsonScanner) nextEntry() (err error) {
 		if errors.Is(err, io.EOF) {
 			err = s.Close()
 		} else if err == nil {
-			s.entry, s.line, s.documents = entry.Name, 0, bufio.NewScanner(entry)
-			s.documents.Buffer(make([]byte, 64<<10), maxDocument)
-			if !s.singleLine {
-				s.documents.Split(scanAll)
-			}
+			s.entry, s.inEntry, s.documents = entry.Name, 0, newJSONSplitter(entry, s.opensArrays)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func scanAll(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	if !atEOF || len(data) == 0 {
-		return 0, nil, nil
-	}
-	return len(data), data, nil
 }
 
 func (s *jsonScanner) Close() error {

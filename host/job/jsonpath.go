@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,7 @@ type step struct {
 	key      string
 	position int // from the end if negative
 	kind     stepKind
+	anyCase  bool
 }
 
 type stepKind int
@@ -68,7 +70,7 @@ func (p jsonPath) find(found []gjson.Result, v gjson.Result) []gjson.Result {
 			return found
 		case s.kind == byKey && v.IsObject():
 			v.ForEach(func(key, member gjson.Result) bool {
-				if key.Str == s.key {
+				if key.Str == s.key || s.anyCase && strings.EqualFold(key.Str, s.key) {
 					next = member
 				}
 				return true
@@ -87,12 +89,24 @@ func (p jsonPath) find(found []gjson.Result, v gjson.Result) []gjson.Result {
 	return append(found, v)
 }
 
+func (s step) isWildcard() bool { return s.kind == wildcard }
+
 // definite reports whether the path names exactly one place.
-func (p jsonPath) definite() bool {
-	for _, s := range p {
-		if s.kind == wildcard {
-			return false
-		}
+func (p jsonPath) definite() bool { return !slices.ContainsFunc(p, step.isWildcard) }
+
+func (p jsonPath) isRoot() bool      { return len(p) == 0 }
+func (p jsonPath) needsObject() bool { return len(p) > 0 && p[0].kind == byKey }
+func (p jsonPath) entersArray() bool { return len(p) > 0 && p[0].kind != byKey }
+
+// reaches reports whether v has what the path names, or an empty list where that would be.
+func (p jsonPath) reaches(v gjson.Result) bool {
+	found := p.find(nil, v)
+	if len(found) == 0 {
+		return p[:slices.IndexFunc(p, step.isWildcard)].reaches(v)
 	}
-	return true
+	return slices.ContainsFunc(found, gjson.Result.Exists)
+}
+
+func (p jsonPath) inAnyCase() jsonPath {
+	return each(p, func(s step) step { s.anyCase = true; return s })
 }

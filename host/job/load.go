@@ -15,8 +15,7 @@ type load struct {
 	list    node
 	columns []*column // those that are written, in the job's order
 	// upsert is the key whose conflicts update the row. It is nil for an insert.
-	upsert  *constraint
-	written int64
+	upsert *constraint
 }
 
 func newLoad(t *table, list node, mode writeMode) (*load, error) {
@@ -92,13 +91,19 @@ func (l *load) run(s *session, flows []*flow) error {
 	if err != nil {
 		return err
 	}
-	// Where the first conflict fails the job anyway, DuckDB's own error will do.
-	strict := s.job.errorLimit.records == 0 && s.options.Rejects == ""
-	if len(l.table.keys) == 0 || strict && l.upsert == nil {
+	if len(l.table.keys) == 0 {
 		return l.insert(s, query)
 	}
+	// Where the first conflict fails the job anyway, DuckDB's own error will do.
+	if s.job.errorLimit.allowsNone(false) && s.options.Rejects == "" && l.upsert == nil {
+		err := l.insert(s, query)
+		if err != nil && strings.Contains(strings.ToLower(err.Error()), "duplicate key") {
+			return fmt.Errorf("%w\nOverwrite such rows with the writeMode update(key), %s", err, allowDirty)
+		}
+		return err
+	}
 	stage := staging{load: l, s: s, name: s.newStage()}
-	if err := s.keepingOrder(true, func() error { return stage.fill(query) }); err != nil {
+	if err := s.keepingOrder(func() error { return stage.fill(query) }); err != nil {
 		return err
 	}
 	if err := stage.resolve(); err != nil {
@@ -113,18 +118,7 @@ func (l *load) run(s *session, flows []*flow) error {
 }
 
 func (l *load) insert(s *session, rows string) error {
-	n, err := s.change(fmt.Sprintf("INSERT INTO %s (%s)\n%s", l.table.name, names(l.columns), rows))
-	l.written += n
-	return err
-}
-
-// checkVisible guards against the fault that [duckdbTarget.write] describes. A bare count
-// includes the hidden rows, and one with a condition has to find them.
-func (l *load) checkVisible(s *session) error {
-	seen, err := s.lookUp(fmt.Sprintf("SELECT count(*) >= greatest(%d, (SELECT count(*) FROM %s)) FROM %[2]s WHERE random() < 2", l.written, l.table.name))
-	if err == nil && seen[0][0] != "true" {
-		return fmt.Errorf("DuckDB does not show the rows that it took into %s; remove the ORDER BY from the statement of ddl or preSql that fills it with no rows", l.table.name)
-	}
+	_, err := s.change(fmt.Sprintf("INSERT INTO %s (%s)\n%s", l.table.name, names(l.columns), rows))
 	return err
 }
 

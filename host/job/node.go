@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,13 @@ import (
 // A document collects what is found while a job is read, so that one attempt shows
 // every mistake.
 type document struct {
-	mistakes []error
-	failed   map[string]bool // by path
-	warnings []string
-	secrets  []string
-	objects  []*object
-	byPath   map[string]*object
+	mistakes  []error
+	failed    map[string]bool // by path
+	warnings  []string
+	secrets   []string
+	variables variables
+	objects   []*object
+	byPath    map[string]*object
 }
 
 // An object remembers which keys were asked for. Any other may be a typo.
@@ -44,16 +46,45 @@ type node struct {
 
 func (d *document) root(text string) node {
 	d.failed, d.byPath = map[string]bool{}, map[string]*object{}
+	for name, value := range d.variables {
+		d.noteSecret(name, value)
+	}
+	// A message or a statement may quote any text of the job. The text is strict JSON, so
+	// its quotes alone show the strings, however deep they lie.
+	for _, m := range member.FindAllStringSubmatch(text, -1) {
+		d.noteSecret(gjson.Parse(m[1]).Str, gjson.Parse(m[2]).Str)
+	}
 	return node{doc: d, value: gjson.Parse(text)}.orEmpty()
 }
+
+// member matches a string, with the key that it is the value of, if any.
+var member = regexp.MustCompile(`(?:("(?:[^"\\]|\\.)*")\s*:\s*)?("(?:[^"\\]|\\.)*")`)
+
+func (d *document) noteSecret(name, text string) {
+	if d.secrets = append(d.secrets, redact.Secrets(text)...); redact.IsSecret(name) {
+		d.secrets = append(d.secrets, text, strings.ReplaceAll(text, "'", "''"))
+	}
+}
+
+var plainKey = regexp.MustCompile(`^[\w -]+$`)
 
 // finish warns of keys that look like typos, and returns the mistakes.
 func (d *document) finish() error {
 	for _, o := range d.objects {
 		absent := slices.DeleteFunc(slices.Clone(o.asked), func(key string) bool { return o.values[key].Exists() })
+		given := map[string]int{}
 		for _, key := range o.keys {
-			if meant, ok := near.Name(key, absent); ok && !slices.Contains(o.asked, key) {
+			meant, isNear := near.Name(key, absent)
+			switch given[key]++; {
+			case slices.Contains(o.asked, key):
+				if given[key] == 2 {
+					o.child(key).warn("this key is given twice, and the last one counts")
+				}
+			case !isNear:
+			case strings.EqualFold(key, meant), plainKey.MatchString(key) && !redact.IsSecret(meant):
 				o.child(key).warn("this key is ignored; did you mean %q?", meant)
+			default: // it may have run into its value, as YAML's password:secret does
+				o.warn("a key that resembles %q is ignored; check its spelling, and that a colon and a space follow it", meant)
 			}
 		}
 	}
@@ -133,9 +164,6 @@ func (n node) key(key string) node {
 	if o == nil {
 		o = &object{node: n, values: map[string]gjson.Result{}}
 		n.value.ForEach(func(key, value gjson.Result) bool {
-			if o.values[key.Str].Exists() {
-				n.child(key.Str).warn("this key is given twice, and the last one counts")
-			}
 			o.keys, o.values[key.Str] = append(o.keys, key.Str), value
 			return true
 		})
@@ -209,6 +237,19 @@ func (n node) texts() (texts []string) {
 		texts = append(texts, elem.text())
 	}
 	return texts
+}
+
+var bracedVariable = regexp.MustCompile(`\$\{(\w+)\}`)
+
+// resolved reports a mistake if a ${variable} is left in what chooses rows, where it would
+// choose the wrong ones without a word.
+func (n node) resolved() node {
+	for _, m := range bracedVariable.FindAllStringSubmatch(n.value.Raw, -1) {
+		if strings.TrimSpace(n.doc.variables[m[1]]) == "" {
+			n.fail("%w", errUnset(m[0]))
+		}
+	}
+	return n
 }
 
 // blank reports whether a value is absent or only white space.

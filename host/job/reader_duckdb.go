@@ -107,11 +107,15 @@ func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, er
 	return flows, nil
 }
 
-var readOnlyOption = regexp.MustCompile(` READ_ONLY (TRUE )?[,)]`)
+var (
+	readOnlyOption = regexp.MustCompile(` READ_ONLY (TRUE )?[,)]`)
+	// reachesOut finds what lets a statement of any kind install, or write elsewhere.
+	reachesOut = regexp.MustCompile(`(?s)AUTOINSTALL_KNOWN| REJECTS :?=|SQL_QUERY \(.*\b(INSERT|UPDATE|DELETE|MERGE|REPLACE INTO|CALL|TRUNCATE|CREATE|ALTER|DROP)\b`)
+)
 
 // harmless reports whether a statement's effect surely ends with the session.
 func (s *session) harmless(st statement) bool {
-	if st.begins("CREATE PERSISTENT", "CREATE OR REPLACE PERSISTENT") {
+	if st.begins("CREATE PERSISTENT", "CREATE OR REPLACE PERSISTENT") || reachesOut.MatchString(st.words) {
 		return false
 	}
 	// A rehearsal attaches every file read-only, unless it must try a ddl.

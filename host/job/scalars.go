@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,10 @@ func (c *calendar) setterFor(t tablefunc.Type) setter {
 	switch {
 	case isTemporal(t):
 		return c.setText
+	case t == tablefunc.Interval:
+		return setInterval
+	case isFloat(t):
+		return setFloat
 	case isNested(t):
 		return func(out *tablefunc.Vector, row int, text []byte) error {
 			if !gjson.ValidBytes(text) {
@@ -120,8 +125,8 @@ func (c *calendar) setJSON(out *tablefunc.Vector, row int, json gjson.Result) (e
 		if json.Type == gjson.String && t != tablefunc.JSON {
 			return c.setterFor(t)(out, row, []byte(json.Str))
 		}
-		if isFloat(t) && wouldRound(json.Raw, t) {
-			return errShape
+		if isFloat(t) {
+			return setFloat(out, row, []byte(json.Raw))
 		}
 		return out.SetString(row, json.Raw)
 	}
@@ -135,18 +140,19 @@ func (c *calendar) setJSON(out *tablefunc.Vector, row int, json gjson.Result) (e
 	return err
 }
 
-// wouldRound reports whether text is an integer that FLOAT or DOUBLE cannot hold.
-func wouldRound(text string, to tablefunc.Type) bool {
-	const alwaysExact = 7 // digits
-	if len(text) <= alwaysExact || strings.ContainsAny(text, ".eE") {
-		return false
+// setFloat takes the nearest value of a fraction, but does not round an integer.
+func setFloat(out *tablefunc.Vector, row int, text []byte) error {
+	bits, alwaysExact := 64, 15 // digits
+	if out.Type() == tablefunc.Float {
+		bits, alwaysExact = 32, 7
 	}
-	bits := 64
-	if to == tablefunc.Float {
-		bits = 32
+	if len(text) > alwaysExact && len(bytes.TrimLeft(text, "+-0123456789")) == 0 {
+		digits := "0" + string(bytes.TrimLeft(text, "+-0"))
+		if nearest, _ := strconv.ParseFloat(digits, bits); nearest != 0 && strconv.FormatFloat(nearest, 'f', 0, 64) != digits[1:] {
+			return errUnfit
+		}
 	}
-	nearest, err := strconv.ParseFloat(text, bits)
-	return err != nil || strconv.FormatFloat(nearest, 'f', 0, 64) != text
+	return out.SetText(row, text)
 }
 
 // dateParser returns the function that reads dates in one pattern, and their type.

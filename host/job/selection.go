@@ -35,13 +35,15 @@ func parseSelection(p, connection node, quote func(string) string) selection {
 	table, querySQL, column, where := connection.key("table"), connection.key("querySql").or(p.key("querySql")), p.key("column"), p.key("where")
 	sel := selection{ownSQL: len(querySQL.list()) > 0, preSQL: parseQueries(p.key("preSql")), onConnect: parseQueries(p.key("session"))}
 	excluded := p.key("excludeColumn").list()
+	each(excluded, node.text)
 	switch {
 	case sel.ownSQL && len(table.list()) > 0:
 		connection.fail("has both table and querySql, and needs just one")
 	case sel.ownSQL:
 		for _, n := range querySQL.list() {
-			sel.queries = append(sel.queries, query{n, n.required().sqlOrFile()})
+			sel.queries = append(sel.queries, query{n, n.required().resolved().sqlOrFile()})
 		}
+		sel.excluded = excluded
 		if !where.blank() {
 			where.warn("is ignored, because there is a querySql")
 		}
@@ -50,7 +52,6 @@ func parseSelection(p, connection node, quote func(string) string) selection {
 	default:
 		if column.required().isStar() {
 			sel.excluded = excluded
-			each(excluded, node.text)
 		} else if len(excluded) > 0 {
 			excluded[0].warn(`is ignored, because column is not ["*"]`)
 		}
@@ -62,7 +63,7 @@ func parseSelection(p, connection node, quote func(string) string) selection {
 		})
 		condition := ""
 		if !where.blank() {
-			condition = " WHERE (" + strings.TrimSuffix(strings.TrimSpace(where.text()), ";") + "\n)"
+			condition = " WHERE (" + strings.TrimSuffix(strings.TrimSpace(where.resolved().text()), ";") + "\n)"
 		}
 		for _, t := range parseTables(table) {
 			sel.queries = append(sel.queries, query{t.place, "SELECT " + commas(columns) + " FROM " + t.sql + condition})
@@ -80,7 +81,7 @@ var (
 func parseQueries(list node) (queries []query) {
 	for _, n := range list.list() {
 		if !n.blank() {
-			queries = append(queries, query{n, n.text()})
+			queries = append(queries, query{n, n.resolved().text()})
 		}
 	}
 	return queries
@@ -149,8 +150,10 @@ func expandRange(place node, name string) (names []string) {
 func (sel selection) exclude(f *flow, columns []tablefunc.Column) (kept []int, err error) {
 	names, excluded := each(columns, func(c tablefunc.Column) string { return c.Name }), each(sel.excluded, node.text)
 	for _, n := range sel.excluded {
-		if !slices.Contains(names, n.text()) {
-			// It may be a secret that a slip of the hand would let through.
+		// It may be a secret that a slip of the hand would let through.
+		if present := slices.Contains(names, n.text()); present && sel.ownSQL {
+			return nil, n.errorf("does not apply to a querySql, which gives the column %q: leave it out of the query", n.text())
+		} else if !present && !sel.ownSQL {
 			return nil, n.errorf("there is no column %q%s", n.text(), near.Hint(n.text(), names))
 		}
 	}

@@ -36,7 +36,8 @@ type session struct {
 	searchPath string
 	stages     int
 	begun      bool // the job's transaction
-	changed    bool // by any statement so far
+	// inWriterSQL is set while ddl, preSql or postSql runs, whose rows are not the job's.
+	inWriterSQL bool
 	// scalars names the functions made for this run by what they do. DuckDB has yet to
 	// hear of those in pending.
 	scalars map[string]string
@@ -48,7 +49,7 @@ func newSession(ctx context.Context, j *Job, options Options, rehearsal bool) *s
 		options.Stdout = os.Stdout
 	}
 	s := &session{ctx: ctx, job: j, options: options, rehearsal: rehearsal, catalogs: map[*database]string{}, scalars: map[string]string{}}
-	s.tally = &tally{job: j, start: time.Now(), warn: s.warn}
+	s.tally = &tally{job: j, start: time.Now(), warn: s.warn, byStage: map[stage]int64{}}
 	return s
 }
 
@@ -83,7 +84,7 @@ func (s *session) connected(work func() error) (err error) {
 		return err
 	}
 	defer os.RemoveAll(s.scratch)
-	config := tablefunc.Config{Settings: s.job.engineSettings(s.scratch), Functions: append(slices.Concat(host.Functions(), s.tally.functions()), jsonFiles)}
+	config := tablefunc.Config{Settings: s.engineSettings(), Functions: append(slices.Concat(host.Functions(), s.tally.functions()), jsonFiles)}
 	for _, f := range config.Functions {
 		if format, ok := f.(*tablefunc.Format); ok && format.Name == "txt" {
 			commitAfter(format, s.settle)
@@ -105,15 +106,19 @@ func (s *session) connected(work func() error) (err error) {
 	return err
 }
 
-// observed returns the context of the session's statements. It takes in the notice by
-// which txt_read gives up lines, and reports progress in rows of the job.
+// observed returns the context of the session's statements. It takes in the notices by
+// which sources give up rows, and reports progress in rows of the job.
 func (s *session) observed() context.Context {
+	reading := !s.inWriterSQL
 	o := tablefunc.Observer{Notice: func(n tablefunc.Notice) {
-		if _, err := os.Stat(s.droppedLines()); n.Dropped > 0 && err == nil {
-			s.tally.fail(s.countDropped())
-		} else {
-			tablefunc.Notify(s.ctx, n)
+		if n.Dropped > 0 && reading {
+			if _, err := os.Stat(s.droppedLines()); err == nil {
+				s.tally.fail(s.countDropped())
+				return
+			}
+			s.tally.addDropped(n)
 		}
+		tablefunc.Notify(s.ctx, n)
 	}}
 	if s.options.Progress != nil {
 		o.Progress = func(p tablefunc.Progress) {
@@ -155,10 +160,9 @@ func (s *session) copyRows() error {
 
 // spare refuses a rejects file that would replace one of the job's own files.
 func (s *session) spare(paths ...string) error {
-	rejects, _ := os.Stat(s.options.Rejects) // nil if there is none yet
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, rejects) {
-			return errors.New("the dirty rows would replace " + path + ": name another file for them")
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, s.tally.replaces) {
+			return errReplacing(path)
 		}
 	}
 	return nil

@@ -45,6 +45,14 @@ func (j *Job) parseSetting(setting, core node) {
 	}
 }
 
+func (l errorLimit) isSet() bool { return l.records >= 0 || l.fraction != nil }
+
+// allowsNone reports whether the first dirty row fails the job. Kept says that dirty rows
+// are saved, which is all that a job without a limit asks.
+func (l errorLimit) allowsNone(kept bool) bool { return l.records == 0 || !l.isSet() && !kept }
+
+const allowDirty = "keep dirty rows with --rejects FILE, or allow some with job.setting.errorLimit"
+
 // checkCount can be asked at any time.
 func (l errorLimit) checkCount(dirty int64) error {
 	if l.records >= 0 && dirty > l.records {
@@ -55,8 +63,12 @@ func (l errorLimit) checkCount(dirty int64) error {
 
 // checkShare must wait for the last row, or an early burst would fail a good job.
 func (l errorLimit) checkShare(dirty, read int64) error {
-	if l.fraction != nil && dirty > 0 && big.NewRat(dirty, read).Cmp(l.fraction) > 0 {
+	switch {
+	case dirty == 0:
+	case l.fraction != nil && big.NewRat(dirty, read).Cmp(l.fraction) > 0:
 		return l.place.errorf("%d of %d rows are dirty, which is more than the share of %s", dirty, read, l.place.text())
+	case dirty == read:
+		return fmt.Errorf("every row is dirty (%d of %[1]d), which no errorLimit allows: see the reasons in the warnings", dirty)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func (s *session) record(statement string) {
 
 func (s *session) comment(text string) {
 	if s.rehearsal {
-		s.script.WriteString("-- " + strings.Join(strings.Fields(text), " ") + "\n")
+		s.script.WriteString("-- " + strings.Join(strings.Fields(redact.Text(text)), " ") + "\n")
 	}
 }
 
@@ -63,7 +63,6 @@ func (s *session) change(statement string) (changed int64, err error) {
 	if s.record(statement); s.rehearsal {
 		return 0, nil
 	}
-	s.changed = true
 	return s.exec(statement)
 }
 

@@ -51,7 +51,7 @@ const variablePattern = `\$\{\w+\}|\$\w+`
 var (
 	variable = regexp.MustCompile(variablePattern)
 	// A token is a string in either quotes, a comment, or a variable outside both.
-	token = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\n]*|/\*.*?\*/|` + variablePattern)
+	token = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\r\n]*|/\*.*?\*/|` + variablePattern)
 	// respell turns the inside of a lenient string into that of a strict one.
 	respell = strings.NewReplacer(`\\`, `\\`, `\"`, `\"`, `\'`, `'`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 )
@@ -66,7 +66,7 @@ func strictJSON(text string, vars variables) (string, error) {
 			return strings.Repeat("\n", strings.Count(t, "\n")) + " "
 		case '$':
 			value := vars.expand(t, func(raw string) string { return raw })
-			if value == t {
+			if value == t && t[1] == '{' { // without braces it may be part of a password
 				unset = t
 			}
 			return value
@@ -80,7 +80,7 @@ func strictJSON(text string, vars variables) (string, error) {
 		return `"` + inside + `"` + strings.Repeat("\n", strings.Count(t, "\n"))
 	})
 	if unset != "" {
-		return "", fmt.Errorf(`%s has no value: give it one with -p "-D%s=..."`, unset, strings.Trim(unset, "${}"))
+		return "", errUnset(unset)
 	}
 	if len(text) > MaxSize {
 		return "", errTooLarge
@@ -88,10 +88,26 @@ func strictJSON(text string, vars variables) (string, error) {
 	strict := pretty.Spec([]byte(text))
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(strict, new(json.RawMessage)); errors.As(err, &syntax) {
-		line := 1 + bytes.Count(strict[:max(syntax.Offset-1, 0)], []byte("\n"))
-		return "", fmt.Errorf("line %d is not valid JSON: %w", line, err)
+		line := 1 + countLines(strict[:max(syntax.Offset-1, 0)])
+		problem := quotedCharacter.ReplaceAllString(err.Error(), "character")
+		if bytes.HasPrefix(strict[max(syntax.Offset-1, 0):], []byte("$")) {
+			problem = "it has a variable without a value, or text without quotes"
+		}
+		return "", fmt.Errorf("line %d is not valid JSON: %s", line, problem)
 	}
 	return string(strict), nil
+}
+
+// quotedCharacter is what a parser's message shows of the file, where it may be a password's.
+var quotedCharacter = regexp.MustCompile(`character '(?:\\[^']+|\\'|.)'`)
+
+// countLines counts line ends of every kind.
+func countLines(text []byte) int {
+	return bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n"))
+}
+
+func errUnset(variable string) error {
+	return fmt.Errorf(`%s has no value: give it one with -p "-D%s=..."`, variable, strings.Trim(variable, "${}"))
 }
 
 func quoteJSON(text string) string {

@@ -21,7 +21,7 @@ func yamlToJSON(data []byte, vars variables) (string, error) {
 	var root, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
-		return "", fmt.Errorf("the job is not valid YAML: %w", err)
+		return "", yamlError(err)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (len(second.Content) == 0 || second.Content[0].ShortTag() != "!!null") {
 		return "", errors.New("the file has a second YAML document: put each job in a file of its own")
@@ -29,6 +29,22 @@ func yamlToJSON(data []byte, vars variables) (string, error) {
 	w := yamlWriter{vars: vars}
 	err := w.write(&root, 0)
 	return w.out.String(), err
+}
+
+// yamlError says what is wrong and where, but quotes nothing: it may be a password.
+func yamlError(err error) error {
+	load, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
+	case !ok:
+		return errors.New("the job is not valid YAML")
+	case strings.Contains(load.Message, "anchor") && strings.ContainsAny(load.Message, `'"`), strings.Contains(load.Message, "alias-data"):
+		return fmt.Errorf("line %d is not valid YAML: an alias has no anchor; text that begins with * needs quotes", load.Mark.Line)
+	}
+	problem := quotedCharacter.ReplaceAllString(load.Message, "character")
+	if load.ContextMsg != "" {
+		problem += fmt.Sprintf(", %s from line %d", load.ContextMsg, load.ContextMark.Line)
+	}
+	return fmt.Errorf("line %d is not valid YAML: %s", load.Mark.Line, problem)
 }
 
 type yamlWriter struct {
@@ -54,6 +70,8 @@ func (w *yamlWriter) write(n *yaml.Node, depth int) error {
 	switch tag := n.ShortTag(); {
 	case n.Kind == yaml.AliasNode:
 		return w.write(n.Alias, depth+1)
+	case n.Kind == yaml.ScalarNode && losesText(n):
+		return fmt.Errorf("line %d: YAML takes a word that begins with ! or & for a tag or an anchor, and drops it: put the text in quotes", n.Line)
 	case n.Kind == yaml.DocumentNode && len(n.Content) > 0:
 		return w.write(n.Content[0], depth)
 	case n.Kind == yaml.SequenceNode:
@@ -74,6 +92,13 @@ func (w *yamlWriter) write(n *yaml.Node, depth int) error {
 	return nil
 }
 
+// losesText reports whether a scalar was most likely meant with its tag or anchor, as in
+// "where: !deleted".
+func losesText(n *yaml.Node) bool {
+	ownTag := strings.HasPrefix(n.Tag, "!") && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!merge"}, n.Tag)
+	return ownTag || n.Anchor != "" && n.Value == "" && n.Style == 0
+}
+
 // writeAll writes the elements of an array, or the keys and values of an object.
 func (w *yamlWriter) writeAll(brackets string, nodes []*yaml.Node, depth int) error {
 	w.out.WriteByte(brackets[0])
@@ -84,6 +109,8 @@ func (w *yamlWriter) writeAll(brackets string, nodes []*yaml.Node, depth int) er
 		}
 		if isKey {
 			w.out.WriteString(quoteJSON(n.Value) + ":")
+		} else if brackets == "{}" && nodes[i-1].Value == "nullFormat" && n.Value == "NULL" {
+			w.out.WriteString(`"NULL"`) // the word is meant, not the lack of one
 		} else if err := w.write(n, depth+1); err != nil {
 			return err
 		}

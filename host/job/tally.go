@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,6 +45,9 @@ type tally struct {
 	byStage map[stage]int64
 	file    *files.Output
 	rejects *bufio.Writer
+	path    string
+	// replaces is the file that had that path when the run began, if any.
+	replaces fs.FileInfo
 	// failure is why a statement was stopped from within.
 	failure error
 }
@@ -123,11 +128,21 @@ func (t *tally) fail(err error) {
 	t.failure = cmp.Or(t.failure, err)
 }
 
+// addDropped counts the rows that a function in the reader's own SQL has given up. Only
+// their number is known, so no file of dirty rows can keep them.
+func (t *tally) addDropped(n tablefunc.Notice) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.dirty += n.Dropped
+	t.byStage[stageReader] += n.Dropped
+	if !t.job.errorLimit.isSet() {
+		t.failure = cmp.Or(t.failure, fmt.Errorf("%s dropped %s, which --rejects cannot keep: allow that with job.setting.errorLimit", n.Function, plural(n.Dropped, "row", "rows")))
+	}
+	t.failure = cmp.Or(t.failure, t.job.errorLimit.checkCount(t.dirty))
+}
+
 func (t *tally) report(reason, row string) error {
 	from, reason, _ := strings.Cut(reason, ": ")
-	if t.byStage == nil {
-		t.byStage = map[stage]int64{}
-	}
 	t.byStage[stage(from)]++
 	if stage(from) == stageKey {
 		from = string(stageWriter)
@@ -145,6 +160,9 @@ func (t *tally) report(reason, row string) error {
 	}
 	if err := t.job.errorLimit.checkCount(t.dirty); err != nil {
 		return fmt.Errorf("%w; the last was in the %s: %s", err, from, shorten(reason))
+	}
+	if t.job.errorLimit.allowsNone(t.rejects != nil) {
+		return fmt.Errorf("a row is dirty in the %s: %s; mend it, %s", from, shorten(reason), allowDirty)
 	}
 	return nil
 }
@@ -168,10 +186,18 @@ func (t *tally) explain(err error) error {
 }
 
 func (t *tally) saveTo(path string) (err error) {
+	t.path = files.ExpandHome(path)
+	if t.replaces, err = os.Stat(t.path); err == nil && t.replaces.Mode().IsRegular() && (files.Kind{}).Check(path) != nil {
+		return errReplacing(path)
+	}
 	if t.file, err = files.Create(path); err == nil {
 		t.rejects = bufio.NewWriter(t.file)
 	}
 	return err
+}
+
+func errReplacing(path string) error {
+	return errors.New("the dirty rows would replace " + path + ": name another file for them")
 }
 
 // settle checks what can be known only after the last row.
@@ -201,7 +227,18 @@ func (t *tally) close(failed bool) error {
 	if err := t.rejects.Flush(); err != nil {
 		return fmt.Errorf("saving the dirty rows: %w", err)
 	}
-	return t.file.Commit()
+	if now, err := os.Stat(t.path); err != nil || os.SameFile(now, t.replaces) || t.file.InPlace() != nil {
+		return t.file.Commit()
+	}
+	// The job's writer, a function in its SQL or another job has written that file meanwhile.
+	for n := 2; t.dirty > 0; n++ {
+		other := fmt.Sprint(t.path, ".", n)
+		if err := t.file.CommitNew(other); !errors.Is(err, fs.ErrExist) {
+			t.warn(fmt.Sprintf("%s was written while the job ran, so the dirty rows go to %s", t.path, other))
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *tally) summary() Summary {

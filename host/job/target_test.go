@@ -5,8 +5,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-
-	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func fromTarget(query string) string {
@@ -56,11 +54,11 @@ func TestATargetWithSparksColumnNames(t *testing.T) {
 	s.wantRows("out.db", "FROM t", "9|1|NULL")
 }
 
-func TestRejectsMustBeAFile(t *testing.T) {
+func TestRejectsMustNotBeAFolder(t *testing.T) {
 	s := newSite(t)
 	s.sql("out.db", "CREATE TABLE t(n TINYINT)")
 	s.rejects = s.dir
-	s.fails(jobOf(fromQuery("VALUES (1), (300)"), intoT()), "ordinary file")
+	s.fails(jobOf(fromQuery("VALUES (1), (300)"), intoT()), "directory")
 	s.wantRows("out.db", "SELECT count(*) FROM t", "0")
 }
 
@@ -86,18 +84,5 @@ func TestAJobThatLosesTheRaceForANewFileLeavesIt(t *testing.T) {
 		if err := os.RemoveAll(s.path("out.db")); err != nil {
 			t.Fatal(err)
 		}
-	}
-}
-
-func TestAJSONPathThatFindsNothingWarns(t *testing.T) {
-	s := newSite(t)
-	s.write("in.json", `{"rows": [{"id": null}]}`)
-	from := func(path, singleLine string) string {
-		return jobOf(plugin("jsonfilereader", `"path": "${dir}/in.json", "singleLine": `+singleLine, `"column": [{"index": "`+path+`", "type": "long"}]`), toStdout)
-	}
-	sqltest.Contains(t, s.prints(from("$.row[*].id", "false"), 0).warnings, "$.row[*].id found nothing")
-	sqltest.Contains(t, s.prints(from("$.id", "true"), 0, "NULL").warnings, "$.id found nothing")
-	if o := s.prints(from("$.rows[*].id", "false"), 0, "NULL"); o.warnings != "" {
-		t.Errorf("a null that was found gave %q", o.warnings)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -74,6 +73,7 @@ func (t *duckdbTarget) write(s *session, flows []*flow) error {
 	if err := s.begin(); err != nil {
 		return err
 	}
+	s.inWriterSQL = true
 	if _, err := readStatements(s, selection{queries: t.onConnect}, false); err != nil {
 		return err
 	}
@@ -85,22 +85,19 @@ func (t *duckdbTarget) write(s *session, flows []*flow) error {
 	if err != nil {
 		return err
 	}
-	// In DuckDB 2.0.0 an insert that keeps order and has no rows, such as CREATE TABLE ... AS
-	// ... LIMIT 0, hides a large insert that follows in its transaction, until the next checkpoint.
-	err = s.keepingOrder(false, func() error {
-		for _, name := range t.tables {
-			if err := t.ensure(s, name); err != nil {
-				return err
-			}
+	for _, name := range t.tables {
+		if err := t.ensure(s, name); err != nil {
+			return err
 		}
-		return s.changeAll(before)
-	})
-	if err != nil {
+	}
+	if err := s.changeAll(before); err != nil {
 		return err
 	}
+	s.inWriterSQL = false
 	if err := t.loadAll(s, flows); err != nil {
 		return err
 	}
+	s.inWriterSQL = true
 	if err := s.settle(); err != nil {
 		return err
 	}
@@ -144,14 +141,13 @@ func (s *session) withinTransaction(statements []statement) (kept []statement, e
 	return kept, nil
 }
 
-// keepingOrder runs work while DuckDB must, or need not, keep the order of rows, whatever
-// the job has set.
-func (s *session) keepingOrder(keep bool, work func() error) error {
+// keepingOrder runs work while DuckDB keeps the order of rows, whatever the job has set.
+func (s *session) keepingOrder(work func() error) error {
 	was, err := s.lookUp("SELECT current_setting('preserve_insertion_order')")
 	if err != nil {
 		return err
 	}
-	if _, err := s.exec("SET preserve_insertion_order = " + strconv.FormatBool(keep)); err != nil {
+	if _, err := s.exec("SET preserve_insertion_order = true"); err != nil {
 		return err
 	}
 	if err := work(); err != nil {
@@ -235,15 +231,9 @@ func (t *duckdbTarget) loadAll(s *session, flows []*flow) error {
 	if err := lookIn(s.searchPath); err != nil {
 		return err
 	}
-	prepared := s.changed || len(t.ddl) > 0
 	for i, some := range slices.Collect(slices.Chunk(flows, len(flows)/len(loads))) {
 		if err := loads[i].run(s, some); err != nil {
 			return err
-		}
-		if prepared {
-			if err := loads[i].checkVisible(s); err != nil {
-				return err
-			}
 		}
 	}
 	return lookIn(path[0][0])

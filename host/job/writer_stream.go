@@ -28,7 +28,7 @@ func streamWriter(_ *Job, p node) writer {
 			if !prints && path == "" {
 				return []string{"''"}, nil
 			}
-			fields := each(f.row, func(v value) string { return call("coalesce", f.printed(v), null) })
+			fields := each(f.row, func(v value) string { return call("coalesce", f.printed(v, path == ""), null) })
 			for i, present := range f.ragged {
 				fields[i] = fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", present, fields[i]) // concat_ws skips NULL
 			}
@@ -58,10 +58,13 @@ func streamWriter(_ *Job, p node) writer {
 	}
 }
 
-// printed is text, except that bytes are shown in hex, and long ones by their start.
-func (f *flow) printed(v value) string {
-	if v.typ != tablefunc.Blob {
+// printed is text, except that bytes are shown in hex, and if brief long ones by their start.
+func (f *flow) printed(v value, brief bool) string {
+	switch {
+	case v.typ != tablefunc.Blob:
 		return f.text(v).sql
+	case !brief:
+		return fmt.Sprintf("'0x' || hex(%s)", v)
 	}
 	return fmt.Sprintf("'0x' || hex(%s[1:64]) || if(octet_length(%[1]s) > 64, '...(' || octet_length(%[1]s) || ' bytes)', '')", v)
 }
