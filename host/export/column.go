@@ -20,7 +20,11 @@ type column struct {
 	required bool
 	depth    int // of lists around the leaf
 
-	// These are reused for each batch.
+	// bounds are those of the row group, and unflushed counts the bytes of the page.
+	bounds    bounds
+	unflushed int
+
+	// These are reused for each page.
 	out   []parquet.Value
 	bytes []byte
 }
@@ -30,30 +34,51 @@ var (
 	errBeyond = errors.New("a Parquet file holds no infinite date, and no time 24:00")
 )
 
-// values converts a batch, which follows the given number of rows.
-func (c *column) values(v *tablefunc.Values, rows int, before int64) (_ []parquet.Value, err error) {
+// pageBytes of values end a page. The library would count only their numbers in the
+// dictionary, and let that grow.
+const pageBytes = 1 << 20
+
+// write converts a batch, which follows the given number of rows.
+func (c *column) write(w *parquet.ColumnWriter, v *tablefunc.Values, rows int, before int64) (err error) {
 	if to := c.cast; to != nil {
 		for range c.depth {
 			to = tablefunc.List{Elem: to}
 		}
 		if v, err = v.Cast(to); err != nil {
-			return nil, fmt.Errorf("column %q: %w; %s", c.Name, err, cure(c.Name, tablefunc.Varchar))
+			return fmt.Errorf("column %q: %w; %s", c.Name, err, cure(c.Name, tablefunc.Varchar))
 		}
 	}
-	c.out, c.bytes = c.out[:0], c.bytes[:0]
 	defined := 0
 	if c.required { // it spends no level on being present
 		defined = -1
 	}
 	for row := range rows {
 		if c.required && v.IsNull(row) {
-			return nil, fmt.Errorf("row %d: column %q: %w", before+int64(row)+1, c.Name, errNull)
+			return fmt.Errorf("row %d: column %q: %w", before+int64(row)+1, c.Name, errNull)
 		}
 		if !c.add(v, row, 0, 0, defined) {
-			return nil, &rdbms.ValueError{Row: before + int64(row) + 1, Column: c.Column, Err: fmt.Errorf("column %q: %w", c.Name, errBeyond)}
+			return &rdbms.ValueError{Row: before + int64(row) + 1, Column: c.Column, Err: fmt.Errorf("column %q: %w", c.Name, errBeyond)}
+		}
+		if len(c.bytes) >= pageBytes || row == rows-1 {
+			if err := c.handOver(w); err != nil {
+				return err
+			}
 		}
 	}
-	return c.out, nil
+	return nil
+}
+
+func (c *column) handOver(w *parquet.ColumnWriter) error {
+	if c.statistics == ofTexts {
+		c.bounds.include(c.out)
+	}
+	_, err := w.WriteRowValues(c.out)
+	c.unflushed += len(c.bytes)
+	if c.out, c.bytes = c.out[:0], c.bytes[:0]; err != nil || c.unflushed < pageBytes {
+		return err
+	}
+	c.unflushed = 0
+	return w.Flush()
 }
 
 // add appends a value that lies inside depth lists, and reports whether the file can

@@ -60,10 +60,24 @@ type leaf struct {
 	// cast, if set, is the type that DuckDB converts them to first.
 	cast tablefunc.Type
 	// get returns a null Value for what the file cannot hold.
-	get func(c *column, v *tablefunc.Values, row int) parquet.Value
-	// unbounded leaves out the least and greatest value. They would overlook NaN, or be large.
-	unbounded bool
+	get        func(c *column, v *tablefunc.Values, row int) parquet.Value
+	statistics statistics
 }
+
+// statistics says which least and greatest values a file states for a column.
+type statistics int
+
+const (
+	// ofPages is a page index beside the bounds of each row group.
+	ofPages statistics = iota
+	// ofGroups is for 16-byte values, whose index the library gets wrong: it leaves out
+	// pages of NULLs, and orders negative decimals last.
+	ofGroups
+	// ofTexts are the [bounds] of each row group.
+	ofTexts
+	// ofNothing is for bounds that would overlook NaN, or that nobody filters by.
+	ofNothing
+)
 
 func leafOf(t tablefunc.Type) (l leaf, ok bool) {
 	switch t := t.(type) {
@@ -90,15 +104,15 @@ func leafOf(t tablefunc.Type) (l leaf, ok bool) {
 		l = decimalLeaf(wide)
 		l.cast = wide
 	case tablefunc.Float:
-		l = leaf{node: parquet.Leaf(parquet.FloatType), get: getFloat, unbounded: true}
+		l = leaf{node: parquet.Leaf(parquet.FloatType), get: getFloat, statistics: ofNothing}
 	case tablefunc.Double:
-		l = leaf{node: parquet.Leaf(parquet.DoubleType), get: getDouble, unbounded: true}
+		l = leaf{node: parquet.Leaf(parquet.DoubleType), get: getDouble, statistics: ofNothing}
 	case tablefunc.Blob:
-		l = leaf{node: parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain), get: getBytes, unbounded: true}
+		l = leaf{node: parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain), get: getBytes, statistics: ofNothing}
 	case tablefunc.JSON:
-		l = leaf{node: parquet.Encoded(parquet.JSON(), &parquet.Plain), get: getBytes, unbounded: true}
+		l = leaf{node: parquet.Encoded(parquet.JSON(), &parquet.Plain), get: getBytes, statistics: ofNothing}
 	case tablefunc.UUID:
-		l = leaf{node: parquet.UUID(), get: getUUID}
+		l = leaf{node: parquet.UUID(), get: getUUID, statistics: ofGroups}
 	case tablefunc.Date:
 		l = leaf{node: parquet.Date(), get: getDate}
 	case tablefunc.Time:
@@ -117,14 +131,14 @@ func leafOf(t tablefunc.Type) (l leaf, ok bool) {
 }
 
 func textLeaf() leaf {
-	return leaf{node: parquet.Encoded(parquet.String(), &parquet.RLEDictionary), cast: tablefunc.Varchar, get: getBytes}
+	return leaf{node: parquet.Encoded(parquet.String(), &parquet.RLEDictionary), cast: tablefunc.Varchar, get: getBytes, statistics: ofTexts}
 }
 
 func decimalLeaf(t tablefunc.Decimal) leaf {
 	const int64Digits = 18
 	switch {
 	case t.Width > int64Digits:
-		return leaf{node: parquet.Decimal(t.Scale, t.Width, parquet.FixedLenByteArrayType(16)), get: getDecimal128}
+		return leaf{node: parquet.Decimal(t.Scale, t.Width, parquet.FixedLenByteArrayType(16)), get: getDecimal128, statistics: ofGroups}
 	case t.Scale > 0:
 		widest := parquet.Decimal(t.Scale, int64Digits, parquet.Int64Type).Type()
 		return leaf{node: parquet.Leaf(decimal64{widest, t}), get: getDecimal64}

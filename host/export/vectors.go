@@ -35,6 +35,11 @@ func openVectors(start starter) (v *vectors, err error) {
 	if v.conn, err = v.db.Conn(context.Background()); err != nil {
 		return nil, errors.Join(err, v.db.Close())
 	}
+	// DuckDB would let many chunks wait for the writer, since it does not count their texts.
+	if _, err := v.conn.ExecContext(context.Background(), "SET streaming_buffer_size = '1KB'"); err != nil {
+		v.close()
+		return nil, err
+	}
 	return v, nil
 }
 

@@ -7,27 +7,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress"
-
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/rdbms"
 	"github.com/gadwall-db/gadwall/tablefunc"
-)
-
-type codec = compress.Codec
-
-var codecs = map[string]codec{
-	"snappy": &parquet.Snappy, "uncompressed": &parquet.Uncompressed, "gzip": &parquet.Gzip,
-	"zstd": &parquet.Zstd, "brotli": &parquet.Brotli, "lz4": &parquet.Lz4Raw,
-}
-
-// A row group is held in memory until it is complete.
-const (
-	groupRows  = 1 << 19
-	groupBytes = 48 << 20
-	// dictionaryBytes of distinct texts make a column's further pages plain.
-	dictionaryBytes = 256 << 10
 )
 
 // A starter starts to read a query.
@@ -85,40 +67,16 @@ func (e *exporter) write(ctx context.Context, out io.Writer, r result, source *v
 	if err != nil {
 		return 0, err
 	}
-	options := []parquet.WriterOption{
-		schema, parquet.Compression(e.codec), parquet.CreatedBy("gadwall", "1", "parquet-go"), parquet.DictionaryMaxBytes(dictionaryBytes),
-		parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.WriteBufferSize(256 << 10),
-	}
-	for i, path := range schema.Columns() {
-		if columns[i].unbounded {
-			options = append(options, parquet.SkipPageBounds(path...))
-		}
-	}
-	w := parquet.NewWriter(out, options...)
-	var groupStart struct{ rows, bytes int64 }
+	file := newParquetFile(out, schema, columns, e.codec)
 	err = source.read(ctx, r.query, func(batch *tablefunc.Batch) error {
-		for i, c := range columns {
-			values, err := c.values(batch.Column(i), batch.Len(), rows)
-			if err != nil {
-				return err
-			}
-			if _, err := w.ColumnWriters()[i].WriteRowValues(values); err != nil {
-				return err
-			}
-		}
-		rows += int64(batch.Len())
-		e.report(r, rows)
-		if rows-groupStart.rows < groupRows && w.Size()-groupStart.bytes < groupBytes {
-			return nil
-		}
-		err := w.Flush()
-		groupStart.rows, groupStart.bytes = rows, w.Size()
+		err := file.add(batch)
+		e.report(r, file.rows)
 		return err
 	})
 	if err != nil {
 		return 0, err
 	}
-	return rows, w.Close()
+	return file.rows, file.close()
 }
 
 func (e *exporter) report(r result, rows int64) {

@@ -92,7 +92,7 @@ func ReadRows(rows *sql.Rows, q *Query, fields []int) *Reader {
 func (r *Reader) Done() bool { return r.done }
 
 // chunkBytes ends a chunk early, so that 2048 large values are not held at once.
-const chunkBytes = 8 << 20
+const chunkBytes = 1 << 20
 
 // Fill implements [tablefunc.Scanner].
 func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err error) {

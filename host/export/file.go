@@ -1,0 +1,159 @@
+package export
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"io"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+type codec = compress.Codec
+
+var codecs = map[string]codec{
+	"snappy": &parquet.Snappy, "uncompressed": &parquet.Uncompressed, "gzip": &parquet.Gzip,
+	"zstd": &parquet.Zstd, "brotli": &parquet.Brotli, "lz4": &parquet.Lz4Raw,
+}
+
+// A row group is held in memory until it is complete.
+const (
+	groupRows  = 1 << 19
+	groupBytes = 16 << 20
+	// dictionaryBytes of distinct texts make a column's further pages plain.
+	dictionaryBytes = 256 << 10
+)
+
+// A parquetFile takes batches, and cuts them into row groups.
+type parquetFile struct {
+	out     *bufio.Writer
+	sink    struct{ io.Writer } // out, until the footer comes
+	writer  *parquet.Writer
+	columns []*column
+
+	rows       int64
+	groupStart struct{ rows, bytes int64 }
+	// texts has the bounds of each finished row group's columns.
+	texts [][]bounds
+}
+
+func newParquetFile(out io.Writer, schema *parquet.Schema, columns []*column, codec codec) *parquetFile {
+	f := &parquetFile{out: bufio.NewWriterSize(out, 256<<10), columns: columns}
+	options := []parquet.WriterOption{
+		schema, parquet.Compression(codec), parquet.CreatedBy("gadwall", "1", "parquet-go"), parquet.DictionaryMaxBytes(dictionaryBytes),
+		parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.WriteBufferSize(-1),
+	}
+	for i, path := range schema.Columns() {
+		if s := columns[i].statistics; s == ofTexts || s == ofNothing {
+			options = append(options, parquet.SkipPageBounds(path...))
+		}
+	}
+	f.sink.Writer = f.out
+	f.writer = parquet.NewWriter(&f.sink, options...)
+	return f
+}
+
+func (f *parquetFile) add(batch *tablefunc.Batch) error {
+	for i, c := range f.columns {
+		if err := c.write(f.writer.ColumnWriters()[i], batch.Column(i), batch.Len(), f.rows); err != nil {
+			return err
+		}
+	}
+	if f.rows += int64(batch.Len()); f.rows-f.groupStart.rows < groupRows && f.writer.Size()-f.groupStart.bytes < groupBytes {
+		return nil
+	}
+	return f.endGroup()
+}
+
+func (f *parquetFile) endGroup() error {
+	if f.rows == f.groupStart.rows {
+		return nil
+	}
+	texts := make([]bounds, len(f.columns))
+	for i, c := range f.columns {
+		texts[i], c.bounds, c.unflushed = c.bounds, bounds{}, 0
+	}
+	err := f.writer.Flush()
+	f.texts, f.groupStart.rows, f.groupStart.bytes = append(f.texts, texts), f.rows, f.writer.Size()
+	return err
+}
+
+// close ends the file with a footer of our own. The library's points at a page index for
+// every column, true or not, and readers skip pages by it.
+func (f *parquetFile) close() error {
+	if err := f.endGroup(); err != nil {
+		return err
+	}
+	var tail bytes.Buffer
+	f.sink.Writer = &tail
+	if err := f.writer.Close(); err != nil {
+		return err
+	}
+	metadata := f.writer.File().Metadata()
+	for group := range metadata.RowGroups {
+		for i, c := range f.columns {
+			chunk := &metadata.RowGroups[group].Columns[i]
+			if c.statistics != ofPages {
+				chunk.ColumnIndexOffset, chunk.ColumnIndexLength = 0, 0
+			}
+			f.texts[group][i].fill(&chunk.MetaData.Statistics)
+		}
+	}
+	footer, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
+	if err != nil {
+		return err
+	}
+	// A file ends with its footer, the footer's length, and PAR1.
+	end := tail.Len() - 8
+	tail.Truncate(end - int(binary.LittleEndian.Uint32(tail.Bytes()[end:])))
+	tail.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), "PAR1"...))
+	if _, err := tail.WriteTo(f.out); err != nil {
+		return err
+	}
+	return f.out.Flush()
+}
+
+// bounds are the least and greatest text of a row group. The library would keep those of
+// every page until the file ends, however long they are.
+type bounds struct {
+	least, greatest []byte
+	tooLong         bool
+}
+
+func (b *bounds) include(values []parquet.Value) {
+	const longest = 1 << 10
+	if b.tooLong {
+		return
+	}
+	least, greatest := b.least, b.greatest
+	for _, value := range values {
+		if value.IsNull() {
+			continue
+		}
+		switch text := value.ByteArray(); {
+		case least == nil:
+			least = append([]byte{}, text...)
+			greatest = least
+		case bytes.Compare(text, greatest) > 0:
+			greatest = text
+		case len(text) == 0:
+			least = []byte{}
+		case bytes.Compare(text, least) < 0:
+			least = text
+		}
+	}
+	if *b = (bounds{tooLong: max(len(least), len(greatest)) > longest}); !b.tooLong {
+		b.least, b.greatest = bytes.Clone(least), bytes.Clone(greatest)
+	}
+}
+
+func (b *bounds) fill(statistics *format.Statistics) {
+	if b.least != nil {
+		statistics.MinValue, statistics.MaxValue = b.least, b.greatest
+	}
+}
