@@ -75,7 +75,7 @@ var viewParams = []tablefunc.Param{sampleSizeParam, onMismatchParam, extraParam}
 func (p *pool) attachFunction() *tablefunc.Table {
 	return tablefunc.FromSeq(tablefunc.Spec{
 		Name: "mongo_attach",
-		Doc: "Makes a catalog in memory with a view of each collection, and lists the views. " +
+		Doc: "Makes a read-only catalog with a view of each collection, and lists the views. " +
 			"They read through mongo_scan, and hold a handle rather than the password. DETACH removes the catalog.",
 		Params:   []tablefunc.Param{uriParam, {Name: "name", Type: tablefunc.Varchar, Doc: "The name of the catalog."}},
 		Named:    slices.Concat([]tablefunc.Param{databaseParam}, loginParams, viewParams),
@@ -114,21 +114,21 @@ func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachR
 		}
 	}
 
-	catalog := sqltext.Name(args.String("name"))
-	if err := tablefunc.Exec(ctx, "ATTACH ':memory:' AS "+catalog+" (READ_WRITE)"); err != nil {
-		return nil, err
-	}
-	for i, view := range tablefunc.UniqueNames(collections) {
-		err := tablefunc.Exec(ctx, fmt.Sprintf("CREATE VIEW %s.main.%s AS FROM mongo_scan(%s, %s, %s%s)",
-			catalog, sqltext.Name(view), sqltext.String(handle), sqltext.String(database), sqltext.String(collections[i]), options))
-		switch {
-		case err == nil:
-			rows = append(rows, attachRow{collections[i], view, handle})
-		case errors.Is(err, errRefused):
-			tablefunc.Warn(ctx, "left out %q: %s", collections[i], strings.SplitN(err.Error(), "\n", 2)[0])
-		default:
-			return nil, errors.Join(err, tablefunc.Exec(context.WithoutCancel(ctx), "DETACH "+catalog))
+	catalog := args.String("name")
+	err = tablefunc.Attach(ctx, catalog, "to write a collection, use COPY ... TO 'mongodb://' (FORMAT mongo, collection 'name')", func() error {
+		for i, view := range tablefunc.UniqueNames(collections) {
+			err := tablefunc.Exec(ctx, fmt.Sprintf("CREATE VIEW %s.main.%s AS FROM mongo_scan(%s, %s, %s%s)",
+				sqltext.Name(catalog), sqltext.Name(view), sqltext.String(handle), sqltext.String(database), sqltext.String(collections[i]), options))
+			switch {
+			case err == nil:
+				rows = append(rows, attachRow{collections[i], view, handle})
+			case errors.Is(err, errRefused):
+				tablefunc.Warn(ctx, "left out %q: %s", collections[i], strings.SplitN(err.Error(), "\n", 2)[0])
+			default:
+				return err
+			}
 		}
-	}
-	return rows, nil
+		return nil
+	})
+	return rows, err
 }

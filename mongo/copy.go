@@ -43,6 +43,7 @@ func (p *pool) format() *tablefunc.Format {
 			},
 			External: true,
 		},
+		Target: tablefunc.Server,
 		Bind: p.planCopy,
 	}
 }

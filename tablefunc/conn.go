@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"io"
+	"sync"
 
 	"github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2/mapping"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
 
 // A conn is go-duckdb's connection, with each query made a statement.
@@ -16,72 +18,156 @@ type conn struct {
 	*duckdb.Conn
 	inside    capi.Conn
 	connector *connector
+	// prepared has the statements of SQL's PREPARE, by name.
+	prepared      map[string]*prepared
+	inTransaction bool
+}
+
+func newConn(inner *duckdb.Conn, inside capi.Conn, connector *connector) *conn {
+	return &conn{Conn: inner, inside: inside, connector: connector, prepared: map[string]*prepared{}}
+}
+
+// A prepared statement keeps what its binds have shared, for each execution to start from.
+type prepared struct {
+	intent.Statement
+	shared *sync.Map
 }
 
 // Unwrap returns the connection that go-duckdb's own functions expect.
 func (c *conn) Unwrap() *duckdb.Conn { return c.Conn }
 
-// within runs a query's work with a context that carries its statement. The driver
-// records that context, which is how callbacks find it.
-func within[T any](ctx context.Context, c *conn, query string, work func(context.Context) (T, error)) (T, error) {
-	s := &statement{connector: c.connector, plans: map[string]*Plan{}}
-	observer := observerOf(ctx).or(c.connector.observer)
-	s.ctx, s.stop = context.WithCancelCause(context.WithValue(ctx, observerKey{}, observer))
-	defer s.stop(nil)
-	if observer.Progress != nil {
-		defer s.watch(c.inside.Handle, observer.Progress)()
+// split returns the statements of query. If there are several, a syntax error in one stops all.
+func (c *conn) split(query string) ([]intent.Statement, error) {
+	statements := intent.Split(query)
+	if len(statements) == 1 {
+		return statements, nil
 	}
-	result, err := work(context.WithValue(ctx, statementKey{}, s))
-	if err != nil {
-		err = s.explain(ctx, err, query)
+	var extracted mapping.ExtractedStatements
+	defer mapping.DestroyExtracted(&extracted)
+	if mapping.ExtractStatements(c.inside.Handle, query, &extracted) == 0 {
+		message := c.connector.db.finder().Message(mapping.ExtractStatementsError(extracted), query)
+		return nil, &duckdb.Error{Type: duckdb.ErrorTypeParser, Msg: message}
 	}
-	return result, err
+	return statements, nil
+}
+
+// last runs the statements of query but for the last, which it returns.
+func (c *conn) last(ctx context.Context, query string) (intent.Statement, error) {
+	statements, err := c.split(query)
+	for ; err == nil; statements = statements[1:] {
+		if len(statements) == 1 {
+			return statements[0], nil
+		}
+		_, err = run(ctx, c, request{Statement: statements[0]}, c.Conn.ExecContext)
+	}
+	return intent.Statement{}, err
 }
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return within(ctx, c, query, func(ctx context.Context) (driver.Result, error) { return c.Conn.ExecContext(ctx, query, args) })
-}
-
-func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return within(ctx, c, query, func(ctx context.Context) (driver.Rows, error) { return c.Conn.QueryContext(ctx, query, args) })
-}
-
-func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
-	return within(ctx, c, query, func(ctx context.Context) (driver.Stmt, error) {
-		inner, err := c.Conn.PrepareContext(ctx, query)
-		if err != nil {
-			return nil, err
-		}
-		return &stmt{inner.(*duckdb.Stmt), c, query}, nil
-	})
-}
-
-func (c *conn) functionNames() (names map[string]bool, err error) {
-	rows, err := c.QueryContext(context.Background(), "SELECT DISTINCT function_name FROM duckdb_functions()", nil)
+	last, err := c.last(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	names = map[string]bool{}
-	row := make([]driver.Value, 1)
-	for err = rows.Next(row); err == nil; err = rows.Next(row) {
-		names[row[0].(string)] = true
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return names, errors.Join(err, rows.Close())
+	return run(ctx, c, request{Statement: last, args: args}, c.Conn.ExecContext)
 }
 
-type stmt struct {
-	*duckdb.Stmt
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	last, err := c.last(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return run(ctx, c, request{Statement: last, args: args}, c.Conn.QueryContext)
+}
+
+func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	last, err := c.last(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	s := &stmt{conn: c, prepared: prepared{last, new(sync.Map)}}
+	if pivots(last) || len(c.pipesOf(last, nil)) > 0 {
+		return s, nil // to prepare these is to read their source
+	}
+	inner, err := run(ctx, c, request{Statement: last, shared: s.shared},
+		func(ctx context.Context, text string, _ []driver.NamedValue) (driver.Stmt, error) {
+			return c.Conn.PrepareContext(ctx, text)
+		})
+	if err != nil {
+		return nil, err
+	}
+	s.inner = inner.(*duckdb.Stmt)
+	return s, nil
+}
+
+func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	inner, err := c.Conn.BeginTx(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	c.inTransaction = true
+	return tx{inner, c}, nil
+}
+
+type tx struct {
+	inner driver.Tx
 	conn  *conn
-	query string
+}
+
+func (t tx) Commit() error   { t.conn.inTransaction = false; return t.inner.Commit() }
+func (t tx) Rollback() error { t.conn.inTransaction = false; return t.inner.Rollback() }
+
+func (c *conn) functionNames() (map[string]bool, error) {
+	found, err := ask(c.inside.Handle, "SELECT DISTINCT function_name FROM duckdb_functions()")
+	names := map[string]bool{}
+	for _, name := range found {
+		names[name] = true
+	}
+	return names, err
+}
+
+// A stmt is a statement from database/sql's Prepare.
+type stmt struct {
+	prepared
+	conn  *conn
+	inner *duckdb.Stmt // nil if each execution prepares it anew
+}
+
+// execute uses the plan that was prepared, unless a function has asked for another.
+func execute[T any](ctx context.Context, s *stmt, args []driver.NamedValue, anew driverCall[T], planned func(context.Context, []driver.NamedValue) (T, error)) (T, error) {
+	stale := s.inner == nil || len(s.conn.pipesOf(s.Statement, args)) > 0
+	return run(ctx, s.conn, request{Statement: s.Statement, args: args, shared: cloned(s.shared)},
+		func(ctx context.Context, text string, args []driver.NamedValue) (T, error) {
+			if stale {
+				return anew(ctx, text, args)
+			}
+			stale = true
+			return planned(ctx, args)
+		})
 }
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	return within(ctx, s.conn, s.query, func(ctx context.Context) (driver.Result, error) { return s.Stmt.ExecContext(ctx, args) })
+	return execute(ctx, s, args, s.conn.Conn.ExecContext, s.inner.ExecContext)
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return within(ctx, s.conn, s.query, func(ctx context.Context) (driver.Rows, error) { return s.Stmt.QueryContext(ctx, args) })
+	return execute(ctx, s, args, s.conn.Conn.QueryContext, s.inner.QueryContext)
+}
+
+var errNoContext = errors.New("use the method that takes a context")
+
+func (*stmt) Exec([]driver.Value) (driver.Result, error) { return nil, errNoContext }
+func (*stmt) Query([]driver.Value) (driver.Rows, error)  { return nil, errNoContext }
+
+func (s *stmt) NumInput() int {
+	if s.inner == nil {
+		return -1
+	}
+	return s.inner.NumInput()
+}
+
+func (s *stmt) Close() error {
+	if s.inner == nil {
+		return nil
+	}
+	return s.inner.Close()
 }

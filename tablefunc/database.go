@@ -3,8 +3,10 @@ package tablefunc
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
@@ -15,6 +17,11 @@ type database struct {
 	host *capi.Host // nil unless the functions are in an extension
 	// failure is the last of any bind. An extension has no statement to keep it in.
 	failure atomic.Pointer[error]
+
+	// tables has the name of each Table, and formats the TargetKind of each Format.
+	tables, formats sync.Map
+	// cures has, for each catalog from Attach, what to say to a write.
+	cures sync.Map
 
 	mu sync.Mutex
 	// contexts has go-duckdb's record of running statements, for each connector that
@@ -38,7 +45,7 @@ func (db *database) statement(caller capi.Caller) *statement {
 		return s
 	}
 	// Only the driver knows of this statement, so its calls share nothing.
-	return &statement{ctx: ctx, stop: func(error) {}}
+	return &statement{memory: &memory{shared: new(sync.Map)}, ctx: ctx, stop: func(error) {}}
 }
 
 func (db *database) allowsExternal(caller capi.Caller) (allowed bool, err error) {
@@ -49,6 +56,22 @@ func (db *database) allowsExternal(caller capi.Caller) (allowed bool, err error)
 	setting, err := db.askHost("SELECT system.main.current_setting('enable_external_access')::VARCHAR")
 	return slices.Equal(setting, []string{"true"}), err
 }
+
+func (db *database) timeZone(caller capi.Caller) *time.Location {
+	name := caller.TimeZone
+	if db.host != nil {
+		// Without the ICU extension there is no such setting, and every time is in UTC.
+		names, _ := db.askHost("SELECT value FROM system.main.duckdb_settings() WHERE name = 'TimeZone'")
+		name = strings.Join(names, "")
+	}
+	if slices.Contains(namesOfUTC, strings.TrimPrefix(strings.ToUpper(name), "ETC/")) {
+		return time.UTC
+	}
+	zone, _ := time.LoadLocation(name)
+	return zone
+}
+
+var namesOfUTC = []string{"", "UTC", "UCT", "GMT", "GMT0", "GMT+0", "GMT-0", "GREENWICH", "UNIVERSAL", "ZULU", "UNKNOWN"}
 
 func (db *database) join(contexts *sync.Map) {
 	db.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +16,7 @@ import (
 // options are the Spec's Named parameters.
 type Format struct {
 	Spec
+	Target TargetKind
 	// Bind plans one statement, and must have no effects.
 	Bind func(ctx context.Context, target Target) (*CopyPlan, error)
 }
@@ -34,13 +36,15 @@ type CopyPlan struct {
 	// RunRows is about how many rows DuckDB gathers before threads convert them. 0 means
 	// 16,384.
 	RunRows int
-	// Open starts writing. Where the Target names a file that exists, path is a
-	// temporary name, which DuckDB renames at the end. If the statement fails, DuckDB
-	// deletes a file at path. With PARTITION_BY, Open runs for each partition.
+	// Replaces says that the rows take the place of what the target holds, as COPY's
+	// option OVERWRITE asks.
+	Replaces bool
+	// Open starts writing. With PARTITION_BY it runs for each partition.
 	Open func(ctx context.Context, path string) (Sink, error)
 }
 
-// A Sink receives the rows of a COPY.
+// A Sink receives the rows of a COPY. If it has a method Undoable() bool that returns true,
+// its writes are seen by nobody until Commit, so that a [Rebind] may follow them.
 type Sink interface {
 	// Prepare converts some rows, and returns the function that writes them. It is
 	// called from many threads at once. The writes run one at a time, in row order.
@@ -52,8 +56,10 @@ type Sink interface {
 }
 
 func (f *Format) declare(db *database) *capi.Format {
+	db.formats.Store(f.Name, f.Target)
 	return &capi.Format{Name: f.Name, Bind: func(caller capi.Caller, path string, given capi.Args, columns []capi.Column) (capi.Copy, error) {
 		b := &copyBinding{site: site{db: db, spec: &f.Spec, caller: caller}}
+		path = strings.TrimPrefix(path, nowhere)
 		for _, c := range columns {
 			b.columns = append(b.columns, Column{c.Name, typeOf(c.Type)})
 		}
@@ -61,10 +67,10 @@ func (f *Format) declare(db *database) *capi.Format {
 			b.secrets = append(b.secrets, redact.Secrets(path)...)
 			c.secrets = b.secrets
 			b.plan, err = f.Bind(c.ctx, Target{path, b.columns, options})
-			if err == nil && (b.plan == nil || b.plan.Open == nil) {
-				return errors.New("its Bind gave no CopyPlan with an Open")
+			if err != nil || b.plan == nil || b.plan.Open == nil {
+				return cmp.Or(err, errors.New("its Bind gave no CopyPlan with an Open"))
 			}
-			return err
+			return f.checkOptions(c.statement.copy, b.plan)
 		})
 	}}
 }
@@ -80,12 +86,11 @@ func (b *copyBinding) BatchRows() int { return cmp.Or(max(0, b.plan.RunRows), 8*
 func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error) {
 	t := &copyTarget{call: b.begin(), columns: b.columns}
 	t.caller = caller
-	t.statement.forgetPlans()
 	err := t.run(func() (err error) {
 		if err := t.checkAccess(); err != nil {
 			return err
 		}
-		t.sink, err = b.plan.Open(t.ctx, path)
+		t.sink, err = b.plan.Open(t.ctx, strings.TrimPrefix(path, nowhere))
 		return err
 	})
 	return t, err
@@ -100,6 +105,9 @@ type copyTarget struct {
 // Write shares the chunks among goroutines, since DuckDB gives a format only one thread.
 // Each holds one chunk, which it converts and then writes in its turn.
 func (t *copyTarget) Write(run *capi.Run) error {
+	if sink, ok := t.sink.(interface{ Undoable() bool }); !ok || !sink.Undoable() {
+		t.statement.irreversible.Store(true)
+	}
 	var group errgroup.Group
 	// One goroutine deals. The spare ones keep the cores busy while others wait for their turn.
 	group.SetLimit(1 + 2*run.Threads)
@@ -134,6 +142,7 @@ func (t *copyTarget) prepare(chunk capi.PinnedChunk, caster *capi.Caster) (write
 }
 
 func (t *copyTarget) Finalize() error {
+	t.statement.irreversible.Store(true)
 	return t.unlessStopped(func() error { return t.sink.Commit(t.ctx) })
 }
 

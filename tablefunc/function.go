@@ -115,6 +115,8 @@ type Plan struct {
 	// WholeRows asks for every column, in order, whichever the query uses. It is for a
 	// source that drops a row for a bad value, so that count(*) agrees with SELECT *.
 	WholeRows bool
+	// Effects says that an execution changes something, and so must not be repeated.
+	Effects bool
 	// Init starts an execution. Its context ends when the statement is cancelled or
 	// fails, and just before the scan is closed.
 	Init func(ctx context.Context, req Request) (*Scan, error)

@@ -82,6 +82,9 @@ func (o Observer) or(fallback Observer) Observer {
 func Notify(ctx context.Context, n Notice) {
 	if c, ok := ctx.Value(callKey{}).(*call); ok {
 		n.Function, n.Text = c.spec.Name, redact.Known(n.Text, c.secrets)
+		if !c.statement.admits(n) {
+			return
+		}
 	}
 	if notice := observerOf(ctx).Notice; notice != nil {
 		notice(n)

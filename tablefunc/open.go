@@ -75,11 +75,15 @@ func Open(config Config) (*sql.DB, error) {
 }
 
 func dataSource(config Config) (string, error) {
-	settings := url.Values{}
+	// New files are in the format that DuckDB 1.5 opens. A file that exists keeps its own.
+	settings := url.Values{"storage_compatibility_version": {"v1.5.0"}}
 	for name, value := range config.Settings {
-		settings.Set(name, value)
+		settings.Set(strings.ToLower(name), value)
 	}
 	path := config.Path
+	if _, query, _ := strings.Cut(path, "?"); strings.Contains(query, "=") {
+		return "", errors.New("settings do not go in the path, after a ?: give them to host.WithSettings, or as Config.Settings")
+	}
 	if path != "" && path != ":memory:" && !strings.Contains(path, ":") {
 		path, _ = filepath.Abs(path)
 	}
@@ -174,7 +178,7 @@ func adopt(raw any) (*conn, error) {
 		return raw, nil
 	case *duckdb.Conn:
 		inside, err := capi.Inspect(raw)
-		return &conn{raw, inside, &connector{db: &database{contexts: []*sync.Map{inside.Contexts}}}}, err
+		return newConn(raw, inside, &connector{db: &database{contexts: []*sync.Map{inside.Contexts}}}), err
 	}
 	return nil, fmt.Errorf("the connection is a %T, not one to DuckDB", raw)
 }
@@ -218,7 +222,7 @@ func (c *connector) connect(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, errors.Join(err, inner.Close())
 	}
-	return &conn{inner, inside, c}, nil
+	return newConn(inner, inside, c), nil
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {

@@ -43,6 +43,9 @@ func (s *Scalar) register(db *database, conn mapping.Connection) error {
 	declared := &capi.Scalar{Name: s.Name, Call: func(caller capi.Caller, in mapping.DataChunk, out mapping.Vector) (err error) {
 		c := site{db: db, spec: &s.Spec, caller: caller}.begin()
 		defer c.stop(nil)
+		if c.statement.scanning.Load() { // until then it is an argument, such as getenv(...)
+			c.statement.irreversible.Store(true)
+		}
 		read(in, params, nil, func(args *Batch) {
 			err = c.run(func() error { return s.call(c, args, out) })
 		})

@@ -43,6 +43,7 @@ func closeScanner(s Scanner) error {
 }
 
 func (t *Table) declare(db *database) *capi.Table {
+	db.tables.Store(t.Name, true)
 	return &capi.Table{
 		Name:       t.Name,
 		Positional: paramNames(t.Params),
@@ -67,12 +68,16 @@ type binding struct {
 	plan    *Plan
 	boundIn *statement
 	where   []Condition
+	copied  bool // by the optimizer
 
-	executed atomic.Bool
+	executed atomic.Pointer[statement] // the last to do so
 }
 
 func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Binding, error) {
-	b := &binding{site: site{db: db, spec: &t.Spec, caller: caller}, table: t}
+	b := &binding{site: site{db: db, spec: &t.Spec, caller: caller}, table: t, copied: caller.Copying}
+	if caller.Copying && !db.statement(caller).allowsCopies() {
+		return nil, errNoCopy
+	}
 	err := b.bindWith(given, func(c *call, args *Args) (err error) {
 		b.args, b.boundIn = args, c.statement
 		b.plan, err = c.statement.plan(t.Name+" "+args.key(), func() (*Plan, error) { return t.newPlan(c.ctx, args) })
@@ -81,6 +86,12 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 		}
 		return checkHostTypes(b.plan.Columns)
 	})
+	if err == nil {
+		if b.copied { // with the filters above it, which it may not be shown again
+			b.where, _ = b.common()
+		}
+		b.boundIn.bindings.Store(b, true)
+	}
 	return b, err
 }
 
@@ -101,20 +112,24 @@ func (b *binding) currentPlan(c *call) (*Plan, error) {
 	if err := c.checkAccess(); err != nil {
 		return nil, err
 	}
-	stale := c.statement != b.boundIn && c.statement.connector != nil
+	stale, last := c.statement != b.boundIn && c.statement.connector != nil, b.executed.Swap(c.statement)
 	if b.db.host != nil {
-		stale = b.executed.Swap(true) // an extension cannot tell statements apart
+		stale = last != nil // an extension cannot tell statements apart
+	}
+	if last == c.statement && b.plan.Effects {
+		return nil, errors.New("it has effects, and DuckDB would run it again: keep its rows with CREATE TABLE ... AS first")
 	}
 	if !stale {
 		return b.plan, nil
 	}
 	plan, err := b.table.newPlan(c.ctx, b.args)
 	if err == nil && !reflect.DeepEqual(plan.Columns, b.plan.Columns) {
-		return nil, errors.New("its columns have changed since the statement was prepared: prepare it again")
+		return nil, Rebind(errors.New("its columns have changed since the statement was prepared: prepare it again"))
 	}
 	return plan, err
 }
 
+func (b *binding) Close()                 { b.boundIn.bindings.Delete(b) }
 func (b *binding) Columns() []capi.Column { return logicalColumns(b.plan.Columns) }
 func (b *binding) Rows() int64            { return b.plan.Rows }
 func (b *binding) Unordered() bool        { return b.plan.Threads > 1 && !b.table.Ordered }
@@ -122,29 +137,45 @@ func (b *binding) Unordered() bool        { return b.plan.Threads > 1 && !b.tabl
 func (b *binding) Filter(exprs []capi.Expr) {
 	// The optimizer shows the same conditions in more than one pass.
 	for _, c := range (translator{b.boundIn.ctx, b.plan.Columns}).all(exprs) {
-		if !slices.ContainsFunc(b.where, func(seen Condition) bool { return reflect.DeepEqual(seen, c) }) {
+		if !hasCondition(b.where, c) {
 			b.where = append(b.where, c)
 		}
 	}
 }
 
 func (b *binding) Init(caller capi.Caller, columns []int) (capi.Execution, error) {
-	e := &execution{call: b.begin(), used: columns, columns: columns}
+	s := b.db.statement(b.caller)
+	if shared, ok := b.sharedScan(s.does, columns); ok && caller.CanRecord() && s.connector != nil {
+		return s.recorder.replay(b, caller, columns, shared)
+	}
+	return b.execute(caller, Request{Columns: columns, Where: b.where})
+}
+
+func everyColumn(plan *Plan) []int {
+	columns := make([]int, len(plan.Columns))
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
+}
+
+func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, error) {
+	e := &execution{call: b.begin(), used: req.Columns, columns: req.Columns}
 	if caller.Known {
 		e.caller = caller
 	}
-	e.statement.forgetPlans()
+	e.statement.scanning.Store(true)
 	err := e.run(func() (err error) {
 		if e.plan, err = b.currentPlan(e.call); err != nil {
 			return err
 		}
 		if e.plan.WholeRows {
-			e.columns = make([]int, len(e.plan.Columns))
-			for i := range e.columns {
-				e.columns[i] = i
-			}
+			e.columns = everyColumn(e.plan)
 		}
-		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: b.where})
+		if e.plan.Effects {
+			e.statement.irreversible.Store(true)
+		}
+		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where})
 		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
 			return errors.New("its Init gave no Scan with a NewScanner")
 		}

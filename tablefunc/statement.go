@@ -3,6 +3,7 @@ package tablefunc
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,22 +11,92 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
 
-// A statement is what the calls made for one SQL statement share.
+// A Statement is what a function can know of the SQL statement that calls it.
+type Statement struct {
+	// TimeZone is the session's. It is [time.UTC] for each name of that zone, and nil for a
+	// zone that Go does not know. An extension sees only the database's default.
+	TimeZone *time.Location
+	// Stores says that the rows go into a table or a file, as by INSERT, CREATE TABLE AS or
+	// COPY. It is false where that cannot be known: in an extension, and after [Register].
+	Stores bool
+	// Repeatable says that the statement stores its rows where a [Rebind] can take them back.
+	Repeatable bool
+	// Format is that of a COPY, in lower case.
+	Format string
+}
+
+// StatementOf describes the statement that a callback's context came from.
+func StatementOf(ctx context.Context) Statement {
+	c, ok := ctx.Value(callKey{}).(*call)
+	if !ok {
+		return Statement{TimeZone: time.UTC}
+	}
+	s := Statement{TimeZone: c.db.timeZone(c.caller), Stores: c.statement.does.Stores()}
+	if c.statement.copy != nil {
+		s.Format = c.statement.copy.Format
+	}
+	kind, _ := c.db.formats.Load(s.Format)
+	s.Repeatable = s.Stores && kind != Server && !c.statement.irreversible.Load() && !c.statement.does.Mentions("returning")
+	return s
+}
+
+// A memory is what lasts from one run of a statement to the next.
+type memory struct {
+	// does is the statement, or for EXECUTE the one that was prepared.
+	does   intent.Statement
+	copy   *intent.Copy
+	shared *sync.Map
+	// irreversible is set once another run would show.
+	irreversible atomic.Bool
+	// said maps each Notice to the run that first gave it.
+	said sync.Map
+}
+
+// A statement is what the calls made for one run of an SQL statement share.
 type statement struct {
+	*memory
 	ctx       context.Context
 	stop      context.CancelCauseFunc
 	connector *connector // nil unless the database is from Open
 	rows      atomic.Int64
-	shared    sync.Map
+	scanning  atomic.Bool
+	unwatch   func()
+	recorder  recorder
+	bindings  sync.Map // has each *binding that DuckDB holds
 
 	mu      sync.Mutex
 	plans   map[string]*Plan
 	failure error
+
+	holding sync.Mutex
+	held    map[any]io.Closer
 }
 
 type statementKey struct{}
+
+func (c *conn) newStatement(ctx context.Context, m *memory) *statement {
+	s := &statement{memory: m, connector: c.connector, plans: map[string]*Plan{}, held: map[any]io.Closer{}, unwatch: func() {}}
+	observer := observerOf(ctx).or(c.connector.observer)
+	s.ctx, s.stop = context.WithCancelCause(context.WithValue(ctx, observerKey{}, observer))
+	if observer.Progress != nil {
+		s.unwatch = s.watch(c.inside.Handle, observer.Progress)
+	}
+	return s
+}
+
+func (s *statement) end() (err error) {
+	s.unwatch()
+	s.stop(nil)
+	s.recorder.close()
+	for _, resource := range s.held {
+		err = errors.Join(err, resource.Close())
+	}
+	return err
+}
 
 // plan returns the statement's plan for key, making it if there is none.
 func (s *statement) plan(key string, bind func() (*Plan, error)) (*Plan, error) {
@@ -47,20 +118,27 @@ func (s *statement) plan(key string, bind func() (*Plan, error)) (*Plan, error) 
 	return plan, nil
 }
 
-// forgetPlans runs when binding is over. The same query text may hold a further
-// statement, which must see the source as it is by then.
-func (s *statement) forgetPlans() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	clear(s.plans)
-}
-
 func (s *statement) record(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
 		s.failure = err
 	}
+}
+
+func (s *statement) wantsRerun() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.connector != nil && errors.Is(s.failure, errRebind) && !s.irreversible.Load()
+}
+
+// admits reports whether the user should hear n: not twice, and not from a run that is void.
+func (s *statement) admits(n Notice) bool {
+	if s.wantsRerun() {
+		return false
+	}
+	first, _ := s.said.LoadOrStore(n, s)
+	return first == s
 }
 
 // A queryError is DuckDB's error without passwords, joined to the Go error or the
@@ -73,13 +151,14 @@ type queryError struct {
 func (e *queryError) Error() string   { return e.message }
 func (e *queryError) Unwrap() []error { return e.causes }
 
-// explain returns the driver's error about query as the user should see it.
-func (s *statement) explain(ctx context.Context, err error, query string) error {
+// explain returns the driver's error about query as the user should see it. restore takes
+// our changes to the query out of a message.
+func (s *statement) explain(ctx context.Context, err error, query string, restore *strings.Replacer) error {
 	var engine *duckdb.Error
 	if !errors.As(err, &engine) {
 		return err
 	}
-	engine.Msg = s.connector.db.finder().Message(engine.Msg, query)
+	engine.Msg = s.connector.db.withCure(s.connector.db.finder().Message(restore.Replace(engine.Msg), query))
 	explained := &queryError{engine.Msg, []error{engine}}
 	if ctx.Err() != nil {
 		explained.message, explained.causes = context.Cause(ctx).Error(), append(explained.causes, ctx.Err(), context.Cause(ctx))
@@ -118,38 +197,33 @@ func (s *statement) watch(conn mapping.Connection, report func(Progress)) (stop 
 }
 
 // Shared returns a map that the calls of one statement have in common, so that a
-// Format can learn what a Table has bound. Statements that are sent as one text may
-// share it too. Keys should be of a type of the caller's own.
+// Format can learn what a Table has bound. It lasts through a [Rebind], and each execution
+// of a prepared statement starts with a copy of what the binds have put in it. Keys should
+// be of a type of the caller's own.
 func Shared(ctx context.Context) *sync.Map {
 	if c, ok := ctx.Value(callKey{}).(*call); ok {
-		return &c.statement.shared
+		return c.statement.shared
 	}
 	return new(sync.Map)
 }
 
-// Exec runs SQL from within a function's scan, on another connection to the same
-// database and outside the caller's transaction. The database must be from [Open],
-// or have loaded the function as an extension.
-func Exec(ctx context.Context, query string) error {
+// Hold returns the resource that this run of the statement has under key, opening it if there
+// is none, so that two scans can write one file. The caller calls release when it has done.
+// The resource is closed when the statement ends, or by release where that moment is not
+// known: in an extension, and after [Register].
+func Hold[T io.Closer](ctx context.Context, key any, open func() (T, error)) (resource T, release func() error, err error) {
 	c, ok := ctx.Value(callKey{}).(*call)
-	if !ok {
-		return errors.New("tablefunc.Exec needs the context of a callback")
+	if !ok || c.statement.connector == nil {
+		resource, err = open()
+		return resource, func() error { return resource.Close() }, err
 	}
-	if c.db.host != nil {
-		// Once the scan has closed, the database may be gone.
-		if err := ctx.Err(); err != nil {
-			return err
+	s := c.statement
+	s.holding.Lock()
+	defer s.holding.Unlock()
+	if resource, ok = s.held[key].(T); !ok {
+		if resource, err = open(); err == nil {
+			s.held[key] = resource
 		}
-		_, err := c.db.askHost(query)
-		return err
 	}
-	if c.statement.connector == nil {
-		return errors.New("this needs a database that Gadwall opened")
-	}
-	conn, err := c.statement.connector.connect(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = conn.ExecContext(ctx, query, nil)
-	return errors.Join(err, conn.Close())
+	return resource, func() error { return nil }, err
 }

@@ -3,6 +3,7 @@ package tablefunc
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"iter"
 	"sync"
 	"time"
@@ -49,12 +50,15 @@ func Stream(ctx context.Context, conn *sql.Conn, query string, use func(*Result)
 		if err != nil {
 			return err
 		}
-		_, err = within(ctx, c, query, func(ctx context.Context) (struct{}, error) {
-			c.inside.Contexts.Store(c.inside.ID, ctx)
-			defer c.inside.Contexts.Delete(c.inside.ID)
-			defer interruptWhenDone(ctx, c.inside.Handle)()
-			return struct{}{}, streamAll(ctx, c.inside.Handle, query, use)
-		})
+		statements, err := c.split(query)
+		for i := 0; i < len(statements) && err == nil; i++ {
+			_, err = run(ctx, c, request{Statement: statements[i]}, func(ctx context.Context, text string, args []driver.NamedValue) (struct{}, error) {
+				c.inside.Contexts.Store(c.inside.ID, ctx)
+				defer c.inside.Contexts.Delete(c.inside.ID)
+				defer interruptWhenDone(ctx, c.inside.Handle)()
+				return struct{}{}, streamAll(ctx, c.inside.Handle, text, args, use)
+			})
+		}
 		return err
 	})
 }
@@ -85,7 +89,8 @@ func interruptWhenDone(ctx context.Context, conn mapping.Connection) (stop func(
 	}
 }
 
-func streamAll(ctx context.Context, conn mapping.Connection, query string, use func(*Result) error) error {
+// streamAll runs the statements that DuckDB makes of one, as it does of a PIVOT. Its args are text.
+func streamAll(ctx context.Context, conn mapping.Connection, query string, args []driver.NamedValue, use func(*Result) error) error {
 	var statements mapping.ExtractedStatements
 	count := mapping.ExtractStatements(conn, query, &statements)
 	defer mapping.DestroyExtracted(&statements)
@@ -96,19 +101,21 @@ func streamAll(ctx context.Context, conn mapping.Connection, query string, use f
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		ctx.Value(statementKey{}).(*statement).forgetPlans()
-		if err := streamOne(ctx, conn, statements, i, use); err != nil {
+		if err := streamOne(ctx, conn, statements, i, args, use); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.ExtractedStatements, i mapping.IdxT, use func(*Result) error) error {
+func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.ExtractedStatements, i mapping.IdxT, args []driver.NamedValue, use func(*Result) error) error {
 	var prepared mapping.PreparedStatement
 	defer mapping.DestroyPrepare(&prepared)
 	if mapping.PrepareExtractedStatement(conn, statements, i, &prepared) == mapping.StateError {
 		return &duckdb.Error{Msg: mapping.PrepareError(prepared)}
+	}
+	for _, arg := range args {
+		mapping.BindVarchar(prepared, mapping.IdxT(arg.Ordinal), arg.Value.(string))
 	}
 	s := &stream{ctx: ctx}
 	defer mapping.DestroyResult(&s.result)
@@ -120,7 +127,11 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	for i := range mapping.ColumnCount(&s.result) {
 		s.columns = append(s.columns, Column{mapping.ColumnName(&s.result, i), takeType(mapping.ColumnLogicalType(&s.result, i))})
 	}
-	err := use(&Result{Kind: s.kind(prepared), Columns: s.columns, Batches: s.batches})
+	kind := s.kind(prepared)
+	if kind == RowsResult {
+		ctx.Value(statementKey{}).(*statement).irreversible.Store(true)
+	}
+	err := use(&Result{Kind: kind, Columns: s.columns, Batches: s.batches})
 	if err == nil {
 		for range s.batches {
 			continue

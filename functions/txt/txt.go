@@ -12,7 +12,7 @@ import "github.com/gadwall-db/gadwall/tablefunc"
 func Functions() []tablefunc.Function {
 	return []tablefunc.Function{
 		&tablefunc.Table{Spec: readSpec, Bind: bindRead, Ordered: true},
-		&tablefunc.Format{Spec: writeSpec, Bind: bindWrite},
+		&tablefunc.Format{Spec: writeSpec, Target: tablefunc.OwnFile, Bind: bindWrite},
 	}
 }
 

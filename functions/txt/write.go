@@ -73,7 +73,7 @@ func bindWrite(_ context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, er
 	if p.target, err = newDestination(t.Path, t.Options); err != nil {
 		return nil, err
 	}
-	return &tablefunc.CopyPlan{Open: p.open}, nil
+	return &tablefunc.CopyPlan{Replaces: p.target.prefix == "" || p.target.mode == truncate, Open: p.open}, nil
 }
 
 // A sink writes one file.

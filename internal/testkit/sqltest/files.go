@@ -101,9 +101,10 @@ func (f Files) runFile(t *testing.T, path, server string) {
 	})
 }
 
-var commands = map[string]Command{"sql": runSQL, "file": writeFile, "cat": printFile}
+var commands = map[string]Command{"sql": SQL, "file": writeFile, "cat": printFile}
 
-func runSQL(t *testing.T, db *DB, args []string, query string) string {
+// SQL is the directive sql.
+func SQL(t *testing.T, db *DB, args []string, query string) string {
 	lines, err := db.Try(t.Context(), query)
 	if err != nil {
 		lines = nil // how many rows come before a failure is chance

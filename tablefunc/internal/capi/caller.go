@@ -24,6 +24,22 @@ type Caller struct {
 	ID uint64
 	// ExternalAccess is the setting enable_external_access.
 	ExternalAccess bool
+	TimeZone       string
+	// Copying says that the optimizer binds a call again, to scan its source twice.
+	Copying bool
+
+	factory C.ref // of API v2, during the callback
+}
+
+// CanRecord reports whether Record may be given the caller.
+func (c Caller) CanRecord() bool { return c.factory != nil }
+
+// CallerOf describes a connection.
+func CallerOf(conn mapping.Connection) Caller {
+	var client mapping.ClientContext
+	mapping.ConnectionGetClientContext(conn, &client)
+	defer mapping.DestroyClientContext(&client)
+	return callerOf(client)
 }
 
 func callerOf(client mapping.ClientContext) Caller {
@@ -31,6 +47,7 @@ func callerOf(client mapping.ClientContext) Caller {
 		Known:          true,
 		ID:             uint64(mapping.ClientContextGetConnectionId(client)),
 		ExternalAccess: setting(client, "enable_external_access") == "true",
+		TimeZone:       setting(client, "TimeZone"),
 	}
 }
 
@@ -45,7 +62,11 @@ func callerV1(get func(mapping.BindInfo, *mapping.ClientContext), info mapping.B
 }
 
 // callerV2 reads a v2 context through API v1, since v2 does not name connections.
-func callerV2(context C.ref) Caller { return callerOf(clientOf(context)) }
+func callerV2(context C.ref) Caller {
+	caller := callerOf(clientOf(context))
+	caller.factory = factoryOf(context)
+	return caller
+}
 
 // clientOf returns the v1 context inside a v2 context. The first is one reference to the
 // engine's client. The other holds the same in its second word, after its table of methods.

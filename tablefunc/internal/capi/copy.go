@@ -39,6 +39,7 @@ func (f *Format) RegisterV2(ext Extension) error {
 	name := newText(f.Name)
 	defer freeText(name)
 	must(C.duckdb_v2_copy_function_set_name(handle, name, nil))
+	must(C.duckdb_v2_copy_function_set_file_extension(handle, name, nil))
 	must(C.duckdb_v2_copy_function_set_user_data(handle, holdV2(f), nil))
 	must(C.duckdb_v2_copy_to_set_bind_callback(handle, C.gadwallCopyBind, nil))
 	must(C.duckdb_v2_copy_to_set_batch_size_callback(handle, C.gadwallCopyBatchSize, nil))
@@ -147,39 +148,17 @@ func (r *Run) Close() {
 	}
 }
 
-// A PinnedChunk is a part of a Run that stays in memory until it is closed.
-type PinnedChunk struct {
-	mapping.DataChunk
-	scan C.ref
-}
-
-// Close may be called from any goroutine, before the Run has ended.
-func (c PinnedChunk) Close() {
-	mapping.DestroyDataChunk(&c.DataChunk)
-	C.duckdb_v2_column_data_collection_worker_scan_state_destroy(&c.scan)
-}
-
 // Each gives the chunks to take, in order, until that returns false. It must close them.
 func (r *Run) Each(take func(PinnedChunk) bool) error {
-	var shared C.ref
-	must(C.duckdb_v2_column_data_collection_shared_scan_state_create(r.rows, &shared, nil))
-	defer C.duckdb_v2_column_data_collection_shared_scan_state_destroy(&shared)
-	types := make([]mapping.LogicalType, len(r.columns))
-	for i, c := range r.columns {
-		types[i] = c.Type
+	rows := Rows{collection: r.rows}
+	for _, c := range r.columns {
+		rows.types = append(rows.types, c.Type)
 	}
+	cursor := rows.cursor()
+	defer cursor.close()
 	for {
-		chunk := PinnedChunk{DataChunk: mapping.CreateDataChunk(types)}
-		must(C.duckdb_v2_column_data_collection_worker_scan_state_create(r.rows, &chunk.scan, nil))
-		var more C.bool
-		if err := try(func(failure *C.ref) C.int {
-			return C.duckdb_v2_column_data_collection_scan(r.rows, shared, chunk.scan, C.ref(chunk.Ptr), &more, failure)
-		}); err != nil || !more {
-			chunk.Close()
+		if chunk, ok, err := cursor.next(); !ok || !take(chunk) {
 			return err
-		}
-		if !take(chunk) {
-			return nil
 		}
 	}
 }

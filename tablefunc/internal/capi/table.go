@@ -12,6 +12,8 @@ type Table struct {
 	Ordered    bool // workers report parts
 	Bind       func(Caller, Args) (Binding, error)
 	Release    func()
+
+	witness uintptr
 }
 
 // Close runs when the database lets go of the function.

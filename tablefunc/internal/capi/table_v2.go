@@ -69,6 +69,29 @@ func (t *Table) declareParameters(ext Extension, f C.ref) {
 		must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), fallback, kind, nil))
 		freeText(name)
 	}
+	name := newText(Witness)
+	defer freeText(name)
+	witness := mapping.CreateVarchar("")
+	defer mapping.DestroyValue(&witness)
+	t.witness = addressOf(C.ref(witness.Ptr))
+	must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), C.ref(witness.Ptr), namedOnly, nil))
+}
+
+// Witness is a last parameter that nobody gives. Its default shows when the optimizer has copied
+// a call: the text then lies at another address.
+const Witness = "gadwall_internal"
+
+func addressOf(varchar C.ref) uintptr {
+	var t C.text
+	C.duckdb_v2_value_get_varchar(varchar, &t, nil)
+	return uintptr(unsafe.Pointer(t.ptr))
+}
+
+func (t *Table) isCopy(info C.ref) bool {
+	var witness C.ref
+	must(C.duckdb_v2_function_bind_get_arg_value(info, C.idx(len(t.Positional)+len(t.Named)), &witness, nil))
+	defer mapping.DestroyValue(&mapping.Value{Ptr: unsafe.Pointer(witness)})
+	return addressOf(witness) != t.witness
 }
 
 //export gadwallBindV2
@@ -89,7 +112,9 @@ func gadwallBindV2(info, result, context C.ref, failure *C.ref) {
 			}
 			args[name] = value
 		}
-		binding, err := t.Bind(callerV2(context), args)
+		caller := callerV2(context)
+		caller.Copying = t.isCopy(info)
+		binding, err := t.Bind(caller, args)
 		if err != nil {
 			return err
 		}

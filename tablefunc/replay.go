@@ -1,0 +1,120 @@
+package tablefunc
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+)
+
+// pivots reports whether DuckDB may run a query of its own first, to find a PIVOT's columns.
+func pivots(s intent.Statement) bool {
+	return s.Mentions("pivot", "pivot_wider") && (s.Mentions("on") || !s.Mentions("for"))
+}
+
+// The optimizer copies a call to scan it twice, which is refused. For a window it then does
+// without. For a CTE it gives up, so the statement is bound again with copiesAllowed in its map.
+type copiesAllowed struct{}
+
+var errNoCopy = errors.New("DuckDB would read a source twice: write the CTE that reads it AS MATERIALIZED")
+
+func (s *statement) allowsCopies() bool {
+	_, allowed := s.shared.Load(copiesAllowed{})
+	return allowed || s.connector == nil || pivots(s.does)
+}
+
+// common returns the conditions that all calls with b's plan have, and whether one is a copy.
+func (b *binding) common() (where []Condition, copied bool) {
+	first := true
+	for key := range b.boundIn.bindings.Range {
+		if other := key.(*binding); other.plan == b.plan {
+			if first {
+				where, first = slices.Clone(other.where), false
+			}
+			where = slices.DeleteFunc(where, func(c Condition) bool { return !hasCondition(other.where, c) })
+			copied = copied || other.copied
+		}
+	}
+	return where, copied
+}
+
+// sharedScan returns the one scan that serves all, if DuckDB may ask for b's rows more than once.
+func (b *binding) sharedScan(s intent.Statement, columns []int) (_ Request, ok bool) {
+	common, copied := b.common()
+	if copied || pivots(s) { // whose first query wants one column, without its NULLs
+		return Request{Columns: everyColumn(b.plan), Where: slices.DeleteFunc(common, func(c Condition) bool { return c.Op == IsNotNull || b.plan.Effects })}, true
+	}
+	return Request{Columns: columns, Where: b.where}, s.Repeats()
+}
+
+// A recorder keeps the rows of scans that DuckDB asks for more than once, since a source need
+// not give the same rows twice.
+type recorder struct {
+	mu         sync.Mutex
+	recordings []*recording
+}
+
+type recording struct {
+	Request
+	plan *Plan
+	rows *capi.Rows
+}
+
+// serves reports whether the recording has all that a scan needs.
+func (r *recording) serves(b *binding, columns []int) bool {
+	return r.plan == b.plan &&
+		!slices.ContainsFunc(columns, func(c int) bool { return !slices.Contains(r.Columns, c) }) &&
+		!slices.ContainsFunc(r.Where, func(c Condition) bool { return !hasCondition(b.where, c) })
+}
+
+func hasCondition(where []Condition, c Condition) bool {
+	return slices.ContainsFunc(where, func(other Condition) bool { return reflect.DeepEqual(other, c) })
+}
+
+// replay returns an execution that gives the recorded rows, and scans only if there are none.
+func (r *recorder) replay(b *binding, caller capi.Caller, columns []int, shared Request) (capi.Execution, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	i := slices.IndexFunc(r.recordings, func(r *recording) bool { return r.serves(b, columns) })
+	if i < 0 {
+		made := &recording{Request: shared, plan: b.plan}
+		if err := made.record(b, caller); err != nil {
+			return nil, err
+		}
+		i, r.recordings = len(r.recordings), append(r.recordings, made)
+	}
+	places := make([]int, len(columns))
+	for at, c := range columns {
+		places[at] = slices.Index(r.recordings[i].Columns, c)
+	}
+	return r.recordings[i].rows.Replay(places), nil
+}
+
+func (r *recording) record(b *binding, caller capi.Caller) error {
+	e, err := b.execute(caller, r.Request)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	w, err := e.NewWorker()
+	if err != nil {
+		return err
+	}
+	types := make([]mapping.LogicalType, len(r.Columns))
+	for i, c := range r.Columns {
+		types[i] = logicalType(b.plan.Columns[c].Type)
+	}
+	r.rows, err = capi.Record(caller, types, w.Fill)
+	return err
+}
+
+func (r *recorder) close() {
+	for _, made := range r.recordings {
+		made.rows.Close()
+	}
+}
