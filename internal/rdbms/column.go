@@ -124,3 +124,11 @@ func isList(t tablefunc.Type) bool {
 	_, ok := t.(tablefunc.List)
 	return ok
 }
+
+// innermost returns the type of the values in a list of any depth, and any other type as it is.
+func innermost(t tablefunc.Type) tablefunc.Type {
+	if list, ok := t.(tablefunc.List); ok {
+		return innermost(list.Elem)
+	}
+	return t
+}

@@ -114,7 +114,7 @@ func setBytes(v *tablefunc.Vector, row int, b []byte) error {
 	case t == tablefunc.UUID && len(b) == 16:
 		return v.SetUUID(row, [16]byte(b))
 	case isList(t):
-		return textDecoder(t, "")(v, row, b)
+		return wireType{text: setBytea}.textDecoder(t)(v, row, b)
 	}
 	return setText(v, row, b)
 }

@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
-	"net/url"
-	"slices"
-	"strings"
+	"os"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -35,68 +33,41 @@ var postgres = &dialect{
 		if schema != "" {
 			name = doubleQuote(schema) + "." + name
 		}
-		return `SELECT attname, attnotnull::int,
+		// A NOT NULL holds only if it is validated and enforced, in every table below this one too.
+		return `WITH RECURSIVE family(member) AS (
+				SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = member
+			), nullable AS (
+				SELECT attname FROM family JOIN pg_catalog.pg_class c ON c.oid = member JOIN pg_catalog.pg_attribute ON attrelid = member
+				WHERE NOT attnotnull OR relkind = 'f' OR EXISTS (
+					SELECT FROM pg_catalog.pg_constraint WHERE conrelid = member AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey))
+			)
+			SELECT attname, (attname NOT IN (TABLE nullable))::int,
 				CASE current_setting('server_encoding') WHEN 'UTF8' THEN 'all' ELSE 'ascii' END, reltuples::bigint, attrelid
 			FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
 			WHERE attrelid = $1::text::regclass AND attnum > 0`, []any{name}
 	},
 }
 
-// postgresOptions maps JDBC's options to libpq's. JDBC's others only tune its driver.
-var postgresOptions = map[string]string{
-	"currentSchema": "search_path", "ApplicationName": "application_name", "connectTimeout": "connect_timeout",
-	"options": "options", "sslmode": "sslmode", "sslcert": "sslcert", "sslkey": "sslkey", "sslrootcert": "sslrootcert",
-	"sslpassword": "sslpassword", "sslNegotiation": "sslnegotiation", "channelBinding": "channel_binding",
-}
-
-var postgresServerTypes = map[string]string{
-	"primary": "primary", "master": "primary", "secondary": "standby", "slave": "standby",
-	"prefersecondary": "prefer-standby", "preferslave": "prefer-standby",
-}
-
-// postgresURL returns a as libpq would take it.
-func postgresURL(a *address) string {
-	a.splitServer()
-	options := map[string]string{"user": a.User, "password": a.Password}
-	for jdbc, libpq := range postgresOptions {
-		options[libpq] = a.take(jdbc)
-	}
-	options["target_session_attrs"] = postgresServerTypes[strings.ToLower(a.take("targetServerType"))]
-	if strings.EqualFold(a.take("ssl"), "true") && options["sslmode"] == "" {
-		options["sslmode"] = "require"
-		if a.jdbc && !strings.HasSuffix(a.take("sslfactory"), "NonValidatingFactory") {
-			options["sslmode"] = "verify-full"
-		}
-	}
-	if !a.jdbc {
-		for name := range a.options {
-			options[name] = a.options.Get(name)
-		}
-	} else if a.hosts == "" {
-		a.hosts = "localhost"
-	}
-	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
-	var query []string
-	for _, name := range slices.Sorted(maps.Keys(options)) {
-		if options[name] != "" {
-			query = append(query, escape(name)+"="+escape(options[name]))
-		}
-	}
-	return "postgres://" + a.hosts + "/" + escape(a.database) + "?" + strings.Join(query, "&")
-}
-
 func postgresConnector(a *address) (func(context.Context) (conn, error), error) {
-	config, err := pgconn.ParseConfig(postgresURL(a))
+	url, err := postgresURL(a)
 	if err != nil {
 		return nil, err
 	}
+	config, err := pgconn.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	params := config.RuntimeParams
+	searchPath, encoding := params["search_path"], cmp.Or(params["client_encoding"], os.Getenv("PGCLIENTENCODING"))
+	delete(params, "search_path")
+	params["application_name"], params["client_encoding"] = cmp.Or(params["application_name"], "gadwall"), "UTF8"
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "gadwall")
-	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
 	}
 	return func(ctx context.Context) (conn, error) {
+		config := config.Copy()
+		config.OnNotice = passOn(ctx)
 		pg, err := pgconn.ConnectConfig(ctx, config)
 		if refusal := new(pgconn.PgError); errors.As(err, &refusal) && refusal.Code == wrongPassword {
 			return nil, refusal // without the attempts before it, such as one with TLS
@@ -104,13 +75,33 @@ func postgresConnector(a *address) (func(context.Context) (conn, error), error) 
 			return nil, err
 		}
 		c := &postgresConn{pg: pg}
-		// A server's own settings may round floats in text. ISO keeps the order in which dates are read.
-		if err := pg.Exec(ctx, "SET extra_float_digits = 3; SET bytea_output = hex; SET DateStyle = ISO").Close(); err != nil {
-			_ = c.close() // the first error says why
-			return nil, explainPostgres(err)
+		if err := c.start(ctx, searchPath, encoding); err != nil {
+			return nil, errors.Join(err, c.close())
 		}
 		return c, nil
 	}, nil
+}
+
+// borrowPostgres speaks the protocol itself on a connection of pgx's.
+func borrowPostgres(ctx context.Context, lent *driverConn) (conn, error) {
+	c := &postgresConn{lent: lent}
+	err := lent.conn.Raw(func(driverConn any) error {
+		if own, ok := driverConn.(interface{ Conn() *pgx.Conn }); ok {
+			c.pg = own.Conn().PgConn() // nothing else uses it until lent is closed
+		}
+		return nil
+	})
+	if err == nil && c.pg == nil {
+		return lent, nil
+	}
+	if err == nil {
+		err = c.start(ctx, "", os.Getenv("PGCLIENTENCODING"))
+	}
+	if err != nil {
+		lent.spent = true
+		return nil, errors.Join(err, lent.close())
+	}
+	return c, nil
 }
 
 const wrongPassword = "28P01"

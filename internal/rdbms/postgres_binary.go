@@ -14,11 +14,16 @@ type decoder func(v *tablefunc.Vector, row int, data []byte) error
 
 // A wireType says how PostgreSQL sends a column.
 type wireType struct {
-	oid uint32
+	oid  uint32
+	name string // in the database's encoding
 	// binary reads the binary format. Without it the column is fetched as text.
 	binary decoder
-	// delimiter stands between the elements of an array in text. "" is a comma.
+	// text, if set, reads the text of a value, or of an array's element.
+	text decoder
+	// delimiter stands between the elements of an array in text. Other types have none.
 	delimiter string
+	// styled says that the text depends on the server's styles.
+	styled bool
 }
 
 const (
@@ -45,7 +50,7 @@ var builtInTypes = map[uint32]struct {
 	114:       {tablefunc.JSON, setText},
 	700:       {tablefunc.Float, decodeFloat},
 	701:       {tablefunc.Double, decodeFloat},
-	bpcharOID: {tablefunc.Varchar, setText},
+	bpcharOID: {tablefunc.Varchar, setUnpadded},
 	1043:      {tablefunc.Varchar, setText},
 	1082:      {tablefunc.Date, sized(4, decodeDate)},
 	1083:      {tablefunc.Time, sized(8, func(v *tablefunc.Vector, row int, b []byte) error { return v.SetMicros(row, int64(be.Uint64(b))) })},
@@ -71,7 +76,11 @@ func builtInColumn(oid uint32, modifier int32) (c Column, ok bool) {
 	c = plainColumn(t.Basic)
 	switch c.wire.binary = t.decoder; oid {
 	case bpcharOID:
-		c.comparison = asPaddedText
+		c.comparison, c.wire.text = asPaddedText, setUnpadded
+	case 17:
+		c.wire.text, c.wire.styled = setBytea, true
+	case 700, 701, 1082, 1114, 1184, 1186:
+		c.wire.styled = true
 	case 19: // a long constant would be cut to the length of a name
 		c.comparison = notCompared
 	}
@@ -79,11 +88,15 @@ func builtInColumn(oid uint32, modifier int32) (c Column, ok bool) {
 }
 
 func arrayColumn(element Column, delimiter string) Column {
-	c := Column{Type: tablefunc.List{Elem: element.Type}, unsized: element.unsized, wire: wireType{delimiter: delimiter}}
+	c := Column{Type: tablefunc.List{Elem: element.Type}, unsized: element.unsized, wire: element.wire}
+	c.wire.delimiter = delimiter
 	if element.wire.binary != nil {
 		c.wire.binary = arrayDecoder(element.wire.binary)
 	} else if isList(element.Type) { // of a domain over an array
 		c.Type = tablefunc.List{Elem: tablefunc.Varchar}
+	}
+	if isList(element.Type) {
+		c.wire.text = nil
 	}
 	return c
 }

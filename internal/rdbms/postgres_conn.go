@@ -1,6 +1,7 @@
 package rdbms
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -19,15 +20,30 @@ import (
 
 // A postgresConn speaks PostgreSQL's protocol, so that values go from their binary
 // format straight into vectors.
-type postgresConn struct{ pg *pgconn.PgConn }
+type postgresConn struct {
+	pg *pgconn.PgConn
+	// lent is the connection of a program's pool that pg belongs to, if it does.
+	lent    *driverConn
+	charset *charset
+	// styles has the value that each of the styles had at first.
+	styles []string
+
+	pooled  bool // a pooler stands before the server
+	changed bool // the session is not as it was found
+	inBlock bool // a transaction was asked for, and has not ended
+}
 
 func (c *postgresConn) describe(ctx context.Context, s *outline.Statement, params []any) ([]Column, error) {
 	if s.Begins("copy") && s.Mentions("stdin", "stdout") { // the one would wait for ever, and the other's rows be lost
 		return nil, errors.New("COPY cannot use STDIN or STDOUT here: give a SELECT or an INSERT")
 	}
-	description, err := c.pg.Prepare(ctx, "", s.Text, nil)
+	text, err := c.charset.encode(s.Text)
 	if err != nil {
-		return nil, explainPostgres(err)
+		return nil, err
+	}
+	description, err := c.pg.Prepare(ctx, "", text, nil)
+	if err != nil {
+		return nil, c.settle(ctx, err)
 	}
 	if wanted := len(description.ParamOIDs); wanted != len(params) {
 		return nil, fmt.Errorf("the query takes %d parameters ($1, $2 and so on), but %d are given", wanted, len(params))
@@ -37,7 +53,11 @@ func (c *postgresConn) describe(ctx context.Context, s *outline.Statement, param
 		if columns[i], err = c.column(ctx, field.DataTypeOID, field.TypeModifier); err != nil {
 			return nil, err
 		}
-		columns[i].Name, columns[i].wire.oid = field.Name, field.DataTypeOID
+		name, err := c.charset.decode([]byte(field.Name))
+		if err != nil {
+			return nil, fmt.Errorf("the name of column %d: %w", i+1, err)
+		}
+		columns[i].Name, columns[i].wire.name, columns[i].wire.oid = string(name), field.Name, field.DataTypeOID
 	}
 	return columns, nil
 }
@@ -47,14 +67,21 @@ func (c *postgresConn) column(ctx context.Context, oid uint32, modifier int32) (
 	if column, ok := builtInColumn(oid, modifier); ok {
 		return column, nil
 	}
-	rows, err := c.texts(ctx, `SELECT typbasetype, typtypmod, CASE WHEN typinput = 'array_in'::regproc THEN typelem ELSE 0 END, typdelim
-		FROM pg_catalog.pg_type WHERE oid = $1`, oid)
+	query, params := `SELECT typbasetype, typtypmod, CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem ELSE 0 END, typdelim, typcategory
+		FROM pg_catalog.pg_type WHERE oid = $1`, []any{oid}
+	if oid == moneyOID {
+		query, params = moneyScale, nil
+	}
+	rows, err := c.texts(ctx, query, params...)
 	if err != nil || len(rows) == 0 {
 		return Column{Type: tablefunc.Varchar}, err
 	}
 	number := func(i int) int64 {
 		n, _ := strconv.ParseInt(rows[0][i], 10, 64) // the server wrote it
 		return n
+	}
+	if oid == moneyOID {
+		return moneyColumn(int(number(0))), nil
 	}
 	switch base, element := uint32(number(0)), uint32(number(2)); {
 	case base != 0:
@@ -63,17 +90,26 @@ func (c *postgresConn) column(ctx context.Context, oid uint32, modifier int32) (
 		column, err := c.column(ctx, element, modifier)
 		return arrayColumn(column, rows[0][3]), err
 	}
-	return Column{Type: tablefunc.Varchar}, nil
+	const enumsAddressesStringsAndBits = "EISV"
+	return Column{Type: tablefunc.Varchar, wire: wireType{styled: !strings.Contains(enumsAddressesStringsAndBits, rows[0][4])}}, nil
 }
 
-func (c *postgresConn) run(ctx context.Context, query string, params []any, formats []int16) *pgconn.ResultReader {
+func (c *postgresConn) run(ctx context.Context, query string, params []any, formats []int16) (*pgconn.ResultReader, error) {
 	texts := make([][]byte, len(params))
 	for i, param := range params {
 		if param != nil {
-			texts[i] = []byte(postgresText(param))
+			text, err := c.charset.encode(postgresText(param))
+			if err != nil {
+				return nil, err
+			}
+			texts[i] = []byte(text)
 		}
 	}
-	return c.pg.ExecParams(ctx, query, texts, nil, nil, formats)
+	query, err := c.charset.encode(query)
+	if err != nil {
+		return nil, err
+	}
+	return c.pg.ExecParams(ctx, query, texts, nil, nil, formats), nil
 }
 
 // postgresText spells a parameter. The server gives it the type that its place calls for.
@@ -104,40 +140,69 @@ func (c *postgresConn) open(ctx context.Context, q *Query) (cursor, error) {
 	formats := make([]int16, len(q.Columns))
 	decoders := make([]decoder, len(q.Columns))
 	for i, column := range q.Columns {
-		if formats[i], decoders[i] = 1, column.wire.binary; decoders[i] == nil {
-			formats[i], decoders[i] = 0, textDecoder(column.Type, column.wire.delimiter)
+		leaf := innermost(column.Type)
+		if column.wire.binary != nil && (c.charset == nil || !isText(leaf)) {
+			formats[i], decoders[i] = 1, column.wire.binary
+			continue
+		}
+		if decoders[i] = column.wire.textDecoder(column.Type); c.charset != nil && leaf != tablefunc.Blob {
+			decoders[i] = c.charset.before(decoders[i])
+		}
+		if column.wire.styled {
+			if err := c.useUsualStyles(ctx); err != nil {
+				return nil, err
+			}
 		}
 	}
-	result := c.run(ctx, q.sql, q.params, formats)
-	same := func(f pgconn.FieldDescription, c Column) bool { return f.DataTypeOID == c.wire.oid && f.Name == c.Name }
+	result, err := c.run(ctx, q.sql, q.params, formats)
+	if err != nil {
+		return nil, err
+	}
+	end := func() error {
+		_, err := result.Close()
+		return c.settle(ctx, err)
+	}
+	same := func(f pgconn.FieldDescription, c Column) bool {
+		return f.DataTypeOID == c.wire.oid && f.Name == c.wire.name
+	}
 	switch fields := result.FieldDescriptions(); {
 	case len(fields) == 0:
-		if _, err := result.Close(); err != nil {
-			return nil, explainPostgres(err)
-		}
-		return nil, errChanged
+		return nil, cmp.Or(end(), errChanged)
 	case !slices.EqualFunc(fields, q.Columns, same):
 		return nil, errChanged
 	}
-	return &postgresCursor{result: result, decoders: decoders}, nil
+	return &postgresCursor{result: result, decoders: decoders, end: end}, nil
 }
 
 func (c *postgresConn) texts(ctx context.Context, query string, params ...any) (rows [][]string, err error) {
-	result := c.run(ctx, query, params, nil)
+	result, err := c.run(ctx, query, params, nil)
+	if err != nil {
+		return nil, err
+	}
 	for result.NextRow() {
 		var row []string
 		for _, value := range result.Values() {
-			row = append(row, string(value))
+			text, bad := c.charset.decode(value)
+			row, err = append(row, string(text)), cmp.Or(err, bad)
 		}
 		rows = append(rows, row)
 	}
-	_, err = result.Close()
-	return rows, explainPostgres(err)
+	_, outcome := result.Close()
+	return rows, cmp.Or(c.settle(ctx, outcome), err)
 }
 
 func (c *postgresConn) exec(ctx context.Context, statement string, params ...any) (int64, error) {
-	tag, err := c.run(ctx, statement, params, nil).Close()
-	return tag.RowsAffected(), explainPostgres(err)
+	if c.holdsSession() {
+		if done, err := c.control(ctx, statement); done {
+			return 0, err
+		}
+	}
+	result, err := c.run(ctx, statement, params, nil)
+	if err != nil {
+		return 0, err
+	}
+	tag, err := result.Close()
+	return tag.RowsAffected(), c.settle(ctx, err)
 }
 
 func (c *postgresConn) snapshot(ctx context.Context) error {
@@ -153,6 +218,19 @@ func (c *postgresConn) snapshot(ctx context.Context) error {
 func (c *postgresConn) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 	defer cancel()
+	// As it was found, the session can serve a pool again.
+	reusable := !c.changed && !c.pg.IsBusy() && !c.pg.IsClosed() && (c.pg.TxStatus() == idle || c.script(ctx, "ROLLBACK") == nil)
+	if c.lent == nil || !reusable {
+		c.disconnect(ctx)
+	}
+	if c.lent == nil {
+		return nil
+	}
+	c.lent.spent = !reusable
+	return c.lent.close()
+}
+
+func (c *postgresConn) disconnect(ctx context.Context) {
 	// None of these errors matters to a connection that is given up.
 	if c.pg.IsBusy() {
 		_ = c.pg.CancelRequest(ctx)
@@ -165,12 +243,12 @@ func (c *postgresConn) close() error {
 	for {
 		select {
 		case <-c.pg.CleanupDone():
-			return nil
+			return
 		case <-again.C:
 			_ = c.pg.CancelRequest(ctx)
 		case <-ctx.Done():
 			_ = c.pg.Conn().Close()
-			return nil
+			return
 		}
 	}
 }
@@ -193,6 +271,7 @@ type postgresCursor struct {
 	result   *pgconn.ResultReader
 	decoders []decoder
 	values   [][]byte
+	end      func() error
 	short    bool // a row lacked fields
 }
 
@@ -219,11 +298,5 @@ func (c *postgresCursor) finish() error {
 	if c.short {
 		return errChanged
 	}
-	_, err := c.result.Close()
-	return explainPostgres(err)
-}
-
-func (c *postgresConn) configure(ctx context.Context, statement string) error {
-	_, err := c.exec(ctx, statement)
-	return err
+	return c.end()
 }

@@ -9,15 +9,19 @@ import (
 )
 
 // textDecoder reads PostgreSQL's text format into a vector of type t.
-func textDecoder(t tablefunc.Type, delimiter string) decoder {
+func (w wireType) textDecoder(t tablefunc.Type) decoder {
+	element := w.text
+	if element == nil || w.delimiter != "" && !isList(t) {
+		element = setText
+	}
 	if !isList(t) {
-		return setPostgresText
+		return element
 	}
 	return func(v *tablefunc.Vector, row int, text []byte) error {
 		if bytes.HasPrefix(text, []byte("[")) {
 			return errLowerBound
 		}
-		p := arrayParser{text, cmp.Or(delimiter, ",")[0]}
+		p := arrayParser{text, cmp.Or(w.delimiter, ",")[0], element}
 		if err := p.list(v, row); err != nil || len(p.rest) == 0 {
 			return err
 		}
@@ -25,7 +29,12 @@ func textDecoder(t tablefunc.Type, delimiter string) decoder {
 	}
 }
 
-func setPostgresText(v *tablefunc.Vector, row int, text []byte) error {
+// setUnpadded stores a char(n), whose spaces at the end the server too ignores.
+func setUnpadded(v *tablefunc.Vector, row int, text []byte) error {
+	return setText(v, row, bytes.TrimRight(text, " "))
+}
+
+func setBytea(v *tablefunc.Vector, row int, text []byte) error {
 	if digits, isHex := bytes.CutPrefix(text, []byte(`\x`)); isHex && v.Type() == tablefunc.Blob {
 		blob, err := hex.AppendDecode(nil, digits)
 		if err != nil {
@@ -42,6 +51,7 @@ const errNoArray = unfit("it is not an array")
 type arrayParser struct {
 	rest      []byte
 	delimiter byte
+	set       decoder
 }
 
 func (p *arrayParser) accept(c byte) bool {
@@ -85,7 +95,7 @@ func (p *arrayParser) element(v *tablefunc.Vector, row int) error {
 		if p.rest = p.rest[end:]; string(text) == "NULL" {
 			return nil
 		}
-		return setPostgresText(v, row, text)
+		return p.set(v, row, text)
 	}
 	var text []byte
 	for !p.accept('"') {
@@ -94,5 +104,5 @@ func (p *arrayParser) element(v *tablefunc.Vector, row int) error {
 		}
 		text, p.rest = append(text, p.rest[0]), p.rest[1:]
 	}
-	return setPostgresText(v, row, text)
+	return p.set(v, row, text)
 }

@@ -28,12 +28,29 @@ func TestPostgresURLs(t *testing.T) {
 		"postgres://ann:100%@h":                                                   "h/?password=100%25&user=ann",
 		"postgresql:///db?host=/run/pg":                                           "/db?host=%2Frun%2Fpg",
 		"jdbc:postgresql:db":                                                      "localhost/db?",
+		"jdbc:postgresql://h/db?ssl":                                              "h/db?sslmode=verify-full",
+		"jdbc:postgresql://h/db?ssl&user=a":                                       "h/db?sslmode=verify-full&user=a",
+		"jdbc:postgresql://h/db?user=a&ssl=":                                      "h/db?sslmode=verify-full&user=a",
+		"jdbc:postgresql://h/db?ssl=TRUE&sslMode=disable":                         "h/db?sslmode=verify-full",
+		"jdbc:postgresql://h/db?ssl&sslmode=REQUIRE":                              "h/db?sslmode=require",
+		"jdbc:postgresql://h/db?sslmode=verify-ca&sslrootcert=r":                  "h/db?sslmode=verify-ca&sslrootcert=r",
+		"jdbc:postgresql://h/db?ssl&sslfactory=x.NonValidatingFactory":            "h/db?sslmode=require",
+		"jdbc:postgresql://h/db?sslfactory=x.DefaultJavaSSLFactory":               "h/db?sslmode=verify-full",
+		"postgres://h/db?ssl":                                                     "h/db?sslmode=require",
 		"jdbc:postgresql://h/db?ssl=true":                                         "h/db?sslmode=verify-full",
 		"jdbc:postgresql://h/db?user=ann@corp&stringtype=unspecified&ssl=false":   "h/db?user=ann%40corp",
 		"jdbc:postgresql://a:1,[::1]:2/db?currentSchema=s&targetServerType=slave": "a:1,[::1]:2/db?search_path=s&target_session_attrs=standby",
 	} {
-		if got := postgresURL(parsed(text)); got != "postgres://"+want {
+		if got, err := postgresURL(parsed(text)); got != "postgres://"+want || err != nil {
 			t.Errorf("%s\n got %s\nwant postgres://%s", text, got, want)
+		}
+	}
+}
+
+func TestEncryptionThatCannotBeHonouredIsRefused(t *testing.T) {
+	for _, option := range []string{"ssl=yes", "gssEncMode=require", "sslfactory=org.postgresql.ssl.SingleCertValidatingFactory&sslmode=require"} {
+		if got, err := postgresURL(parsed("jdbc:postgresql://h/db?" + option)); err == nil {
+			t.Errorf("%s gave %s", option, got)
 		}
 	}
 }
@@ -74,7 +91,7 @@ func FuzzPostgresValues(f *testing.F) {
 			if c.wire.binary != nil {
 				columns = append(columns, c)
 			}
-			c.wire.binary = textDecoder(c.Type, ",")
+			c.wire.binary = c.wire.textDecoder(c.Type)
 			columns = append(columns, c)
 		}
 	}

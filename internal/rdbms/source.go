@@ -53,7 +53,7 @@ const hostAndPort = `(?:\[[^\]]*\]|[^:/,@]*)(?::\d+)?`
 var (
 	// A driver may follow the scheme, as in postgresql+psycopg2.
 	urlScheme    = regexp.MustCompile(`(?is)^(jdbc:)?([a-z0-9]+)(?:\+\w+)?:(.*)$`)
-	startOfQuery = regexp.MustCompile(`\?[\w.-]+=`)
+	startOfQuery = regexp.MustCompile(`\?[\w.-]+(?:[=&]|$)`)
 	// location matches a URL from its slashes to its options, if its ports are numbers.
 	location = regexp.MustCompile(`^(?:.*@)?` + hostAndPort + `(?:,` + hostAndPort + `)*(?:/[^@]*)?$`)
 )
@@ -87,7 +87,13 @@ func FromDB(db *sql.DB) *Source {
 			d = known
 		}
 	}
-	return &Source{dialect: d, connect: func(ctx context.Context) (conn, error) { return borrow(ctx, db, d) }}
+	return &Source{dialect: d, connect: func(ctx context.Context) (conn, error) {
+		c, err := borrow(ctx, db, d)
+		if err != nil || d != postgres {
+			return c, err
+		}
+		return borrowPostgres(ctx, c)
+	}}
 }
 
 // Redact returns err without the source's password.
