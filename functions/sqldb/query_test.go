@@ -73,7 +73,7 @@ func TestStatementsThatAreNoSelect(t *testing.T) {
 	r.WantError(t, "FROM "+r.query("COPY t FROM STDIN"), "give a SELECT or an INSERT")
 	r.WantError(t, "FROM "+r.query("copy (TABLE t) to stdout"), "give a SELECT or an INSERT")
 	r.Want(t, "FROM "+r.query("INSERT INTO t SELECT generate_series(1, 20000) RETURNING i")+" LIMIT 1", "1")
-	sqltest.Eventually(t, "the warning comes", func() bool { return strings.Contains(r.Warnings(), "may have taken its changes back") })
+	r.Want(t, "FROM "+r.query("SELECT count(*) FROM t"), "20000")
 }
 
 func TestColumnsWithOneName(t *testing.T) {

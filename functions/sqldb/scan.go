@@ -29,10 +29,13 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 			return nil, err
 		}
 		query, err := describe(ctx, session, args, types)
+		if err == nil {
+			types.Apply(query)
+			err = session.Infer(ctx, query, sampleSize(ctx, args))
+		}
 		if err = errors.Join(err, session.Close()); err != nil {
 			return nil, db.Redact(err)
 		}
-		types.Apply(query)
 		leniency := rdbms.Leniency(args.String("on_error"))
 		start := func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 			s := &scanner{ctx: ctx, db: db, leniency: leniency}
@@ -42,6 +45,16 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: leniency == rdbms.DropRow, Init: start}
 		return plan, types.Check(query)
 	}
+}
+
+// sampleMissed marks a statement that is bound again because of a late value.
+type sampleMissed struct{}
+
+func sampleSize(ctx context.Context, args *tablefunc.Args) int64 {
+	if _, missed := tablefunc.Shared(ctx).Load(sampleMissed{}); missed {
+		return rdbms.AllRows
+	}
+	return args.Int("sample_size")
 }
 
 // A scanner connects at its first Fill, so that no server waits while DuckDB is busy
@@ -76,9 +89,15 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 		}
 	}
 	rows, err := s.reader.Fill(ctx, out)
-	if bad := (*rdbms.ValueError)(nil); errors.As(err, &bad) {
+	if bad, ok := errors.AsType[*rdbms.ValueError](err); ok {
 		cure := fmt.Sprintf("types = {%s: '%v'}", sqltext.String(bad.Column.Name), bad.Refuge())
-		err = fmt.Errorf("%w; keep it with another type, such as %s, or give it up with on_error = 'null' or 'drop'", err, cure)
+		if err = fmt.Errorf("%w; keep it with another type, such as %s, or give it up with on_error = 'null' or 'drop'", err, cure); s.query.Effects {
+			err = fmt.Errorf("the statement has run and its changes stand, but its result cannot be read: %w", err)
+		}
+	} else if misfit, ok := errors.AsType[*rdbms.MisfitError](err); ok {
+		tablefunc.Shared(ctx).Store(sampleMissed{}, nil)
+		const cure = "%w; look at every row with sample_size = -1, or give a type, such as types = {%s: 'VARCHAR'}"
+		return 0, s.db.Redact(fmt.Errorf(cure, err, sqltext.String(misfit.Column.Name)))
 	}
 	return rows, s.db.Redact(err)
 }
@@ -92,9 +111,6 @@ func (s *scanner) Close() error {
 		case r.GivenUp > 0 && s.leniency == rdbms.DropRow:
 			text := fmt.Sprintf("dropped %s; the first was %v", count(r.GivenUp, "row"), r.First)
 			tablefunc.Notify(s.ctx, tablefunc.Notice{Text: text, Dropped: r.GivenUp})
-		}
-		if s.query.Writes && !r.Done() {
-			tablefunc.Warn(s.ctx, "the statement was stopped before its last row, so the database may have taken its changes back")
 		}
 	}
 	if s.session == nil {

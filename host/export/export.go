@@ -162,6 +162,11 @@ func (from Source) export(ctx context.Context, dir string, options Options, desc
 		return nil, err
 	}
 	defer release()
+	for _, r := range results {
+		if err := session.Infer(ctx, r.query, rdbms.AllRows); err != nil {
+			return nil, fmt.Errorf("%s: %w", r, err)
+		}
+	}
 	return e.writeAll(ctx, results, session.Read)
 }
 

@@ -18,6 +18,10 @@ type Column struct {
 
 	// unsized marks a number whose type does not say how many digits it has.
 	unsized bool
+	// untyped marks a column that may hold anything, and inferred has the kinds of value that
+	// agree with the type which its values have given it.
+	untyped  bool
+	inferred kinds
 	// narrowed marks a DECIMAL of fewer digits than the database declares.
 	narrowed   bool
 	comparison comparison
@@ -95,7 +99,7 @@ func (t Types) Apply(q *Query) {
 		}
 		for _, choice := range t.Columns {
 			if strings.EqualFold(choice.Name, declared.Name) {
-				chosen = choice.Type
+				chosen, c.untyped = choice.Type, false
 			}
 		}
 		if chosen.String() != c.Type.String() {

@@ -38,6 +38,9 @@ type dialect struct {
 	blobsAsText bool
 	// textsAsFloats says that a float column may hold the text -inf, which sorts after all numbers.
 	textsAsFloats bool
+	// foreignCollations says that a column's collation may exist only in the application that
+	// made the table, so that every condition on it fails.
+	foreignCollations bool
 
 	// The rest concerns a conn through database/sql, and may be left out.
 

@@ -1,6 +1,7 @@
 package rdbms
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -118,7 +120,8 @@ func duckConnector(a *address) (func(context.Context) (conn, error), error) {
 			connector, err = duckdb.NewConnector(dsns[1], nil)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot open %s: %w", name, err)
+			// Only now, since closing a file gives up the locks that this process has on it.
+			return nil, cmp.Or(files.DuckDB.Check(name), fmt.Errorf("cannot open %s: %w", name, err))
 		}
 		return connectAlone(ctx, connector, a.dialect, "SET TimeZone = 'UTC'")
 	}, nil

@@ -12,10 +12,16 @@ import (
 type cursor interface {
 	// next moves to the next row, and returns about how many bytes it has.
 	next() (size int, ok bool)
-	// set stores a field of the row.
-	set(field int, v *tablefunc.Vector, row int) error
+	fieldSetter
+	// keep returns a copy of the row.
+	keep() fieldSetter
 	// finish, called after the last row, returns what ended the result early.
 	finish() error
+}
+
+// A fieldSetter stores the fields of a row.
+type fieldSetter interface {
+	set(field int, v *tablefunc.Vector, row int) error
 }
 
 // A Leniency says what becomes of a value that its column cannot hold.
@@ -69,7 +75,12 @@ func (s *Session) Read(ctx context.Context, q *Query, fields []int) (r *Reader, 
 		r.cursor = &countCursor{changed: changed}
 		return r, err
 	}
-	r.cursor, err = s.conn.open(ctx, q)
+	if r.cursor, err = s.conn.open(ctx, q); err != nil {
+		return nil, err
+	}
+	if r.cursor = watchInferred(r.cursor, q); q.Effects {
+		r.cursor, err = hold(r.cursor)
+	}
 	return r, err
 }
 
@@ -87,9 +98,6 @@ func DescribeRows(rows *sql.Rows) (*Query, error) {
 func ReadRows(rows *sql.Rows, q *Query, fields []int) *Reader {
 	return &Reader{Leniency: Fail, query: q, fields: fields, cursor: newDriverCursor(rows, q.Columns)}
 }
-
-// Done reports whether the result has been read to its end.
-func (r *Reader) Done() bool { return r.done }
 
 // chunkBytes ends a chunk early, so that 2048 large values are not held at once.
 const chunkBytes = 1 << 20

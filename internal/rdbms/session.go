@@ -59,8 +59,8 @@ type Query struct {
 	Rows int64
 	// Table is the name of the table that the query reads whole, if it does.
 	Table []string
-	// Writes says that the statement changes rows.
-	Writes bool
+	// Effects says that the statement changes something.
+	Effects bool
 
 	// identity is the same under every name of a table, or "" if it is unknown.
 	identity string
@@ -69,6 +69,8 @@ type Query struct {
 	dialect  *dialect
 	// counts says that the statement has no result, and gives the number of rows it changed.
 	counts bool
+	// onlyReads marks a plain query, which may run more than once.
+	onlyReads bool
 }
 
 // SameTable reports whether both queries are known to read one table, under whatever names.
@@ -106,7 +108,8 @@ func (s *Session) Describe(ctx context.Context, text string, params []any, expec
 	if err != nil {
 		return nil, err
 	}
-	q := &Query{sql: statement.Text, params: params, dialect: s.dialect, Writes: statement.Writes()}
+	q := &Query{sql: statement.Text, params: params, dialect: s.dialect, Effects: statement.HasEffects()}
+	q.onlyReads = statement.IsQuery() && !q.Effects
 	q.Columns, err = s.conn.describe(ctx, statement, params)
 	if errors.Is(err, errUndescribed) && len(expected) > 0 {
 		for _, c := range expected {
@@ -235,6 +238,14 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 	for i, c := range q.Columns {
 		if c.narrowed { // in a table, those digits are meant
 			q.Columns[i].Type, q.Columns[i].comparison = tablefunc.Varchar, notCompared
+		}
+	}
+	for i, c := range q.Columns {
+		if s.dialect.foreignCollations && c.comparison != notCompared {
+			trial := "SELECT 1 FROM " + s.dialect.quoteName(name) + " WHERE " + s.dialect.quote(c.Name) + " < '' LIMIT 0"
+			if _, err := s.conn.texts(ctx, trial); err != nil {
+				q.Columns[i].comparison = notCompared
+			}
 		}
 	}
 	if q.Table = name; s.dialect.facts == nil {

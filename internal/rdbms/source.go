@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -162,4 +164,22 @@ func filePath(text string) string {
 		return "/" + strings.TrimLeft(text, "/")
 	}
 	return text
+}
+
+// existingFile returns the absolute path of a database, which must not be created by a typo.
+func existingFile(name string) (string, error) {
+	if name == "" {
+		return "", errors.New("the URL names no file")
+	}
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		name = filepath.Join(home, rest)
+	}
+	if _, err := os.Stat(name); err != nil {
+		return "", fmt.Errorf("cannot open %s: %w", name, errors.Unwrap(err))
+	}
+	return filepath.Abs(name)
 }

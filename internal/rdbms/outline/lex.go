@@ -95,6 +95,17 @@ type Statement struct {
 
 // Parse reads one statement.
 func Parse(text string, flavor Flavor) (*Statement, error) {
+	s, err := parse(lexer{rest: text, flavor: flavor, backslashes: flavor == MySQL})
+	if err != nil && flavor == Postgres { // standard_conforming_strings may be off, which the server will judge
+		if s, other := parse(lexer{rest: text, flavor: flavor, backslashes: true}); other == nil {
+			return s, nil
+		}
+	}
+	return s, err
+}
+
+func parse(l lexer) (*Statement, error) {
+	text, flavor := l.rest, l.flavor
 	if strings.Contains(text, "\x00") {
 		return nil, errors.New("the query holds a NUL character")
 	}
@@ -104,10 +115,10 @@ func Parse(text string, flavor Flavor) (*Statement, error) {
 		inside, outer := open[len(open)-1], open[len(open)-2]
 		outer[len(outer)-1].inside, outer[len(outer)-1].closes, open = inside, at, open[:len(open)-1]
 	}
-	for l := (lexer{text, flavor}); l.skipSpace(); {
+	for l.skipSpace() {
 		at, current := len(text)-len(l.rest), &open[len(open)-1]
 		switch t := l.next(); {
-		case t.is(";") && len(open) == 1:
+		case t.is(";") && len(open) == 1 && (len(s.Text) < len(text) || !inBody(*current, flavor)):
 			s.Text = s.Text[:min(at, len(s.Text))]
 		case len(s.Text) < len(text):
 			return nil, errors.New("the query holds more than one statement")
@@ -139,6 +150,22 @@ func Parse(text string, flavor Flavor) (*Statement, error) {
 	return s, nil
 }
 
+// inBody reports whether a semicolon after ts is within the BEGIN and END of a trigger or a
+// routine. A server's blocks nest, and it refuses a second statement itself.
+func inBody(ts tokens, flavor Flavor) bool {
+	if flavor == SQLite && ts.at(len(ts)-1).is("end") && ts.at(len(ts)-2).is(";") {
+		return false
+	}
+	switch {
+	case ts.at(0).is("begin"):
+		return ts.at(1).is("not") && ts.at(2).is("atomic")
+	case ts.at(0).is("create"), ts.at(0).is("alter") && flavor == MySQL:
+		// What is created is named within a few words, even after a DEFINER.
+		return ts[:min(len(ts), 16)].has("trigger", "function", "procedure", "event") && ts.has("begin")
+	}
+	return false
+}
+
 // Begins reports whether the statement's first word is one of keywords.
 func (s *Statement) Begins(keywords ...string) bool { return s.tokens[0].is(keywords...) }
 
@@ -157,9 +184,25 @@ func (s *Statement) Writes() bool {
 	return writes(rest) || slices.ContainsFunc(ctes, func(c cte) bool { return writes(c.body.inside) })
 }
 
+// HasEffects reports whether the statement is of a kind that changes something. A query that
+// calls a function with effects cannot be told from any other.
+func (s *Statement) HasEffects() bool {
+	switch {
+	case s.Begins("explain"):
+		return s.Mentions("insert", "update", "delete", "merge") && s.flavor != SQLite
+	case s.Begins("pragma"):
+		return s.Mentions("=")
+	case s.IsQuery():
+		return s.Mentions("into")
+	}
+	return !s.Begins("show", "describe", "desc", "summarize", "pivot", "unpivot")
+}
+
 type lexer struct {
 	rest   string
 	flavor Flavor
+	// backslashes escape in every string.
+	backslashes bool
 }
 
 func (l *lexer) likePostgres() bool { return l.flavor == Postgres || l.flavor == DuckDB }
@@ -200,7 +243,7 @@ func (l *lexer) next() token {
 	c := l.rest[0]
 	switch {
 	case c == '\'', c == '"' && l.flavor == MySQL:
-		return token{kind: literal, text: l.quoted(c, l.flavor == MySQL)}
+		return token{kind: literal, text: l.quoted(c, l.backslashes)}
 	case c == '"', c == '`' && !l.likePostgres():
 		return token{kind: quotedName, text: l.quoted(c, false)}
 	case c == '[' && (l.flavor == SQLite || l.flavor == Standard):
@@ -258,7 +301,7 @@ type Part struct {
 // taken whole, as the name of a table.
 func ParseName(text string) Name {
 	var ts tokens
-	for l := (lexer{text, Standard}); l.rest != ""; { // space and comments become symbols
+	for l := (lexer{rest: text}); l.rest != ""; { // space and comments become symbols
 		ts = append(ts, l.next())
 	}
 	if name, rest := ts.name(); len(name) > 0 && len(rest) == 0 {

@@ -63,6 +63,17 @@ func (s *Statement) WithoutRows() string {
 	return text.String() + s.Text[from:]
 }
 
+// LimitedToNothing returns the query with LIMIT 0 in the place of any limit of its own.
+func (s *Statement) LimitedToNothing() string {
+	switch limit := s.tokens.index("limit"); {
+	case limit >= 0:
+		return s.Text[:s.tokens[limit].opens] + "LIMIT 0"
+	case s.Mentions("values"): // which takes no LIMIT
+		return "SELECT * FROM (" + s.Text + "\n) LIMIT 0"
+	}
+	return s.Text + "\nLIMIT 0"
+}
+
 // fold returns an identifier as the database takes it.
 func (f Flavor) fold(p Part) string {
 	if f != Postgres || p.Quoted {
