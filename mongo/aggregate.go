@@ -42,7 +42,7 @@ func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablef
 	if err != nil {
 		return nil, err
 	}
-	noteRead(ctx, place{database: c.Database().Name()}) // a pipeline can look up any collection
+	c.noteRead(ctx, true)
 	run := func(stages bson.A) producer {
 		return c.client.producer(func(ctx context.Context) (*mongo.Cursor, error) { return c.Aggregate(ctx, stages) }, serverFirstBatch, batchBytes)
 	}

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 
-	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -26,7 +23,7 @@ func (p *pool) format() *tablefunc.Format {
 		Spec: tablefunc.Spec{
 			Name: "mongo",
 			Doc: "Writes each row as a document. The target is a connection string, or 'mongodb://' alone for $" + uriVariable + " or connection. " +
-				"A JSON column is read as Extended JSON, and a lone column named $ is the whole document.",
+				"A JSON column is read as Extended JSON, and a lone column named $ is the whole document, as JSON, a STRUCT or a BLOB of BSON.",
 			Named: slices.Concat([]tablefunc.Param{
 				{Name: "collection", Type: tablefunc.Varchar, Doc: "The collection, which its first document makes if it is missing. Required."},
 				{Name: "write_mode", Type: tablefunc.Enum{insertMode, replaceMode, updateMode}, Default: insertMode,
@@ -35,6 +32,7 @@ func (p *pool) format() *tablefunc.Format {
 				{Name: "ordered", Type: tablefunc.Boolean, Default: "true",
 					Doc: "False lets the server insert the documents of a request in any order, and go on past one that it refuses. Give it for a sharded collection."},
 				{Name: "object_ids", Type: names, Doc: "Paths of text that is written as ObjectId, such as ['_id', 'items.product']."},
+				{Name: "dry_run", Type: tablefunc.Boolean, Default: "false", Doc: "Checks the documents and the right to write them, and writes none."},
 				databaseParam, connectionParam,
 			}, loginParams),
 			Examples: []string{
@@ -90,38 +88,11 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 		}
 		s := &sink{ctx: ctx, client: c, target: c.Database(database).Collection(options.String("collection")), layout: layout, mode: mode, keys: keys, ordered: ordered}
 		s.wait = func() error { return nil }
-		if isRead(ctx, place{database, s.target.Name()}) {
+		if s.dry = options.Bool("dry_run"); s.dry {
+			err = s.checkAccess(ctx)
+		} else if isRead(ctx, place{c, database, s.target.Name()}) {
 			s.spool, err = os.CreateTemp("", "gadwall-*.bson")
 		}
 		return s, err
 	}}, nil
-}
-
-// A place is a collection, or with none named, all of a database.
-type place struct{ database, collection string }
-
-// noteRead records that the statement reads a place.
-func noteRead(ctx context.Context, p place) { tablefunc.Shared(ctx).Store(p, true) }
-
-func isRead(ctx context.Context, p place) bool {
-	_, itself := tablefunc.Shared(ctx).Load(p)
-	_, all := tablefunc.Shared(ctx).Load(place{database: p.database})
-	return itself || all
-}
-
-func checkUpsert(layout *rowLayout, mode string, keys []string) error {
-	if len(keys) == 0 {
-		return errors.New("key is empty")
-	}
-	names := layout.names()
-	for _, key := range keys {
-		first, _, _ := strings.Cut(key, ".")
-		if !isPlainKey(first) || !layout.whole && !slices.Contains(names, first) {
-			return fmt.Errorf("the key %q is not a column, or a path into one%s", key, near.Hint(key, names))
-		}
-	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !isPlainKey(name) }); mode == updateMode && !layout.whole && i >= 0 {
-		return fmt.Errorf("update would take the column name %q as a path or an operator: rename it, or use replace", names[i])
-	}
-	return nil
 }

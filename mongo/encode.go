@@ -98,11 +98,15 @@ func (l *rowLayout) encode(batch *tablefunc.Batch) ([]bson.Raw, error) {
 func (l *rowLayout) appendRow(dst []byte, fields []encoder, row int) (_ []byte, err error) {
 	if l.whole {
 		kind := bson.TypeNull
-		if !fields[0].values.IsNull(row) {
+		switch values := fields[0].values; {
+		case values.IsNull(row):
+		case values.Type() == tablefunc.Blob:
+			return appendRaw(dst, values, row)
+		default:
 			dst, kind, err = fields[0].value(dst, row)
 		}
 		if err == nil && kind != bson.TypeEmbeddedDocument {
-			err = fmt.Errorf("the column $ must hold documents as JSON or STRUCT, not a value of the type %s", kindNames[kind])
+			err = fmt.Errorf("the column $ must hold documents as JSON, STRUCT or BLOB, not a value of the type %s", kindNames[kind])
 		}
 		return dst, err
 	}
@@ -116,6 +120,19 @@ func (l *rowLayout) appendRow(dst []byte, fields []encoder, row int) (_ []byte, 
 		}
 	}
 	return bsoncore.AppendDocumentEnd(dst, start)
+}
+
+func appendRaw(dst []byte, values *tablefunc.Values, row int) ([]byte, error) {
+	start := len(dst)
+	dst = values.AppendText(dst, row)
+	err := errCorrupt
+	if doc := dst[start:]; valueSize(bson.TypeEmbeddedDocument, doc) == len(doc) {
+		err = document(doc).check(0, false)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the BLOB in the column $ must be one BSON document, as columns = {'$': 'BLOB'} reads it: %w", err)
+	}
+	return dst, nil
 }
 
 // An encoder appends the values of one vector as BSON.

@@ -125,9 +125,7 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 		return nil, err
 	}
 	f.sort, f.limit = sort, limit
-	if noteRead(ctx, place{f.Database().Name(), f.Name()}); !f.indexedByID { // a view reads others
-		noteRead(ctx, place{database: f.Database().Name()})
-	}
+	f.noteRead(ctx, !f.indexedByID)
 	sampled := f
 	if !s.needsSample() { // a glance still tells whether a projection pays
 		sampled, size = find{collection: f.collection, limit: 10}, sampleSize{10, 1 << 20}

@@ -15,9 +15,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
+
+const codeInvalidID = 53
 
 // A sink sends one request at a time, in row order, while the next is being encoded.
 type sink struct {
@@ -32,6 +35,8 @@ type sink struct {
 	// spool holds the documents back while the statement is reading the same
 	// collection, whose cursor would otherwise meet them.
 	spool *os.File
+	// dry says that documents are only checked.
+	dry bool
 
 	// wait returns the outcome of the latest request, once it has one.
 	wait             func() error
@@ -43,6 +48,12 @@ type sink struct {
 
 func (s *sink) Prepare(_ context.Context, rows *tablefunc.Batch) (func() error, error) {
 	docs, err := s.layout.encode(rows)
+	for i, doc := range docs {
+		if refusal := s.check(doc); refusal != nil {
+			docs, err = docs[:i], refusal
+			break
+		}
+	}
 	return func() error {
 		if s.encoded += int64(len(docs)); err != nil {
 			// The server may yet refuse an earlier row.
@@ -60,9 +71,56 @@ func (s *sink) Prepare(_ context.Context, rows *tablefunc.Batch) (func() error, 
 	}, nil
 }
 
+// check refuses what the server is sure to refuse, or would take in another sense.
+func (s *sink) check(doc bson.Raw) error {
+	if s.dry {
+		if err := checkStorable(doc); err != nil {
+			return fmt.Errorf("%s: %w", describe(doc), err)
+		}
+	}
+	if s.mode == insertMode {
+		return nil
+	}
+	return s.checkKeys(doc)
+}
+
+func checkStorable(doc bson.Raw) error {
+	const storedDepth = 180
+	switch id := doc.Lookup("_id"); id.Type {
+	case bson.TypeArray, bson.TypeRegex, bson.TypeUndefined:
+		return fmt.Errorf("MongoDB takes no %s as _id", kindNames[id.Type])
+	case bson.TypeEmbeddedDocument:
+		if first, err := id.Document().IndexErr(0); err == nil && strings.HasPrefix(first.Key(), "$") && first.Key() != "$ref" {
+			return errors.New("MongoDB takes no key with $ in an _id")
+		}
+	}
+	if errors.Is(document(doc).check(maxDepth-storedDepth+1, false), errTooDeep) {
+		return fmt.Errorf("MongoDB stores at most %d levels", storedDepth)
+	}
+	return nil
+}
+
+// checkAccess sends a request that fails for want of a right or of a collection, as a
+// real one would, or else for its _id, which no server takes.
+func (s *sink) checkAccess(ctx context.Context) error {
+	impossible := op("_id", bson.A{})
+	var err error
+	if s.mode == insertMode {
+		_, err = s.target.InsertOne(ctx, impossible)
+	} else {
+		update := bson.M{"q": op("_id", 0), "u": impossible, "upsert": true}
+		explained := bson.D{{Key: "update", Value: s.target.Name()}, {Key: "updates", Value: bson.A{update}}}
+		err = s.target.Database().RunCommand(ctx, append(op("explain", explained), op("verbosity", "queryPlanner")...)).Err()
+	}
+	if hasCode(err, codeInvalidID) {
+		return nil
+	}
+	return s.client.explain(err)
+}
+
 // start begins a request, which is sent once the one before it has succeeded.
 func (s *sink) start(docs []bson.Raw) error {
-	if len(docs) == 0 {
+	if len(docs) == 0 || s.dry {
 		return nil
 	}
 	write, previous := s.upsert, s.wait
@@ -100,65 +158,32 @@ func (s *sink) insert(docs []bson.Raw, previous func() error) error {
 	request[len(docs)-1] = gate{docs[len(docs)-1], previous}
 	ctx, cancel := withGrace(s.ctx)
 	defer cancel()
-	_, err := s.target.Clone(withoutIDs()).InsertMany(ctx, request, options.InsertMany().SetOrdered(s.ordered))
+	settings := options.InsertMany().SetOrdered(s.ordered)
+	err := xoptions.SetInternalInsertManyOptions(settings, commandFields, keepingTimestamps(docs))
+	if err == nil {
+		_, err = s.target.Clone(withoutIDs()).InsertMany(ctx, request, settings)
+	}
 	if err := previous(); err != nil {
 		return err
 	}
 	return s.account(len(docs), err)
 }
 
-func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
-	if err := previous(); err != nil {
-		return err
-	}
-	models := make([]mongo.WriteModel, len(docs))
-	for i, doc := range docs {
-		var filter bson.D
-		for _, key := range s.keys {
-			v := doc.Lookup(strings.Split(key, ".")...)
-			if v.IsZero() || v.Type == bson.TypeNull { // would match any document that lacks the field
-				return fmt.Errorf("the key %q is NULL in %s", key, describe(doc))
-			}
-			filter = append(filter, bson.E{Key: key, Value: op("$eq", v)}) // $eq keeps a value from being an operator
-		}
-		if s.mode == replaceMode {
-			models[i] = mongo.NewReplaceOneModel().SetFilter(filter).SetReplacement(doc).SetUpsert(true)
-		} else {
-			models[i] = mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(op("$set", doc)).SetUpsert(true)
-		}
-	}
-	for _, key := range s.keys {
-		if err := s.refuseHexTwins(docs, key); err != nil {
-			return err
-		}
-	}
-	ctx, cancel := withGrace(s.ctx)
-	defer cancel()
-	_, err := s.target.BulkWrite(ctx, models)
-	return s.account(len(models), err)
-}
+// commandFields is the driver's option for fields of a command that it does not know.
+const commandFields = "addCommandFields"
 
-// refuseHexTwins fails if a key is the text of an ObjectId that the collection has.
-// It would match nothing, and so add a second document that looks like the first.
-func (s *sink) refuseHexTwins(docs []bson.Raw, key string) error {
-	var ids []bson.ObjectID
+// keepingTimestamps returns the field, if docs need it, without which a server stores
+// the time of day in place of Timestamp(0, 0). A server that is too old refuses it.
+func keepingTimestamps(docs []bson.Raw) bson.D {
 	for _, doc := range docs {
-		text, _ := doc.Lookup(strings.Split(key, ".")...).StringValueOK()
-		if id, err := bson.ObjectIDFromHex(text); err == nil {
-			ids = append(ids, id)
+		for elements := body(doc); len(elements) > 0; {
+			var v value
+			if _, v, elements, _ = cutElement(elements); v.kind == bson.TypeTimestamp && v.int64() == 0 {
+				return op("bypassEmptyTsReplacement", true)
+			}
 		}
 	}
-	if ids == nil {
-		return nil
-	}
-	switch err := s.target.FindOne(s.ctx, op(key, op("$in", ids))).Err(); {
-	case err == nil:
-		return fmt.Errorf("the key %q is text here, but an ObjectId in the collection: add it to object_ids", key)
-	case errors.Is(err, mongo.ErrNoDocuments), hasCode(err, codeUnauthorized):
-		return nil
-	default:
-		return s.client.explain(err)
-	}
+	return nil
 }
 
 // account counts what a request wrote: if ordered, all before its first failure, and
@@ -232,7 +257,7 @@ func (s *sink) sendSpool() error {
 // Close reports what a statement that failed elsewhere has left behind.
 func (s *sink) Close() error {
 	switch err := s.wait(); {
-	case s.reported:
+	case s.reported, s.dry:
 	case err == nil || errors.Is(err, context.Canceled):
 		tablefunc.Warn(s.ctx, "the statement did not finish; %s", s.outcome())
 	default:
