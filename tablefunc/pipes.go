@@ -39,7 +39,8 @@ func (c *conn) pipesOf(s intent.Statement, args []driver.NamedValue) (pipes []pi
 		if _, ours := c.connector.db.tables.Load(path.Reader); ours || !capi.CallerOf(c.inside.Handle).ExternalAccess {
 			continue
 		}
-		if names := c.evaluate(s, path, args); slices.ContainsFunc(names, isPipe) {
+		names := c.evaluate(s, path, args)
+		if slices.ContainsFunc(names, isPipe) || path.Reader == "query" && len(names) == 1 && len(c.pipesOf(intent.Split(names[0])[0], nil)) > 0 {
 			pipes = append(pipes, pipeInput{path, names})
 		}
 	}
@@ -81,8 +82,8 @@ func (c *conn) takePipes(ctx context.Context, r *request, m *memory) (cleanUp fu
 	switch {
 	case len(pipes) == 0:
 		return cleanUp, nil
-	case r.Prepares != "" || kind != "" && kind != "table":
-		return cleanUp, fmt.Errorf("%s is a pipe, which can be read only once: keep its rows with CREATE TABLE ... AS", pipes[0].SQL)
+	case r.Prepares != "" || kind != "" && kind != "table" || slices.ContainsFunc(pipes, func(p pipeInput) bool { return p.Reader == "query" }):
+		return cleanUp, fmt.Errorf("%s reads a pipe, which gives its rows only once: keep them first with CREATE TABLE ... AS", pipes[0].SQL)
 	case len(pipes) == 1 && len(pipes[0].names) == 1 && len(r.args) == 0 && r.Runs() && streamers.MatchString(pipes[0].Reader) &&
 		!pivots(r.Statement) && !r.Mentions("recursive", "union_by_name") && canOpen(pipes[0].names[0]):
 		// DuckDB puts off binding a statement that has a parameter here.

@@ -5,6 +5,7 @@ package intent
 import (
 	"cmp"
 	"database/sql/driver"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -159,7 +160,7 @@ func (s Statement) Inputs() (paths []Path) {
 			}
 		case asTable && s.body.At(0).Is("copy") && i == s.body.Index("from")+1 && i > 2:
 			paths = append(paths, s.path(operand(s.body.From(i)), "copy"))
-		case asTable && t.Kind == sqllex.String && !s.body.At(i-2).Is("distinct"):
+		case asTable && t.Kind == sqllex.String && path.Ext(name) != "" && !s.body.At(i-2).Is("distinct"):
 			paths = append(paths, s.path(s.body[i:i+1], ""))
 		}
 	}
