@@ -128,8 +128,9 @@ func loadFunctions(ctx context.Context, conn *sql.Conn) (functions []sqlFunction
 	// The first parameter of a table function is positional, if it has any named ones.
 	rows, _ := texts(ctx, conn, `
 		SELECT DISTINCT function_name, function_type LIKE 'table%',
-			if(function_type = 'table', array_to_string(parameters[2:], ' '), '')
-		FROM duckdb_functions() WHERE function_type <> 'pragma' AND regexp_full_match(function_name, '[a-z]\w*')`)
+			if(function_type = 'table', array_to_string(list_filter(parameters[2:], lambda p: p <> 'gadwall_internal'), ' '), '')
+		FROM duckdb_functions() WHERE function_type <> 'pragma' AND regexp_full_match(function_name, '[a-z]\w*')
+			AND function_name <> 'gadwall_secret'`)
 	for _, row := range rows {
 		functions = append(functions, sqlFunction{row[0], row[1] == "true", strings.Fields(row[2])})
 	}
@@ -144,6 +145,8 @@ type relation struct {
 	// home is the user's search path, and create makes a temporary view again.
 	home, create string
 	isView       bool
+	// readsPipe marks a view that cannot be bound without taking its rows from the user.
+	readsPipe bool
 }
 
 func (r relation) qualified() string {
@@ -163,10 +166,10 @@ func (c *catalog) relations() []relation {
 		c.relationList = start(c, func() (found []relation) {
 			rows, _ := texts(c.ctx, c.db.conn, `
 				SELECT database_name, schema_name, name, path = name, current_setting('search_path'),
-					if(database_name = 'temp' AND kind = 'view', sql, ''), kind = 'view'
+					if(database_name = 'temp' AND kind = 'view', sql, ''), kind = 'view', if(kind = 'view', sql, '')
 				FROM (`+relations+`)`)
 			for _, row := range rows {
-				found = append(found, relation{row[0], row[1], row[2], row[3] == "true", row[4], row[5], row[6] == "true"})
+				found = append(found, relation{row[0], row[1], row[2], row[3] == "true", row[4], row[5], row[6] == "true", namesPipe(row[7])})
 			}
 			return found
 		})
@@ -181,10 +184,13 @@ func (c *catalog) columns(s source) []tablefunc.Column {
 		known := c.relations()
 		last := len(s.path) - 1
 		i := slices.IndexFunc(known, func(r relation) bool { return strings.EqualFold(r.name, s.path[last]) && r.within(s.path[:last]) })
-		if i < 0 {
+		// A view may read a pipe through another.
+		if i < 0 || known[i].isView && slices.ContainsFunc(known, func(r relation) bool { return r.readsPipe }) {
 			return nil
 		}
 		r, s.sql = known[i], known[i].qualified()
+	} else if namesPipe("FROM " + s.sql) {
+		return nil
 	}
 	if c.columnLists[s.sql] == nil {
 		if r.isView {
@@ -201,9 +207,10 @@ func (c *catalog) columns(s source) []tablefunc.Column {
 
 // describe binds a source and reads no row of it.
 func describe(ctx context.Context, conn *sql.Conn, source string) (columns []tablefunc.Column) {
-	_ = tablefunc.Stream(ctx, conn, "FROM "+source+" LIMIT 0", func(r *tablefunc.Result) error {
-		columns = r.Columns
-		return nil
-	})
+	rows, _ := texts(ctx, conn, "DESCRIBE FROM "+source)
+	for _, row := range rows {
+		kind, _ := tablefunc.ParseType(row[1]) // it serves only to offer a struct's fields
+		columns = append(columns, tablefunc.Column{Name: row[0], Type: kind})
+	}
 	return columns
 }

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -10,6 +11,7 @@ func TestCompletion(t *testing.T) {
 	u := newUser(t)
 	u.write("data/it's here.csv", "price,quantity\n1,2\n")
 	u.write("data/.hidden", "")
+	noError(t, syscall.Mkfifo(u.home+"/pipe.csv", 0o600)) // to open it would wait for ever
 	t.Chdir(u.home)
 	db := must(openDatabase(t.Context(), "", false, nil))(t)
 	defer func() { noError(t, db.close()) }()
@@ -36,20 +38,22 @@ func TestCompletion(t *testing.T) {
 		"FROM read_parq|":                   "read_parquet(",
 		"SELECT | FROM orders; FROM recent": `"group"|id|ship|"Total Due"`,
 		`FROM orders SELECT "tot|`:          `"Total Due"`,
-		"SELECT p.| FROM orders o JOIN crm.people AS p": "id|name",
-		"SELECT o.ship.geo.l| FROM orders o":            "lat|lon",
-		"SELECT ship.c| FROM orders":                    "city",
-		"SELECT id.| FROM orders":                       "",
-		"FROM order_ids, recent, scratch WHERE |":       "order_id|recent_id|uncommitted",
-		"UPDATE orders SET s|":                          "ship",
-		"INSERT INTO orders (i|":                        "id",
-		"SELECT q| FROM 'data/*.csv'":                   "quantity",
-		"SELECT c.| FROM read_csv('data/*', skip:=0) c": "price|quantity",
-		"FROM mongo_query('a', '{(', port = 1, p|":      "partitions = |password = ",
-		"FROM mongo_query('a', '{}', on_mismatch = '|":  "'drop'|'error'|'null'",
-		"FROM read_csv('x', all_v|":                     "all_varchar = ",
-		"COPY orders TO 'x' (FORMAT mon|":               "mongo",
-		"COPY orders TO 'x' (FORMAT mongo, coll|":       "collection ",
+		"SELECT p.| FROM orders o JOIN crm.people AS p":  "id|name",
+		"SELECT o.ship.geo.l| FROM orders o":             "lat|lon",
+		"SELECT ship.c| FROM orders":                     "city",
+		"SELECT id.| FROM orders":                        "",
+		"FROM order_ids, recent, scratch WHERE |":        "order_id|recent_id|uncommitted",
+		"UPDATE orders SET s|":                           "ship",
+		"INSERT INTO orders (i|":                         "id",
+		"SELECT zz| FROM 'pipe.csv'":                     "",
+		"SELECT zz| FROM read_csv(['data/*', 'pipe.*'])": "",
+		"SELECT q| FROM 'data/*.csv'":                    "quantity",
+		"SELECT c.| FROM read_csv('data/*', skip:=0) c":  "price|quantity",
+		"FROM mongo_query('a', '{(', port = 1, p|":       "partitions = |password = ",
+		"FROM mongo_query('a', '{}', on_mismatch = '|":   "'drop'|'error'|'null'",
+		"FROM read_csv('x', all_v|":                      "all_varchar = ",
+		"COPY orders TO 'x' (FORMAT mon|":                "mongo",
+		"COPY orders TO 'x' (FORMAT mongo, coll|":        "collection ",
 		"FROM 'd|":          "'data/",
 		"FROM 'data/|":      "'data/it''s here.csv'",
 		"FROM 'data/it''|'": "'data/it''s here.csv",
@@ -66,7 +70,7 @@ func TestCompletion(t *testing.T) {
 		for _, c := range completeAt(db.catalog, before, after).candidates {
 			got = append(got, c.text)
 		}
-		if strings.Join(got, "|") != want {
+		if strings.Join(got, "|") != want || db.catalog.behind {
 			t.Errorf("%s: got %q, want %q", input, strings.Join(got, "|"), want)
 		}
 	}

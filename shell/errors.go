@@ -114,6 +114,6 @@ func printError(w io.Writer, err error) {
 	if err.Error() == "" {
 		return
 	}
-	label, rest, _ := strings.Cut(printableMessage(strings.TrimSpace(labelled(err))), "Error:")
+	label, rest, _ := strings.Cut(printableMessage(strings.TrimSpace(redact.Known(labelled(err), nil))), "Error:")
 	fmt.Fprintln(w, paletteFor(w).paint(red, label+"Error:")+rest)
 }

@@ -84,6 +84,9 @@ func runExport(c *cli.Context) error {
 			rows = "1 row"
 		}
 		fmt.Fprintf(line, "Wrote %s to %s\n", rows, printable(file.Path))
+		if isTerminal(c.App.Writer) { // elsewhere the statement must run, and SQL has no escapes for names
+			file.Import = printable(file.Import)
+		}
 		if _, err := fmt.Fprintln(c.App.Writer, file.Import); err != nil {
 			return err
 		}

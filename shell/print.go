@@ -115,14 +115,19 @@ func convertBatch(r *tablefunc.Result, batch *tablefunc.Batch, convert converter
 }
 
 // streamRows calls add for each row, and writes what it adds to out batch by batch.
-// What out holds already is dropped if the statement fails before its first row.
+// The first batch waits for the second, so that whoever has read a short result knows that
+// its statement is over. What out holds is dropped if the statement fails.
 func streamRows(out *output, r *tablefunc.Result, convert converter, add func(columns []textColumn, row int)) error {
+	batches := 0
 	err := eachBatch(r, convert, func(columns []textColumn, rows int) error {
 		for row := range rows {
 			add(columns, row)
 			if err := out.flushIfFull(); err != nil {
 				return err
 			}
+		}
+		if batches++; batches == 1 {
+			return nil
 		}
 		return out.flush()
 	})

@@ -91,7 +91,11 @@ func withCommas(n int64) string {
 func (l *progressLine) clear() { _, _ = l.writeAbove(io.Discard, nil) }
 
 // Write prints whole lines on standard error, in place of the line.
-func (l *progressLine) Write(lines []byte) (int, error) { return l.writeAbove(l.stderr, lines) }
+// They may quote a server or a file, so nothing in them steers the terminal.
+func (l *progressLine) Write(lines []byte) (int, error) {
+	_, err := l.writeAbove(l.stderr, []byte(printableLines(string(lines))))
+	return len(lines), err
+}
 
 // writeAbove writes whole lines to a stream that may share the line's terminal.
 func (l *progressLine) writeAbove(w io.Writer, lines []byte) (int, error) {

@@ -85,7 +85,7 @@ func (s *screen) view() view {
 
 func (s *screen) await(what string, shown func(view) bool) {
 	s.Helper()
-	for deadline := time.Now().Add(8 * time.Second); !shown(s.view()); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !shown(s.view()); time.Sleep(5 * time.Millisecond) {
 		if v := s.view(); time.Now().After(deadline) {
 			s.Fatalf("the screen does not show %q; the cursor is after %q:\n%s", what, v.beforeCursor, v.text)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -39,6 +40,8 @@ type session struct {
 	failed bool
 	// depth counts the scripts that are being read, one within another.
 	depth int
+	// scriptPipe is the pipe that the running script comes from, if it does.
+	scriptPipe fs.FileInfo
 }
 
 func newSession(app *cli.App, settings map[string]string, verbose bool) *session {
@@ -62,7 +65,13 @@ func newSession(app *cli.App, settings map[string]string, verbose bool) *session
 func (s *session) open(ctx context.Context, path string, readOnly bool) error {
 	db, err := openDatabase(ctx, path, readOnly, s.settings)
 	if err != nil { // the path may be a server's URL, given as psql and mongosh take one
-		return redact.Error(err, redact.Known(err.Error(), s.secrets.Secrets(path)))
+		secrets := s.secrets.Secrets(path)
+		for name, value := range s.settings {
+			if redact.IsSecret(name) {
+				secrets = append(secrets, value)
+			}
+		}
+		return redact.Error(err, redact.Known(err.Error(), secrets))
 	}
 	if s.database = db; s.progress.shown() {
 		// With lock_configuration this fails, and the line goes without its percentage.
@@ -118,6 +127,10 @@ func (s *session) runFile(ctx context.Context, path string) error {
 
 // runScript runs each statement as soon as it has been read.
 func (s *session) runScript(ctx context.Context, name string, script io.Reader) error {
+	if pipe := pipeOf(script); pipe != nil {
+		defer func(outer fs.FileInfo) { s.scriptPipe = outer }(s.scriptPipe)
+		s.scriptPipe = pipe
+	}
 	script = transform.NewReader(script, unicode.BOMOverride(transform.Nop))
 	var split splitter
 	for piece := make([]byte, 64<<10); ; {
@@ -206,6 +219,9 @@ func (s *session) endOnce(err error) error {
 
 // query runs one SQL statement and prints its result.
 func (s *session) query(ctx context.Context, query string) error {
+	if err := s.checkInput(query); err != nil {
+		return err
+	}
 	ctx = tablefunc.WithObserver(ctx, s.progress.observe("", s.verbose))
 	defer s.progress.clear()
 	err := tablefunc.Stream(ctx, s.conn, query, func(r *tablefunc.Result) error {
