@@ -245,19 +245,23 @@ func (v *Values) UUID(row int) (id [16]byte) {
 // Time returns a value of any date or time type, or false if it is infinite. The
 // TIME types fall on 1 January 1970. All but TIMETZ are in UTC.
 func (v *Values) Time(row int) (t time.Time, finite bool) {
-	v.check(row, Date <= v.basic && v.basic <= TimestampTZ)
+	basic := v.basic
+	if basic == 0 && v.typ == TimestampTZNS {
+		basic = TimestampNS
+	}
+	v.check(row, Date <= basic && basic <= TimestampTZ)
 	ticks := v.signed(row)
 	if infinity := int64(math.MaxInt64) >> (64 - 8*v.size); ticks == infinity || ticks == -infinity {
 		return time.Time{}, false
 	}
-	switch v.basic {
+	switch basic {
 	case Date:
 		return time.Unix(ticks*secondsPerDay, 0).UTC(), true
 	case TimeTZ:
 		offset := maxOffset - ticks&(1<<24-1)
 		return time.UnixMicro(ticks>>24 - offset*1e6).In(time.FixedZone("", int(offset))), true
 	}
-	perSecond := ticksPerSecond(v.basic)
+	perSecond := ticksPerSecond(basic)
 	return time.Unix(ticks/perSecond, ticks%perSecond*(1e9/perSecond)).UTC(), true
 }
 

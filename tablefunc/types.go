@@ -87,7 +87,8 @@ type Array struct {
 // Other names a type, such as UNION, that can be read only through [Values.Cast].
 type Other string
 
-// TimestampTZNS is an instant with nanoseconds, and the one Other that can be written.
+// TimestampTZNS is an instant with nanoseconds, and the one Other that can be written,
+// or read by [Values.Time].
 const TimestampTZNS Other = "TIMESTAMPTZ_NS"
 
 func (Basic) isType()   {}

@@ -57,6 +57,9 @@ func (e *entryReader) head() (head []byte, err error) {
 	}
 }
 
+// lineOf returns the line on which a row of the head starts.
+func (e *entryReader) lineOf(row headRow) int64 { return e.line + countLineBreaks(e.ahead[:row.start]) }
+
 func (e *entryReader) discard(size int) {
 	e.line += countLineBreaks(e.ahead[:size])
 	e.ahead = e.ahead[size:]

@@ -180,7 +180,7 @@ func (c *column) parseAddax(keys iter.Seq2[string, string]) (err error) {
 	if c.Type = addaxTypes[strings.ToLower(typeName)]; c.Type == nil {
 		c.Type, err = parseType(typeName)
 	} else if c.Type == tablefunc.Timestamp && c.patterns != nil {
-		c.Type = typeOfPatterns(c.patterns)
+		c.Type = formOfPatterns(c.patterns).sqlType()
 	}
 	return err
 }
@@ -210,6 +210,9 @@ func (d *declaration) headings() (names []string) {
 	}
 	return names
 }
+
+// followsAddax reports whether fields are taken just as they are written.
+func (d *declaration) followsAddax() bool { return d.form == addaxColumns || d.form == starColumns }
 
 // needsNames reports whether a column can be found only by its name.
 func (d *declaration) needsNames() bool { return d.form == addaxColumns && d.headings() != nil }

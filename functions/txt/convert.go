@@ -2,7 +2,6 @@ package txt
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -23,25 +22,33 @@ type conversion struct {
 	// printedDoubles says that a program printed the values from DOUBLEs, so that 17
 	// digits need no proof.
 	printedDoubles bool
+	// isVersion, if set, tells the values that only look like numbers.
+	isVersion func([]byte) bool
 	// patterns are tried first, then ISO 8601 if there are none or alsoISO is set, and
 	// then fallback.
 	patterns, fallback []*datepattern.Pattern
 	alsoISO            bool
+	// zone is the session's, or nil if Go does not know it.
+	zone *time.Location
+	// instants says that a type without a zone holds instants, in UTC.
+	instants bool
 }
 
 // A setter stores the text of a field, or says why it cannot. It serves one thread.
 type setter func(v *tablefunc.Vector, row int, text []byte) error
 
 var (
-	errEmpty      = errors.New("it is empty")
-	errNotNumber  = errors.New("not a number")
-	errCode       = errors.New("its leading zero or plus would be lost")
-	errFraction   = errors.New("not a whole number")
-	errDigitsLost = errors.New("digits would be lost")
-	errZone       = errors.New("its time zone would be lost")
-	errNoZone     = errors.New("it has no time zone, as the first rows do")
-	errDateLost   = errors.New("its date would be lost")
-	errBoolean    = errors.New("not true or false")
+	errEmpty       = errors.New("it is empty")
+	errNotNumber   = errors.New("not a number")
+	errCode        = errors.New("its leading zero or plus would be lost")
+	errVersion     = errors.New("it looks like a version, whose last zero would be lost")
+	errFraction    = errors.New("not a whole number")
+	errDigitsLost  = errors.New("digits would be lost")
+	errZone        = errors.New("its time zone would be lost")
+	errNoZone      = errors.New("it has no time zone, as the first rows do")
+	errUnknownZone = errors.New("it has no offset, and the session's zone is unknown here: read it as TIMESTAMP, and cast that")
+	errDateLost    = errors.New("its date would be lost")
+	errBoolean     = errors.New("not true or false")
 )
 
 func (c *column) newSetter() setter {
@@ -69,6 +76,14 @@ func (c *column) newSetter() setter {
 			return set(v, row, text)
 		}
 	}
+	// Only a declared type, or fractions, tell 123 456 from a telephone number.
+	var closed [64]byte
+	gaps := noGap
+	if c.inferred && (c.Type == tablefunc.BigInt || c.Type == tablefunc.HugeInt) {
+		gaps = typesetGap
+	} else if isNumeric(c.Type) {
+		gaps = spaceGap
+	}
 	return func(v *tablefunc.Vector, row int, text []byte) error {
 		if !isEnum {
 			text = trimBlanks(text)
@@ -76,7 +91,13 @@ func (c *column) newSetter() setter {
 		if len(text) == 0 {
 			return nil
 		}
-		return set(v, row, text)
+		err := set(v, row, text)
+		if err != nil {
+			if text, kind := closeGaps(closed[:], text); kind != noGap && kind <= gaps {
+				return set(v, row, text)
+			}
+		}
+		return err
 	}
 }
 
@@ -90,7 +111,10 @@ func setBooleanWord(v *tablefunc.Vector, row int, text []byte) error {
 func (c *column) newNumberSetter() setter {
 	var buffer, digits [64]byte
 	integer, double := c.Type == tablefunc.BigInt || c.Type == tablefunc.HugeInt, c.Type == tablefunc.Double
-	set := func(v *tablefunc.Vector, row int, text []byte) error {
+	return func(v *tablefunc.Vector, row int, text []byte) error {
+		if c.isVersion != nil && c.isVersion(text) {
+			return errVersion
+		}
 		text, ok := c.notation.plain(buffer[:], text)
 		if !ok {
 			return errNotNumber
@@ -115,20 +139,6 @@ func (c *column) newNumberSetter() setter {
 			}
 		}
 		return v.SetText(row, text)
-	}
-	if c.inferred || c.strict {
-		return set
-	}
-	// Only a declared type tells 123 456 from a telephone number.
-	marks := cmp.Or(c.notation, decimalPoint)
-	return func(v *tablefunc.Vector, row int, text []byte) error {
-		err := set(v, row, text)
-		if err != nil && bytes.IndexByte(text, marks.group) < 0 {
-			if plain, ok := marks.plain(nil, marks.closeGaps(text)); ok {
-				return v.SetText(row, plain)
-			}
-		}
-		return err
 	}
 }
 
@@ -159,24 +169,43 @@ func shortNumber(text []byte) (digits int64, scale int, ok bool) {
 }
 
 func (c *column) newTimeSetter() setter {
-	zoned, timeOfDay := c.Type == tablefunc.TimestampTZ || c.Type == tablefunc.TimeTZ, isTimeOfDay(c.Type)
-	set := func(v *tablefunc.Vector, row int, t time.Time) error {
+	instants := c.instants || isInstant(c.Type)
+	zoned, timeOfDay := instants || c.Type == tablefunc.TimeTZ, isTimeOfDay(c.Type)
+	set := func(v *tablefunc.Vector, row int, t time.Time, hasZone bool) error {
 		switch {
 		case !zoned && t.Location() != time.UTC:
 			return errZone
 		case timeOfDay && (t.Year() != 1970 || t.YearDay() != 1):
 			return errDateLost
+		case c.instants:
+			t = t.UTC()
+		case instants && !hasZone && c.zone == nil:
+			return errUnknownZone
+		case instants && !hasZone && c.zone != time.UTC:
+			t = inZone(t, c.zone)
 		}
 		return v.SetTime(row, t)
 	}
+	// Outside UTC even Z matters.
+	checksZone := c.inferred && zoned || c.zone != time.UTC && (c.inferred || instants)
 	setISO := func(v *tablefunc.Vector, row int, text []byte) error {
-		if c.inferred && zoned && !hasZone(text) {
-			return errNoZone
+		if checksZone && hasZone(text) != zoned && !isInfinity(text) {
+			switch t, form := parseISO(text); {
+			case !zoned:
+				return errZone
+			case c.inferred:
+				return errNoZone
+			case form&withDate != 0:
+				return set(v, row, t, false)
+			}
 		}
 		err := v.SetText(row, text)
 		if err != nil {
+			if t, form := parseISO(text); form&withZone != 0 && !timeOfDay {
+				return set(v, row, t, true)
+			}
 			if t, match, _ := parseTime(c.fallback, text); match >= 0 {
-				return set(v, row, t)
+				return set(v, row, t, false)
 			}
 		}
 		return err
@@ -185,10 +214,10 @@ func (c *column) newTimeSetter() setter {
 		return setISO
 	}
 	return func(v *tablefunc.Vector, row int, text []byte) error {
-		t, _, err := parseTime(c.patterns, text)
+		t, match, err := parseTime(c.patterns, text)
 		switch {
 		case err == nil:
-			return set(v, row, t)
+			return set(v, row, t, c.patterns[match].HasZone())
 		case c.alsoISO && setISO(v, row, text) == nil:
 			return nil
 		}
@@ -220,7 +249,7 @@ func (c *column) valueFault(text []byte, err error) *fault {
 	}
 	f := &fault{reason: fmt.Sprintf("column %q of type %v cannot hold %s: %s", c.Name, c.Type, excerpt(text), reason)}
 	if c.inferred {
-		f.cure = "the type comes from the first rows, so give another in columns, or all_varchar = true"
+		f.mistyped, f.cure = true, "the type comes from the first rows, so give another in columns, or all_varchar = true"
 	}
 	return f
 }

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
 // A fault is what is wrong with a line.
@@ -12,6 +15,9 @@ type fault struct {
 	reason, cure string
 	// fatal says that the rows which follow cannot be told apart.
 	fatal bool
+	// misread says that the record may have been split by the wrong rules; mistyped, that
+	// a value lacks the type that was inferred.
+	misread, mistyped bool
 }
 
 const quoteCure = `give quote = '' if quotes are plain text here, or escape = '\' if they are written as \"`
@@ -105,12 +111,12 @@ func (c *cursor) lineNumber() int64 {
 func (c *cursor) check() *fault {
 	switch {
 	case c.ending == insideQuotes:
-		return &fault{reason: "a quote is not closed", cure: quoteCure, fatal: true}
+		return &fault{reason: "a quote is not closed", misread: true, fatal: true}
 	case !c.validUTF8 && !utf8.Valid(c.text()):
 		return c.plan.encodingFault(c.text())
 	case c.misquoted:
 		// Over several lines, a stray quote has probably swallowed rows.
-		return &fault{reason: "text follows a closing quote in " + excerpt(c.text()), cure: quoteCure, fatal: c.spansLines()}
+		return &fault{reason: "text follows a closing quote in " + excerpt(c.text()), misread: true, fatal: c.spansLines()}
 	case c.width > c.most && (!c.padded || c.width > maxFields || filledWidth(c.fields) > c.most):
 		return c.widthFault(c.most)
 	case c.width < c.least && c.plan.onError != nullOnError:
@@ -119,10 +125,7 @@ func (c *cursor) check() *fault {
 	return nil
 }
 
-func (c *cursor) spansLines() bool {
-	text := c.text()
-	return bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0
-}
+func (c *cursor) spansLines() bool { return hasLineBreak(c.text()) }
 
 // linesAreRows reports whether each line of the record would be a whole row if quotes
 // were plain text, as ditto and inch marks are.
@@ -135,11 +138,35 @@ func (c *cursor) linesAreRows() bool {
 	return c.width > 1
 }
 
-func (c *cursor) widthFault(expected int) *fault {
-	return &fault{
-		reason: fmt.Sprintf("%s has %s, not %d", excerpt(c.text()), plural(int64(c.width), "field"), expected),
-		cure:   fmt.Sprintf("check delimiter (%q) and skip", c.plan.delimiter),
+// needsQuotes reports whether the record shows that quotes are not plain text.
+func (c *cursor) needsQuotes() bool {
+	if c.spansLines() {
+		return !c.linesAreRows()
 	}
+	return slices.ContainsFunc(c.fields, func(f field) bool {
+		return f.literal && (bytes.Contains(f.text, c.plan.delimiter) || bytes.IndexByte(f.text, byte(c.plan.quote)) >= 0)
+	})
+}
+
+// joinFault refuses a record of several lines that are likelier rows. Where commas or
+// semicolons separate fields, as they do the parts of an address, only ditto marks are.
+func (c *cursor) joinFault() *fault {
+	p := c.plan
+	dittos := slices.ContainsFunc(c.fields, func(f field) bool {
+		return hasLineBreak(f.text) && p.endsField(f.text[:1]) && p.endsField(f.text)
+	})
+	if p.declared.followsAddax() || !c.linesAreRows() || !dittos && (string(p.delimiter) == "," || string(p.delimiter) == ";") {
+		return nil
+	}
+	return &fault{
+		reason: "quotes join lines that look like rows in " + excerpt(c.text()),
+		cure:   fmt.Sprintf("give quote = '' if they are plain text, or quote = %s if this is one row", sqltext.String(string(rune(p.quote)))),
+		fatal:  true,
+	}
+}
+
+func (c *cursor) widthFault(expected int) *fault {
+	return &fault{reason: fmt.Sprintf("%s has %s, not %d", excerpt(c.text()), plural(int64(c.width), "field"), expected), misread: true}
 }
 
 func plural(n int64, noun string) string {

@@ -65,22 +65,62 @@ func countParsed(patterns []*datepattern.Pattern, values [][]byte) (n int) {
 	return n
 }
 
-func typeOfPatterns(patterns []*datepattern.Pattern) tablefunc.Type {
-	has := func(test func(*datepattern.Pattern) bool) bool { return slices.ContainsFunc(patterns, test) }
-	date, zone := has((*datepattern.Pattern).HasDate), has((*datepattern.Pattern).HasZone)
-	switch {
-	case !date && zone:
-		return tablefunc.TimeTZ
-	case !date:
-		return tablefunc.Time
-	case zone:
-		return tablefunc.TimestampTZ
-	case has(func(p *datepattern.Pattern) bool { return p.FractionDigits() > 6 }):
-		return tablefunc.TimestampNS
-	case has((*datepattern.Pattern).HasTime):
-		return tablefunc.Timestamp
+func isUsualDate(text []byte) bool {
+	return slices.ContainsFunc(dateForms(), func(form dateForm) bool { return parses(form.patterns, text) })
+}
+
+// A timeForm is the set of parts that a date or time has. It is 0 for anything else.
+type timeForm uint8
+
+const (
+	withDate timeForm = 1 << iota
+	withClock
+	withZone
+	withNanos
+)
+
+func formIf(part timeForm, has bool) timeForm {
+	if has {
+		return part
 	}
-	return tablefunc.Date
+	return 0
+}
+
+func (f timeForm) sqlType() tablefunc.Type {
+	switch has := func(parts timeForm) bool { return f&parts == parts }; {
+	case has(withDate | withZone | withNanos):
+		return tablefunc.TimestampTZNS
+	case has(withDate | withZone):
+		return tablefunc.TimestampTZ
+	case has(withDate | withNanos):
+		return tablefunc.TimestampNS
+	case has(withDate | withClock):
+		return tablefunc.Timestamp
+	case has(withDate):
+		return tablefunc.Date
+	case has(withZone):
+		return tablefunc.TimeTZ
+	case has(withNanos):
+		return tablefunc.TimeNS
+	}
+	return tablefunc.Time
+}
+
+func formOfPatterns(patterns []*datepattern.Pattern) (form timeForm) {
+	for _, p := range patterns {
+		form |= formIf(withDate, p.HasDate()) | formIf(withClock, p.HasTime()) | formIf(withZone, p.HasZone()) | formIf(withNanos, p.FractionDigits() > 6)
+	}
+	return form
+}
+
+// formByPatterns returns the parts that values have, of those that patterns read.
+func formByPatterns(patterns []*datepattern.Pattern, values ...[]byte) (form timeForm) {
+	for _, text := range values {
+		if t, match, _ := parseTime(patterns, text); match >= 0 {
+			form |= formOfPatterns(patterns[match:match+1]) | formIf(withNanos, t.Nanosecond()%1000 != 0)
+		}
+	}
+	return form
 }
 
 // allowsISO reports whether text that fails the patterns may be read as ISO 8601.
@@ -91,72 +131,89 @@ func allowsISO(patterns []*datepattern.Pattern) bool {
 // hasZone reports whether an ISO 8601 timestamp has an offset.
 func hasZone(text []byte) bool {
 	clock := bytes.IndexByte(text, ':')
-	return clock >= 0 && bytes.ContainsAny(text[clock:], "Z+-")
+	return clock >= 0 && bytes.ContainsAny(text[clock:], zoneStarts)
+}
+
+// zoneStarts are the first characters of Z, +02:00, UTC and GMT.
+const zoneStarts = "Z+-UG"
+
+// inZone returns when the clocks of a zone show what t does. Like DuckDB, it takes the
+// later of two such instants, and for a time that was skipped the offset from before.
+func inZone(t time.Time, zone *time.Location) time.Time {
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	const day = 24 * time.Hour
+	if after := offsetAt(t.Add(day)); offsetAt(t.Add(-after)) == after {
+		return t.Add(-after)
+	}
+	return t.Add(-offsetAt(t.Add(-day)))
 }
 
 var (
-	isoDate   = []*datepattern.Pattern{datepattern.MustCompile("yyyy-MM-dd")}
-	isoOffset = []*datepattern.Pattern{datepattern.MustCompile("XXX")}
+	isoDate   = datepattern.MustCompile("yyyy-MM-dd")
+	isoOffset = datepattern.MustCompile("XXX")
 	isoClocks = []*datepattern.Pattern{
 		datepattern.MustCompile("HH:mm:ss"), datepattern.MustCompile("HH:mm:ss.S"), datepattern.MustCompile("HH:mm"),
 	}
 )
 
+func isInfinity(text []byte) bool { return string(bytes.TrimPrefix(text, []byte("-"))) == "infinity" }
+
 // isoType returns the type that holds values which are all in ISO 8601, or nil.
 func isoType(values [][]byte) tablefunc.Type {
-	var widest tablefunc.Basic
+	var widest timeForm
 	for _, text := range values {
-		if string(bytes.TrimPrefix(text, []byte("-"))) == "infinity" && widest != tablefunc.Time {
+		if isInfinity(text) {
 			continue
 		}
-		t := isoTypeOf(text)
-		if t == 0 || widest != 0 && t != widest && (isolated(t) || isolated(widest)) {
+		_, form := parseISO(text)
+		if form == 0 || widest != 0 && (form^widest)&(withDate|withZone) != 0 {
 			return nil
 		}
-		widest = max(widest, t)
+		widest |= form
 	}
-	if widest == 0 {
+	if widest == 0 || widest&withDate == 0 && slices.ContainsFunc(values, isInfinity) {
 		return nil
 	}
-	return widest
+	return widest.sqlType()
 }
 
-// isolated reports whether values of t can share a column with no other form.
-func isolated(t tablefunc.Basic) bool { return t == tablefunc.Time || t == tablefunc.TimestampTZ }
-
-func isoTypeOf(text []byte) tablefunc.Basic {
+// parseISO reads a date, a time of day, or both and perhaps a zone.
+func parseISO(text []byte) (time.Time, timeForm) {
 	cut := bytes.IndexAny(text, "T ")
-	switch {
-	case cut < 0 && parses(isoDate, text):
-		return tablefunc.Date
-	case cut < 0 && fractionOfClock(text)%1000 == 0:
-		return tablefunc.Time
-	case cut < 0 || !parses(isoDate, text[:cut]):
-		return 0
-	}
-	clock := text[cut+1:]
-	if zone := bytes.IndexAny(clock, "Z+-"); zone >= 0 {
-		if parses(isoOffset, clock[zone:]) && fractionOfClock(bytes.TrimSuffix(clock[:zone], []byte(" ")))%1000 == 0 {
-			return tablefunc.TimestampTZ
+	if cut < 0 {
+		if day, err := isoDate.Parse(text); err == nil {
+			return day, withDate
 		}
-		return 0
+		return parseClock(text)
 	}
-	switch nanos := fractionOfClock(clock); {
-	case nanos < 0:
-		return 0
-	case nanos%1000 != 0:
-		return tablefunc.TimestampNS
+	day, err := isoDate.Parse(text[:cut])
+	text, form, offset := text[cut+1:], withDate, 0
+	if at := bytes.IndexAny(text, zoneStarts); at >= 0 && err == nil {
+		var epoch time.Time
+		epoch, err = isoOffset.Parse(text[at:])
+		_, offset = epoch.Zone()
+		text, form = bytes.TrimSuffix(text[:at], []byte(" ")), form|withZone
 	}
-	return tablefunc.Timestamp
+	clock, clockForm := parseClock(text)
+	if err != nil || clockForm == 0 {
+		return time.Time{}, 0
+	}
+	t := day.Add(time.Duration(clock.UnixNano()))
+	if offset != 0 {
+		t = t.Add(-time.Duration(offset) * time.Second).In(time.FixedZone("", offset))
+	}
+	return t, form | clockForm
 }
 
-// fractionOfClock returns the nanoseconds of a time of day, or -1 if text is none.
-func fractionOfClock(text []byte) int {
+func parseClock(text []byte) (time.Time, timeForm) {
 	t, match, _ := parseTime(isoClocks, text)
 	if match < 0 || countDigits(text[bytes.IndexByte(text, ':')+1:]) != 2 { // 3:1 is a score
-		return -1
+		return t, 0
 	}
-	return t.Nanosecond()
+	return t, withClock | formIf(withNanos, t.Nanosecond()%1000 != 0)
 }
 
 // choosePatterns settles how to read a column that is declared a date or a time.
@@ -181,10 +238,7 @@ func (c *column) inferPatterns(values [][]byte) *fault {
 	if matches < len(values) {
 		return nil
 	}
-	c.Type, c.patterns = tablefunc.Date, patterns
-	if slices.ContainsFunc(values, func(text []byte) bool { return bytes.IndexByte(text, ':') >= 0 }) {
-		c.Type = tablefunc.Timestamp
-	}
+	c.Type, c.patterns = formByPatterns(patterns, values...).sqlType(), patterns
 	return problem
 }
 

@@ -2,6 +2,7 @@ package txt
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -35,12 +36,13 @@ type delimited struct {
 	delimiter []byte
 	null      string
 	dates     *datepattern.Pattern
+	zone      *time.Location // in which dates shows an instant
 	// suspect marks the bytes that may call for quotes.
 	suspect [256]bool
 }
 
-func newDelimited(columns []tablefunc.Column, options *tablefunc.Args, encoding files.Encoding) (_ *delimited, err error) {
-	d := &delimited{columns: columns, quoting: quoting(options.String("file_format")), null: options.String("null_format")}
+func newDelimited(columns []tablefunc.Column, options *tablefunc.Args, encoding files.Encoding, zone *time.Location) (_ *delimited, err error) {
+	d := &delimited{columns: columns, zone: cmp.Or(zone, time.UTC), quoting: quoting(options.String("file_format")), null: options.String("null_format")}
 	if d.guard = encoding.IsForExcel() && d.quoting != quoteNothing; options.Has("guard_formulas") {
 		d.guard = options.Bool("guard_formulas")
 	}
@@ -172,6 +174,9 @@ func (d *delimited) appendTime(r *run, values *tablefunc.Values, row int) error 
 		}
 		return err
 	}
+	if isInstant(values.Type()) {
+		t = t.In(d.zone)
+	}
 	r.text = d.dates.Append(r.text, t)
 	resolution := 24 * time.Hour
 	if d.dates.HasTime() {
@@ -181,7 +186,8 @@ func (d *delimited) appendTime(r *run, values *tablefunc.Values, row int) error 
 			}
 		}
 	}
-	if values.Type() != tablefunc.Date && !t.Truncate(resolution).Equal(t) {
+	_, offset := t.Zone()
+	if shown := t.Add(time.Duration(offset) * time.Second); values.Type() != tablefunc.Date && !shown.Truncate(resolution).Equal(shown) {
 		r.shortened++
 	}
 	return nil

@@ -73,7 +73,7 @@ func (p *readPlan) readHeader(entry *entryReader, f *frame) error {
 		f.titleLines += countLineBreaks(head[title.start:title.end])
 	}
 	row := rows[titles]
-	text, line := bytes.TrimRight(head[row.start:row.end], "\r\n"), entry.line+countLineBreaks(head[:row.start])
+	text, line := row.text, entry.lineOf(row)
 	switch {
 	case row.unclosed && !bytes.ContainsAny(text, "\r\n") && !entry.ended:
 		return entry.tooLong(&p.syntax, head[row.start:])
@@ -102,20 +102,22 @@ func (p *readPlan) readHeader(entry *entryReader, f *frame) error {
 // lineUp finds the plan's columns in an entry's header.
 func (p *readPlan) lineUp(f *frame, names []string) error {
 	f.least, f.most = len(names), len(names)
-	byName := 0
+	taken := make([]bool, len(names))
 	for i, c := range p.columns {
 		if c.heading == "" {
 			continue
 		}
 		// Most files have the order of the first.
-		if byName++; c.place >= len(names) || names[c.place] != c.heading {
-			if f.places[i] = indexOfName(names, c.heading); f.places[i] < 0 {
-				return fmt.Errorf("the header lacks the column %q of %s%s", c.heading, p.firstEntry, near.Hint(c.heading, names))
-			}
+		if c.place >= len(names) || names[c.place] != c.heading {
+			f.places[i] = indexOfName(names, c.heading)
 		}
+		// Two names may differ only in the case of a letter such as É.
+		if f.places[i] < 0 || taken[f.places[i]] && p.declared.form == inferredColumns {
+			return fmt.Errorf("the header lacks the column %q of %s%s", c.heading, p.firstEntry, near.Hint(c.heading, names))
+		}
+		taken[f.places[i]] = true
 	}
-	if p.declared.form == inferredColumns && len(names) > byName {
-		extra := slices.IndexFunc(names, func(name string) bool { return indexOfName(p.names, name) < 0 })
+	if extra := slices.Index(taken, false); extra >= 0 && p.declared.form == inferredColumns {
 		return fmt.Errorf("the header has the column %q, which %s lacks; name the shared ones in columns", names[extra], p.firstEntry)
 	}
 	return nil

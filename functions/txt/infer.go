@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -29,7 +30,7 @@ func (p *readPlan) chooseTypes(s *sample) error {
 			}
 		}
 	}
-	shown := shownNotation(numbers)
+	shown := p.shownNotation(numbers)
 	for i, c := range p.columns {
 		sample := s.columns[i]
 		c.inferred, c.strict = c.Type == nil, p.declared.form == addaxColumns
@@ -37,8 +38,12 @@ func (p *readPlan) chooseTypes(s *sample) error {
 			problem.reason = fmt.Sprintf("column %q: %s", c.Name, problem.reason)
 			return problem.at(sample.file, sample.line)
 		}
-		if c.Type == nil {
-			c.Type, c.warning = tablefunc.Varchar, nearMiss(c.Name, sample.values)
+		switch c.zone = p.zone; {
+		case c.Type == nil:
+			c.Type, c.warning = tablefunc.Varchar, cmp.Or(c.warning, nearMiss(c.Name, sample.values))
+		case c.Type == tablefunc.TimestampTZNS && c.inferred && p.zone == time.UTC:
+			// In UTC the two mean the same, and DuckDB can do more with this one.
+			c.Type, c.instants = tablefunc.TimestampNS, true
 		}
 	}
 	return nil
@@ -55,13 +60,14 @@ func (p *readPlan) chooseType(c *column, values [][]byte, numbers numberEvidence
 	case c.Type != nil || len(values) == 0:
 	case p.dates != nil && 2*countParsed(p.dates, values) >= len(values):
 		// The rest are bad dates, to be reported, rather than a reason to give text.
-		c.Type, c.patterns, c.alsoISO = typeOfPatterns(p.dates), p.dates, allowsISO(p.dates)
+		form := formOfPatterns(p.dates) | formByPatterns(p.dates, values...)
+		c.Type, c.patterns, c.alsoISO = form.sqlType(), p.dates, allowsISO(p.dates)
 	case all(values, isBoolean):
 		c.Type = tablefunc.Boolean
 	case numbers.point || numbers.comma:
 		var ok bool
 		if c.notation, ok, problem = p.chooseNotation(numbers, shown); ok {
-			c.inferNumber(values)
+			c.inferNumber(values, numbers)
 		}
 	default:
 		if c.Type = isoType(values); c.Type == nil {
@@ -95,12 +101,13 @@ func nearMiss(name string, values [][]byte) (warning string) {
 		return fmt.Sprintf("column %q is read as text, since %s %s", name, excerpt(values[odd]), problem)
 	}
 	patterns, _, _ := likeliestPatterns(first)
-	isDate := func(text []byte) bool { return isoTypeOf(text) != 0 || parses(patterns, text) }
+	formOf := func(text []byte) timeForm { _, form := parseISO(text); return form &^ withNanos }
+	isDate := func(text []byte) bool { return formOf(text) != 0 || parses(patterns, text) }
 	switch {
 	case mostly(shortYearDate.Match):
 		return warn(func(text []byte) bool { return !shortYearDate.Match(text) }, "does not show its year: give date_format, such as 'dd/MM/yy'")
 	case mostly(isDate):
-		likeFirst := func(text []byte) bool { return isoTypeOf(text) == isoTypeOf(values[0]) }
+		likeFirst := func(text []byte) bool { return formOf(text) == formOf(values[0]) }
 		return cmp.Or(warn(isDate, "is not a date like the others: give null_format or date_format, or a type in columns"),
 			warn(likeFirst, "has another form than the first value: give date_format, or a type in columns"))
 	case mostly(dressedNumber.Match):
@@ -131,7 +138,11 @@ func isNumeric(t tablefunc.Type) bool {
 
 func isTemporal(t tablefunc.Type) bool {
 	basic, _ := t.(tablefunc.Basic)
-	return tablefunc.Date <= basic && basic <= tablefunc.TimestampTZ
+	return tablefunc.Date <= basic && basic <= tablefunc.TimestampTZ || t == tablefunc.TimestampTZNS
+}
+
+func isInstant(t tablefunc.Type) bool {
+	return t == tablefunc.TimestampTZ || t == tablefunc.TimestampTZNS
 }
 
 func isTimeOfDay(t tablefunc.Type) bool {

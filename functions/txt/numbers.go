@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -69,14 +70,43 @@ func isAddress(text []byte) bool {
 	return err == nil
 }
 
-var thousandsGap = regexp.MustCompile(`(\d)[\p{Zs}'’](\d\d)`)
+// A gapKind is what stands between the thousands of a number.
+type gapKind uint8
 
-// closeGaps writes the spaces or apostrophes between thousands as the notation's own mark.
-func (n notation) closeGaps(text []byte) []byte {
-	if !slices.ContainsFunc(text, func(c byte) bool { return c == ' ' || c == '\'' || c >= utf8.RuneSelf }) {
-		return text
+const (
+	noGap gapKind = iota
+	// typesetGap is a no-break or thin space, or an apostrophe.
+	typesetGap
+	// spaceGap also stands in telephone numbers.
+	spaceGap
+)
+
+// closeGaps returns a number without the gaps between its thousands and with a plain
+// minus, perhaps in the memory of buffer. Other text stays as it is.
+func closeGaps(buffer, text []byte) (closed []byte, kind gapKind) {
+	closed = buffer[:0]
+	rest, negative := bytes.CutPrefix(text, []byte("−"))
+	if negative {
+		kind = typesetGap
+	} else {
+		rest, negative = bytes.CutPrefix(text, []byte("-"))
 	}
-	return thousandsGap.ReplaceAll(text, []byte("${1}"+string(n.group)+"${2}"))
+	if negative {
+		closed = append(closed, '-')
+	}
+	for n := countDigits(rest); 0 < n && n <= 3; n = 3 { // a leading zero stays, to be refused
+		gap, size := utf8.DecodeRune(rest[n:])
+		if gap != '\'' && gap != '’' && !unicode.Is(unicode.Zs, gap) || countDigits(rest[n+size:]) != 3 {
+			break
+		}
+		if closed, rest, kind = append(closed, rest[:n]...), rest[n+size:], max(kind, typesetGap); gap == ' ' {
+			kind = spaceGap
+		}
+	}
+	if kind == noGap {
+		return text, noGap
+	}
+	return append(closed, rest...), kind
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
@@ -93,9 +123,11 @@ type numberShape struct {
 	whole, fraction int
 	// scientific is a number with an exponent, NaN or an infinity.
 	point, scientific bool
+	// doubtful is like 1E5, which is a number only among others with a point or an exponent.
+	doubtful bool
 }
 
-// shapeOf refuses what is likelier a code than a number: 007 and +4930123456.
+// shapeOf refuses what is likelier a code than a number: 007, +4930123456 and 32E0134.
 func shapeOf(text []byte) (shape numberShape, ok bool) {
 	plus := len(text) > 0 && text[0] == '+'
 	if plus || len(text) > 0 && text[0] == '-' {
@@ -117,8 +149,19 @@ func shapeOf(text []byte) (shape numberShape, ok bool) {
 	case text[0]|0x20 != 'e':
 		return shape, false
 	}
-	_, err := strconv.ParseInt(string(text[1:]), 10, 16)
-	return shape, err == nil
+	exponent := text[1:]
+	signed := len(exponent) > 0 && (exponent[0] == '+' || exponent[0] == '-')
+	if signed {
+		exponent = exponent[1:]
+	}
+	if n := countDigits(exponent); n == 0 || n > 3 || n < len(exponent) {
+		return shape, false
+	}
+	if signed || shape.point {
+		return shape, true
+	}
+	shape.doubtful = text[0] == 'E'
+	return shape, shape.whole == 1 && (exponent[0] != '0' || len(exponent) == 1)
 }
 
 // doubleKeeps reports whether the nearest DOUBLE gives back the digits of a number.
@@ -159,22 +202,23 @@ type numberEvidence struct {
 	// marked is the first value with either. unmarked says that another has neither.
 	marked   []byte
 	unmarked bool
+	gaps     gapKind
+	// dotted says that all may as well be versions or days, like 1.2 and 24.12.
+	dotted bool
 }
+
+var dottedPair = regexp.MustCompile(`^\d\d?(\.[0-2]?\d)?$`)
 
 func (e numberEvidence) provesPoint() bool { return e.point && !e.comma && e.hasPoint }
 func (e numberEvidence) provesComma() bool { return e.comma && !e.point && e.hasComma }
 
 // weighNumbers passes over the bad values of a column that is declared numeric.
 func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
-	fits := func(n notation, text []byte) bool {
-		if declared {
-			text = n.closeGaps(text)
-		}
-		return n.spells(text)
-	}
+	var buffer [64]byte
 	e := numberEvidence{point: true, comma: true}
-	for _, text := range values {
-		point, comma := fits(decimalPoint, text), (e.comma || declared) && fits(decimalComma, text)
+	for _, written := range values {
+		text, gaps := closeGaps(buffer[:], written)
+		point, comma := decimalPoint.spells(text), (e.comma || declared) && decimalComma.spells(text)
 		if comma && !point && !declared {
 			comma = !isAddress(text)
 		}
@@ -188,21 +232,31 @@ func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
 		e.hasComma = e.hasComma || bytes.IndexByte(text, ',') >= 0
 		e.unmarked = e.unmarked || !bytes.ContainsAny(text, ".,")
 		if e.marked == nil && (e.hasPoint || e.hasComma) {
-			e.marked = text
+			e.marked = written
 		}
+		e.gaps = max(e.gaps, gaps)
 	}
+	switch marked := e.hasPoint || e.hasComma; {
+	case e.gaps == spaceGap && !marked && !declared:
+		return numberEvidence{}
+	case e.gaps != noGap && e.point && e.comma && marked: // the gaps leave a mark one use
+		e.point, e.comma = e.hasPoint, e.hasComma
+	}
+	e.dotted = e.provesPoint() && all(values, dottedPair.Match)
 	// Where commas separate the fields, or could, 1,5 may as well be a list.
-	if delimiter := string(p.delimiter); !e.point && !e.hasPoint && !declared && p.notation.point == 0 && delimiter != ";" && delimiter != "\t" {
+	if delimiter := string(p.delimiter); !e.point && !e.hasPoint && e.gaps == noGap && !declared && p.notation.point == 0 && delimiter != ";" && delimiter != "\t" {
 		return numberEvidence{}
 	}
 	return e
 }
 
 // shownNotation returns the notation that some column proves and none contradicts.
-func shownNotation(columns []numberEvidence) notation {
+func (p *readPlan) shownNotation(columns []numberEvidence) notation {
 	point, comma := slices.ContainsFunc(columns, numberEvidence.provesPoint), slices.ContainsFunc(columns, numberEvidence.provesComma)
+	// Files with decimal commas have versions too.
+	measures := string(p.delimiter) == "," || slices.ContainsFunc(columns, func(e numberEvidence) bool { return e.provesPoint() && !e.dotted })
 	switch {
-	case point && !comma:
+	case point && !comma && measures:
 		return decimalPoint
 	case comma && !point:
 		return decimalComma
@@ -235,35 +289,94 @@ func (p *readPlan) chooseNotation(e numberEvidence, shown notation) (n notation,
 	}
 }
 
-// inferNumber chooses the usual type that keeps every digit of values, if one does.
-func (c *column) inferNumber(values [][]byte) {
-	var widest numberShape
-	var buffer [64]byte
-	fitsBigInt, fitsDouble, long := true, true, false
+// numberTraits are what a number, or the widest of several, asks of a type.
+type numberTraits struct {
+	numberShape
+	beyondBigInt, beyondDouble bool
+}
+
+func (n notation) traitsOf(text []byte) (t numberTraits, ok bool) {
+	var closed, buffer [64]byte
+	text, _ = closeGaps(closed[:], text)
+	if text, ok = n.plain(buffer[:], text); ok {
+		t.numberShape, ok = shapeOf(text)
+	}
+	if !ok {
+		return numberTraits{}, false
+	}
+	if t.whole > 18 {
+		_, err := strconv.ParseInt(string(text), 10, 64)
+		t.beyondBigInt = err != nil
+	}
+	t.beyondDouble = !doubleKeeps(text, t.numberShape)
+	return t, true
+}
+
+// usualWholeDigits is the room that an inferred DECIMAL has before its point. With the
+// full width, DuckDB would round where two scales meet.
+const usualWholeDigits = 20
+
+// numberType chooses the usual type that keeps every digit of values, or returns nil.
+func (c *column) numberType(values [][]byte) tablefunc.Type {
+	var widest numberTraits
+	long, measured := false, false
 	for _, text := range values {
-		plain, _ := c.notation.plain(buffer[:], text)
-		shape, _ := shapeOf(plain)
-		widest = numberShape{
-			max(widest.whole, shape.whole), max(widest.fraction, shape.fraction),
-			widest.point || shape.point, widest.scientific || shape.scientific,
-		}
-		if shape.whole > 18 {
-			_, err := strconv.ParseInt(string(plain), 10, 64)
-			fitsBigInt = fitsBigInt && err == nil
-		}
-		fitsDouble = fitsDouble && doubleKeeps(plain, shape)
-		long = long || shape.point && shape.whole+shape.fraction > 16
+		t, _ := c.notation.traitsOf(text)
+		widest.whole, widest.fraction = max(widest.whole, t.whole), max(widest.fraction, t.fraction)
+		widest.point, widest.scientific = widest.point || t.point, widest.scientific || t.scientific
+		widest.beyondBigInt, widest.beyondDouble = widest.beyondBigInt || t.beyondBigInt, widest.beyondDouble || t.beyondDouble
+		widest.doubtful, measured = widest.doubtful || t.doubtful, measured || t.point || t.scientific && !t.doubtful
+		long = long || t.point && t.whole+t.fraction > 16
 	}
 	integers := !widest.point && !widest.scientific
 	switch digits := widest.whole + widest.fraction; {
-	case digits == 0: // only words such as NaN
-	case integers && fitsBigInt:
-		c.Type = tablefunc.BigInt
+	case digits == 0, widest.doubtful && !measured: // only words such as NaN, or codes
+	case integers && !widest.beyondBigInt:
+		return tablefunc.BigInt
 	case integers && digits <= tablefunc.MaxDecimalWidth:
-		c.Type = tablefunc.HugeInt
-	case !integers && fitsDouble:
-		c.Type, c.printedDoubles = tablefunc.Double, long && len(values) >= 1000
+		return tablefunc.HugeInt
+	case !integers && !widest.beyondDouble:
+		c.printedDoubles = long && len(values) >= 1000
+		return tablefunc.Double
 	case !widest.scientific && digits <= tablefunc.MaxDecimalWidth:
-		c.Type = tablefunc.Decimal{Width: tablefunc.MaxDecimalWidth, Scale: widest.fraction}
+		return tablefunc.Decimal{Width: min(max(digits, usualWholeDigits+widest.fraction), tablefunc.MaxDecimalWidth), Scale: widest.fraction}
 	}
+	return nil
+}
+
+var versionName = regexp.MustCompile(`(?i:(^|[^a-z])ver(sion)?)$|[a-z]Version$`)
+
+// versionTest returns what tells the version 1.10 from the number 1.1 in a column, or
+// nil if it holds no versions. Its name may say so, or it may count up from 1.9.
+func versionTest(name string, values [][]byte, e numberEvidence) func([]byte) bool {
+	if versionName.MatchString(name) {
+		return func(text []byte) bool {
+			_, minor, _ := bytes.Cut(text, []byte("."))
+			return len(minor) > 1 && minor[len(minor)-1] == '0'
+		}
+	}
+	if !e.dotted {
+		return nil
+	}
+	tenths := map[string]bool{}
+	for _, text := range values {
+		switch major, minor, _ := bytes.Cut(text, []byte(".")); {
+		case len(minor) == 1:
+			tenths[string(major)+".10"] = true
+		case len(minor) == 2 && minor[0] == '0':
+			return nil
+		}
+	}
+	return func(text []byte) bool { return tenths[string(text)] }
+}
+
+// inferNumber makes a column numeric if that loses nothing of its values.
+func (c *column) inferNumber(values [][]byte, e numberEvidence) {
+	if c.isVersion = versionTest(c.Name, values, e); c.isVersion != nil {
+		if i := slices.IndexFunc(values, c.isVersion); i >= 0 {
+			c.warning = fmt.Sprintf("column %q is read as text, since %s looks like a version: give a type in columns if it is a number", c.Name, excerpt(values[i]))
+			return
+		}
+	}
+	c.Type = c.numberType(values)
 }

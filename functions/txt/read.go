@@ -1,11 +1,13 @@
 package txt
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
@@ -43,6 +45,8 @@ type readOptions struct {
 	dates       []*datepattern.Pattern
 	notation    notation // zero if it is to be detected
 	allVarchar  bool
+	// zone is the session's, or nil if Go does not know it.
+	zone *time.Location
 
 	onError errorPolicy
 	rejects string
@@ -56,6 +60,10 @@ type readPlan struct {
 	files   []*files.Source
 	size    int64 // of all files
 	columns []*column
+	// quotesMeant says that the call names its quote, or that the sample needs one.
+	quotesMeant bool
+	// inspected says that the types come from all rows.
+	inspected bool
 }
 
 func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
@@ -63,6 +71,7 @@ func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	if err := p.parse(args); err != nil {
 		return nil, err
 	}
+	p.zone = tablefunc.StatementOf(ctx).TimeZone
 	if err := p.findFiles(args.Strings("path")); err != nil {
 		return nil, err
 	}
@@ -78,6 +87,11 @@ func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	}
 	if err := p.chooseTypes(s); err != nil {
 		return nil, err
+	}
+	if _, p.inspected = tablefunc.Shared(ctx).Load(inspectAll{}); p.inspected {
+		if err := p.chooseTypesByAllRows(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	plan := &tablefunc.Plan{Rows: s.estimatedRows, Threads: len(p.files) + int(s.estimatedBytes)/blockSize, Init: p.start}
 	plan.WholeRows = p.onError == dropOnError
@@ -122,7 +136,11 @@ func (o *readOptions) parse(args *tablefunc.Args) (err error) {
 		}
 		o.dates = append(o.dates, pattern)
 	}
-	return o.syntax.parse(args)
+	err = o.syntax.parse(args)
+	if !o.declared.followsAddax() && !bytes.HasPrefix(o.delimiter, []byte(" ")) {
+		o.spaces = spacesMayLeadQuotes
+	}
+	return err
 }
 
 func (s *syntax) parse(args *tablefunc.Args) (err error) {

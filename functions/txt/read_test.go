@@ -59,6 +59,15 @@ func TestEverySpellingOfATableReadsTheSame(t *testing.T) {
 		"American":       {text: "id,name,total,day\n1,Ann,\"1,234.50\",1/31/2024\n2,Bo,0.25,2/1/2024\n"},
 		"all quoted":     {text: `"id"|"name"|"total"|"day"` + "\n" + `"1"|"Ann"|"1234.5"|"31 Jan 2024"` + "\n" + `"2"|"Bo"|"0.25"|"1 FEB 2024"`},
 		"padded":         {text: "id , name, total ,day\n 1,Ann, 1234.5 , 2024-01-31\n2 ,Bo,0.25,2024-02-01 \n"},
+		"spaced":         {text: "id, name, total, day\n1, Ann, 1234.5, 2024-01-31\n2, \"Bo\", 0.25, 2024-02-01\n"},
+		"spaced quotes":  {text: "id,name,total,day\n1, \"Ann\" ,  \"1,234.5\",2024-01-31\n2,Bo,0.25,2024-02-01\n"},
+		"ruled":          {text: "id | name | total  | day\n1  | Ann  | 1234.5 | 2024-01-31\n2  | Bo   |   0.25 | 2024-02-01\n"},
+		"single quotes":  {text: "id,name,total,day\n1,'Ann','1,234.5',2024-01-31\n2,Bo,0.25,2024-02-01\n"},
+		"all single":     {"'id'; 'name'; 'total'; 'day'\n'1'; 'Ann'; '1234,5'; '2024-01-31'\n'2'; 'Bo'; '0,25'; '2024-02-01'\n", "took ' for the quote"},
+		"French":         {text: "id;name;total;day\n1;Ann;1\u00a0234,5;31/01/2024\n2;Bo;0,25;01/02/2024\n"},
+		"narrow spaces":  {text: "id,name,total,day\n1,Ann,\"1\u202f234,500\",2024-01-31\n2,Bo,\"0,250\",2024-02-01\n"},
+		"typed spaces":   {text: "id|name|total|day\n1|Ann|1 234,5|2024-01-31\n2|Bo|0,25|2024-02-01\n"},
+		"Swiss":          {text: "id;name;total;day\n1;Ann;1'234.5;31.01.2024\n2;Bo;0.25;01.02.2024\n"},
 		"last delimiter": {text: "id,name,total,day,\n1,Ann,1234.5,2024-01-31,\n2,Bo,0.25,2024-02-01,\n"},
 		"only in rows":   {text: "id,name,total,day\n1,Ann,1234.5,2024-01-31,\n2,Bo,0.25,2024-02-01,\n"},
 		"blank lines":    {text: "\n\nid,name,total,day\n\n1,Ann,1234.5,2024-01-31\n  \n2,Bo,0.25,2024-02-01\n\n"},
@@ -164,11 +173,42 @@ func TestAGuessIsRightOrSaysSo(t *testing.T) {
 		{"a\tb\nx\t1,10\ny\t2,5\nz\t3\n", "", "x|1.1 / y|2.5 / z|3.0", ""},
 		{"d\n2024-01-05\n31/01/2024\n", "", "2024-01-05 / 31/01/2024", "another form"},
 
-		{"n\tk\n1\t\"\n2\t\"\n", "", "1|\n2\t", "quotes joined lines that look like rows into 1 row, such as f, line 2"},
-		{"n,k\r1,\"big\r\r2,x\r3,5\"\r", "", "1|big\r\r2,x\r3,5", "quotes joined lines"},
+		{"n,k\r1,\"big\r\r2,x\r3,5\"\r", "", "1|big\r\r2,x\r3,5", "quotes joined lines that look like rows into 1 row, such as f, line 2"},
 		{"n\tk\n1\t\"\n2\t\"\n", "quote = ''", `1|" / 2|"`, ""},
 		{"n\tk\n1\t\"\n2\t\"\n", `quote = '"'`, "1|\n2\t", ""},
 		{"n,k\n1,\"a\nb,c\"\n2,\"d\ne\"\n", "", "1|a\nb,c / 2|d\ne", ""},
+
+		{"1,ann,09S\n2,bob,10\n3,cy,12\n", "", "1|ann|09S / 2|bob|10 / 3|cy|12", "for data"},
+		{"ann,absent,none yet,7\nbob,1,2,3\n", "", "ann|absent|none yet|7 / bob|1|2|3", "for data"},
+		{"2024-01-01,open\n2024-01-02,5\n", "", "2024-01-01|open / 2024-01-02|5", "for data"},
+		{"id,2023\n1,5\n", "", "1|5", "for the header"},
+		{"time,400,410,420\n1,2,3,5\n", "", "1|2|3|5", "for the header"},
+		{"A001,x\nA002,y\nA010,z\n", "", "A001|x / A002|y / A010|z", ""},
+		{"AB-17,x\nXY-40,y\n", "", "AB-17|x / XY-40|y", "for data"},
+		{"Ann,ann@a.org\nBo,bo@b.org\nCy,cy@c.org\n", "", "Ann|ann@a.org / Bo|bo@b.org / Cy|cy@c.org", ""},
+		{"col1,col2\nval1,val2\n", "", "val1|val2", "for the header"},
+
+		{"a, b\n1, \"x\"\n", "", "1|x", ""},
+		{"a, b\n1, \"x,\ny\"\n2,\n", "", "1|x,\ny / 2|", ""},
+		{"a,b\n1, x\n", "", "1| x", ""},
+		{"a, b, c\n1, x, y\n2,\"p, q\", z\n3,r, s\n", "", "1|x|y / 2|p, q|z / 3|r|s", ""},
+		{"1, x\n2, y\n", "", "1|x / 2|y", "for padding"},
+		{"1, x\n2,y\n3,z\n", "", "1| x / 2|y / 3|z", ""},
+		{"a,b\n1, \"x\" or y\n", "", `1| "x" or y`, ""},
+		{"1,\"x, y\"\n", "", "1|x, y", ""},
+		{"a, b\n1, x\n2, \"y\"\n", "header = true, delimiter = ','", "1| x / 2|y", ""},
+		{"1, \"x\",'y'\n", "header = false, delimiter = ',', columns = ['*']", `1| "x"|'y'`, ""},
+		{"1,'di'\n2,'bu'\n", "", "1|di / 2|bu", "took ' for the quote"},
+		{"1,'di'\n2,'bu'\n", `quote = '"'`, "1|'di' / 2|'bu'", ""},
+		{"1,'di',NULL\n2,'it''s','a;b;c;d'\n", "", "1|di|NULL / 2|it's|a;b;c;d", "took ' for the quote"},
+		{"1,'di'\n2,bu\n", "", "1|'di' / 2|bu", "give quote = ''''"},
+		{"1,'di'\n2,'it\\'s'\n", "", `1|'di' / 2|'it\'s'`, `give quote = '''', escape = '\'`},
+		{"1,'007\n2,'008\n", "", "1|'007 / 2|'008", ""},
+		{"1,'Tis\n2,the dogs'\n", "", "1|'Tis / 2|the dogs'", ""},
+
+		{"name city\nAnn Rome\n", "header = true", "Ann Rome", "give delimiter = ' '"},
+		{"created at\n2024-01-01 10:00:00\n", "", "2024-01-01 10:00:00", ""},
+		{"total amount\n1\u00a0249,50\n12,25\n", "", "1249.5 / 12.25", ""},
 
 		{"n\n1\n\n3\n", "", "1 / 3", "skipped 1 blank line"},
 		{"n\n1\n\n3\n", "null_format = ''", "1 / NULL / 3", ""},
@@ -198,7 +238,24 @@ func TestInferredTypesKeepEveryValue(t *testing.T) {
 		{"-9223372036854775808|0", "BIGINT", ""},
 		{"12345678901234567890|1", "HUGEINT", ""},
 		{"1234567890123456789012345678901234567890|1", "VARCHAR", ""},
-		{"9007199254740993|1.5", "DECIMAL(38,1)", "9007199254740993.0|1.5"},
+		{"9007199254740993|1.5", "DECIMAL(21,1)", "9007199254740993.0|1.5"},
+		{"1234567890123456789012.25", "DECIMAL(24,2)", ""},
+		{"0.1234567890123456789012", "DECIMAL(38,22)", ""},
+		{"32E0134|1234567", "VARCHAR", ""},
+		{"12E3|45e6", "VARCHAR", ""},
+		{"1E5|7", "VARCHAR", ""},
+		{"1.5|3e07", "VARCHAR", ""},
+		{"1E5|2.5E10|1e+005|3E-07", "DOUBLE", "100000.0|25000000000.0|100000.0|3e-07"},
+		{"1e5|7", "DOUBLE", "100000.0|7.0"},
+		{"1.9|1.10|2", "VARCHAR", ""},
+		{"1.50|1.10|4.5", "DOUBLE", "1.5|1.1|4.5"},
+		{"1\u00a0249|−12\u202f000\u202f000", "BIGINT", "1249|-12000000"},
+		{"612 345 678|612 345 679", "VARCHAR", ""},
+		{"012\u00a0345|1\u00a023", "VARCHAR", ""},
+		{"2025-04-01T00:00:00.069866160Z|2025-04-01 02:00:00+02:00", "TIMESTAMP_NS", "2025-04-01 00:00:00.06986616|2025-04-01 00:00:00"},
+		{"2025-04-01 10:00:00.5 UTC", "TIMESTAMP WITH TIME ZONE", "2025-04-01 10:00:00.5+00"},
+		{"31.12.2024 10:00:00.123456789", "TIMESTAMP_NS", "2024-12-31 10:00:00.123456789"},
+		{"10:00:00.123456789", "TIME_NS", ""},
 		{"0.30000000000000004|1e-300|-inf|nan|-0.0", "DOUBLE", ""},
 		{"1e999|1", "VARCHAR", ""},
 		{"TRUE|false", "BOOLEAN", "true|false"},
@@ -220,17 +277,67 @@ func TestInferredTypesKeepEveryValue(t *testing.T) {
 	}
 }
 
+// A query fails on such a value. A statement that stores its rows gets what it would have
+// got had the value come first.
 func TestAValueAfterTheSampleIsNeverChanged(t *testing.T) {
 	db := open(t)
-	for _, c := range [][2]string{
-		{"1", "2.75"}, {"1", "007"}, {"1", "1.000"}, {"1", "+1"}, {"1", "12345678901234567890"},
-		{"1.5", "9007199254740993"}, {"1.5", "007"}, {"1.5", "0.123456789012345678"}, {"true", "1"},
+	for _, c := range [][]string{
+		{"1", "2.75"}, {"1", "007"}, {"1", "1.000"}, {"1", "+1"}, {"1", "12345678901234567890"}, {"1", "32E0134"}, {"1", "612 345"},
+		{"1", "2.5", "9007199254740993"}, {"1", "2.5", "n/a"}, {"1", "1.11", "1.9", "1.10"},
+		{"1.5", "9007199254740993"}, {"1.5", "007"}, {"1.5", "0.123456789012345678"}, {"1.5", "12E3"}, {"1.9", "1.10"}, {"true", "1"},
 		{"2024-01-01", "2024-01-01 10:00:00"}, {"2024-01-01T10:00Z", "2024-01-01T10:00"}, {"31/01/2024", "01/31/2024"},
+		{"31/01/2024", "31/01/2024 10:00"}, {"2024-01-01T10:00Z", "2024-01-01T10:00:00.000000001Z"},
 	} {
-		put(t, "f", "k,v\n"+strings.Repeat("a,"+c[0]+"\n", sampleRows)+"b,"+c[1]+"\n")
+		usual, odd := "a,"+c[0]+"\n", "b,"+strings.Join(c[1:], "\nb,")+"\n"
+		put(t, "f", "k,v\n"+usual+odd)
+		want := db.Rows(t, "SELECT typeof(v), v "+from("")+" WHERE k = 'b'")
+		put(t, "f", "k,v\n"+strings.Repeat(usual, sampleRows)+odd)
 		db.WantError(t, "SELECT max(v) "+from(""), fmt.Sprint("f, line ", sampleRows+2), `column "v"`, `"`+c[1]+`"`, "all_varchar")
+		db.Exec(t, "CREATE OR REPLACE TABLE t AS "+from(""))
+		db.Want(t, "SELECT typeof(v), v FROM t WHERE k = 'b'", want...)
+		db.Want(t, "SELECT count(v) FROM t WHERE k = 'a'", fmt.Sprint(sampleRows))
 	}
 	db.Want(t, "SELECT max(k) "+from(""), "b") // unused columns are not converted
+}
+
+// Each case has options that the message must name, and the rows that they then give.
+func TestTheCureThatAMessageNamesWorks(t *testing.T) {
+	db := open(t)
+	for _, c := range []struct{ text, options, cure, rows string }{
+		{"a,b,c\n1,2\n3,4\n", "", "on_error = 'null'", "1|2|NULL / 3|4|NULL"},
+		{"a,b,c\n1,2\n3,4\n", "", "skip = 1, header = false", "1|2 / 3|4"},
+		{"a,b,c\n1,2,3\n4\n", "", "on_error = 'null'", "1|2|3 / 4|NULL|NULL"},
+		{"a,b\n1,2,3\n4,5,6\n", "", "skip = 1, header = false", "1|2|3 / 4|5|6"},
+		{"a,b\n1,2\n3,4,5\n", "", "columns = ['*']", "1|2|NULL / 3|4|5"},
+		{"a,b\n1,2\n3,4,5\n", "", "on_error = 'drop'", "1|2"},
+		{"Sales\n1,2,3\n4,5,6\n", "", "skip = 1, header = false", "1|2|3 / 4|5|6"},
+		{"Sales\n\nDraft\na,b\n1,2\n", "header = true, delimiter = ','", "skip = 3", "1|2"},
+		{strings.Repeat("# note\n", 40) + "a;b\n1;2\n3;4\n", "", "skip = 40, delimiter = ';'", "1|2 / 3|4"},
+		{"price\n1,5\n2,5\n", "", "decimal_separator = ','", "1.5 / 2.5"},
+		{"a b c\n1 2 3\n", "", "delimiter = ' '", "1|2|3"},
+		{"a b c\n1 2 3\n", "", "delimiter = ','", "1 2 3"},
+		{"id  name  age\n 1  ann    30\n22  bo      4\n", "", "delimiter = ' '", "1|ann|30 / 22|bo|4"},
+		{"a~b\n1~2\n", "", "delimiter = '~'", "1|2"},
+		{"a，b\n1，2\n", "", "delimiter = '，'", "1|2"},
+		{"1|\"ab|x\n2|cd|y\n", "", "quote = ''", `1|"ab|x / 2|cd|y`},
+		{"a,b\n1,\"big\" one\n", "", "quote = ''", `1|"big" one`},
+		{"a,b\n1,\"say \\\"hi\\\", Bo\"\n", "", `escape = '\'`, `1|say "hi", Bo`},
+		{"a,b\n1,x\\,y\n2,z\n", "", `escape = '\'`, "1|x,y / 2|z"},
+		{"a,b\n1,\"c:\\\"\n", `escape = '\'`, "escape = ''", `1|c:\`},
+		{"a,b\n1,'x,\\'y'\n2,z\n", "", `quote = '''', escape = '\'`, "1|x,'y / 2|z"},
+		{"a,b\n" + strings.Repeat("0,x\n", headRows) + "1,'x,y'\n", "", "quote = ''''", strings.Repeat("0|x / ", headRows) + "1|x,y"},
+		{"n,k\n1,\"\n2,\"\n", "", "quote = ''", `1|" / 2|"`},
+		{"n,k\n1,\"\n2,\"\n", "", `quote = '"'`, "1|\n2,"},
+		{"n\tk\n1\t\"big\n2\t5\"\n", "on_error = 'drop'", "quote = ''", `1|"big / 2|5"`},
+		{"v;n\n1.2;1.234\n", "", "decimal_separator = '.'", "1.2|1.234"},
+	} {
+		put(t, "f", c.text)
+		db.WantError(t, from(c.options), c.cure)
+		if name, _, _ := strings.Cut(c.cure, " "); c.options != "" && !strings.HasPrefix(c.options, name) {
+			c.cure += ", " + c.options
+		}
+		db.Want(t, from(c.cure), strings.Split(c.rows, " / ")...)
+	}
 }
 
 func TestReadErrors(t *testing.T) {
@@ -252,7 +359,6 @@ func TestReadErrors(t *testing.T) {
 		{"a\tb\nx\t950\ny\t1.200\n", "", `"1.200"`, "decimal_separator"},
 		{"a\tb\nx\t1.000\ny\t2\n", "columns = {'b': 'INT'}", `"1.000"`, "decimal_separator"},
 		{"x;1,5\n", "", "give delimiter"},
-		{"price\n1,5\n2,5\n", "", "line 2", "delimiter"},
 		{"d\n2024.02.28\n2024.02.30\n", "date_format = 'yyyy.MM.dd'", "line 3", "no such day"},
 		{"d\n2024.02.28\n2024.02.28 10:00\n", "date_format = 'yyyy.MM.dd'", "line 3", "left over"},
 		{"t\n10:00+02\n", "date_format = 'HH:mmX', columns = {'t': 'TIME'}", "time zone would be lost"},

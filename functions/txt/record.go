@@ -18,7 +18,18 @@ const (
 type syntax struct {
 	delimiter     []byte
 	quote, escape int
+	spaces        spaceRule
 }
+
+// A spaceRule says what the spaces around a field are.
+type spaceRule uint8
+
+const (
+	spacesAreText spaceRule = iota
+	// spacesMayLeadQuotes lets them stand before quotes that enclose the field on its line.
+	spacesMayLeadQuotes
+	spacesArePadding
+)
 
 type field struct {
 	text []byte
@@ -50,6 +61,9 @@ const (
 func (s *syntax) split(data []byte, r *record) (size int, end ending) {
 	r.fields, r.width, r.quoted, r.misquoted, r.unescaped = r.fields[:0], 0, false, false, r.unescaped[:0]
 	for i := 0; ; i += len(s.delimiter) {
+		if i < len(data) && data[i] == ' ' && s.spaces != spacesAreText {
+			i = s.fieldStart(data, i)
+		}
 		var f field
 		switch start := i; {
 		case i < len(data) && int(data[i]) == s.quote:
@@ -63,6 +77,9 @@ func (s *syntax) split(data []byte, r *record) (size int, end ending) {
 			i = s.fieldEnd(data, i)
 			f.text = data[start:i]
 		}
+		if s.spaces == spacesArePadding && !f.literal {
+			f.text = bytes.TrimRight(f.text, " ")
+		}
 		if r.width++; r.width <= maxFields {
 			r.fields = append(r.fields, f)
 		}
@@ -75,6 +92,21 @@ func (s *syntax) split(data []byte, r *record) (size int, end ending) {
 			return i + lineBreakSize(data[i:]), atLineBreak
 		}
 	}
+}
+
+// fieldStart passes over the spaces at i, unless they are text.
+func (s *syntax) fieldStart(data []byte, i int) int {
+	start := len(data) - len(bytes.TrimLeft(data[i:], " "))
+	if s.spaces == spacesArePadding {
+		return start
+	}
+	if start < len(data) && int(data[start]) == s.quote {
+		var r record
+		if _, end := s.quotedField(data, start+1, &r); end >= 0 && !r.misquoted && !hasLineBreak(data[start:end]) {
+			return start
+		}
+	}
+	return i
 }
 
 // fieldEnd returns the place of the next delimiter or line break.
@@ -213,10 +245,23 @@ func (s *syntax) surelyOutsideQuotes(data []byte) bool {
 			return false
 		case inside:
 			inside, closedAt = false, i
-		default:
-			inside = i == 0 || i == closedAt+1 || data[i-1] == s.delimiter[0] || isLineBreak(data[i-1])
+		case i == closedAt+1 || s.endsField(data[:i]):
+			inside = true
+		case s.spaces != spacesAreText && s.endsField(bytes.TrimRight(data[:i], " ")):
+			if inside = s.spaces == spacesArePadding; !inside {
+				return false
+			}
 		}
 	}
+}
+
+// endsField reports whether a field starts after data, where the delimiter is one byte.
+func (s *syntax) endsField(data []byte) bool {
+	return len(data) == 0 || data[len(data)-1] == s.delimiter[0] || isLineBreak(data[len(data)-1])
+}
+
+func hasLineBreak(text []byte) bool {
+	return bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0
 }
 
 func isLineBreak(c byte) bool { return c == '\n' || c == '\r' }

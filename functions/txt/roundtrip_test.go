@@ -98,6 +98,7 @@ func TestOrderAndLinesAcrossThreadsAndFiles(t *testing.T) {
 
 var fuzzSeeds = []string{
 	"a,b\n1,\"x\"\"\ny\"\r\n", "a;;\"b\";;;\"c\n\"\n", "Title\n\na;b\n1,5;31.12.2024\n;\n", "\"a\"b\"\n\"c\\\"\r\\\r\nd", "1e5,-inf,2024-01-01T10:00Z\n",
+	"a, \"b,\"\n\"c\n\", \"d\n", "'a', \"b\n\", 'c'\n1\u00a0000, 1.10, 32E0134\n", "a  \"b\n\" c\n1 2 3\n",
 }
 
 // Cutting text into blocks must give the records that one pass over it gives.
@@ -105,7 +106,11 @@ func FuzzBlocks(f *testing.F) {
 	for i, seed := range fuzzSeeds {
 		f.Add([]byte(seed), uint8(i), uint8(3))
 	}
-	syntaxes := []syntax{{[]byte(","), '"', none}, {[]byte(";;"), '"', none}, {[]byte(";"), none, none}, {[]byte(","), '"', '\\'}, {[]byte(" "), '"', none}}
+	syntaxes := []syntax{
+		{[]byte(","), '"', none, spacesAreText}, {[]byte(";;"), '"', none, spacesMayLeadQuotes}, {[]byte(";"), none, none, spacesAreText},
+		{[]byte(","), '"', '\\', spacesMayLeadQuotes}, {[]byte(" "), '"', none, spacesAreText}, {[]byte(","), '"', none, spacesMayLeadQuotes},
+		{[]byte(","), '"', none, spacesArePadding}, {[]byte(" "), '"', none, spacesArePadding},
+	}
 	f.Fuzz(func(t *testing.T, text []byte, choice, size uint8) {
 		s := syntaxes[int(choice)%len(syntaxes)]
 		records := func(data []byte) (all []string) {

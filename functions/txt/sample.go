@@ -38,6 +38,7 @@ func (s *sample) isFull() bool {
 
 func (p *readPlan) takeSample(ctx context.Context) (*sample, error) {
 	s := &sample{columns: make([]columnSample, len(p.columns))}
+	p.quotesMeant = p.quoteGiven
 	var diskBytes atomic.Int64
 	var textBytes int64
 	for _, file := range p.files[:min(len(p.files), sampleFiles)] {
@@ -78,6 +79,7 @@ func (s *sample) addFile(ctx context.Context, p *readPlan, file *files.Source, d
 		for c.reset(b); !s.isFull() && c.next(); c.unescaped = nil {
 			s.rows, s.bytes = s.rows+1, s.bytes+int64(c.end-c.start)
 			if c.check() == nil { // the scan will report it
+				p.quotesMeant = p.quotesMeant || c.quoted && c.needsQuotes()
 				s.addRow(&c)
 			}
 		}
@@ -85,12 +87,18 @@ func (s *sample) addFile(ctx context.Context, p *readPlan, file *files.Source, d
 	return textBytes, ctx.Err()
 }
 
+// value returns the trimmed text of a column, which is empty for NULL.
+func (c *cursor) value(column int) []byte {
+	place := c.places[column]
+	if place < 0 || place >= len(c.fields) || c.plan.isNull(c.fields[place]) {
+		return nil
+	}
+	return trimBlanks(c.fields[place].text)
+}
+
 func (s *sample) addRow(c *cursor) {
-	for i, place := range c.places {
-		if place < 0 || place >= len(c.fields) || c.plan.isNull(c.fields[place]) {
-			continue
-		}
-		if text, column := trimBlanks(c.fields[place].text), &s.columns[i]; len(text) > 0 {
+	for i := range s.columns {
+		if text, column := c.value(i), &s.columns[i]; len(text) > 0 {
 			if column.values == nil {
 				column.file, column.line = c.name, c.lineNumber()
 			}

@@ -36,7 +36,7 @@ func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc
 	if err != nil {
 		return nil, err
 	}
-	report.quotesMeant.Store(p.quoteGiven)
+	report.quotesMeant.Store(p.quotesMeant)
 	for _, doubt := range p.doubts {
 		tablefunc.Warn(ctx, "%s", doubt)
 	}
@@ -131,15 +131,17 @@ func (w *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 	for ctx.Err() == nil {
 		for rows < tablefunc.ChunkRows && w.next() {
 			problem := w.check()
-			if problem == nil {
-				if w.quoted {
+			if problem == nil && w.quoted && !w.plan.quotesMeant && w.spansLines() {
+				if problem = w.joinFault(); problem == nil {
 					w.scan.report.noteQuotes(&w.cursor)
 				}
+			}
+			if problem == nil {
 				problem = w.convert(rows)
 			}
 			if problem == nil {
 				rows++
-			} else if err := w.drop(rows, *problem); err != nil {
+			} else if err := w.drop(ctx, rows, *problem); err != nil {
 				return 0, err
 			}
 		}
@@ -214,16 +216,14 @@ func (w *scanner) convert(row int) *fault {
 }
 
 // drop gives up the cursor's record, or returns the error that it is.
-func (w *scanner) drop(row int, problem fault) error {
-	if problem.fatal {
-		return problem.at(w.name, w.lineNumber())
-	}
-	if w.plan.onError == failOnError {
-		if problem.cure != "" {
-			problem.cure += "; "
+func (w *scanner) drop(ctx context.Context, row int, problem fault) error {
+	if problem.fatal || w.plan.onError == failOnError {
+		err := w.explain(problem)
+		if problem.mistyped && !w.plan.inspected && tablefunc.StatementOf(ctx).Stores {
+			tablefunc.Shared(ctx).Store(inspectAll{}, true)
+			return tablefunc.Rebind(err)
 		}
-		problem.cure += "on_error = 'drop' skips and counts such lines"
-		return problem.at(w.name, w.lineNumber())
+		return err
 	}
 	for _, t := range w.targets {
 		t.vector.SetNull(row)

@@ -28,9 +28,9 @@ var readSpec = tablefunc.Spec{
 	Named: []tablefunc.Param{
 		{Name: "columns", Doc: "Names with types, as {'id': 'BIGINT'}; a list of names; or Addax's list of {index, name or value; type; format}. JSON text of any of these will do. Absent: every column, with an inferred type."},
 		{Name: "delimiter", Type: tablefunc.Varchar, Doc: `What separates fields: one or more characters, or \t for a tab. Absent: the comma, semicolon, tab, | or \x01 that fits.`},
-		{Name: "quote", Type: tablefunc.Varchar, Default: `"`, Doc: "The character around a field that holds delimiters or line breaks. It is doubled inside one. '' turns quoting off."},
+		{Name: "quote", Type: tablefunc.Varchar, Default: `"`, Doc: "The character around a field that holds delimiters or line breaks. It is doubled inside one. '' turns quoting off. Single quotes are detected unless it is given."},
 		{Name: "escape", Type: tablefunc.Varchar, Doc: `A character, such as \, that makes the next quote, delimiter or line break plain text.`},
-		{Name: "header", Type: tablefunc.Boolean, Doc: "Whether each file starts with the names of its columns. Absent: detected. Given with delimiter, it also ends the search for titles and empty rows."},
+		{Name: "header", Type: tablefunc.Boolean, Doc: "Whether each file starts with the names of its columns. Absent: detected. Given with delimiter, it also ends the search for titles, padding and empty rows."},
 		{Name: "skip", Type: tablefunc.UInteger, Doc: "Lines to pass over at the start of each file. Absent: a title above the header is found, and counted in a warning."},
 		{Name: "encoding", Type: tablefunc.Varchar, Default: "UTF-8", Doc: "Such as GBK, GB18030, Big5, Shift_JIS or windows-1252. It is never guessed, but a byte-order mark overrides it."},
 		{Name: "compress", Type: tablefunc.Varchar, Default: "auto", Doc: "gzip, bzip2, zstd, xz, lz4, zip, tgz, lzop, lzma, deflate, snappy-framed or none. auto goes by a file's first bytes and its suffix."},

@@ -55,7 +55,7 @@ var (
 	insertOptions    = []string{"table_name", "insert_columns", "dialect", "extended_insert", "rows_per_insert"}
 )
 
-func bindWrite(_ context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err error) {
+func bindWrite(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err error) {
 	p, others := new(writePlan), insertOptions
 	if p.encoding, err = files.EncodingNamed(t.Options.String("encoding")); err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func bindWrite(_ context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, er
 		others = delimitedOptions
 		p.format, err = newInserts(t.Columns, t.Options)
 	} else {
-		p.format, err = newDelimited(t.Columns, t.Options, p.encoding)
+		p.format, err = newDelimited(t.Columns, t.Options, p.encoding, tablefunc.StatementOf(ctx).TimeZone)
 	}
 	if err != nil {
 		return nil, err
