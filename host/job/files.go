@@ -70,11 +70,13 @@ type field struct {
 	index, constant node
 	kind            kind
 	pattern         *datepattern.Pattern
+	// ifEmpty is the cure, if the reader has one, for an empty field that is not text.
+	ifEmpty string
 }
 
 func parseField(n node) field {
 	n.key("value").text()
-	return field{n, n.key("index"), n.key("value"), n.key("type").required().kind(), n.key("format").pattern()}
+	return field{place: n, index: n.key("index"), constant: n.key("value"), kind: n.key("type").required().kind(), pattern: n.key("format").pattern()}
 }
 
 func (c field) isConstant() bool { return c.constant.given() }
@@ -127,7 +129,11 @@ func (c field) parse(f *flow, text value, position int) value {
 	} else {
 		v.sql = f.exactly(text, v.typ)
 	}
-	f.dirtyIfLost(text, v.sql, fmt.Sprintf("column %d is not %s", position, expected))
+	reason := f.reason(fmt.Sprintf("column %d is not %s", position, expected), text)
+	if c.ifEmpty != "" {
+		reason = call("if", text.sql+" = ''", f.reason(fmt.Sprintf("column %d is empty (%s)", position, c.ifEmpty)), reason)
+	}
+	f.addRule(isLost(text, v.sql), reason)
 	if c.kind == kindDouble {
 		return value{text.sql, text.typ, kindDouble}
 	}

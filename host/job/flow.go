@@ -86,21 +86,32 @@ func (f *flow) addLayer(columns []string) {
 	}
 }
 
-// dirtyIf adds a rule. Its reason is text, followed by the value if one is given.
-func (f *flow) dirtyIf(condition, reason string, culprit ...value) {
-	text := sqltext.String(string(f.stage) + ": " + reason)
+// addRule takes the reason as SQL. An empty one filters the row out.
+func (f *flow) addRule(condition, reason string) {
+	f.rules = append(f.rules, "WHEN "+condition+" THEN "+reason)
+}
+
+// reason returns SQL for text, followed by the value if one is given.
+func (f *flow) reason(text string, culprit ...value) string {
+	text = sqltext.String(string(f.stage) + ": " + text)
 	for _, v := range culprit {
 		text = call("concat", text, "': '", call("to_json", v.display()))
 	}
-	f.rules = append(f.rules, "WHEN "+condition+" THEN "+text)
+	return text
 }
 
-// dirtyIfLost makes a row dirty if a value became NULL on its way from one to the other.
-func (f *flow) dirtyIfLost(from value, to, reason string) {
-	f.dirtyIf(fmt.Sprintf("%s IS NULL AND %s IS NOT NULL", to, from), reason, from)
+func (f *flow) dirtyIf(condition, reason string, culprit ...value) {
+	f.addRule(condition, f.reason(reason, culprit...))
 }
 
-func (f *flow) dropIf(condition string) { f.rules = append(f.rules, "WHEN "+condition+" THEN ''") }
+// isLost is true where a value became NULL on its way from one to the other.
+func isLost(from value, to string) string {
+	return fmt.Sprintf("%s IS NULL AND %s IS NOT NULL", to, from)
+}
+
+func (f *flow) dirtyIfLost(from value, to, reason string) { f.dirtyIf(isLost(from, to), reason, from) }
+
+func (f *flow) dropIf(condition string) { f.addRule(condition, "''") }
 
 // selecting returns the finished query, which gives columns for each clean row.
 func (f *flow) selecting(columns []string) string {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -34,7 +35,8 @@ func txtFileReader(_ *Job, p node) reader {
 	if !list.isStar() {
 		fields = each(list.list(), parseField)
 	}
-	for _, c := range fields {
+	for i, c := range fields {
+		fields[i].ifEmpty = `set nullFormat to "" to read that as NULL`
 		name := c.place.key("name")
 		switch c.checkOneOf(c.index.given() || !name.blank() && !c.isConstant()); {
 		case c.index.given():
@@ -47,10 +49,15 @@ func txtFileReader(_ *Job, p node) reader {
 		declared = []string{`"*"`}
 	}
 	options = append(options, "columns = "+sqltext.String("["+commas(declared)+"]"))
+	typed := slices.ContainsFunc(fields, func(c field) bool { return c.kind != kindString && !c.isConstant() })
+	expected := shape{p.key("fieldDelimiter"), p.key("skipHeader").boolean(false) && !typed}
 
 	return func(s *session) ([]*flow, error) {
 		paths, err := files.existing(s)
 		if err != nil {
+			return nil, err
+		}
+		if err := expected.check(s, files, paths); err != nil {
 			return nil, err
 		}
 		f, err := s.read("FROM " + call("txt_read", stringList(paths), commas(options), "rejects = "+sqltext.String(s.droppedLines())))
