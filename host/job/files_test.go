@@ -3,10 +3,13 @@ package job_test
 import (
 	"bytes"
 	"compress/gzip"
+	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/host/job"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
@@ -50,7 +53,7 @@ func TestTextWriter(t *testing.T) {
 	s := newSite(t)
 	source := fromQuery(`SELECT 1, 'a,''b', NULL, 1.50, true, DATE '2024-01-02', TIMESTAMPTZ '2024-01-02 20:04:05Z', 'é'::VARCHAR`)
 	for parameters, want := range map[string]string{
-		`"encoding": "ISO-8859-1"`: "1,a,'b,\\N,1.50,true,2024-01-02,2024-01-03 04:04:05.0,\xe9\n",
+		`"encoding": "ISO-8859-1"`: "1,\"a,'b\",\\N,1.50,true,2024-01-02,2024-01-03 04:04:05.0,\xe9\n",
 		`"fileFormat": "csv", "nullFormat": "", "dateFormat": "dd.MM.yyyy", "header": ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h']`: "a,b,c,d,e,f,g,h\n1,\"a,'b\",,1.50,true,02.01.2024,03.01.2024,é\n",
 		`"fieldDelimiter": "|", "format": "dd HHXXX"`: "1|a,'b|\\N|1.50|true|02 00+08:00|03 04+08:00|é\n",
 		`"fileFormat": "sql", "table": "t"`:           "INSERT INTO t VALUES (1,'a,''b',NULL,'1.50',true,'2024-01-02','2024-01-03 04:04:05.0','é');\n",
@@ -112,4 +115,37 @@ func TestJSONReader(t *testing.T) {
 	s.prints(from(whole), 0, "mon|1|NULL", "mon|NULL|b", "mon|3|NULL")
 	s.fails(from(strings.Replace(whole, "$.r[*].n", "$.more", 1)), "$.more has 4 values")
 	s.fails(from(strings.Replace(whole, "$.day", "$.r[?(@.id)]", 1)), "column[0].index", "no filter")
+}
+
+type writerFunc func()
+
+func (f writerFunc) Write(p []byte) (int, error) { f(); return len(p), nil }
+
+func TestAJSONFileThatChangesFailsTheJob(t *testing.T) {
+	s := newSite(t)
+	const rows = 100_000
+	line := `{"s": "` + strings.Repeat("a", 100) + `"}` + "\n"
+	j, err := job.Parse("job.json", []byte(jobOf(plugin("jsonfilereader", `"path": "${dir}/in.json", "column": [{"index": "$.s", "type": "string"}]`), toStdout)), s.vars)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, change := range map[string]func() error{
+		"cut short": func() error { return os.Truncate(s.path("in.json"), int64(len(line)*(rows-1))) },
+		"rewritten": func() error {
+			file, err := os.OpenFile(s.path("in.json"), os.O_WRONLY, 0)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			_, err = file.WriteString(strings.ReplaceAll(line, "a", "b"))
+			return err
+		},
+	} {
+		s.write("in.json", strings.Repeat(line, rows))
+		var unchanged error
+		_, err := j.Run(t.Context(), job.Options{Stdout: writerFunc(sync.OnceFunc(func() { unchanged = change() }))})
+		if unchanged != nil || err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("a file that was %s gave %v (%v)", want, err, unchanged)
+		}
+	}
 }

@@ -1,9 +1,11 @@
 package job
 
 import (
+	"os"
 	"regexp"
 	"slices"
 
+	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -66,7 +68,7 @@ func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, er
 	isSetup := func(st statement) bool {
 		return !wantRows || !st.begins("SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "SHOW", "(")
 	}
-	skipped := false
+	skipped, piped := false, slices.ContainsFunc(statements, statement.namesPipe)
 	for i, st := range statements {
 		switch {
 		case isSetup(st) && s.harmless(st):
@@ -74,8 +76,9 @@ func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, er
 		case isSetup(st):
 			_, err = s.change(st.sql)
 			skipped = s.rehearsal
-		case slices.ContainsFunc(statements[i:], isSetup):
-			// A later statement may change what this query sees, so it cannot wait.
+		case slices.ContainsFunc(statements[i:], isSetup), piped:
+			// A later statement may change what this query sees, so it cannot wait. And a pipe
+			// would lose the rows that show its columns.
 			st.sql, err = s.stage(st.sql)
 			st.sql = "FROM " + st.sql
 		}
@@ -105,6 +108,16 @@ func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, er
 		flows = append(flows, f)
 	}
 	return flows, nil
+}
+
+func (st statement) namesPipe() bool {
+	return slices.ContainsFunc(sqllex.DuckDB.Code(st.sql), func(t sqllex.Token) bool {
+		if t.Kind != sqllex.String && t.Kind != sqllex.QuotedName {
+			return false
+		}
+		info, err := os.Stat(t.Value())
+		return err == nil && !info.Mode().IsRegular() && !info.IsDir()
+	})
 }
 
 var (
