@@ -8,6 +8,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -32,10 +33,9 @@ func (p *pool) aggregateFunction() *tablefunc.Table {
 
 func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	a, addressErr := addressOf(args)
-	s, schemaErr := newSchema(args)
-	size, sizeErr := sampleSizeOf(args)
+	s, schemaErr := newSchema(ctx, args)
 	stages, err := pipelineOf(args)
-	if err = errors.Join(addressErr, schemaErr, sizeErr, err); err != nil {
+	if err = errors.Join(addressErr, schemaErr, err); err != nil {
 		return nil, err
 	}
 	c, err := p.collection(ctx, a, args.String("collection"))
@@ -43,19 +43,18 @@ func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablef
 		return nil, err
 	}
 	c.noteRead(ctx, true)
-	run := func(stages bson.A) producer {
-		return c.client.producer(func(ctx context.Context) (*mongo.Cursor, error) { return c.Aggregate(ctx, stages) }, serverFirstBatch, batchBytes)
-	}
 	seen := new(sample)
 	if s.needsSample() {
-		if _, err := seen.take(ctx, run(limited(stages, size.lookahead())), size, nil); err != nil {
+		if _, err := seen.take(ctx, c.client.producer(c.aggregation(limited(stages, s.size.lookahead()))), s.size, nil); err != nil {
 			return nil, err
 		}
 		if seen.documents() == 0 && !s.listed {
 			tablefunc.Warn(ctx, "the pipeline gives no documents, so its fields are unknown; name them in columns")
 		}
 	}
-	s.infer(ctx, seen)
+	if err := s.infer(ctx, seen); err != nil {
+		return nil, err
+	}
 
 	plan := s.plan()
 	if plan.Rows = largeGuess; seen.complete {
@@ -63,11 +62,22 @@ func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablef
 	}
 	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 		tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s.%s: %s", c.Database().Name(), c.Name(), jsonOf(op("pipeline", stages)))})
-		scan := startScan(ctx, s, req, run(stages))
+		route := c.routeOf(ctx, bson.D{{Key: "aggregate", Value: c.Name()}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.D{}}})
+		scan := startScan(ctx, s, req, c.eachOnce(c.aggregation(stages), route, 0, 0))
 		scan.Progress = unknownProgress
 		return scan, nil
 	}
 	return plan, nil
+}
+
+func (c *collection) aggregation(stages bson.A) query {
+	return query{firstBatch: serverFirstBatch, batchBytes: batchBytes, open: func(ctx context.Context, hint any) (*mongo.Cursor, error) {
+		settings := options.Aggregate()
+		if hint != nil {
+			settings.SetHint(hint).SetAllowDiskUse(true)
+		}
+		return c.Aggregate(ctx, stages, settings)
+	}}
 }
 
 // refusedStages says why each stage has no place in a query.

@@ -77,14 +77,19 @@ func (p *pool) attachFunction() *tablefunc.Table {
 		Name: "mongo_attach",
 		Doc: "Makes a read-only catalog with a view of each collection, and lists the views. " +
 			"They read through mongo_scan, and hold a handle rather than the password. DETACH removes the catalog.",
-		Params:   []tablefunc.Param{uriParam, {Name: "name", Type: tablefunc.Varchar, Doc: "The name of the catalog."}},
-		Named:    slices.Concat([]tablefunc.Param{databaseParam}, loginParams, viewParams),
+		Params: []tablefunc.Param{uriParam, {Name: "name", Type: tablefunc.Varchar, Doc: "The name of the catalog."}},
+		Named: slices.Concat([]tablefunc.Param{databaseParam}, loginParams, viewParams, []tablefunc.Param{{Name: "types",
+			Doc: "Types for some fields, such as {'ship.zip': 'INTEGER'}, in each collection that has the field. 'orders.ship.zip' is for one collection."}}),
 		Examples: []string{`CALL mongo_attach('mongodb://localhost/app', 'shop')`, `SELECT count(*) FROM shop.orders WHERE status = 'shipped'`},
 		External: true,
 	}, rowsOf(p.attach))
 }
 
 func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachRow, err error) {
+	s, err := sampledSchema(args)
+	if err != nil {
+		return nil, err
+	}
 	a := addressAt(args.String("uri"), args)
 	handle, err := p.open(ctx, a)
 	if err != nil {
@@ -96,10 +101,15 @@ func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachR
 		}
 	}()
 	c, database, err := p.connect(ctx, address{uri: handle, database: a.database})
-	if err != nil || database == "" {
-		return nil, cmp.Or(err, errNoDatabase)
+	if err != nil {
+		return nil, err
 	}
+	unnamed := database == ""
+	database = cmp.Or(database, args.String("name"))
 	listings, err := c.listAll(ctx, database)
+	if err != nil && unnamed {
+		return nil, fmt.Errorf("%w; %w", errNoDatabase, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -113,10 +123,18 @@ func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachR
 			options += ", " + param.Name + " = " + sqltext.String(args.String(param.Name))
 		}
 	}
+	types, err := p.shareTypes(ctx, address{uri: handle, database: database}, collections, s)
+	if err != nil {
+		return nil, err
+	}
 
 	catalog := args.String("name")
 	err = tablefunc.Attach(ctx, catalog, "to write a collection, use COPY ... TO 'mongodb://' (FORMAT mongo, collection 'name')", func() error {
 		for i, view := range tablefunc.UniqueNames(collections) {
+			options := options
+			if entries := types[collections[i]]; entries != nil {
+				options += ", types = " + sqltext.String("{"+strings.Join(entries, ", ")+"}")
+			}
 			err := tablefunc.Exec(ctx, fmt.Sprintf("CREATE VIEW %s.main.%s AS FROM mongo_scan(%s, %s, %s%s)",
 				sqltext.Name(catalog), sqltext.Name(view), sqltext.String(handle), sqltext.String(database), sqltext.String(collections[i]), options))
 			switch {
@@ -131,4 +149,35 @@ func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachR
 		return nil
 	})
 	return rows, err
+}
+
+// shareTypes returns for each collection the entries of types that concern it, as JSON.
+func (p *pool) shareTypes(ctx context.Context, a address, collections []string, s *schema) (map[string][]string, error) {
+	if s.types == nil {
+		return nil, nil
+	}
+	entries, used := map[string][]string{}, make([]bool, len(s.types))
+	for _, name := range collections {
+		c, err := p.collection(ctx, a, name)
+		if err != nil {
+			return nil, err
+		}
+		seen, err := find{collection: c}.sample(ctx, s.size)
+		if err != nil && !errors.Is(err, errRefused) { // its view will be left out
+			return nil, err
+		}
+		for i, t := range s.types {
+			path, named := strings.CutPrefix(t.path, name+".")
+			if seen.root.has(t.path) {
+				path = t.path
+			} else if !named {
+				continue
+			}
+			entries[name], used[i] = append(entries[name], quoteJSON(path)+": "+quoteJSON(t.typ.String())), true
+		}
+	}
+	if i := slices.Index(used, false); i >= 0 {
+		return nil, fmt.Errorf("types: no collection's sample has the field %q; if the sample missed it, put the collection's name and a dot before it", s.types[i].path)
+	}
+	return entries, nil
 }

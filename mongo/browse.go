@@ -96,7 +96,7 @@ func (p *pool) schemaFunction() *tablefunc.Table {
 		Doc: "Shows what a sample holds: each field's path, its BSON types with counts, and the type chosen for it. " +
 			"The first row is the document itself, with a value for columns to paste and edit.",
 		Params:   []tablefunc.Param{collectionParam},
-		Named:    slices.Concat(serverParams, []tablefunc.Param{filterParam, sampleSizeParam}),
+		Named:    slices.Concat(serverParams, []tablefunc.Param{filterParam, typesParam, sampleSizeParam}),
 		Examples: []string{`FROM mongo_schema('orders', database = 'app', sample_size = -1)`},
 		External: true,
 	}, rowsOf(p.listSchema))
@@ -104,7 +104,7 @@ func (p *pool) schemaFunction() *tablefunc.Table {
 
 func (p *pool) listSchema(ctx context.Context, args *tablefunc.Args) ([]schemaRow, error) {
 	a, addressErr := addressOf(args)
-	size, err := sampleSizeOf(args)
+	s, err := sampledSchema(args)
 	if err = errors.Join(addressErr, err); err != nil {
 		return nil, err
 	}
@@ -112,12 +112,13 @@ func (p *pool) listSchema(ctx context.Context, args *tablefunc.Args) ([]schemaRo
 	if err != nil {
 		return nil, err
 	}
-	seen, err := f.sample(ctx, size)
+	seen, err := f.sample(ctx, s.size)
+	if err == nil {
+		err = s.infer(ctx, seen)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := new(schema)
-	s.infer(ctx, seen)
 	rows := []schemaRow{{Path: wholeDocument, BSONTypes: seen.root.kindCounts(), Columns: new(s.columnsText())}}
 	for _, c := range s.columns {
 		rows = appendSchemaRows(rows, c.path[0], seen.root.at(c.path), c.layout)
@@ -131,16 +132,21 @@ func appendSchemaRows(rows []schemaRow, path string, at *shape, l *layout) []sch
 		return rows
 	}
 	row := schemaRow{Path: strings.ToValidUTF8(path, "\uFFFD"), BSONTypes: at.kindCounts()}
-	child := func(int) *layout { return nil }
+	var element *layout
+	fields := map[string]*layout{}
 	if l != nil {
-		if row.Type = new(l.typ.String()); l.children != nil {
-			child = func(i int) *layout { return l.children[i] }
+		row.Type = new(l.typ.String())
+		if _, isList := l.typ.(tablefunc.List); isList {
+			element = l.children[0]
+		}
+		for i, key := range l.keys {
+			fields[key] = l.children[i]
 		}
 	}
-	rows = appendSchemaRows(append(rows, row), path+"[]", at.elements, child(0))
+	rows = appendSchemaRows(append(rows, row), path+"[]", at.elements, element)
 	if !at.isMap() {
-		for i, key := range at.keys {
-			rows = appendSchemaRows(rows, path+"."+key, at.fields[key], child(i))
+		for _, key := range at.keys {
+			rows = appendSchemaRows(rows, path+"."+key, at.fields[key], fields[key])
 		}
 	}
 	return rows

@@ -16,6 +16,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
@@ -80,9 +81,11 @@ type client struct {
 	secrets        []string
 	readPreference *readpref.ReadPref
 	acknowledged   bool // the server answers writes
+	ownReadConcern bool // the connection string has one
 
 	lifetime context.Context // ends with close
 	end      context.CancelFunc
+	killing  sync.WaitGroup // of cursors that outlived their statement
 }
 
 // A pool keeps clients from one statement to the next.
@@ -164,6 +167,9 @@ func (p *pool) close() error {
 }
 
 func (c *client) close() {
+	patience := time.AfterFunc(closeTimeout, c.end)
+	c.killing.Wait()
+	patience.Stop()
 	c.end()
 	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
@@ -180,6 +186,9 @@ func dial(ctx context.Context, a address) (*client, error) {
 	settings := options.Client().SetAppName("gadwall").SetServerSelectionTimeout(connectTimeout).SetConnectTimeout(connectTimeout).ApplyURI(a.uri)
 	c.readPreference = cmp.Or(settings.ReadPreference, readpref.Primary())
 	c.acknowledged = settings.WriteConcern.Acknowledged()
+	if c.ownReadConcern = settings.ReadConcern != nil; !c.ownReadConcern {
+		settings.SetReadConcern(readconcern.Local()) // without one, the secondaries of 4.4's shards return orphans
+	}
 	sources := []string{""}
 	if a.username != "" || a.password != "" {
 		login := *cmp.Or(settings.Auth, new(options.Credential))

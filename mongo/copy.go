@@ -42,7 +42,7 @@ func (p *pool) format() *tablefunc.Format {
 			External: true,
 		},
 		Target: tablefunc.Server,
-		Bind: p.planCopy,
+		Bind:   p.planCopy,
 	}
 }
 

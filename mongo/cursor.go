@@ -22,6 +22,8 @@ const (
 	// its connection, and tells us what it wrote, or the id of the cursor that it made.
 	requestGrace = 250 * time.Millisecond
 	killTimeout  = 500 * time.Millisecond
+	// closeTimeout is how long a client that closes waits for its cursors to be killed.
+	closeTimeout = 2 * time.Second
 )
 
 // withGrace returns a context that ends requestGrace after ctx.
@@ -34,29 +36,51 @@ func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-// An opener starts a find or an aggregation.
-type opener func(ctx context.Context) (*mongo.Cursor, error)
+// A query is a find or an aggregation, and the way to read its cursor.
+type query struct {
+	open func(ctx context.Context, hint any) (*mongo.Cursor, error)
+	// firstBatch is how many documents come first, and batchBytes about how much after that.
+	firstBatch, batchBytes int
+	snapshot               *bson.Timestamp // nil reads the documents as they are when met
+	inStorageOrder         bool
+}
 
-// drain sends each batch of a cursor, of about size bytes, and leaves no cursor on the
-// server. Each reply has a buffer of its own in the driver, so nothing is copied.
-func (c *client) drain(ctx context.Context, open opener, firstBatch, size int, send func(batch) error) error {
-	session, err := c.StartSession(options.Session().SetCausalConsistency(false))
+func (c *client) producer(q query) producer {
+	return func(ctx context.Context, send func(batch) error) error { return c.explain(c.drain(ctx, q, send)) }
+}
+
+func (c *client) session(snapshot *bson.Timestamp) (*mongo.Session, error) {
+	settings := options.Session().SetCausalConsistency(false)
+	if snapshot != nil {
+		settings.SetSnapshot(true).SetSnapshotTime(*snapshot)
+	}
+	return c.StartSession(settings)
+}
+
+// drain sends each batch of a query, and leaves no cursor on the server. Each reply has a
+// buffer of its own in the driver, so nothing is copied.
+func (c *client) drain(ctx context.Context, q query, send func(batch) error) error {
+	session, err := c.session(q.snapshot)
 	if err != nil {
 		return err
 	}
 	requests, cancel := withGrace(mongo.NewSessionContext(ctx, session))
 	defer cancel()
 
-	cursor, err := open(requests)
+	var hint any
+	if q.inStorageOrder {
+		hint = op("$natural", 1)
+	}
+	cursor, err := q.open(requests, hint)
 	defer func() {
 		lost := requests.Err() != nil // and with it, perhaps, the id of a cursor
 		if cursor != nil {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(requests), killTimeout)
 			defer cancel()
-			lost = cursor.Close(ctx) != nil
+			lost = cursor.Close(ctx) != nil || lost
 		}
 		if lost {
-			go c.kill(session)
+			c.killing.Go(func() { c.kill(session) })
 		} else {
 			session.EndSession(requests)
 		}
@@ -66,7 +90,7 @@ func (c *client) drain(ctx context.Context, open opener, firstBatch, size int, s
 	}
 	// Going through Next would parse each document twice while the server stands idle.
 	batches := mongo.BatchCursorFromCursor(cursor) //nolint:staticcheck // the only way to whole batches
-	for asked := firstBatch; ctx.Err() == nil; {
+	for asked := q.firstBatch; ctx.Err() == nil; {
 		if !batches.Next(requests) {
 			if batches.Err() != nil || batches.ID() == 0 {
 				return asCommandError(batches.Err())
@@ -74,7 +98,7 @@ func (c *client) drain(ctx context.Context, open opener, firstBatch, size int, s
 			continue
 		}
 		array := batches.Batch().List
-		asked = max(1, min(asked*size/len(array), size/minDocumentBytes))
+		asked = max(1, min(asked*q.batchBytes/len(array), q.batchBytes/minDocumentBytes))
 		batches.SetBatchSize(int32(asked))
 		if err := send(batch{data: body(array), inArray: true}); err != nil {
 			return err
@@ -83,13 +107,23 @@ func (c *client) drain(ctx context.Context, open opener, firstBatch, size int, s
 	return ctx.Err()
 }
 
-// kill ends whatever a session has left on a server that was too slow to wait for.
+// kill ends whatever a session has left on a server that was too slow to wait for, or whose
+// connection broke. It waits for the server to be back: a break in any other connection
+// fails the request too. A server that stays away times the cursor out.
 func (c *client) kill(session *mongo.Session) {
 	ctx, cancel := context.WithTimeout(c.lifetime, time.Minute)
 	defer cancel()
 	defer session.EndSession(ctx)
-	// A server that cannot be told times the cursor out.
-	_ = c.Database("admin").RunCommand(ctx, op("killSessions", bson.A{session.ID()}), options.RunCmd().SetReadPreference(c.readPreference))
+	for ctx.Err() == nil {
+		err := c.Database("admin").RunCommand(ctx, op("killSessions", bson.A{session.ID()}), options.RunCmd().SetReadPreference(c.readPreference)).Err()
+		if err == nil || errors.Is(c.explain(err), errRefused) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(requestGrace):
+		}
+	}
 }
 
 // asCommandError gives an error of the driver's inner layer its public type.

@@ -20,6 +20,8 @@ type object struct {
 	start slot // its next is the first key of the last document
 	// inferred says that a key without a slot is one that the sample missed.
 	inferred bool
+	// strict says that such a key stops the scan.
+	strict   bool
 	stranger slot // stands for new keys once there are too many to remember
 }
 
@@ -79,7 +81,7 @@ type decoder struct {
 
 func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
 	d := &decoder{schema: s}
-	d.root = d.newObject("", !s.listed)
+	d.root = d.newObject("", s.wantsWhole(used))
 	for _, c := range s.columns {
 		if len(c.path) > 0 {
 			d.route(c.path).held = true
@@ -100,6 +102,7 @@ func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
 		slot.targets = append(slot.targets, d.newTarget(out.Vector(i), c.layout, strings.Join(c.path, ".")))
 	}
 	for _, o := range d.objects {
+		o.strict = o.inferred && s.stores && s.extra == ""
 		for _, s := range o.slots {
 			if len(s.targets) == 1 && s.inner == nil && d.extra == nil {
 				s.sole = s.targets[0]
@@ -187,6 +190,9 @@ func (d *decoder) fields(o *object, row int, doc []byte, covered bool) error {
 			at = keyAt + bytes.IndexByte(doc[keyAt:], 0) + 1 // a document ends in a NUL
 			if s = o.find(doc[keyAt : at-1]); s != &o.stranger {
 				previous.next = s
+			}
+			if o.strict && !s.held && at <= end {
+				return d.lateField(o.path + string(doc[keyAt:at-1]))
 			}
 		}
 		if at > end {
@@ -308,6 +314,17 @@ func (d *decoder) keep(v value) {
 	}
 }
 
+// A surprise is a failure that a sample of every document would have prevented.
+type surprise struct{ error }
+
+func (d *decoder) lateField(path string) error {
+	if d.schema.sawAll {
+		return fmt.Errorf("no column holds the field %q of %s, which is newer than the statement. Run it again, or give extra = 'extra'", path, describe(d.doc))
+	}
+	return surprise{fmt.Errorf("no column holds the field %q of %s, which the sample missed. Inspect every document with sample_size = -1, or give extra = 'extra' or columns",
+		path, describe(d.doc))}
+}
+
 // mismatch deals with a value that t cannot hold, as on_mismatch says.
 func (d *decoder) mismatch(t *target, v value, reason error) error {
 	explain := func() string {
@@ -317,13 +334,14 @@ func (d *decoder) mismatch(t *target, v value, reason error) error {
 		return fmt.Sprintf("field %q of %s is the %s %v, which %v cannot hold (%v)", t.path, describe(d.doc), kindNames[v.kind], v, t.typ, reason)
 	}
 	if d.schema.onMismatch == failOnMismatch {
-		cure := "Give the field another type in columns"
-		if errors.Is(reason, errNotUTF8) {
-			cure = "Give the field the type BLOB in columns"
-		} else if !t.declared && !d.schema.sawAll {
-			cure = "Infer types from every document with sample_size = -1, give the field a type in columns"
+		const lenient = ", or set on_mismatch to 'null' or 'drop'"
+		switch {
+		case errors.Is(reason, errNotUTF8):
+			return errors.New(explain() + ". Give the field the type BLOB in types" + lenient)
+		case t.declared || d.schema.sawAll:
+			return errors.New(explain() + ". Give the field another type in types or columns" + lenient)
 		}
-		return fmt.Errorf("%s. %s, or set on_mismatch to 'null' or 'drop'", explain(), cure)
+		return surprise{errors.New(explain() + ". Infer types from every document with sample_size = -1, give the field a type in types" + lenient)}
 	}
 	if d.tally.first == "" {
 		d.tally.first = explain()

@@ -32,10 +32,9 @@ func readFunction() *tablefunc.Table {
 }
 
 func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
-	s, schemaErr := newSchema(args)
-	size, sizeErr := sampleSizeOf(args)
+	s, schemaErr := newSchema(ctx, args)
 	found, err := files.Find(args.Strings("path")...)
-	if err = errors.Join(schemaErr, sizeErr, err); err != nil {
+	if err = errors.Join(schemaErr, err); err != nil {
 		return nil, err
 	}
 	found.Sources = slices.DeleteFunc(found.Sources, func(f *files.Source) bool { return isMetadata(f.Name) })
@@ -44,11 +43,13 @@ func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	}
 	seen := new(sample)
 	if s.needsSample() {
-		if err := sampleFiles(ctx, seen, found.Sources, size); err != nil {
+		if err := sampleFiles(ctx, seen, found.Sources, s.size); err != nil {
 			return nil, err
 		}
 	}
-	s.infer(ctx, seen)
+	if err := s.infer(ctx, seen); err != nil {
+		return nil, err
+	}
 
 	total := found.Size()
 	plan := s.plan()
@@ -113,13 +114,25 @@ func readFile(ctx context.Context, file *files.File, send func(batch) error) err
 			return nil
 		}
 		if err == nil && !isMetadata(entry.Name) {
-			err = splitDocuments(entry, entry.Name, send)
+			err = splitDocuments(entry, entry.Name, func(b batch) error {
+				if len(b.data) > 0 && isBucket(b.data) {
+					return fmt.Errorf("%s holds the compressed buckets of a time series, not its measurements: load it with mongorestore, and read it with mongo_scan", entry.Name)
+				}
+				return send(b)
+			})
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
+}
+
+// isBucket reports whether the first of some documents is the stored form of a time series.
+func isBucket(docs bson.Raw) bool {
+	has := func(kind bson.Type, path ...string) bool { return docs.Lookup(path...).Type == kind }
+	return has(bson.TypeObjectID, "_id") && has(bson.TypeInt32, "control", "version") && has(bson.TypeEmbeddedDocument, "data") &&
+		has(bson.TypeEmbeddedDocument, "control", "min") && has(bson.TypeEmbeddedDocument, "control", "max")
 }
 
 // splitDocuments sends the documents that follow one another in r. It checks each one

@@ -19,6 +19,11 @@ const (
 	codeCursorNotFound = 43
 	codePlanKilled     = 175
 	codeCursorKilled   = 237
+
+	codeSnapshotTooOld      = 239
+	codeSnapshotUnavailable = 246
+	codeStaleChunkHistory   = 250
+	codeMigrationConflict   = 272
 )
 
 // errRefused marks a request that the server understood and would not carry out.

@@ -44,8 +44,11 @@ func (f find) filter() any {
 	return op("$and", f.filters)
 }
 
-func (f find) open(ctx context.Context) (*mongo.Cursor, error) {
+func (f find) open(ctx context.Context, hint any) (*mongo.Cursor, error) {
 	settings := options.Find()
+	if hint != nil {
+		settings.SetHint(hint).SetAllowDiskUse(true) // no index serves a sort now
+	}
 	if f.sort != nil {
 		settings.SetSort(f.sort)
 	}
@@ -62,15 +65,25 @@ func (f find) open(ctx context.Context) (*mongo.Cursor, error) {
 	return f.Find(ctx, f.filter(), settings)
 }
 
-// producer returns the producer of one of a scan's cursors.
-func (f find) producer(cursors int) producer {
-	return f.client.producer(f.open, cmp.Or(f.firstBatch, serverFirstBatch), batchBytes/cursors)
+// query returns f as one of a scan's cursors.
+func (f find) query(cursors int) query {
+	return query{open: f.open, firstBatch: cmp.Or(f.firstBatch, serverFirstBatch), batchBytes: batchBytes / cursors}
 }
 
-func (c *client) producer(open opener, firstBatch, size int) producer {
-	return func(ctx context.Context, send func(batch) error) error {
-		return c.explain(c.drain(ctx, open, firstBatch, size, send))
+func (f find) producer() producer { return f.client.producer(f.query(1)) }
+
+func (f find) route(ctx context.Context) route {
+	if f.indexedByID && f.filters == nil && f.sort == nil {
+		return route{}
 	}
+	command := bson.D{{Key: "find", Value: f.Name()}, {Key: "filter", Value: f.filter()}}
+	if f.sort != nil {
+		command = append(command, bson.E{Key: "sort", Value: f.sort})
+	}
+	if f.limit > 0 {
+		command = append(command, bson.E{Key: "limit", Value: f.limit})
+	}
+	return f.routeOf(ctx, command)
 }
 
 // A sampleSize is how much to inspect. 0 is no limit.
@@ -138,21 +151,21 @@ func (f find) sample(ctx context.Context, size sampleSize) (s *sample, err error
 	unfiltered := find{collection: f.collection}
 	switch {
 	case f.limit > 0 && (size.documents == 0 || f.limit <= size.documents):
-		_, err = s.take(ctx, f.producer(1), size, nil)
+		_, err = s.take(ctx, f.producer(), size, nil)
 	case !f.indexedByID || size.documents == 1:
 		f.sort, f.limit = nil, size.lookahead()
-		_, err = s.take(ctx, f.producer(1), size, nil)
+		_, err = s.take(ctx, f.producer(), size, nil)
 	case size.documents == 0:
 		f.sort = byID(1) // the order of the columns follows that of the documents
-		_, err = s.take(ctx, f.producer(1), size, nil)
+		_, err = s.take(ctx, f.producer(), size, nil)
 	default:
 		half := sampleSize{size.documents / 2, size.bytes / 2}
 		f.sort, f.limit = byID(1), half.lookahead()
 		var last []byte
-		if last, err = s.take(ctx, f.producer(1), half, nil); err == nil && !s.complete {
+		if last, err = s.take(ctx, f.producer(), half, nil); err == nil && !s.complete {
 			half.documents = size.documents - half.documents
 			f.sort, f.limit = byID(-1), half.lookahead()
-			_, err = s.take(ctx, f.producer(1), half, last)
+			_, err = s.take(ctx, f.producer(), half, last)
 		}
 	}
 	if err == nil && s.documents() == 0 && len(f.filters) > 0 {
@@ -170,20 +183,30 @@ func byID(direction int32) bson.Raw {
 // quicker to fetch whole documents. A projection makes the server rebuild each one.
 func (f find) projectionFor(s *schema, used []int, seen *sample) bson.D {
 	const localSaving = 1024 // bytes a document that outweigh this on one machine
-	if s.extra != "" || !s.listed && len(used) == len(s.columns) || seen.documents() == 0 {
+	if s.extra != "" || seen.documents() == 0 {
 		return nil
 	}
-	projection, saved := op("_id", 1), seen.root.bytes // errors name the _id
-	for _, i := range used {
-		path := s.columns[i].path
-		if len(path) == 0 || !isPlainKey(path[0]) {
-			return nil
+	var projection bson.D
+	var saved int64
+	if s.wantsWhole(used) { // name what is not wanted, so that a field that the sample missed still comes
+		for i, c := range s.columns {
+			if key := c.path[0]; !slices.Contains(used, i) && key != "_id" && isPlainKey(key) {
+				projection, saved = append(projection, bson.E{Key: key, Value: 0}), saved+seen.root.fields[key].bytes
+			}
 		}
-		if field := seen.root.fields[path[0]]; field != nil {
-			saved -= field.bytes
-		}
-		if !slices.ContainsFunc(projection, func(e bson.E) bool { return e.Key == path[0] }) {
-			projection = append(projection, bson.E{Key: path[0], Value: 1})
+	} else {
+		projection, saved = op("_id", 1), seen.root.bytes // errors name the _id
+		for _, i := range used {
+			path := s.columns[i].path
+			if len(path) == 0 || !isPlainKey(path[0]) {
+				return nil
+			}
+			if field := seen.root.fields[path[0]]; field != nil {
+				saved -= field.bytes
+			}
+			if !slices.ContainsFunc(projection, func(e bson.E) bool { return e.Key == path[0] }) {
+				projection = append(projection, bson.E{Key: path[0], Value: 1})
+			}
 		}
 	}
 	if saved >= localSaving*seen.documents() || !f.client.isLocal() && 2*saved >= seen.root.bytes {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
 const maxPartitions = 64
@@ -18,7 +19,8 @@ func (f find) split(ctx context.Context, n int) ([]find, error) {
 	if n == 1 || !f.indexedByID || f.sort != nil || f.limit > 0 {
 		return []find{f}, nil
 	}
-	cursor, err := f.Aggregate(ctx, bson.A{op("$sample", op("size", n*drawsPerPart)), op("$project", op("_id", 1)), op("$sort", op("_id", 1))})
+	cursor, err := f.Aggregate(ctx, bson.A{op("$sample", op("size", n*drawsPerPart)), op("$project", op("_id", 1)), op("$sort", op("_id", 1))},
+		options.Aggregate().SetBatchSize(int32(n*drawsPerPart+1))) // one reply leaves no cursor
 	var drawn []bson.Raw
 	if err == nil {
 		err = cursor.All(ctx, &drawn)

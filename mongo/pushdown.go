@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"context"
 	"encoding/hex"
 	"maps"
 	"math"
@@ -20,76 +21,174 @@ const (
 	maxRanges = 200
 )
 
+// where adds the filters for SQL's conditions to f, and returns the route of the result.
+func (f find) where(ctx context.Context, s *schema, conditions []tablefunc.Condition) (find, route) {
+	p, own := pusher{schema: s, collection: f.collection}, f.filters
+	f.filters = slices.Concat(own, p.filters(conditions))
+	r := f.route(ctx)
+	p.route = &r
+	f.filters = slices.Concat(own, p.filters(conditions))
+	return f, r
+}
+
 // A pusher turns SQL's conditions into filters. Each filter matches at least the
 // documents whose rows meet its condition; where no such filter is known it is nil.
 type pusher struct {
 	*schema
-	binaryText bool
+	*collection
+	// route, once it is known, lets the filters bring the values of other types too.
+	route *route
 }
 
 func (p pusher) filters(conditions []tablefunc.Condition) (filters []any) {
 	room := maxFilterBytes
-	for _, c := range conditions {
-		if filter := p.filter(c); filter != nil {
-			if raw, err := bson.Marshal(filter); err == nil && len(raw) <= room {
-				filters, room = append(filters, bson.Raw(raw)), room-len(raw)
-			}
+	for _, filter := range p.all(conditions) {
+		if raw, err := bson.Marshal(filter); err == nil && len(raw) <= room {
+			filters, room = append(filters, bson.Raw(raw)), room-len(raw)
 		}
 	}
 	return filters
 }
 
-func (p pusher) filter(c tablefunc.Condition) bson.D {
-	var terms []bson.D
-	for _, term := range c.Terms {
-		if filter := p.filter(term); filter != nil {
-			terms = append(terms, filter)
+// all returns filters that all apply. The server cannot bound a compound index on a and b by
+// (a matches or is odd) and (b matches or is odd). So for the fields of indexes it gets:
+// a is odd, or a matches and b is odd, or both match.
+func (p pusher) all(conditions []tablefunc.Condition) (filters []bson.D) {
+	matches, odds := map[string][]bson.D{}, map[string]bson.D{}
+	for _, c := range conditions {
+		field, match, odd := p.filter(c)
+		switch {
+		case match == nil:
+		case odd == nil:
+			filters = append(filters, match)
+		case slices.Contains(p.route.keys, field):
+			matches[field], odds[field] = append(matches[field], match), odd
+		default:
+			filters = append(filters, anyOf([]bson.D{match, odd}))
 		}
 	}
-	switch {
-	case c.Op == tablefunc.And && len(terms) > 0:
-		return op("$and", terms)
-	case c.Op == tablefunc.Or && len(terms) == len(c.Terms):
-		return anyOf(terms)
-	case c.Op == tablefunc.And || c.Op == tablefunc.Or:
-		return nil
+	if len(matches) == 0 {
+		return filters
+	}
+	var matched, branches []bson.D
+	for _, field := range p.route.keys {
+		if matches[field] != nil {
+			branches = append(branches, allOf(append(slices.Clone(matched), odds[field])))
+			matched = append(matched, matches[field]...)
+		}
+	}
+	return append(filters, anyOf(slices.Insert(branches, 0, allOf(matched))))
+}
+
+// filter returns what matches c and, if c tests one field, what finds that field's odd values.
+func (p pusher) filter(c tablefunc.Condition) (field string, match, odd bson.D) {
+	var terms []bson.D
+	switch c.Op {
+	case tablefunc.And:
+		return "", allOf(p.all(c.Terms)), nil
+	case tablefunc.Or:
+		for i := range c.Terms {
+			term := allOf(p.all(c.Terms[i : i+1]))
+			if term == nil {
+				return "", nil, nil
+			}
+			terms = append(terms, term)
+		}
+		return "", anyOf(terms), nil
 	}
 	path, l := p.place(c)
 	if l == nil {
-		return nil
+		return "", nil, nil
 	}
-	field := strings.Join(path, ".")
-	switch c.Op {
+	switch field = strings.Join(path, "."); c.Op {
 	case tablefunc.IsNotNull: // $ne: null would lose an array that holds a null
-		return op(field, op("$exists", true))
+		return field, op(field, op("$exists", true)), nil
 	case tablefunc.IsNull:
 		if p.onMismatch == nullOnMismatch { // any value may have become NULL
-			return nil
+			return field, nil, nil
 		}
 		terms = []bson.D{op(field, nil)}
 		for i := 1; i < len(path); i++ { // null does not match past an array of scalars
 			terms = append(terms, op(strings.Join(path[:i], "."), op("$type", "array")))
 		}
-		return anyOf(terms)
+	default:
+		for _, test := range p.tests(c, l.typ) {
+			terms = append(terms, op(field, test))
+		}
 	}
-	tests := p.tests(c, l.typ)
-	if tests != nil && l.declared {
-		tests = append(tests, op("$type", convertedKinds(l.typ)))
-	}
-	for _, test := range tests {
-		terms = append(terms, op(field, test))
-	}
-	return anyOf(terms)
+	return field, anyOf(terms), p.odd(path, len(c.Path), l)
 }
 
-func anyOf(terms []bson.D) bson.D {
+// odd finds the values at a path that the server does not compare as SQL will: those that a
+// declared type converts, and mismatches, which must reach the decoder to be reported.
+// The path ends with the fields of so many STRUCTs.
+func (p pusher) odd(path []string, structs int, l *layout) bson.D {
+	field, usual := strings.Join(path, "."), comparedKinds(l.typ)
+	if p.route == nil || usual == nil {
+		return nil
+	}
+	takesAll := l.declared && l.typ == tablefunc.Varchar
+	var terms []bson.D
+	switch {
+	case p.route.rigid && !l.declared:
+		return nil
+	case p.route.rigid && !takesAll:
+		return op(field, op("$type", []string{"string", "symbol"}))
+	case p.route.rigid:
+	case slices.Contains(p.route.keys, field):
+		// To look for arrays the server reads the whole index, but it knows if there are any.
+		if !slices.Contains(p.route.arrays, field) || !takesAll && p.onMismatch != failOnMismatch {
+			usual = append(usual, "array")
+		}
+	case !p.indexedByID && p.route.keys != nil: // a view may have renamed an indexed field
+		if !takesAll {
+			usual = append(usual, "array")
+		}
+	default:
+		if l.typ == tablefunc.BigInt && !l.declared { // no index could tell these from fractions
+			usual = []string{"int", "long"}
+		}
+		for i := len(path) - structs; i < len(path); i++ {
+			terms = append(terms, op(strings.Join(path[:i], "."), otherKinds("object")))
+		}
+	}
+	return anyOf(append(terms, op(field, otherKinds(usual...))))
+}
+
+// comparedKinds names the BSON types that the server compares with a constant of type t.
+func comparedKinds(t tablefunc.Type) []string {
+	switch _, isDecimal := t.(tablefunc.Decimal); {
+	case t == tablefunc.Varchar:
+		return []string{"string", "symbol", "objectId"}
+	case t == tablefunc.Boolean:
+		return []string{"bool"}
+	case t == tablefunc.UUID:
+		return []string{"binData"}
+	case slices.Contains(instantTypes, t):
+		return []string{"date"}
+	case isDecimal || t == tablefunc.Double || slices.Contains(integerTypes, t):
+		return []string{"int", "long", "double", "decimal"}
+	}
+	return nil
+}
+
+func otherKinds(usual ...string) bson.D {
+	return op("$type", slices.DeleteFunc(slices.Sorted(maps.Values(kindNames)), func(name string) bool {
+		return name == "null" || slices.Contains(usual, name)
+	}))
+}
+
+func allOf(terms []bson.D) bson.D { return joined("$and", terms) }
+func anyOf(terms []bson.D) bson.D { return joined("$or", terms) }
+
+func joined(operator string, terms []bson.D) bson.D {
 	switch len(terms) {
 	case 0:
 		return nil
 	case 1:
 		return terms[0]
 	}
-	return op("$or", terms)
+	return op(operator, terms)
 }
 
 // place returns the keys and layout that a condition is about, if a filter can name it.
@@ -106,17 +205,6 @@ func (p pusher) place(c tablefunc.Condition) (path []string, l *layout) {
 		return nil, nil
 	}
 	return path, l
-}
-
-// convertedKinds names the BSON types that a declared column converts, and that the
-// server therefore does not compare as SQL will.
-func convertedKinds(t tablefunc.Type) []string {
-	if t != tablefunc.Varchar {
-		return []string{"string", "symbol"}
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Values(kindNames)), func(name string) bool {
-		return name == "string" || name == "symbol" || name == "objectId" || name == "null"
-	})
 }
 
 // A bracket locates an SQL constant among the server's values of one kind.

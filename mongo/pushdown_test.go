@@ -154,7 +154,7 @@ func TestLookupsUseIndexes(t *testing.T) {
 	} {
 		before := examined()
 		f.want("SELECT count(*) FROM @c WHERE "+where, fmt.Sprint(rows))
-		if n := examined() - before; n > sample+rows {
+		if n := examined() - before; n > sample+rows+1 { // a range may end on a key too many
 			t.Errorf("WHERE %s examined %d documents: %s", where, n, f.sent())
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 var (
 	collectionParam = tablefunc.Param{Name: "collection", Type: tablefunc.Varchar, Doc: "A collection or view."}
-	filterParam     = tablefunc.Param{Name: "filter", Type: tablefunc.Varchar, Doc: "A MongoDB filter, in Extended JSON or as mongosh writes it."}
+	filterParam     = tablefunc.Param{Name: "filter", Type: tablefunc.Varchar, Optional: true, Doc: "A MongoDB filter, in Extended JSON or as mongosh writes it."}
 	orderParams     = []tablefunc.Param{
 		{Name: "sort", Type: tablefunc.Varchar, Doc: "The order in which the server sends documents, such as '{date: -1}'."},
 		{Name: "max_rows", Type: tablefunc.BigInt, Doc: "The most documents that the server sends. It applies before WHERE."},
@@ -42,7 +42,7 @@ func (p *pool) queryFunction() *tablefunc.Table {
 			if err != nil {
 				return nil, err
 			}
-			s, err := newSchema(args)
+			s, err := newSchema(ctx, args)
 			if err != nil {
 				return nil, err
 			}
@@ -71,7 +71,7 @@ func (p *pool) scanFunction() *tablefunc.Table {
 			External: true,
 		},
 		Bind: func(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
-			s, err := newSchema(args)
+			s, err := newSchema(ctx, args)
 			if err != nil {
 				return nil, err
 			}
@@ -115,9 +115,8 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 	if partitions < 1 || partitions > maxPartitions {
 		return nil, fmt.Errorf("partitions must be from 1 to %d", maxPartitions)
 	}
-	size, sizeErr := sampleSizeOf(args)
 	sort, limit, err := orderOf(args)
-	if err = errors.Join(sizeErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	f, err := p.newFind(ctx, a, args)
@@ -126,15 +125,17 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 	}
 	f.sort, f.limit = sort, limit
 	f.noteRead(ctx, !f.indexedByID)
-	sampled := f
+	sampled, size := f, s.size
 	if !s.needsSample() { // a glance still tells whether a projection pays
 		sampled, size = find{collection: f.collection, limit: 10}, sampleSize{10, 1 << 20}
 	}
 	seen, err := sampled.sample(ctx, size)
+	if err == nil {
+		err = s.infer(ctx, seen)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s.infer(ctx, seen)
 
 	// Each cursor holds a reply, so large documents get fewer cursors and shorter replies.
 	const cursorsBytes = 16 << 20
@@ -150,12 +151,12 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 		plan.Threads = partitions
 	}
 	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
-		f := f
-		if pushDown && f.limit == 0 { // a filter would change which documents come first
-			f.filters = slices.Concat(f.filters, pusher{s, f.binaryText}.filters(req.Where))
+		if !pushDown || f.limit > 0 { // a filter would change which documents come first
+			req.Where = nil
 		}
+		f, route := f.where(ctx, s, req.Where)
 		f.projection = f.projectionFor(s, req.Columns, seen)
-		return f.start(ctx, s, req, partitions)
+		return f.start(ctx, s, req, route, partitions)
 	}
 	return plan, nil
 }
@@ -177,7 +178,7 @@ func (f find) estimate(ctx context.Context) int64 {
 	return rows
 }
 
-func (f find) start(ctx context.Context, s *schema, req tablefunc.Request, partitions int) (*tablefunc.Scan, error) {
+func (f find) start(ctx context.Context, s *schema, req tablefunc.Request, r route, partitions int) (*tablefunc.Scan, error) {
 	parts, err := f.split(ctx, partitions)
 	if err != nil {
 		return nil, err
@@ -188,9 +189,13 @@ func (f find) start(ctx context.Context, s *schema, req tablefunc.Request, parti
 	}
 	tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s.%s: filter %s, projection %s, %s",
 		f.Database().Name(), f.Name(), jsonOf(f.filter()), projection, count(int64(len(parts)), "cursor"))})
+	var size int64
+	if r.movable && f.indexedByID {
+		size = max(1, find{collection: f.collection}.estimate(ctx)/int64(len(parts)))
+	}
 	producers := make([]producer, len(parts))
 	for i, part := range parts {
-		producers[i] = part.producer(len(parts))
+		producers[i] = f.eachOnce(part.query(len(parts)), r, size, f.limit)
 	}
 	scan := startScan(ctx, s, req, producers...)
 	if len(f.filters) > 0 || !f.indexedByID {

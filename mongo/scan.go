@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,6 +57,10 @@ type scan struct {
 	used    []int
 	batches chan batch // closed when the producers have ended
 	err     error      // theirs
+	// start runs the producers. It waits for the first row to be wanted, since DuckDB
+	// initialises all the scans of a statement long before it reads most of them.
+	start   func()
+	started sync.Once
 
 	mu       sync.Mutex
 	decoders []*decoder
@@ -64,26 +69,11 @@ type scan struct {
 
 func startScan(ctx context.Context, s *schema, req tablefunc.Request, producers ...producer) *tablefunc.Scan {
 	sc := &scan{schema: s, used: req.Columns, batches: make(chan batch, 1)}
-	group, groupCtx := errgroup.WithContext(ctx)
-	for _, produce := range producers {
-		group.Go(func() error {
-			return produce(groupCtx, func(b batch) error {
-				select {
-				case sc.batches <- b:
-					return nil
-				case <-groupCtx.Done():
-					return groupCtx.Err()
-				}
-			})
-		})
-	}
-	go func() {
-		sc.err = group.Wait()
-		close(sc.batches)
-	}()
+	sc.start = func() { go sc.produce(ctx, producers) }
 	return &tablefunc.Scan{
 		NewScanner: func(context.Context) (tablefunc.Scanner, error) { return &scanner{scan: sc}, nil },
 		Close: func() error {
+			sc.started.Do(func() { close(sc.batches) })
 			for range sc.batches { // until every cursor is closed
 				continue
 			}
@@ -91,6 +81,24 @@ func startScan(ctx context.Context, s *schema, req tablefunc.Request, producers 
 			return nil
 		},
 	}
+}
+
+func (s *scan) produce(ctx context.Context, producers []producer) {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, produce := range producers {
+		group.Go(func() error {
+			return produce(ctx, func(b batch) error {
+				select {
+				case s.batches <- b:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+		})
+	}
+	s.err = group.Wait()
+	close(s.batches)
 }
 
 type scanner struct {
@@ -123,11 +131,8 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 		}
 		size += len(doc)
 		kept, err := s.decoder.decode(doc, rows)
-		if err != nil && s.pending.origin != "" {
-			return 0, fmt.Errorf("%s: %w", s.pending.origin, err)
-		}
 		if err != nil {
-			return 0, err
+			return 0, s.failure(ctx, err)
 		}
 		if kept {
 			rows++
@@ -136,8 +141,22 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 	return rows, nil
 }
 
+// failure says where a document came from. If the rows are being stored and a larger sample
+// would help, it asks for the statement to be run again with one.
+func (s *scanner) failure(ctx context.Context, err error) error {
+	if s.pending.origin != "" {
+		err = fmt.Errorf("%s: %w", s.pending.origin, err)
+	}
+	if !s.schema.stores || !errors.As(err, new(surprise)) {
+		return err
+	}
+	tablefunc.Shared(ctx).Store(inspectAll{}, true)
+	return tablefunc.Rebind(err)
+}
+
 func (s *scanner) receive(ctx context.Context) (more bool, err error) {
 	s.pending = batch{}
+	s.started.Do(s.start)
 	select {
 	case <-ctx.Done():
 		return false, ctx.Err()
@@ -173,7 +192,7 @@ func (s *scan) report(ctx context.Context) {
 				switch found[o.path+key] += slot.seen; {
 				case o.inferred && !slot.held:
 					missed[o.path+key] += slot.seen
-				case !o.inferred && slot.targets != nil:
+				case slot.targets != nil && (s.schema.listed && !o.inferred || slot.targets[0].declared && slot.targets[0].fallback == ""):
 					asked[o.path+key] = true
 				}
 			}
@@ -190,8 +209,24 @@ func (s *scan) report(ctx context.Context) {
 	if len(missed) > 0 && s.schema.extra == "" {
 		tablefunc.Warn(ctx, "no column holds %s, which the sample missed. Use sample_size = -1, extra = 'extra' or columns", listFields(missed))
 	}
+	if s.decoders != nil {
+		s.reportFallbacks(ctx)
+	}
 	if s.finished && total.documents > 0 {
 		reportAbsent(ctx, asked, found)
+	}
+}
+
+func (s *scan) reportFallbacks(ctx context.Context) {
+	var found []string
+	for _, i := range s.used {
+		if i < len(s.schema.columns) && len(s.schema.columns[i].path) > 0 {
+			c := s.schema.columns[i]
+			found = append(found, c.fallbacks(strings.Join(c.path, "."))...)
+		}
+	}
+	if found != nil {
+		tablefunc.Warn(ctx, "for want of a closer type, it reads %s. Choose one with types = {'field': 'TYPE'}", listSome(found))
 	}
 }
 

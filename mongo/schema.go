@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -40,6 +41,12 @@ type schema struct {
 	onMismatch string
 	// sawAll says that a larger sample would change nothing.
 	sawAll bool
+	size   sampleSize
+	types  []fieldType
+	// stores says that the rows are kept, so that a field which the sample missed would be lost.
+	stores bool
+	// star says that the statement selects columns that it does not name.
+	star bool
 }
 
 var (
@@ -53,13 +60,34 @@ var (
 	schemaParams = []tablefunc.Param{
 		{Name: "columns", Doc: `Names, as '["a", "b.c"]' or a list, or names with types, as '{"a": "DECIMAL(10,2)"}' or a struct. ` +
 			`A dot is a path, and $ is the whole document. By default all fields, with inferred types.`},
-		sampleSizeParam, onMismatchParam, extraParam,
+		typesParam, sampleSizeParam, onMismatchParam, extraParam,
 	}
 )
 
-// newSchema returns the schema as far as the arguments settle it.
-func newSchema(args *tablefunc.Args) (*schema, error) {
-	s := &schema{listed: args.Has("columns"), extra: args.String("extra"), onMismatch: args.String("on_mismatch")}
+// inspectAll is the key, in [tablefunc.Shared], of a statement that a sample has misled.
+type inspectAll struct{}
+
+// sampledSchema returns a schema that has only the arguments sample_size and types.
+func sampledSchema(args *tablefunc.Args) (*schema, error) {
+	size, sizeErr := sampleSizeOf(args)
+	types, err := fieldTypesOf(args)
+	return &schema{size: size, types: types}, errors.Join(sizeErr, err)
+}
+
+// newSchema returns the schema as far as the arguments and the statement settle it.
+func newSchema(ctx context.Context, args *tablefunc.Args) (*schema, error) {
+	s, err := sampledSchema(args)
+	if err != nil {
+		return nil, err
+	}
+	statement := tablefunc.StatementOf(ctx)
+	s.listed, s.extra, s.onMismatch = args.Has("columns"), args.String("extra"), args.String("on_mismatch")
+	s.stores, s.star = statement.Stores, statement.Star
+	_, misled := tablefunc.Shared(ctx).Load(inspectAll{})
+	noSecondTry := s.stores && s.star && !s.listed && !statement.Repeatable && s.extra == "" && !args.Has("sample_size")
+	if misled || noSecondTry {
+		s.size = sampleSize{}
+	}
 	if !s.listed {
 		return s, nil
 	}
@@ -68,7 +96,6 @@ func newSchema(args *tablefunc.Args) (*schema, error) {
 	if !gjson.Valid(text) || !spec.IsArray() && !spec.IsObject() {
 		return nil, fmt.Errorf(`columns must be like '["a", "b.c"]' or '{"a": "BIGINT"}', not %s`, text)
 	}
-	var err error
 	spec.ForEach(func(key, entry gjson.Result) bool {
 		var c column
 		if spec.IsArray() {
@@ -84,6 +111,9 @@ func newSchema(args *tablefunc.Args) (*schema, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("columns: %w", err)
+	}
+	if s.types != nil && !s.needsSample() {
+		return nil, errors.New("columns gives every type already, so leave types out")
 	}
 	return s, nil
 }
@@ -151,7 +181,16 @@ func (s *schema) needsSample() bool {
 }
 
 // infer settles what the arguments left open.
-func (s *schema) infer(ctx context.Context, seen *sample) {
+func (s *schema) infer(ctx context.Context, seen *sample) error {
+	// A date is an instant. Only in UTC does a TIMESTAMP mean the same.
+	if seen.instant = tablefunc.TimestampTZ; tablefunc.StatementOf(ctx).TimeZone == time.UTC {
+		seen.instant = tablefunc.Timestamp
+	}
+	for _, t := range s.types {
+		if err := seen.root.declare(t.path, t.typ); err != nil {
+			return fmt.Errorf("types: %w", err)
+		}
+	}
 	if s.sawAll = seen.complete; s.listed {
 		s.inferTypes(seen)
 	} else {
@@ -160,6 +199,7 @@ func (s *schema) infer(ctx context.Context, seen *sample) {
 	if renamed := slices.Compact(slices.Sorted(slices.Values(seen.renamed))); len(renamed) > 0 {
 		tablefunc.Warn(ctx, "SQL names ignore case and are never empty, so it reads the key %s; columns can choose other names", listSome(renamed))
 	}
+	return nil
 }
 
 func (s *schema) inferTypes(seen *sample) {
@@ -177,7 +217,10 @@ func (s *schema) inferTypes(seen *sample) {
 func (s *schema) inferColumns(ctx context.Context, seen *sample) {
 	keys := seen.root.keys
 	if seen.root.isMap() {
-		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return seen.root.fields[key].total()*10 < seen.documents() })
+		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+			at := seen.root.fields[key]
+			return at.total()*10 < seen.documents() && at.declared == nil && at.required == 0
+		})
 		s.extra = cmp.Or(s.extra, tablefunc.UniqueNames(append(slices.Clone(keys), "_extra"))[len(keys)])
 		tablefunc.Warn(ctx, "the documents have too many different fields for a column each; the rest are in the JSON column %q", s.extra)
 	}
@@ -187,6 +230,11 @@ func (s *schema) inferColumns(ctx context.Context, seen *sample) {
 	if len(keys) == 0 { // a table needs a column
 		s.columns = []column{{"_id", []string{"_id"}, declaredLayout(tablefunc.Varchar)}}
 	}
+}
+
+// wantsWhole reports whether a query that uses some columns means every field of the documents.
+func (s *schema) wantsWhole(used []int) bool {
+	return !s.listed && (s.star || len(used) >= len(s.columns))
 }
 
 // plan returns a plan that lacks only its way to start.

@@ -22,13 +22,15 @@ func TestInferredTypes(t *testing.T) {
 		{[]string{`1`, `null`}, "INTEGER: 1, NULL"},
 		{[]string{`1`, `{"$numberLong": "2"}`}, "BIGINT: 1, 2"},
 		{[]string{`1`, `2.75`, `{"$numberDouble": "NaN"}`}, "DOUBLE: 1.0, 2.75, nan"},
-		{[]string{`9007199254740993`, `1.5`}, "DECIMAL(38,1): 9007199254740993.0, 1.5"},
+		{[]string{`9007199254740993`, `1.5`}, "DECIMAL(21,1): 9007199254740993.0, 1.5"},
 		{[]string{`9007199254740993`, `1e300`}, "JSON: 9007199254740993, 1E+300"},
-		{[]string{decimal("0.10"), decimal("12345678901234567.89"), decimal("-0"), decimal("-1E+3")}, "DECIMAL(38,2): 0.10, 12345678901234567.89, 0.00, -1000.00"},
-		{[]string{decimal("0E-6176"), decimal("1.5")}, "DECIMAL(38,1): 0.0, 1.5"},
+		{[]string{decimal("0.10"), decimal("12345678901234567.89"), decimal("-0"), decimal("-1E+3")}, "DECIMAL(22,2): 0.10, 12345678901234567.89, 0.00, -1000.00"},
+		{[]string{decimal("0E-6176"), decimal("1.5")}, "DECIMAL(21,1): 0.0, 1.5"},
 		{[]string{decimal("1E+100"), decimal("NaN")}, "VARCHAR: 1E+100, NaN"},
 		{[]string{`"a"`, `{"$oid": "650000000000000000000001"}`, `{"$symbol": "s"}`}, "VARCHAR: a, 650000000000000000000001, s"},
-		{[]string{`"02139"`, `94105`}, `JSON: "02139", 94105`},
+		{[]string{`"02139"`, `94105`}, "VARCHAR: 02139, 94105"},
+		{[]string{`"a"`, `true`, `2.5`, `{"$date": "2024-01-01T00:00:00Z"}`}, "VARCHAR: a, true, 2.5, 2024-01-01 00:00:00"},
+		{[]string{decimal("1E+30"), decimal("0.5")}, "DECIMAL(32,1): 1000000000000000000000000000000.0, 0.5"},
 		{[]string{`true`}, "BOOLEAN: true"},
 		{[]string{`{"$date": {"$numberLong": "253402300800000"}}`, `{"$date": {"$numberLong": "-1"}}`}, "TIMESTAMP: 10000-01-01 00:00:00, 1969-12-31 23:59:59.999"},
 		{[]string{uuid}, "UUID: 00000000-0000-0000-0000-000000000001"},
@@ -39,7 +41,7 @@ func TestInferredTypes(t *testing.T) {
 		{[]string{`{}`}, "JSON: {}"},
 		{[]string{`null`}, "JSON: NULL"},
 		{[]string{`1`, `[1]`}, "JSON: 1, [1]"},
-		{[]string{`[{"price": ` + decimal("19.99") + `, "tags": ["p", "q"]}]`}, "STRUCT(price DECIMAL(38,2), tags VARCHAR[])[]: [{'price': 19.99, 'tags': [p, q]}]"},
+		{[]string{`[{"price": ` + decimal("19.99") + `, "tags": ["p", "q"]}]`}, "STRUCT(price DECIMAL(22,2), tags VARCHAR[])[]: [{'price': 19.99, 'tags': [p, q]}]"},
 		{[]string{`{"$ref": "c", "$id": 7}`}, `STRUCT("$ref" VARCHAR, "$id" INTEGER): {'$ref': c, '$id': 7}`},
 		{[]string{`{"a": 1}`, `{"A": 2, "": 3}`}, `STRUCT(a_1 INTEGER, A INTEGER, column0 INTEGER): {'a_1': 1, 'A': NULL, 'column0': NULL}, {'a_1': NULL, 'A': 2, 'column0': 3}`},
 		{[]string{`{"$undefined": true}`, `{"$maxKey": 1}`, `{"$timestamp": {"t": 1, "i": 2}}`}, `JSON: {"$undefined":true}, {"$maxKey":1}, {"$timestamp":{"t":1,"i":2}}`},
@@ -51,7 +53,9 @@ func TestInferredTypes(t *testing.T) {
 		f.insert("c", docs...)
 		f.want(fmt.Sprintf("SELECT any_value(typeof(v)) || ': ' || string_agg(coalesce(v::VARCHAR, 'NULL'), ', ') FROM @c[[filter = '{case: %d}']]", i), test.want)
 	}
-	if notices := slices.DeleteFunc(f.Notices(), func(n tablefunc.Notice) bool { return n.Verbose || strings.Contains(n.Text, `"a" as a_1`) }); len(notices) > 0 {
+	if notices := slices.DeleteFunc(f.Notices(), func(n tablefunc.Notice) bool {
+		return n.Verbose || strings.Contains(n.Text, `"a" as a_1`) || strings.Contains(n.Text, "closer type")
+	}); len(notices) > 0 {
 		t.Error(notices)
 	}
 }
@@ -63,7 +67,7 @@ func TestValueThatTheSampleMissed(t *testing.T) {
 		{`1`, `2.75`, "is the double 2.75, which BIGINT cannot hold (digits would be lost)"},
 		{`1.5`, `9007199254740993`, "is the long 9007199254740993, which DOUBLE"},
 		{`"a"`, `5`, "is the int 5, which VARCHAR"},
-		{`{"$numberDecimal": "1.5"}`, `{"$numberDecimal": "1.55"}`, "DECIMAL(38,1)"},
+		{`{"$numberDecimal": "1.5"}`, `{"$numberDecimal": "1.55"}`, "DECIMAL(21,1)"},
 		{`[1]`, `1`, "which BIGINT[]"},
 		{`{"$date": "2024-01-01T00:00:00Z"}`, `{"$date": {"$numberLong": "9223372036854775807"}}`, "out of range"},
 	} {
@@ -94,7 +98,7 @@ func TestDroppedRowLeavesNothingBehind(t *testing.T) {
 func TestLateFields(t *testing.T) {
 	f := open(t)
 	f.insert("c", append(around(`{"l": [{"a": 1}]}`, `{"l": [{"a": "x", "deep": 2}], "middle": 1}`), `{"late": "x"}`)...)
-	f.want("SELECT count(late), count(l) FROM @c[[on_mismatch = 'null']]", "1|5001")
+	f.want("SELECT count(COLUMNS(*)) FROM @c[[on_mismatch = 'null']]", "5002|5001|1")
 	f.wantWarning(`"l[].deep" (1 value), "middle" (1 value)`, "extra")
 	f.want("SELECT rest FROM @c[[extra = 'rest', on_mismatch = 'null']] WHERE rest IS NOT NULL", `{"l.0.a":"x","l.0.deep":2,"middle":1}`)
 	if strings.Contains(f.Warnings(), "middle") {

@@ -38,6 +38,10 @@ type shape struct {
 	unbounded                  bool // a NaN or an infinity
 	wideInt                    bool // an integer that a DOUBLE may round
 	notUUID                    bool
+
+	// The argument types settles a place, and requires a document or an array on the way to it.
+	declared *layout
+	required bson.Type
 }
 
 // A sample is the shape of some documents.
@@ -48,6 +52,8 @@ type sample struct {
 	complete bool
 	// renamed describes the keys that layouts have given another name.
 	renamed []string
+	// instant is the type of a date.
+	instant tablefunc.Type
 }
 
 func (s *sample) add(doc []byte) error { return s.observe(&s.root, document(doc), 0) }
@@ -134,6 +140,9 @@ func (s *shape) total() (n int64) {
 
 // only reports whether every value that is not null is of one of the kinds.
 func (s *shape) only(kinds ...bson.Type) bool {
+	if s.required != 0 {
+		return slices.Contains(kinds, s.required)
+	}
 	for kind := range s.counts {
 		if kind != bson.TypeNull && !slices.Contains(kinds, kind) {
 			return false
@@ -171,8 +180,9 @@ func isIndex(key string) bool { return key != "" && strings.Trim(key, "012345678
 // A layout is the SQL type of the values at one place, and how they map onto it.
 type layout struct {
 	typ tablefunc.Type
-	// declared layouts come from the user, and convert more kinds of value.
+	// declared layouts convert more kinds of value. They come from the user, or are a fallback.
 	declared bool
+	fallback string    // the kinds that were seen, if no type is made for them
 	keys     []string  // of a STRUCT, the key that fills each field
 	children []*layout // of a STRUCT its fields; of a LIST or MAP its values
 }
@@ -197,7 +207,11 @@ func declaredLayout(t tablefunc.Type) *layout {
 func (s *sample) layoutOf(at *shape) *layout {
 	plain := func(t tablefunc.Type) *layout { return &layout{typ: t} }
 	switch {
-	case at == nil || at.only():
+	case at == nil:
+		return plain(tablefunc.JSON)
+	case at.declared != nil:
+		return at.declared
+	case at.only():
 	case at.only(bson.TypeInt32) && s.complete:
 		return plain(tablefunc.Integer)
 	case at.only(bson.TypeInt32, bson.TypeInt64):
@@ -205,22 +219,15 @@ func (s *sample) layoutOf(at *shape) *layout {
 	case at.only(bson.TypeInt32, bson.TypeInt64, bson.TypeDouble) && !at.wideInt:
 		return plain(tablefunc.Double)
 	case at.only(bson.TypeInt32, bson.TypeInt64, bson.TypeDouble, bson.TypeDecimal128):
-		const width = tablefunc.MaxDecimalWidth
-		if room := width - at.digits; !at.unbounded && at.neededScale <= room {
-			if at.scale > room {
-				return plain(tablefunc.Decimal{Width: width, Scale: at.neededScale})
-			}
-			return plain(tablefunc.Decimal{Width: width, Scale: at.scale})
-		}
-		if at.only(bson.TypeDecimal128) {
-			return declaredLayout(tablefunc.Varchar)
+		if t, ok := at.decimalType(); ok {
+			return plain(t)
 		}
 	case at.only(bson.TypeString, bson.TypeSymbol, bson.TypeObjectID):
 		return plain(tablefunc.Varchar)
 	case at.only(bson.TypeBoolean):
 		return plain(tablefunc.Boolean)
 	case at.only(bson.TypeDateTime):
-		return plain(tablefunc.Timestamp)
+		return plain(s.instant)
 	case at.only(bson.TypeBinary) && at.notUUID:
 		return plain(tablefunc.Blob)
 	case at.only(bson.TypeBinary):
@@ -233,24 +240,47 @@ func (s *sample) layoutOf(at *shape) *layout {
 	case at.only(bson.TypeEmbeddedDocument) && len(at.keys) > 0:
 		return s.structLayout(at, at.keys)
 	}
-	return plain(tablefunc.JSON)
+	return at.fallbackLayout()
+}
+
+// decimalType leaves room for any 64-bit integer and no more, so that DuckDB can widen the
+// type to meet another scale. Where both have 38 digits it rounds instead.
+func (s *shape) decimalType() (t tablefunc.Decimal, ok bool) {
+	const usualDigits = 20
+	whole := max(usualDigits, s.digits)
+	if t.Scale = s.scale; whole+t.Scale > tablefunc.MaxDecimalWidth {
+		t.Scale = s.neededScale
+	}
+	t.Width = min(whole+t.Scale, tablefunc.MaxDecimalWidth)
+	return t, !s.unbounded && s.digits+t.Scale <= t.Width
+}
+
+// fallbackLayout is VARCHAR for scalars that are mixed with text, so that they compare
+// with text, and for decimals that no DECIMAL holds. It is JSON for all else.
+func (s *shape) fallbackLayout() *layout {
+	l := &layout{typ: tablefunc.JSON}
+	text := s.counts[bson.TypeString]+s.counts[bson.TypeSymbol]+s.counts[bson.TypeObjectID] > 0
+	nested := s.counts[bson.TypeEmbeddedDocument]+s.counts[bson.TypeArray] > 0
+	if text && !nested || s.counts[bson.TypeDecimal128] > 0 && s.only(bson.TypeDecimal128) {
+		l = declaredLayout(tablefunc.Varchar)
+	}
+	l.fallback = strings.Join(slices.Sorted(maps.Keys(s.kindCounts())), ", ")
+	return l
 }
 
 func (s *sample) mapLayout(at *shape) *layout {
 	var common *layout
+	alike, all := true, shape{counts: map[bson.Type]int64{}}
 	for _, entry := range append(slices.Collect(maps.Values(at.fields)), at.overflow) {
 		if entry == nil || entry.only() {
 			continue
 		}
-		if l := s.layoutOf(entry); common == nil {
-			common = l
-		} else if !reflect.DeepEqual(l, common) {
-			common = nil
-			break
-		}
+		maps.Copy(all.counts, entry.counts)
+		l := s.layoutOf(entry)
+		common, alike = l, alike && (common == nil || reflect.DeepEqual(l, common))
 	}
-	if common == nil {
-		common = &layout{typ: tablefunc.JSON}
+	if common == nil || !alike {
+		common = all.fallbackLayout()
 	}
 	return &layout{typ: tablefunc.Map{Key: tablefunc.Varchar, Value: common.typ}, children: []*layout{common}}
 }

@@ -25,6 +25,9 @@ type Statement struct {
 	Stores bool
 	// Repeatable says that the statement stores its rows where a [Rebind] can take them back.
 	Repeatable bool
+	// Star says that the statement selects columns without naming them, as * EXCLUDE (a) does,
+	// so that it may mean columns which a Plan lacks. It is false where Stores cannot be known.
+	Star bool
 	// Format is that of a COPY, in lower case.
 	Format string
 }
@@ -35,7 +38,7 @@ func StatementOf(ctx context.Context) Statement {
 	if !ok {
 		return Statement{TimeZone: time.UTC}
 	}
-	s := Statement{TimeZone: c.db.timeZone(c.caller), Stores: c.statement.does.Stores()}
+	s := Statement{TimeZone: c.db.timeZone(c.caller), Stores: c.statement.does.Stores(), Star: c.statement.does.Star()}
 	if c.statement.copy != nil {
 		s.Format = c.statement.copy.Format
 	}
