@@ -9,6 +9,7 @@ import (
 	bindings "github.com/duckdb/duckdb-go-bindings"
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
@@ -40,8 +41,23 @@ func (db *database) install(conn mapping.Connection, functions []Function) error
 			return fmt.Errorf("the database already has a function %s", name)
 		}
 	}
+	if err := forbidSecondScans(conn); err != nil {
+		return err
+	}
 	db.learnSecrets(functions)
 	return db.registerV1(conn, functions)
+}
+
+// forbidSecondScans turns off the optimizers of DuckDB 1 that copy a scan. They take every
+// source to give the same rows twice, and an extension cannot refuse the copy. DuckDB 2 makes
+// none of a function from API v1.
+func forbidSecondScans(conn mapping.Connection) error {
+	names, err := ask(conn, `SELECT name FROM system.main.duckdb_optimizers() WHERE version() LIKE 'v1.%' AND
+		(name IN ('window_self_join', 'cte_inlining') OR list_contains(string_split(current_setting('disabled_optimizers'), ','), name))`)
+	if err == nil && len(names) > 0 {
+		_, err = ask(conn, "SET GLOBAL disabled_optimizers = "+sqltext.String(strings.Join(names, ",")))
+	}
+	return err
 }
 
 // checkHostTypes refuses a type that the host is too old for. DuckDB would leave the
