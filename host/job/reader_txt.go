@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -50,7 +52,8 @@ func txtFileReader(_ *Job, p node) reader {
 	}
 	options = append(options, "columns = "+sqltext.String("["+commas(declared)+"]"))
 	typed := slices.ContainsFunc(fields, func(c field) bool { return c.kind != kindString && !c.isConstant() })
-	expected := shape{p.key("fieldDelimiter"), p.key("skipHeader").boolean(false) && !typed}
+	byPlace := fields == nil || slices.ContainsFunc(fields, func(c field) bool { return c.index.given() })
+	expected := shape{delimiter: p.key("fieldDelimiter"), header: p.key("skipHeader").boolean(false), typed: typed, byPlace: byPlace}
 
 	return func(s *session) ([]*flow, error) {
 		paths, err := files.existing(s)
@@ -79,8 +82,18 @@ func txtFileReader(_ *Job, p node) reader {
 	}
 }
 
+// separator returns text, in which a lone escape such as \t is its character. YAML leaves
+// that as it is, except in double quotes.
+func (n node) separator(fallback string) string {
+	text := n.textOr(fallback)
+	if r, _, rest, err := strconv.UnquoteChar(text, 0); err == nil && rest == "" && unicode.IsControl(r) {
+		return string(r)
+	}
+	return text
+}
+
 func (n node) delimiter() string {
-	delimiter := n.textOr(",")
+	delimiter := n.separator(",")
 	if delimiter == "" || strings.ContainsAny(delimiter, "\r\n") {
 		n.fail("must be one or more characters other than line breaks")
 	}

@@ -1,7 +1,7 @@
 package job
 
 import (
-	"fmt"
+	"cmp"
 	"io"
 	"os"
 	"regexp"
@@ -15,42 +15,51 @@ import (
 // of another shape would give wrong rows, and no dirty ones.
 type shape struct {
 	delimiter node
-	// blindHeader says that one line is skipped, and no column's type would notice a second.
-	blindHeader bool
+	header    bool
+	// typed says that some column is not text, and byPlace that some is not found by its name.
+	typed, byPlace bool
 }
 
 // check looks at the first lines of the first files.
 func (sh shape) check(s *session, set fileSet, paths []string) error {
-	const mostFiles = 16
+	const mostFiles = 64
 	found, err := files.Find(paths...)
 	if err != nil {
 		return err
 	}
+	delimiter, orders := sh.delimiter.delimiter(), map[string]string{}
 	for _, source := range found.Sources[:min(len(found.Sources), mostFiles)] {
 		lines := firstLines(source, set)
 		if len(lines) == 0 {
 			continue
 		}
-		delimiter := sh.delimiter.textOr(",")
 		if other := likelierDelimiter(lines, delimiter); other != "" && !sh.delimiter.given() {
 			return sh.delimiter.errorf(`%s seems to have %q between its fields: set that here, or "," if it does not`, source.Name, other)
 		} else if other != "" && !strings.Contains(lines[0], delimiter) {
 			s.warn(sh.delimiter.errorf("%s seems to have %q between its fields, not %q", source.Name, other, delimiter).Error())
 			return nil
 		}
-		if sh.blindHeader && hasTitle(lines, delimiter) {
-			return set.path.wrap(fmt.Errorf("%s has a title above its header, and skipHeader skips one line only: remove the title, or use txt_read in a duckdbreader's querySql", source.Name))
+		if sh.header && !sh.typed && hasTitle(lines, delimiter) {
+			return set.path.errorf("%s has a title above its header, and skipHeader skips one line only: remove the title, or use txt_read in a duckdbreader's querySql", source.Name)
+		}
+		header := strings.ToLower(lines[0])
+		names := strings.Join(slices.Sorted(strings.SplitSeq(header, delimiter)), delimiter)
+		if orders[names] = cmp.Or(orders[names], header); sh.header && sh.byPlace && orders[names] != header {
+			return set.path.errorf("%s has its columns in another order than an earlier file: give each column a name in place of an index", source.Name)
 		}
 	}
 	return nil
 }
 
-var quotedField = regexp.MustCompile(`"[^"]*(?:"|$)`)
+var (
+	quotedField = regexp.MustCompile(`"[^"]*(?:"|$)`)
+	separators  = strings.NewReplacer(`"`, "", ",", "_", ";", "_", "|", "_", "\t", "_", "\r", "_", "\n", "_")
+)
 
-// firstLines returns the first lines that are not empty, with a letter in place of each
-// quoted text. It leaves errors to the scan, and a pipe unread.
+// firstLines returns the first lines that are not empty, without quotes and the separators
+// that they hide. It leaves errors to the scan, and a pipe unread.
 func firstLines(source *files.Source, set fileSet) []string {
-	const mostBytes, mostLines = 64 << 10, 32
+	const mostBytes, mostLines = 16 << 10, 32
 	if info, err := os.Stat(source.Name); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
@@ -67,7 +76,7 @@ func firstLines(source *files.Source, set fileSet) []string {
 		return nil
 	}
 	head, _ := io.ReadAll(io.LimitReader(entry, mostBytes))
-	lines := strings.FieldsFunc(quotedField.ReplaceAllString(string(head), "q"), func(r rune) bool { return r == '\r' || r == '\n' })
+	lines := strings.FieldsFunc(quotedField.ReplaceAllStringFunc(string(head), separators.Replace), func(r rune) bool { return r == '\r' || r == '\n' })
 	if len(head) == mostBytes && len(lines) > 1 {
 		lines = lines[:len(lines)-1]
 	}

@@ -14,7 +14,7 @@ import (
 
 func streamWriter(_ *Job, p node) writer {
 	p.ignore("encoding", "column")
-	delimiter, null := sqltext.String(p.key("fieldDelimiter").textOr("\t")), sqltext.String(p.key("nullFormat").textOr("NULL"))
+	delimiter, null := sqltext.String(p.key("fieldDelimiter").separator("\t")), sqltext.String(p.key("nullFormat").textOr("NULL"))
 	prints, path := p.key("print").boolean(true), ""
 	rest := breather{p.key("recordNumBeforeSleep").atLeast(0, 0), time.Duration(p.key("sleepTime").atLeast(0, 0)) * time.Second}
 	if folder, name := p.key("path"), p.key("fileName"); !folder.blank() && !name.blank() {

@@ -63,8 +63,8 @@ func jobSuite(b *bench) error {
 		limit                         float64
 	}{
 		{"no dirty row allowed", `"record": 0`, "", 1.3},
-		{"dirty rows allowed", "", "", 2},
-		{"dirty rows allowed, primary key", "", "PRIMARY KEY", 2},
+		{"dirty rows allowed", `"percentage": 1`, "", 2},
+		{"dirty rows allowed, primary key", `"percentage": 1`, "PRIMARY KEY", 2},
 	} {
 		if err := b.compare(
 			fresh(job(fmt.Sprintf("Job, %d rows from text to DuckDB, %s", rows, c.label), c.errorLimit, jobFromText, jobIntoTable), c.constraint),
