@@ -29,17 +29,21 @@ type Output struct {
 
 // Create starts the file that Commit will put at path, or where a link there leads.
 // Call Discard when done with it.
-func Create(path string) (*Output, error) { return create(path, false) }
+func Create(path string) (*Output, error) { return create(path, 0) }
 
 // CreateInPlace is Create for a file that others may read while it grows. What the file
 // held is lost at once.
-func CreateInPlace(path string) (*Output, error) { return create(path, true) }
+func CreateInPlace(path string) (*Output, error) { return create(path, os.O_TRUNC) }
+
+// Append is CreateInPlace that keeps what the file holds. Each Write goes to its end.
+func Append(path string) (*Output, error) { return create(path, os.O_APPEND) }
 
 // descriptor matches the names of a process's open files. Replacing the file behind
 // one would cut off the others who write to it.
 var descriptor = regexp.MustCompile(`^/(?:dev|proc/[^/]+)/fd/(\d+)$`)
 
-func create(given string, inPlace bool) (_ *Output, err error) {
+// create writes even a regular file in place if it is given a flag to open that with.
+func create(given string, inPlace int) (_ *Output, err error) {
 	o, path := new(Output), followLinks(ExpandHome(given))
 	old, statErr := os.Stat(path)
 	switch fd := descriptor.FindStringSubmatch(path); {
@@ -53,8 +57,8 @@ func create(given string, inPlace bool) (_ *Output, err error) {
 		err = statErr
 	case fd != nil, statErr == nil && !old.Mode().IsRegular():
 		o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	case inPlace:
-		o.file, err = os.Create(path)
+	case inPlace != 0:
+		o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|inPlace, 0o666)
 	default:
 		o.path = path
 		o.syncing.SetLimit(1)
@@ -71,6 +75,12 @@ func create(given string, inPlace bool) (_ *Output, err error) {
 		return nil, fmt.Errorf("cannot write %s: %w", given, err)
 	}
 	return o, nil
+}
+
+// Canonical returns the one name of all those by which a file can be created.
+func Canonical(path string) string {
+	dir, name := filepath.Split(followLinks(ExpandHome(path)))
+	return filepath.Join(realPath(dir), name)
 }
 
 // followLinks returns where path leads, whether or not a file is there yet.
@@ -122,7 +132,10 @@ func (o *Output) Chmod(mode fs.FileMode) error {
 // Write also keeps the disk busy in the background, so that Commit has little to wait for.
 func (o *Output) Write(p []byte) (int, error) {
 	const syncEvery = 16 << 20
-	if o.unsynced += len(p); o.path != "" && o.unsynced > syncEvery && o.syncing.TryGo(o.file.Sync) {
+	if o.path == "" {
+		return o.file.Write(p)
+	}
+	if o.unsynced += len(p); o.unsynced > syncEvery && o.syncing.TryGo(o.file.Sync) {
 		o.unsynced = 0
 	}
 	return o.file.Write(p)

@@ -292,3 +292,21 @@ func TestACharacterReadsBackOrIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAPreviewIsReplayed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	write(t, path, "text")
+	set, _ := Find(path)
+	source, opened := set.Sources[0], 0
+	open := source.open
+	source.open = func() (stored, error) { opened++; return open() }
+	for _, open := range []func(Options) (*File, error){source.Preview, source.Preview, source.Open} {
+		f, err := open(Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := readEntries(f); err != nil || got[0] != "text" || opened != 1 {
+			t.Errorf("got %q, %v after %d openings", got, err, opened)
+		}
+	}
+}

@@ -25,6 +25,8 @@ type Set struct {
 
 	mu     sync.Mutex
 	hidden map[string]bool
+	kept   stored // of Sources[0]
+	closed bool
 }
 
 // Find returns the files that paths name, each once. A path is a file, a directory

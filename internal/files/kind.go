@@ -54,6 +54,15 @@ func kindOf(head []byte) Kind {
 	return Kind{}
 }
 
+// CheckText returns a [KindError] if the content of a file shows that it is not text.
+func CheckText(name string, content []byte) error {
+	found := kindOf(content)
+	if archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content))); err == nil {
+		found = kindOfZip(archive.File)
+	}
+	return Kind{}.check(name, found)
+}
+
 // kindOfZip knows the documents that are zip files.
 func kindOfZip(entries []*zip.File) Kind {
 	for _, entry := range entries {
@@ -92,7 +101,7 @@ func (k Kind) Check(path string) error {
 	if err != nil || set.Sources[0].Name != ExpandHome(path) {
 		return nil //nolint:nilerr // the reader will report it
 	}
-	f, err := set.Sources[0].Preview(Options{Kind: k})
+	f, err := set.Sources[0].Open(Options{Kind: k})
 	if err == nil {
 		defer f.Close()
 		_, err = f.Next()

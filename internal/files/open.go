@@ -35,7 +35,8 @@ type Entry struct {
 // A File is an open file, which holds one [Entry] or, if it is an archive, several.
 type File struct {
 	source  *Source
-	stored  io.ReadCloser
+	stored  stored
+	release func(stored) error
 	options Options
 	codec   *Codec
 	entries archive
@@ -59,13 +60,12 @@ func (s *single) next() (name string, r io.Reader, err error) {
 
 func (*single) close() {}
 
-// Open opens the file. Archives are streamed, never unpacked.
-func (s *Source) Open(options Options) (*File, error) {
-	stored, err := s.open()
+func (s *Source) openFile(options Options, release func(stored) error) (*File, error) {
+	stored, err := s.openStored()
 	if err != nil {
 		return nil, err
 	}
-	f := &File{source: s, stored: stored, options: options, codec: options.Codec}
+	f := &File{source: s, stored: stored, release: release, options: options, codec: options.Codec}
 	if f.entries, err = f.start(); err != nil {
 		defer stored.Close()
 		return nil, f.describe(s.Name, err)
@@ -76,7 +76,7 @@ func (s *Source) Open(options Options) (*File, error) {
 // Close closes the file and its entries.
 func (f *File) Close() error {
 	f.entries.close()
-	return f.stored.Close()
+	return f.release(f.stored)
 }
 
 // Next returns the next entry, or io.EOF. It ends the entry before. Directories and
@@ -179,26 +179,16 @@ func (f *File) passesOver(entry string) bool {
 	return isHidden(entry)
 }
 
-// changed returns an error if the file is no longer what has been read.
-func (f *File) changed() error {
-	if disk, ok := f.stored.(*diskFile); ok {
-		return disk.check()
-	}
-	return nil
-}
-
 func (f *File) describe(name string, err error) error {
 	switch {
 	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)), errors.As(err, new(*changedError)): //nolint:errorlint // only a bare EOF is a clean end
 		return err
-	case f.changed() != nil:
-		return f.changed()
 	case errors.As(err, new(refusal)):
 		return fmt.Errorf("%s %w", name, err)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return fmt.Errorf("%s is truncated: it ends in the middle of its data", name)
+		return cmp.Or(f.stored.check(), fmt.Errorf("%s is truncated: it ends in the middle of its data", name))
 	}
-	return fmt.Errorf("%s is truncated, damaged or not %v data: %w", name, f.codec, err)
+	return cmp.Or(f.stored.check(), fmt.Errorf("%s is truncated, damaged or not %v data: %w", name, f.codec, err))
 }
 
 type entryReader struct {

@@ -2,11 +2,8 @@ package files
 
 import (
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
-	"os"
 )
 
 // A Source is a file that has been found.
@@ -15,103 +12,69 @@ type Source struct {
 	// Size is in bytes, as the file is stored.
 	Size int64
 
-	// open gives the stored bytes from their start, and an error in place of their end if
-	// they have changed. The reader is also an io.ReaderAt if the store allows it.
-	open func() (io.ReadCloser, error)
+	open func() (stored, error)
 	info fs.FileInfo
 	set  *Set
 }
 
-// Preview opens the file for a look at its start, which a later Preview or Open gives again.
-func (s *Source) Preview(options Options) (*File, error) { return s.Open(options) }
-
-func (s *Set) onDisk(path string, info fs.FileInfo) *Source {
-	return &Source{Name: path, Size: info.Size(), info: info, set: s, open: func() (io.ReadCloser, error) { return openOnDisk(path, info) }}
+// stored is an open file's bytes, with an error in place of their end if they have changed.
+// It is also an io.ReaderAt where the store allows that.
+type stored interface {
+	io.ReadCloser
+	// rewind replays what has been read.
+	rewind() error
+	// check fails if the file is no longer what has been read.
+	check() error
 }
 
-// A changedError is a file that is no longer the one whose reading began.
-type changedError struct{ name, how string }
+// Open opens the file. Archives are streamed, never unpacked.
+func (s *Source) Open(options Options) (*File, error) { return s.openFile(options, stored.Close) }
 
-func (e *changedError) Error() string {
-	return fmt.Sprintf("%s was %s while it was read: try again when it has been written, or read a copy", e.name, e.how)
+// Preview is Open for a look at the start of the file. The first source of a set then stays
+// open, and the next Preview or Open replays that start. [Set.Close] ends the wait.
+func (s *Source) Preview(options Options) (*File, error) {
+	if s != s.set.Sources[0] { // a descriptor for each might be too many
+		return s.Open(options)
+	}
+	return s.openFile(options, s.set.keep)
 }
 
-// A diskFile ends only if what it gave is the file as it was at one moment.
-type diskFile struct {
-	file   *os.File
-	opened fs.FileInfo
-	// These describe what Read has given.
-	size int64
-	sum  uint32
-	last byte
-	end  error
-}
-
-func openOnDisk(path string, found fs.FileInfo) (io.ReadCloser, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	d := &diskFile{file: file, opened: found}
-	now, err := d.stat()
-	if err == nil && now.Size() == found.Size() && !now.ModTime().Equal(found.ModTime()) {
-		err = &changedError{path, "rewritten"}
-	}
-	if d.opened = now; err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return d, nil
-}
-
-// stat fails if the file has been replaced or has shrunk.
-func (d *diskFile) stat() (fs.FileInfo, error) {
-	now, err := d.file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if named, err := os.Stat(d.file.Name()); err == nil && !os.SameFile(named, d.opened) {
-		return nil, &changedError{d.file.Name(), "replaced"}
-	}
-	if now.Size() < d.opened.Size() {
-		return nil, &changedError{d.file.Name(), "cut short"}
-	}
-	return now, nil
-}
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func (d *diskFile) Read(p []byte) (n int, err error) {
-	if d.end != nil {
-		return 0, d.end
-	}
-	if n, err = d.file.Read(p); n > 0 {
-		d.size, d.sum, d.last = d.size+int64(n), crc32.Update(d.sum, castagnoli, p[:n]), p[n-1]
-	}
-	if errors.Is(err, io.EOF) {
-		if d.end = d.check(); d.end == nil {
-			d.end = io.EOF
+func (s *Source) openStored() (stored, error) {
+	if s == s.set.Sources[0] {
+		if kept := s.set.takeKept(); kept != nil {
+			if err := kept.rewind(); err != nil {
+				return nil, errors.Join(err, kept.Close())
+			}
+			return kept, nil
 		}
-		return n, d.end
 	}
-	return n, err
+	return s.open()
 }
 
-// check fails if the file has changed, other than as a log does, by gaining whole lines.
-func (d *diskFile) check() error {
-	now, err := d.stat()
-	if err != nil || now.Size() == d.opened.Size() && now.ModTime().Equal(d.opened.ModTime()) {
-		return err
+func (s *Set) keep(file stored) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || s.kept != nil {
+		return file.Close()
 	}
-	again := crc32.New(castagnoli)
-	if _, err := io.Copy(again, io.NewSectionReader(d.file, 0, d.size)); err != nil {
-		return err
-	}
-	if d.size < d.opened.Size() || again.Sum32() != d.sum || d.size > d.opened.Size() && d.last != '\n' {
-		return &changedError{d.file.Name(), "rewritten"}
-	}
+	s.kept = file
 	return nil
 }
 
-func (d *diskFile) ReadAt(p []byte, offset int64) (int, error) { return d.file.ReadAt(p, offset) }
+func (s *Set) takeKept() (file stored) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file, s.kept = s.kept, nil
+	return file
+}
 
-func (d *diskFile) Close() error { return d.file.Close() }
+// Close closes what a Preview has left open. The sources can still be opened.
+func (s *Set) Close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.kept != nil {
+		err = s.kept.Close()
+	}
+	s.kept, s.closed = nil, true
+	return err
+}

@@ -92,7 +92,7 @@ func (a *zipArchive) next() (string, io.Reader, error) {
 		r, err := a.open(target)
 		return entry.Name, r, err
 	}
-	return "", nil, cmp.Or(a.file.changed(), io.EOF)
+	return "", nil, cmp.Or(a.file.stored.check(), io.EOF)
 }
 
 func (a *zipArchive) follow(entry *zip.File) (*zip.File, error) {
