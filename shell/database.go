@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -42,7 +44,7 @@ func openDatabase(ctx context.Context, path string, readOnly bool, settings map[
 	d := &database{path: expandHome(path)}
 	var err error
 	if d.pool, err = host.Open(d.path, host.WithSettings(atOpen), host.WithFunctions(getenv)); err != nil {
-		return nil, err
+		return nil, cmp.Or(files.DuckDB.Check(d.path), err)
 	}
 	if d.conn, err = d.pool.Conn(ctx); err != nil {
 		return nil, errors.Join(err, d.pool.Close())

@@ -180,3 +180,5 @@ func TestExamplesRun(t *testing.T) {
 		sqltest.Contains(t, page, "`"+p.Name+"`")
 	}
 }
+
+func TestWriteCases(t *testing.T) { sqltest.RunFiles(t, "testdata/write", Functions) }

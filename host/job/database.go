@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -162,8 +163,10 @@ func (s *session) attach(d *database) error {
 	} else {
 		s.record(attach(location, options))
 	}
-	if _, err := s.exec(attach(location, options)); err != nil || !isNew {
-		return err
+	if _, err := s.exec(attach(location, options)); err != nil {
+		return cmp.Or(files.DuckDB.Check(d.path), err)
+	} else if !isNew {
+		return nil
 	}
 	// Another job may have made the file since it was found missing.
 	tables, err := s.lookUp("SELECT 1 FROM duckdb_tables() WHERE database_name = ? LIMIT 1", name)

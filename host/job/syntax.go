@@ -15,6 +15,8 @@ import (
 	"github.com/tidwall/pretty"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 // MaxSize is the most bytes that a job may have, before and after its variables and
@@ -25,6 +27,9 @@ var errTooLarge = fmt.Errorf("the job is larger than %d MiB", MaxSize>>20)
 
 // toJSON returns a job file as strict JSON, with its variables replaced.
 func toJSON(name string, data []byte, vars variables) (string, error) {
+	if err := files.CheckText("the file", data); err != nil {
+		return "", err
+	}
 	if len(data) > MaxSize {
 		return "", errTooLarge
 	}

@@ -94,8 +94,8 @@ func (k Kind) check(name string, found Kind) error {
 	return &KindError{name, found}
 }
 
-// Check returns a [KindError] if the file at path is of another known kind. It is for
-// readers that open files themselves, and leaves every other problem to them.
+// Check returns a [KindError] if the file at path is of another known kind. It explains
+// the failure of a reader that opens files itself. Closing the file ends this process's locks on it.
 func (k Kind) Check(path string) error {
 	set, err := Find(path)
 	if err != nil || set.Sources[0].Name != ExpandHome(path) {
