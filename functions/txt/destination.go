@@ -28,8 +28,6 @@ const (
 // A destination says where a COPY puts its file.
 type destination struct {
 	codec *files.Codec
-	// path is the one in the statement.
-	path string
 	// prefix, if set, makes the path a directory, in which the file is named
 	// stem+extension+suffix. The suffix is that of the compression.
 	prefix, stem, extension, suffix string
@@ -39,13 +37,14 @@ type destination struct {
 // An output is a file on its way to its name.
 type output interface {
 	io.Writer
+	InPlace() *os.File
 	Commit() error
 	// Discard gives up what has not been committed.
 	Discard() error
 }
 
 func newDestination(path string, options *tablefunc.Args) (d destination, err error) {
-	d = destination{path: path, prefix: options.String("file_name"), mode: cmp.Or(writeMode(options.String("write_mode")), nonConflict)}
+	d = destination{prefix: options.String("file_name"), mode: cmp.Or(writeMode(options.String("write_mode")), nonConflict)}
 	if d.codec, err = files.CodecNamed(options.String("compress")); err != nil {
 		return d, err
 	}
@@ -85,12 +84,7 @@ func (d *destination) create(path string) (_ output, entry string, err error) {
 		file, err := d.createIn(path)
 		return file, d.stem + d.extension, err
 	}
-	name := filepath.Base(path)
-	if final := filepath.Base(d.path); name == "tmp_"+final { // which DuckDB renames
-		name = final
-	}
-	entry = strings.TrimLeft(d.codec.TrimSuffix(name), ".")
-	entry = cmp.Or(entry, "data.txt")
+	entry = cmp.Or(strings.TrimLeft(d.codec.TrimSuffix(filepath.Base(path)), "."), "data.txt")
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, "", fmt.Errorf("%s is a directory: give file_name to write in it", path)
 	}

@@ -49,7 +49,7 @@ type readOptions struct {
 	zone *time.Location
 
 	onError errorPolicy
-	rejects string
+	rejects rejectsFile
 }
 
 // A readPlan is a bound call of txt_read.
@@ -75,6 +75,9 @@ func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	if err := p.findFiles(args.Strings("path")); err != nil {
 		return nil, err
 	}
+	// What the previews leave open waits for the scan, or else for the end of the statement.
+	_, release, _ := tablefunc.Hold(ctx, p.found, func() (*files.Set, error) { return p.found, nil })
+	defer release() //nolint:errcheck // it was only read
 	if err := p.detectLayout(); err != nil {
 		return nil, err
 	}
@@ -112,11 +115,11 @@ func (o *readOptions) parse(args *tablefunc.Args) (err error) {
 		notation:    notations[args.String("decimal_separator")],
 		allVarchar:  args.Bool("all_varchar"),
 		onError:     errorPolicy(args.String("on_error")),
-		rejects:     files.ExpandHome(args.String("rejects")),
+		rejects:     findRejects(args.String("rejects")),
 	}
 	o.findTitles = !o.exact && !args.Has("skip") && (o.header || !o.headerGiven)
 	o.emptyIsNull = slices.Contains(o.nulls, "")
-	if o.rejects != "" && o.onError == failOnError {
+	if o.rejects.path != "" && o.onError == failOnError {
 		return errors.New("rejects keeps the lines that are dropped, so it needs on_error = 'drop'")
 	}
 	if o.declared, err = parseColumns(args.Value("columns")); err != nil {
@@ -191,8 +194,8 @@ func (p *readPlan) findFiles(patterns []string) (err error) {
 	if p.found, err = files.Find(patterns...); err != nil {
 		return err
 	}
-	if p.found.Has(p.rejects) {
-		return fmt.Errorf("rejects would replace %s, which is among the files to read", p.rejects)
+	if p.found.Has(p.rejects.path) {
+		return fmt.Errorf("rejects would replace %s, which is among the files to read", p.rejects.path)
 	}
 	p.files, p.size = p.found.Sources, p.found.Size()
 	return nil

@@ -2,15 +2,11 @@ package txt
 
 import (
 	"context"
-	"encoding/csv"
-	"errors"
 	"fmt"
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"unicode/utf8"
 
-	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -24,9 +20,8 @@ type report struct {
 
 	mu                              sync.Mutex
 	nulled, dropped, titles, joined tally
-	file                            *files.Output
 	path                            string
-	rejects                         *csv.Writer
+	rejects                         *rejectsWriter
 	finished                        bool
 }
 
@@ -42,16 +37,11 @@ func (t *tally) add(file string, line int64, problem fault) {
 	}
 }
 
-func newReport(ctx context.Context, rejects string) (r *report, err error) {
-	r = &report{ctx: ctx, path: rejects}
-	if rejects == "" {
-		return r, nil
+func newReport(ctx context.Context, rejects rejectsFile) (r *report, err error) {
+	if r = (&report{ctx: ctx, path: rejects.path}); r.path != "" {
+		r.rejects, err = rejects.open(ctx)
 	}
-	if r.file, err = files.Create(rejects); err != nil {
-		return nil, fmt.Errorf("rejects: %w", err)
-	}
-	r.rejects = csv.NewWriter(r.file)
-	return r, r.rejects.Write([]string{"file", "line", "reason", "text"})
+	return r, err
 }
 
 func (r *report) noteTitle(b block) {
@@ -90,22 +80,7 @@ func (r *report) drop(file string, line int64, problem fault, text []byte) error
 	if r.dropped.add(file, line, problem); r.rejects == nil {
 		return nil
 	}
-	return r.rejects.Write([]string{spellInvalid([]byte(file)), strconv.FormatInt(line, 10), problem.reason, spellInvalid(text)})
-}
-
-// spellInvalid writes bytes that are not UTF-8 as \xAB, so that the rejects can be read.
-func spellInvalid(text []byte) string {
-	valid := make([]byte, 0, len(text))
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		if r == utf8.RuneError && size == 1 {
-			valid = fmt.Appendf(valid, `\x%02X`, text[0])
-		} else {
-			valid = append(valid, text[:size]...)
-		}
-		text = text[size:]
-	}
-	return string(valid)
+	return r.rejects.add(spellInvalid([]byte(file)), strconv.FormatInt(line, 10), problem.reason, spellInvalid(text))
 }
 
 // finish saves the rejects and tells the user the counts, the first time it is called.
@@ -118,13 +93,7 @@ func (r *report) finish() (err error) {
 	r.finished = true
 	kept := ""
 	if r.rejects != nil {
-		r.rejects.Flush()
-		if err = r.rejects.Error(); err == nil {
-			err = r.file.Commit()
-		}
-		if err = errors.Join(err, r.file.Discard()); err != nil {
-			err = fmt.Errorf("rejects: %w", err)
-		} else {
+		if err = r.rejects.close(); err == nil {
 			kept = " (kept in " + r.path + ")"
 		}
 	}

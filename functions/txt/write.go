@@ -174,4 +174,7 @@ func (s *sink) Commit(ctx context.Context) error {
 	return nil
 }
 
+// Undoable lets the statement start again, unless a pipe or a device has had its rows.
+func (s *sink) Undoable() bool { return s.output.InPlace() == nil }
+
 func (s *sink) Close() error { return s.output.Discard() }

@@ -158,7 +158,7 @@ func TestEachCodecsOwnToolOpensIt(t *testing.T) {
 			db.WantError(t, "FROM txt_read('"+path+"', on_error = 'drop')", path, "truncated")
 		}
 	}
-	for range 2 { // the second time, DuckDB gives a temporary name
+	for range 2 { // the second time, the file exists
 		db.Exec(t, copyTo("p.csv.zip", "SELECT 1", ""))
 		db.Want(t, "SELECT filename FROM txt_read('p.csv.zip', filename = true)", "p.csv.zip/p.csv")
 	}
