@@ -55,12 +55,16 @@ var unknownParameter = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^Binder Error: Invalid named parameter "(.*)" for function (\w+)\nCandidates:`)
 })
 
+// hiddenParameter is the SDK's own, which DuckDB lists among a function's.
+var hiddenParameter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`, gadwall_internal [^,)]*`) })
+
 // clarify gives an unknown parameter its near name and its place. DuckDB, which refuses
 // it before the function is asked, has those only for its own functions.
 func clarify(err error, query string, secrets redact.Finder) error {
 	if err == nil {
 		return nil
 	}
+	err = redact.Error(err, hiddenParameter().ReplaceAllString(err.Error(), ""))
 	match := unknownParameter().FindStringSubmatch(err.Error())
 	if match == nil {
 		return err

@@ -46,16 +46,24 @@ const nowhere = "/dev/null/"
 
 // hideTarget returns the text to give DuckDB for s, and what takes the change out of a message.
 func (db *database) hideTarget(s intent.Statement) (text string, restore *strings.Replacer) {
+	text, moved := db.moveTarget(s)
+	text, hidden := db.hideSecrets(s, text)
+	return text, strings.NewReplacer(append(moved, hidden...)...)
+}
+
+// moveTarget returns s with its target nowhere, and each change followed by what it has replaced.
+func (db *database) moveTarget(s intent.Statement) (text string, pairs []string) {
 	statement := s.Copy()
 	if statement == nil || splits(statement) {
-		return s.Text, strings.NewReplacer()
+		return s.Text, nil
 	}
-	if kind, _ := db.formats.Load(statement.Format); kind == nil || kind == EngineFile {
-		return s.Text, strings.NewReplacer()
+	kind, _ := db.formats.Load(statement.Format)
+	if kind == nil || kind == EngineFile {
+		return s.Text, nil
 	}
 	opening := "('" + nowhere + "' || "
 	hidden := opening + statement.Target.SQL + ")"
-	return s.With([]intent.Path{statement.Target}, []string{hidden}).Text, strings.NewReplacer(hidden, statement.Target.SQL, opening, "", nowhere, "")
+	return s.With([]intent.Path{statement.Target}, []string{hidden}).Text, []string{hidden, statement.Target.SQL, opening, "", nowhere, ""}
 }
 
 // checkOptions refuses each option that DuckDB has taken and that would not be honoured.

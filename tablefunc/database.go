@@ -22,6 +22,7 @@ type database struct {
 	tables, formats sync.Map
 	// cures has, for each catalog from Attach, what to say to a write.
 	cures sync.Map
+	vault vault
 
 	mu sync.Mutex
 	// contexts has go-duckdb's record of running statements, for each connector that

@@ -65,8 +65,14 @@ func (c *conn) evaluate(s intent.Statement, path intent.Path, args []driver.Name
 
 func (c *conn) copiesToPipe(s intent.Statement, args []driver.NamedValue) bool {
 	statement := s.Copy()
+	if statement == nil {
+		return false
+	}
+	if kind, _ := c.connector.db.formats.Load(statement.Format); kind == Server { // to evaluate its URL would put that in a profile
+		return false
+	}
 	// Standard output may be a file, which cannot be written again either.
-	return statement != nil && slices.ContainsFunc(c.evaluate(s, statement.Target, args), func(name string) bool {
+	return slices.ContainsFunc(c.evaluate(s, statement.Target, args), func(name string) bool {
 		return isPipe(name) || strings.HasPrefix(name, "/dev/std")
 	})
 }

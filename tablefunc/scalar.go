@@ -36,6 +36,7 @@ func (s *Scalar) check() error {
 }
 
 func (s *Scalar) register(db *database, conn mapping.Connection) error {
+	db.vault.scalars.Store(s.Name, true)
 	params := make([]Column, len(s.Params))
 	for i, p := range s.Params {
 		params[i] = Column{p.Name, p.Type}

@@ -57,7 +57,7 @@ func (r *reader) list(ofTable bool) (firsts []text) {
 		} else {
 			r.keep(value)
 		}
-		if name := t.Value(); r.assignment(t) && r.secret.MatchString(name) {
+		if name := t.Value(); r.assignment(t) && r.mayName(name) && r.secret.MatchString(name) {
 			value = r.expression(false)
 			r.keep(value)
 			r.named = append(r.named, secret{value, ofTable && first && r.credential.MatchString(name)})

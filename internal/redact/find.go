@@ -24,21 +24,14 @@ func (p *patterns) find(t text, depth int) (found []secret) {
 	r := &reader{patterns: p, source: t, tokens: sqllex.DuckDB.Code(t.bytes)}
 	code := withoutStrings(t.bytes, r.tokens)
 
-	found = matches(inURL(), t, t.bytes, isPassword)
-	found = append(found, p.quotedURLs(t, code)...)
-	found = append(found, matches(schemeless(), t, t.bytes, never)...)
-	found = append(found, matches(p.assigned, t, code, never)...)
-	found = append(found, matches(inStatement(), t, code, always)...)
-	if takesOptions().MatchString(code) {
-		found = append(found, matches(p.option, t, code, always)...)
+	found = p.quotedURLs(t, code)
+	if strings.Contains(t.bytes, "@") {
+		found = append(found, matches(inURL(), t, t.bytes, isPassword)...)
+		found = append(found, matches(schemeless(), t, t.bytes, never)...)
 	}
-	if startsAsURL().MatchString(t.bytes) {
-		found = append(found, matches(p.inQuery, t, t.bytes, never)...)
+	if p.mayName(code) {
+		found = append(found, p.assignments(t, code)...)
 	}
-	if startsAsKeywords().MatchString(t.bytes) {
-		found = append(found, matches(p.inKeywords, t, t.bytes, always)...)
-	}
-
 	for len(r.tokens) > 0 {
 		r.keep(r.list(false)...)
 	}
@@ -55,9 +48,30 @@ func (p *patterns) find(t text, depth int) (found []secret) {
 	return found
 }
 
+// assignments returns the values that code, which is as long as t, gives to secret names.
+func (p *patterns) assignments(t text, code string) []secret {
+	found := append(matches(p.assigned, t, code, never), matches(inStatement(), t, code, always)...)
+	if takesOptions().MatchString(code) {
+		found = append(found, matches(p.option, t, code, always)...)
+	}
+	if startsAsURL().MatchString(t.bytes) {
+		found = append(found, matches(p.inQuery, t, t.bytes, never)...)
+	}
+	if startsAsKeywords().MatchString(t.bytes) {
+		found = append(found, matches(p.inKeywords, t, t.bytes, always)...)
+	}
+	return found
+}
+
 // quotedURLs returns the secrets of the URLs that stand anywhere in code, which is as long as t.
-func (p *patterns) quotedURLs(t text, code string) []secret {
-	return append(matches(inQuotedURL(), t, code, isPassword), matches(p.inQuotedQuery, t, code, always)...)
+func (p *patterns) quotedURLs(t text, code string) (found []secret) {
+	if strings.Contains(code, "@") && strings.Contains(code, ":") {
+		found = matches(inQuotedURL(), t, code, isPassword)
+	}
+	if strings.Contains(code, "=") && p.mayName(code) {
+		found = append(found, matches(p.inQuotedQuery, t, code, always)...)
+	}
+	return found
 }
 
 // withoutStrings blots out the strings of sql, which are searched by themselves. It leaves

@@ -2,6 +2,8 @@ package redact
 
 import (
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 )
 
@@ -15,9 +17,13 @@ const (
 	suspects = `(?:\b|_)(?:pass|pw)|token|authorization|connection_string`
 )
 
+// stems has a part of each of those names. The patterns are slow, and most texts have none.
+var stems = []string{"pas", "pw", "secret", "token", "key", "authorization", "connection_string", "identified"}
+
 // patterns recognise secret names, and the places where text gives them values.
 // Each group of a match is a secret.
 type patterns struct {
+	stems              []string
 	secret, credential *regexp.Regexp
 	// assigned is name = value, as SQL, JSON and YAML write it.
 	assigned *regexp.Regexp
@@ -36,7 +42,9 @@ const quoted = `(?:[en]?'((?:\\.|[^']|'')*)'?|"((?:\\.|[^"])*)"?|\$\w*\$(.*?)(?:
 
 func compile(ownNames []string) *patterns {
 	credential := `(?is)(?:` + credentials
+	allStems := slices.Clone(stems)
 	for _, name := range ownNames {
+		allStems = append(allStems, strings.ToLower(name))
 		credential += `|\b` + regexp.QuoteMeta(name)
 	}
 	secret := credential + `|` + suspects + `)`
@@ -47,6 +55,7 @@ func compile(ownNames []string) *patterns {
 		comparison = `(?i)\b(?:where|and|or|on|when|not|having)\s+[\w.]+\s*=\s*[a-z_]|`
 	)
 	return &patterns{
+		stems:      allStems,
 		secret:     regexp.MustCompile(secret + `$`),
 		credential: regexp.MustCompile(credential + `$`),
 		assigned: regexp.MustCompile(comparison + secret + `(?:["']?` + gap + `(?::=|=>|=|:)` + gap +
@@ -56,6 +65,11 @@ func compile(ownNames []string) *patterns {
 		inQuotedQuery: regexp.MustCompile(`[?&;][\w.-]*?` + credential + `=([^&\s"']+)`),
 		inKeywords:    regexp.MustCompile(secret + `\s*=\s*(?:'((?:\\.|[^'])*)|(\S+))`),
 	}
+}
+
+func (p *patterns) mayName(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(p.stems, func(stem string) bool { return strings.Contains(text, stem) })
 }
 
 func lazily(pattern string) func() *regexp.Regexp {

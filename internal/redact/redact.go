@@ -7,10 +7,13 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
 // Mask stands for a secret.
@@ -63,6 +66,15 @@ func mask(text string, secrets []secret) string {
 // parameter of a table function, or as an account's password. Unlike Text it gives the
 // benefit of the doubt, so a comparison with a column called password is none.
 func (f Finder) Holds(sql string) bool { return slices.ContainsFunc(f.find(sql), secret.isReal) }
+
+// Within returns a function that reports whether a token of sql has a part of a secret.
+func (f Finder) Within(sql string) func(sqllex.Token) bool {
+	spans := covered(f.find(sql), len(sql))
+	return func(t sqllex.Token) bool {
+		i := sort.Search(len(spans), func(i int) bool { return int(spans[i].end) > t.At })
+		return i < len(spans) && int(spans[i].start) < t.End()
+	}
+}
 
 // Secrets returns each secret in text, as written and as meant.
 func (f Finder) Secrets(text string) (secrets []string) {
