@@ -43,6 +43,17 @@ func (b *binding) common() (where []Condition, copied bool) {
 	return where, copied
 }
 
+// hasTwin reports whether the query has b's call more than once, as through a view that it uses twice.
+func (b *binding) hasTwin() bool {
+	calls := 0
+	for key := range b.boundIn.bindings.Range {
+		if other := key.(*binding); other.plan == b.plan && !other.copied {
+			calls++
+		}
+	}
+	return calls > 1
+}
+
 // sharedScan returns the one scan that serves all, if DuckDB may ask for b's rows more than once.
 func (b *binding) sharedScan(s intent.Statement, columns []int) (_ Request, ok bool) {
 	common, copied := b.common()

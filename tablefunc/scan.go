@@ -116,7 +116,7 @@ func (b *binding) currentPlan(c *call) (*Plan, error) {
 	if b.db.host != nil {
 		stale = last != nil // an extension cannot tell statements apart
 	}
-	if last == c.statement && b.plan.Effects {
+	if b.plan.Effects && (last == c.statement || b.hasTwin()) {
 		return nil, errors.New("it has effects, and DuckDB would run it again: keep its rows with CREATE TABLE ... AS first")
 	}
 	if !stale {

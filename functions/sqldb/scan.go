@@ -42,7 +42,7 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 			s.query, s.fields = query.Narrow(req, leniency)
 			return tablefunc.Serial(s), nil
 		}
-		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: leniency == rdbms.DropRow, Init: start}
+		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: leniency == rdbms.DropRow, Effects: query.Effects, Init: start}
 		return plan, types.Check(query)
 	}
 }
@@ -97,7 +97,7 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 	} else if misfit, ok := errors.AsType[*rdbms.MisfitError](err); ok {
 		tablefunc.Shared(ctx).Store(sampleMissed{}, nil)
 		const cure = "%w; look at every row with sample_size = -1, or give a type, such as types = {%s: 'VARCHAR'}"
-		return 0, s.db.Redact(fmt.Errorf(cure, err, sqltext.String(misfit.Column.Name)))
+		return 0, tablefunc.Rebind(s.db.Redact(fmt.Errorf(cure, err, sqltext.String(misfit.Column.Name))))
 	}
 	return rows, s.db.Redact(err)
 }
