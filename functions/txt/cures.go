@@ -126,7 +126,7 @@ func (c *cursor) layoutCures(misfit misfit) (cures []string) {
 		cures = append(cures, "give on_error = 'null' to keep such rows, with NULL for their last fields")
 	case p.width == 1 && decimalComma.spells(trimBlanks(c.text())):
 		cures = append(cures, "give decimal_separator = ',' if it is one number")
-	case misfit.skip == "":
+	default:
 		cures = append(cures, fmt.Sprintf("a field that holds the delimiter, %q, must be in quotes; columns = ['*'] reads rows of several widths as text", p.delimiter))
 	}
 	if misfit.skip != "" {
@@ -146,6 +146,9 @@ func (p *readPlan) doubtOneColumn(entry *entryReader) error {
 		if s.clashes(s.delimiter) || !bytes.Contains(entry.ahead, s.delimiter) {
 			continue
 		}
+		if delimiter != ' ' && isDoubled(s.delimiter, entry.ahead) {
+			s.delimiter = bytes.Repeat(s.delimiter, 2)
+		}
 		if p.isPadded(s, entry.ahead, entry.ended) {
 			s.spaces = spacesArePadding
 		}
@@ -154,7 +157,7 @@ func (p *readPlan) doubtOneColumn(entry *entryReader) error {
 		if len(table) < 2 || table[0].width < 2 || irregular(table) > 0 || !slices.ContainsFunc(table[1:], p.isSeveralValues) {
 			continue
 		}
-		options := "delimiter = " + sqltext.String(spelledControls.Replace(string(delimiter)))
+		options := "delimiter = " + sqltext.String(spelledControls.Replace(string(s.delimiter)))
 		if len(table) < len(rows) {
 			options = fmt.Sprintf("skip = %d, %s", entry.lineOf(table[0])-1, options)
 		}
@@ -171,6 +174,13 @@ func (p *readPlan) doubtOneColumn(entry *entryReader) error {
 		}
 	}
 	return nil
+}
+
+// isDoubled reports whether a delimiter comes only in pairs in the whole lines of head.
+func isDoubled(delimiter, head []byte) bool {
+	lines := head[:bytes.LastIndexAny(head, "\r\n")+1]
+	pairs := bytes.Count(lines, bytes.Repeat(delimiter, 2))
+	return pairs > 0 && bytes.Count(lines, delimiter) == 2*pairs
 }
 
 var spelledControls = strings.NewReplacer("\t", `\t`, "\x01", `\x01`)

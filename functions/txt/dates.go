@@ -77,6 +77,8 @@ const (
 	withClock
 	withZone
 	withNanos
+	// withFarYear is one that a timestamp with nanoseconds cannot reach.
+	withFarYear
 )
 
 func formIf(part timeForm, has bool) timeForm {
@@ -174,7 +176,7 @@ func isoType(values [][]byte) tablefunc.Type {
 		}
 		widest |= form
 	}
-	if widest == 0 || widest&withDate == 0 && slices.ContainsFunc(values, isInfinity) {
+	if widest == 0 || widest&withNanos != 0 && widest&withFarYear != 0 || widest&withDate == 0 && slices.ContainsFunc(values, isInfinity) {
 		return nil
 	}
 	return widest.sqlType()
@@ -184,14 +186,18 @@ func isoType(values [][]byte) tablefunc.Type {
 func parseISO(text []byte) (time.Time, timeForm) {
 	cut := bytes.IndexAny(text, "T ")
 	if cut < 0 {
-		if day, err := isoDate.Parse(text); err == nil {
-			return day, withDate
-		}
-		return parseClock(text)
+		cut = len(text)
 	}
 	day, err := isoDate.Parse(text[:cut])
-	text, form, offset := text[cut+1:], withDate, 0
-	if at := bytes.IndexAny(text, zoneStarts); at >= 0 && err == nil {
+	if err != nil {
+		return parseClock(text)
+	}
+	form, offset := withDate|formIf(withFarYear, day.Year() < 1678 || day.Year() > 2261), 0
+	if cut == len(text) {
+		return day, form
+	}
+	text = text[cut+1:]
+	if at := bytes.IndexAny(text, zoneStarts); at >= 0 {
 		var epoch time.Time
 		epoch, err = isoOffset.Parse(text[at:])
 		_, offset = epoch.Zone()

@@ -25,7 +25,7 @@ func (p *readPlan) chooseTypes(s *sample) error {
 	// Among tabs, and beside decimal points, 1,10 is likelier a list than a number.
 	if string(p.delimiter) == "\t" && p.notation.point == 0 && slices.ContainsFunc(numbers, numberEvidence.provesPoint) {
 		for i, e := range numbers {
-			if p.columns[i].Type == nil && e.provesComma() && !e.hasPoint {
+			if p.columns[i].Type == nil && e.provesComma() && !e.hasPoint && e.gaps == noGap {
 				numbers[i] = numberEvidence{}
 			}
 		}

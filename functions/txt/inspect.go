@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -59,6 +60,9 @@ func (p *readPlan) chooseTypesByAllRows(ctx context.Context, s *sample) error {
 		}
 	}
 	for _, file := range p.files {
+		if !slices.ContainsFunc(seen, func(column map[traits]bool) bool { return column != nil }) {
+			break
+		}
 		err := p.eachRow(ctx, file, func(c *cursor) {
 			for i := range seen {
 				text := c.value(i)

@@ -137,8 +137,12 @@ func (p *readPlan) detect(entry *entryReader, head []byte) (err error) {
 	case !p.exact:
 		p.trimTrailing(rows)
 	}
-	if p.noteMisfit(entry, rows); p.width == 1 && !delimiterGiven {
+	switch p.noteMisfit(entry, rows); {
+	case delimiterGiven:
+	case p.width == 1:
 		return p.doubtOneColumn(entry)
+	case p.header && isDoubled(p.delimiter, head):
+		p.doubt("%s: every second column is empty; give delimiter = '%[2]s%[2]s' if that is one", entry.Name, spelledControls.Replace(string(p.delimiter)))
 	}
 	return nil
 }

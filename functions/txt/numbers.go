@@ -81,22 +81,23 @@ const (
 	spaceGap
 )
 
-// closeGaps returns a number without the gaps between its thousands and with a plain
-// minus, perhaps in the memory of buffer. Other text stays as it is.
+// closeGaps returns a number without the gaps around it and between its thousands, and
+// with a plain minus, perhaps in the memory of buffer.
 func closeGaps(buffer, text []byte) (closed []byte, kind gapKind) {
 	closed = buffer[:0]
-	rest, negative := bytes.CutPrefix(text, []byte("−"))
-	if negative {
+	rest, negative := bytes.CutPrefix(bytes.TrimFunc(text, isSpace), []byte("−"))
+	if 0 < len(rest) && len(rest) < len(text) {
 		kind = typesetGap
-	} else {
-		rest, negative = bytes.CutPrefix(text, []byte("-"))
+	}
+	if !negative {
+		rest, negative = bytes.CutPrefix(rest, []byte("-"))
 	}
 	if negative {
 		closed = append(closed, '-')
 	}
 	for n := countDigits(rest); 0 < n && n <= 3; n = 3 { // a leading zero stays, to be refused
 		gap, size := utf8.DecodeRune(rest[n:])
-		if gap != '\'' && gap != '’' && !unicode.Is(unicode.Zs, gap) || countDigits(rest[n+size:]) != 3 {
+		if gap != '\'' && gap != '’' && !isSpace(gap) || countDigits(rest[n+size:]) != 3 {
 			break
 		}
 		if closed, rest, kind = append(closed, rest[:n]...), rest[n+size:], max(kind, typesetGap); gap == ' ' {
@@ -108,6 +109,8 @@ func closeGaps(buffer, text []byte) (closed []byte, kind gapKind) {
 	}
 	return append(closed, rest...), kind
 }
+
+func isSpace(r rune) bool { return r == ' ' || r >= utf8.RuneSelf && unicode.Is(unicode.Zs, r) }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 

@@ -71,7 +71,8 @@ func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	if err := p.parse(args); err != nil {
 		return nil, err
 	}
-	p.zone = tablefunc.StatementOf(ctx).TimeZone
+	statement := tablefunc.StatementOf(ctx)
+	p.zone = statement.TimeZone
 	if err := p.findFiles(args.Strings("path")); err != nil {
 		return nil, err
 	}
@@ -91,7 +92,9 @@ func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	if err := p.chooseTypes(s); err != nil {
 		return nil, err
 	}
-	if _, p.inspected = tablefunc.Shared(ctx).Load(inspectAll{}); p.inspected {
+	// A COPY that cannot start again, as to a server, must not fail halfway.
+	_, again := tablefunc.Shared(ctx).Load(inspectAll{})
+	if p.inspected = again || statement.Format != "" && !statement.Repeatable && p.onError == failOnError; p.inspected {
 		if err := p.chooseTypesByAllRows(ctx, s); err != nil {
 			return nil, err
 		}
