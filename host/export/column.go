@@ -69,7 +69,7 @@ func (c *column) write(w *parquet.ColumnWriter, v *tablefunc.Values, rows int, b
 }
 
 func (c *column) handOver(w *parquet.ColumnWriter) error {
-	if c.statistics == ofTexts {
+	if c.statistics == byBounds {
 		c.bounds.include(c.out)
 	}
 	_, err := w.WriteRowValues(c.out)

@@ -9,7 +9,6 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -49,7 +48,7 @@ func newParquetFile(out io.Writer, schema *parquet.Schema, columns []*column, co
 		parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.WriteBufferSize(-1),
 	}
 	for i, path := range schema.Columns() {
-		if s := columns[i].statistics; s == ofTexts || s == ofNothing {
+		if columns[i].statistics != byLibrary {
 			options = append(options, parquet.SkipPageBounds(path...))
 		}
 	}
@@ -83,38 +82,37 @@ func (f *parquetFile) endGroup() error {
 	return err
 }
 
-// close ends the file with a footer of our own. The library's points at a page index for
-// every column, true or not, and readers skip pages by it.
+// magic begins and ends a Parquet file.
+const magic = "PAR1"
+
+// close ends the file with a footer of our own, and no page index. Readers skip pages by that,
+// and the library's is untrue of columns without bounds, and of 16-byte values.
 func (f *parquetFile) close() error {
 	if err := f.endGroup(); err != nil {
 		return err
 	}
-	var tail bytes.Buffer
-	f.sink.Writer = &tail
+	if f.writer.Size() == 0 {
+		_, _ = f.out.WriteString(magic) // Flush has the error
+	}
+	f.sink.Writer = io.Discard
 	if err := f.writer.Close(); err != nil {
 		return err
 	}
 	metadata := f.writer.File().Metadata()
-	for group := range metadata.RowGroups {
-		for i, c := range f.columns {
+	for group, texts := range f.texts {
+		for i, text := range texts {
 			chunk := &metadata.RowGroups[group].Columns[i]
-			if c.statistics != ofPages {
-				chunk.ColumnIndexOffset, chunk.ColumnIndexLength = 0, 0
+			chunk.ColumnIndexOffset, chunk.ColumnIndexLength, chunk.OffsetIndexOffset, chunk.OffsetIndexLength = 0, 0, 0, 0
+			if text.least != nil {
+				chunk.MetaData.Statistics.MinValue, chunk.MetaData.Statistics.MaxValue = text.least, text.greatest
 			}
-			f.texts[group][i].fill(&chunk.MetaData.Statistics)
 		}
 	}
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
 	if err != nil {
 		return err
 	}
-	// A file ends with its footer, the footer's length, and PAR1.
-	end := tail.Len() - 8
-	tail.Truncate(end - int(binary.LittleEndian.Uint32(tail.Bytes()[end:])))
-	tail.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), "PAR1"...))
-	if _, err := tail.WriteTo(f.out); err != nil {
-		return err
-	}
+	_, _ = f.out.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
 	return f.out.Flush()
 }
 
@@ -149,11 +147,5 @@ func (b *bounds) include(values []parquet.Value) {
 	}
 	if *b = (bounds{tooLong: max(len(least), len(greatest)) > longest}); !b.tooLong {
 		b.least, b.greatest = bytes.Clone(least), bytes.Clone(greatest)
-	}
-}
-
-func (b *bounds) fill(statistics *format.Statistics) {
-	if b.least != nil {
-		statistics.MinValue, statistics.MaxValue = b.least, b.greatest
 	}
 }

@@ -64,19 +64,15 @@ type leaf struct {
 	statistics statistics
 }
 
-// statistics says which least and greatest values a file states for a column.
+// statistics says who finds the least and greatest value of a row group.
 type statistics int
 
 const (
-	// ofPages is a page index beside the bounds of each row group.
-	ofPages statistics = iota
-	// ofGroups is for 16-byte values, whose index the library gets wrong: it leaves out
-	// pages of NULLs, and orders negative decimals last.
-	ofGroups
-	// ofTexts are the [bounds] of each row group.
-	ofTexts
-	// ofNothing is for bounds that would overlook NaN, or that nobody filters by.
-	ofNothing
+	byLibrary statistics = iota
+	// byBounds is for texts.
+	byBounds
+	// byNobody is for bounds that would overlook NaN, or that nobody filters by.
+	byNobody
 )
 
 func leafOf(t tablefunc.Type) (l leaf, ok bool) {
@@ -104,15 +100,15 @@ func leafOf(t tablefunc.Type) (l leaf, ok bool) {
 		l = decimalLeaf(wide)
 		l.cast = wide
 	case tablefunc.Float:
-		l = leaf{node: parquet.Leaf(parquet.FloatType), get: getFloat, statistics: ofNothing}
+		l = leaf{node: parquet.Leaf(parquet.FloatType), get: getFloat, statistics: byNobody}
 	case tablefunc.Double:
-		l = leaf{node: parquet.Leaf(parquet.DoubleType), get: getDouble, statistics: ofNothing}
+		l = leaf{node: parquet.Leaf(parquet.DoubleType), get: getDouble, statistics: byNobody}
 	case tablefunc.Blob:
-		l = leaf{node: parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain), get: getBytes, statistics: ofNothing}
+		l = leaf{node: parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain), get: getBytes, statistics: byNobody}
 	case tablefunc.JSON:
-		l = leaf{node: parquet.Encoded(parquet.JSON(), &parquet.Plain), get: getBytes, statistics: ofNothing}
+		l = leaf{node: parquet.Encoded(parquet.JSON(), &parquet.Plain), get: getBytes, statistics: byNobody}
 	case tablefunc.UUID:
-		l = leaf{node: parquet.UUID(), get: getUUID, statistics: ofGroups}
+		l = leaf{node: parquet.UUID(), get: getUUID}
 	case tablefunc.Date:
 		l = leaf{node: parquet.Date(), get: getDate}
 	case tablefunc.Time:
@@ -131,14 +127,14 @@ func leafOf(t tablefunc.Type) (l leaf, ok bool) {
 }
 
 func textLeaf() leaf {
-	return leaf{node: parquet.Encoded(parquet.String(), &parquet.RLEDictionary), cast: tablefunc.Varchar, get: getBytes, statistics: ofTexts}
+	return leaf{node: parquet.Encoded(parquet.String(), &parquet.RLEDictionary), cast: tablefunc.Varchar, get: getBytes, statistics: byBounds}
 }
 
 func decimalLeaf(t tablefunc.Decimal) leaf {
 	const int64Digits = 18
 	switch {
 	case t.Width > int64Digits:
-		return leaf{node: parquet.Decimal(t.Scale, t.Width, parquet.FixedLenByteArrayType(16)), get: getDecimal128, statistics: ofGroups}
+		return leaf{node: parquet.Decimal(t.Scale, t.Width, parquet.FixedLenByteArrayType(16)), get: getDecimal128}
 	case t.Scale > 0:
 		widest := parquet.Decimal(t.Scale, int64Digits, parquet.Int64Type).Type()
 		return leaf{node: parquet.Leaf(decimal64{widest, t}), get: getDecimal64}

@@ -95,7 +95,7 @@ func TestManyPagesAndRowGroups(t *testing.T) {
 	} {
 		db.Want(t, "SELECT count(*) FROM t WHERE "+where, want)
 	}
-	equal(t, pyarrow(t, `f.num_row_groups, len(t["s"].unique()), t["l"].null_count`, file), "2 25716 6000")
+	equal(t, pyarrow(t, `f.num_row_groups, len(t["s"].unique()), t["l"].null_count`, file), "4 25716 6000")
 }
 
 // oracle is a driver with one result: a NUMBER as Oracle reports it, and a column of no known type.
