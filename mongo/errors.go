@@ -29,6 +29,9 @@ const (
 // errRefused marks a request that the server understood and would not carry out.
 var errRefused = errors.New("refused")
 
+// errSnapshotLost marks a read that the server can no longer serve as of its start.
+var errSnapshotLost = errors.New("snapshot lost")
+
 func hasCode(err error, code int) bool {
 	var failure mongo.ServerError
 	return errors.As(err, &failure) && failure.HasErrorCode(code)
@@ -62,6 +65,9 @@ func (c *client) explain(err error) error {
 		message = fmt.Sprintf("MongoDB at %s refused access (%s). Give the username and password of a user with that right", hosts, message)
 	case hasCode(err, codeCursorNotFound), hasCode(err, codeCursorKilled), hasCode(err, codePlanKilled):
 		message = fmt.Sprintf("the server closed the cursor before the last document (%s). Run the statement again", message)
+	case hasCode(err, codeSnapshotTooOld), hasCode(err, codeSnapshotUnavailable), hasCode(err, codeStaleChunkHistory), hasCode(err, codeMigrationConflict):
+		err = errors.Join(errSnapshotLost, err)
+		message = "the read outlasted the server's snapshot: " + message
 	case mongo.IsNetworkError(err):
 		message = fmt.Sprintf("lost the connection to MongoDB at %s (%s). Check the server and the network", hosts, message)
 	case errors.Is(err, mongo.ErrClientDisconnected):

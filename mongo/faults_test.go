@@ -70,6 +70,22 @@ func TestBrokenScansAreErrors(t *testing.T) {
 
 	f.failNext(`{"skip": 2}`, `"failCommands": ["insert"], "closeConnection": true`)
 	f.wantError(copyTo("FROM range(20000)", "'d'"), "lost the connection", "4096 documents had been written", "perhaps up to 2048 more")
+	sqltest.Eventually(t, "the cursors are closed", func() bool { return f.openCursors() == 0 })
+}
+
+// The break that loses a cursor may also meet the requests that kill it, and the database may
+// close before the server is back.
+func TestLostCursorIsKilled(t *testing.T) {
+	f := open(t)
+	f.fill("c", 1000)
+	f.failNext(`{"times": 2}`, `"failCommands": ["getMore", "killSessions"], "closeConnection": true`)
+	f.wantError("FROM @c[[columns = {v: 'INT'}]]", "lost the connection")
+	sqltest.Eventually(t, "the cursor is closed", func() bool { return f.openCursors() == 0 })
+
+	f.failNext(`{"times": 1}`, `"failCommands": ["getMore"], "closeConnection": true`)
+	f.wantError("FROM @c[[columns = {v: 'INT'}]]", "lost the connection")
+	f.Close()
+	sqltest.Eventually(t, "the cursor is closed with the database", func() bool { return f.openCursors() == 0 })
 }
 
 // stallingProxy passes traffic to the server, except that it swallows requests for one
@@ -119,7 +135,6 @@ func TestCancellingAStalledServer(t *testing.T) {
 func TestManyConnectionsAtOnce(t *testing.T) {
 	f := open(t)
 	f.fill("c", 8000)
-	before := f.openCursors()
 	source := fmt.Sprintf("mongo_scan('%s', '%s', 'c', sample_size = 10, partitions = ?)", server.URI(""), f.database)
 	var group sync.WaitGroup
 	for worker := range 16 {
@@ -145,5 +160,5 @@ func TestManyConnectionsAtOnce(t *testing.T) {
 		})
 	}
 	group.Wait()
-	sqltest.Eventually(t, "every cursor is closed", func() bool { return f.openCursors() <= before })
+	sqltest.Eventually(t, "every cursor is closed", func() bool { return f.openCursors() == 0 })
 }

@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 	}
 	code := m.Run()
 	server.Stop()
+	mongotest.StopAll()
 	if err := goleak.Find(); err != nil && code == 0 {
 		log.Fatal(err)
 	}
@@ -102,8 +103,11 @@ func (f *fixture) sent() (text string) {
 	return text
 }
 
+// openCursors counts those of the fixture's database.
 func (f *fixture) openCursors() int64 {
-	return f.server.Run(f.t, "admin", `{"serverStatus": 1}`).Lookup("metrics", "cursor", "open", "total").AsInt64()
+	cursors := f.server.Run(f.t, "admin", `{"aggregate": 1, "cursor": {}, "pipeline": [{"$currentOp": {"allUsers": true, "idleCursors": true}},
+		{"$match": {"ns": {"$regex": "^`+f.database+`[.]"}, "cursor.cursorId": {"$exists": true}}}]}`)
+	return int64(len(must(cursors.Lookup("cursor", "firstBatch").Array().Values())))
 }
 
 // fill makes a collection of n documents {_id: i, v: i, pad: "..."}.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"hash/maphash"
 	"math"
-	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -72,7 +71,7 @@ func (c *collection) eachOnce(q query, r route, size, limit int64) producer {
 		}
 
 		err := pass(first, most)
-		if !errors.Is(err, errUnselective) && !isSnapshotLost(err) {
+		if !errors.Is(err, errUnselective) && !errors.Is(err, errSnapshotLost) {
 			return err
 		}
 		stored, before := q, sent.count
@@ -108,11 +107,6 @@ func (c *collection) present(ctx context.Context) *bson.Timestamp {
 		return nil
 	}
 	return reply.Time
-}
-
-func isSnapshotLost(err error) bool {
-	return slices.ContainsFunc([]int{codeSnapshotTooOld, codeSnapshotUnavailable, codeStaleChunkHistory, codeMigrationConflict},
-		func(code int) bool { return hasCode(err, code) })
 }
 
 // An identity is a hash of an _id, too wide for two to be equal by chance.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
@@ -63,6 +64,9 @@ func drawCondition(r *rand.Rand, depth int) string {
 	}
 	d := pick(r, domains...)
 	column := pick(r, "", "o.") + d.field
+	if d.field == "t" {
+		column += pick(r, "", "::DATE", "::TIMESTAMP", "::TIMESTAMPTZ")
+	}
 	constant := func() string { return "(" + pick(r, d.constants...) + ")" }
 	form := r.IntN(8)
 	if d.field == "l" { // DuckDB cannot evaluate a range of lists
@@ -99,6 +103,10 @@ func TestPushdownNeverChangesAnAnswer(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			f, r := open(t), rand.New(rand.NewPCG(uint64(seed), 0))
+			if seed%2 == 0 {
+				f = openOn(t, mongotest.Named(t, "mongo-busy"))
+				f.Exec(t, "SET TimeZone = 'America/Sao_Paulo'")
+			}
 			docs := make([]string, 300)
 			for i := range docs {
 				misfits := test.misfits && i >= 100 && i < 200 // out of the sample's sight
@@ -110,6 +118,7 @@ func TestPushdownNeverChangesAnAnswer(t *testing.T) {
 			}
 			f.run(`{"create": "c"` + test.create + `}`)
 			f.insert("c", docs...)
+			f.run(`{"createIndexes": "c", "indexes": [{"key": {"i": 1}, "name": "i"}, {"key": {"s": 1}, "name": "s", "collation": {"locale": "simple"}}, {"key": {"t": 1, "u": 1}, "name": "tu"}, {"key": {"o.d": 1}, "name": "d"}]}`)
 			f.Exec(t, f.sql("CREATE VIEW remote AS FROM @c[["+test.options+"]]; CREATE TABLE local AS FROM remote"))
 			pushed := 0
 			for range 120 {
@@ -137,25 +146,43 @@ func TestNullPathPastAnArray(t *testing.T) {
 
 func TestLookupsUseIndexes(t *testing.T) {
 	f := open(t)
-	f.want(`COPY (SELECT printf('%024x', range) _id, range v, {name: 'n' || range} o FROM range(30000))
-		TO (getvariable('uri')) (FORMAT mongo, collection 'c', object_ids '_id')`, "30000")
-	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}, {"key": {"o.name": 1}, "name": "name"}]}`)
+	f.want(`COPY (SELECT printf('%024x', range) _id, range v, {name: 'n' || range} o, range % 2 a, range // 2 b, range h, range p, range s,
+		if(range % 2 = 0, 'z' || range, NULL) z, current_date - 2500 + range::INT t FROM range(5000))
+		TO (getvariable('uri')) (FORMAT mongo, collection 'c', object_ids '_id')`, "5000")
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}, {"key": {"o.name": 1}, "name": "name"},
+		{"key": {"a": 1, "b": -1}, "name": "compound"}, {"key": {"h": "hashed"}, "name": "hashed"}, {"key": {"t": 1}, "name": "t"},
+		{"key": {"p": 1}, "name": "partial", "partialFilterExpression": {"p": {"$gt": 10}}},
+		{"key": {"s": 1}, "name": "unique", "unique": true, "sparse": true}, {"key": {"z": 1}, "name": "z"}]}`)
+	f.run(`{"create": "w", "viewOn": "c", "pipeline": [{"$project": {"renamed": "$v"}}]}`)
 	examined := func() int64 {
-		return server.Run(t, "admin", `{"serverStatus": 1}`).Lookup("metrics", "queryExecutor", "scannedObjects").AsInt64()
+		counts := server.Run(t, "admin", `{"serverStatus": 1}`).Lookup("metrics", "queryExecutor").Document()
+		return counts.Lookup("scannedObjects").AsInt64() + counts.Lookup("scanned").AsInt64()
 	}
-	f.Exec(t, "CREATE TABLE wanted AS FROM (VALUES (5), (15000), (25000)) t(v); SET VARIABLE keys = (SELECT list(v) FROM wanted)")
-	const sample = 2002 // and one from each end to see that there are more
-	for where, rows := range map[string]int64{
-		"v = 12345":                        1,
-		"_id = printf('%024x', 12345)":     1,
-		"o.name LIKE 'n1234%'":             11,
-		"v BETWEEN 10 AND 12 OR v = 20000": 4,
-		"v IN getvariable('keys')":         3,
+	f.Exec(t, "SET TimeZone = 'Asia/Tokyo'; SET VARIABLE keys = [5, 1500, 2500]")
+	const c, slack = "@c[[sample_size = 4, types = {z: 'TEXT'}]] WHERE ", 60
+	for from, rows := range map[string]int64{
+		c + "v = 1234":                                     1,
+		c + "_id = printf('%024x', 1234)":                  1,
+		c + "o.name LIKE 'n123%'":                          11,
+		c + "v BETWEEN 10 AND 12 OR v = 2000":              4,
+		c + "v IN getvariable('keys')":                     3,
+		c + "v = 7 AND o.name <> 'x'":                      1,
+		c + "a = 1 AND b = 7":                              1,
+		c + "b > 2495 AND a IN (0, 1)":                     8,
+		c + "a = 1 AND b = 7 OR v = 100":                   2,
+		c + "h = 7":                                        1,
+		c + "p = 70":                                       1,
+		c + "s = 7":                                        1,
+		c + "z = 'z8'":                                     1,
+		c + "t::DATE = current_date - 100":                 1,
+		c + "t BETWEEN now() - INTERVAL 48 HOUR AND now()": 2,
+		"@c[[columns = {b: 'INT'}, filter = '{a: 1}']] WHERE b = 7": 1,
+		"@w[[sample_size = 4]] WHERE renamed = 7":                   1,
 	} {
 		before := examined()
-		f.want("SELECT count(*) FROM @c WHERE "+where, fmt.Sprint(rows))
-		if n := examined() - before; n > sample+rows+1 { // a range may end on a key too many
-			t.Errorf("WHERE %s examined %d documents: %s", where, n, f.sent())
+		f.want("SELECT count(*) FROM "+from, fmt.Sprint(rows))
+		if n := examined() - before; n > 2*rows+slack {
+			t.Errorf("%s examined %d keys and documents: %s", from, n, f.sent())
 		}
 	}
 	sqltest.Contains(t, f.sent(), "filter {")

@@ -32,9 +32,10 @@ type Server struct {
 	// Client is connected straight to the server, as its administrator.
 	Client *mongo.Client
 
-	dir     string
-	user    *url.Userinfo
-	process *tools.Server
+	dir         string
+	user        *url.Userinfo
+	process     *tools.Server
+	stopWriting func() // nil unless the server is kept busy
 }
 
 // Start starts a mongod that needs no password, with further flags.
@@ -110,6 +111,9 @@ func (s *Server) Admin(command bson.D) error {
 
 // Stop kills the server and removes its files. It may be called again.
 func (s *Server) Stop() {
+	if s.stopWriting != nil {
+		s.stopWriting()
+	}
 	if s.process != nil {
 		s.process.Stop(os.Kill)
 	}

@@ -1,7 +1,7 @@
 // Package stage has the commands by which a case in a data file reaches a server. SQL
 // cases (package sqltest) and command-line cases (shell/clitest) share them.
 //
-//	server NAME        makes an empty database on a server: mongo, or one that dbtest names.
+//	server NAME        makes an empty database on a server that mongotest or dbtest names.
 //	                   It sets $URL and $DATABASE, and $MONGODB_URI or $JDBC, $DBUSER and $DBPASSWORD.
 //	client             gives its input to the server's own client: SQL, or a MongoDB command.
 //	admin              runs SQL in UTC and with default settings, whatever the server's kind.
@@ -15,7 +15,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -35,17 +34,11 @@ type Stage struct {
 	Setenv func(name, value string)
 
 	sql           *dbtest.Database // nil if the last server named was MongoDB
+	mongo         *mongotest.Server
 	mongoDatabase string
 }
 
-var (
-	mongoServer *mongotest.Server
-	startMongo  = sync.OnceValue(func() (err error) {
-		mongoServer, err = mongotest.Start()
-		return err
-	})
-	mongoDatabases atomic.Int32
-)
+var mongoDatabases atomic.Int32
 
 // Main runs a package's tests, and then stops the servers that they have started.
 func Main(m *testing.M) {
@@ -57,9 +50,7 @@ func Main(m *testing.M) {
 // StopAll is for a TestMain that has more to do than Main.
 func StopAll() {
 	dbtest.StopAll()
-	if mongoServer != nil {
-		mongoServer.Stop()
-	}
+	mongotest.StopAll()
 }
 
 // Do runs a command, and returns what it prints.
@@ -73,9 +64,9 @@ func (s *Stage) Do(t testing.TB, command string, args []string, input string) st
 	case command == "admin" && s.sql != nil:
 		s.sql.Exec(t, input)
 	case command == "client":
-		mongoServer.Run(t, s.mongoDatabase, input)
+		s.mongo.Run(t, s.mongoDatabase, input)
 	case command == "insert" && len(args) == 1:
-		mongoServer.Insert(t, s.mongoDatabase, args[0], strings.Split(strings.TrimSpace(input), "\n")...)
+		s.mongo.Insert(t, s.mongoDatabase, args[0], strings.Split(strings.TrimSpace(input), "\n")...)
 	case command == "find" && len(args) > 0:
 		return s.find(t, args[0], slices.Contains(args[1:], "no_id"))
 	default:
@@ -86,13 +77,11 @@ func (s *Stage) Do(t testing.TB, command string, args []string, input string) st
 
 func (s *Stage) start(t testing.TB, name string) {
 	t.Helper()
-	if name == "mongo" {
-		if err := startMongo(); err != nil {
-			t.Fatal(err)
-		}
+	if strings.HasPrefix(name, "mongo") {
+		s.mongo = mongotest.Named(t, name)
 		s.sql, s.mongoDatabase = nil, fmt.Sprint("db", mongoDatabases.Add(1))
-		s.Setenv("URL", mongoServer.URI(s.mongoDatabase))
-		s.Setenv("MONGODB_URI", mongoServer.URI(s.mongoDatabase))
+		s.Setenv("URL", s.mongo.URI(s.mongoDatabase))
+		s.Setenv("MONGODB_URI", s.mongo.URI(s.mongoDatabase))
 		s.Setenv("DATABASE", s.mongoDatabase)
 		return
 	}
@@ -131,7 +120,7 @@ func (s *Stage) find(t testing.TB, collection string, withoutID bool) string {
 		how.SetProjection(bson.M{"_id": 0})
 	}
 	var documents []bson.Raw
-	cursor, err := mongoServer.Client.Database(s.mongoDatabase).Collection(collection).Find(t.Context(), bson.M{}, how)
+	cursor, err := s.mongo.Client.Database(s.mongoDatabase).Collection(collection).Find(t.Context(), bson.M{}, how)
 	if err == nil {
 		err = cursor.All(t.Context(), &documents)
 	}
