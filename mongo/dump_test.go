@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -147,4 +148,35 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDumpOfATimeSeries(t *testing.T) {
+	f := open(t)
+	f.run(`{"create": "series", "timeseries": {"timeField": "t"}}`)
+	f.insert("series", `{"t": {"$date": "2024-01-01T00:00:00Z"}, "v": 1}`, `{"t": {"$date": "2024-01-01T00:00:01Z"}, "v": 2}`)
+	dir := t.TempDir()
+	if output, err := exec.Command(must(tools.Find("mongodump", "mongo-tools")), "--uri", server.URI(f.database), "--out", dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	for _, options := range []string{"", ", columns = {v: 'INT'}"} {
+		f.WantError(t, "SELECT count(*) FROM bson_read('"+dir+"/**/*.bson'"+options+")", "buckets of a time series", "mongorestore")
+	}
+}
+
+func TestDumpsAreTypedLikeCollections(t *testing.T) {
+	db := sqltest.Open(t, mongo.Functions()...)
+	const usual = `{"t": {"$date": "2024-03-14T23:30:00Z"}, "zip": "1"}`
+	data := slices.Concat(mongotest.Document(t, usual), mongotest.Document(t, `{"zip": 2, "late": true}`))
+	call := "FROM " + bsonFile(t, filepath.Join(t.TempDir(), "x.bson"), data)
+	db.Want(t, "SET TimeZone = 'Europe/Berlin'; SELECT t::DATE, zip + 1 "+call+", types = {zip: 'INT'})", "2024-03-15|2", "NULL|3")
+	db.Want(t, "CREATE TABLE kept AS "+call+", sample_size = 1); SELECT zip, late FROM kept", "1|NULL", "2|true")
+}
+
+func TestDumpThatChangesWhileItIsRead(t *testing.T) {
+	f := open(t)
+	doc := mongotest.Document(t, `{"s": "`+strings.Repeat("x", 1011)+`"}`)
+	path := filepath.Join(t.TempDir(), "x.bson")
+	call := "FROM " + bsonFile(t, path, bytes.Repeat(doc, 20000)) + ")"
+	rows, err := f.midScan(call, func() { bsonFile(t, path, bytes.Repeat(doc, 15000)) })
+	sqltest.Contains(t, fmt.Sprint(rows, err), "x.bson was", "while it was read")
 }
