@@ -46,7 +46,7 @@ func duckdbReader(j *Job, p node) reader {
 		if err != nil {
 			return nil, err
 		}
-		s.searchPath = path[0][0]
+		s.searchPath, s.plans.fixed = path[0][0], true
 		return flows, nil
 	}
 }
@@ -76,11 +76,6 @@ func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, er
 		case isSetup(st):
 			_, err = s.change(st.sql)
 			skipped = s.rehearsal
-		case slices.ContainsFunc(statements[i:], isSetup), piped:
-			// A later statement may change what this query sees, so it cannot wait. And a pipe
-			// would lose the rows that show its columns.
-			st.sql, err = s.stage(st.sql)
-			st.sql = "FROM " + st.sql
 		}
 		if err != nil {
 			return nil, st.place.wrap(err)
@@ -88,14 +83,16 @@ func readStatements(s *session, sel selection, wantRows bool) (flows []*flow, er
 		if isSetup(st) {
 			continue
 		}
-		columns, err := s.describe(st.sql)
+		// A later statement may change what this query sees, so it cannot wait. And a pipe
+		// would lose the rows that show its columns.
+		query, columns, err := s.pin(st.sql, piped || slices.ContainsFunc(statements[i:], isSetup))
 		if err != nil && skipped {
 			s.warn("statements of querySql that could change something were not run, and the query may need them")
 		}
 		if err != nil {
 			return nil, st.place.wrap(err)
 		}
-		f := s.newFlow(st.sql, columns)
+		f := s.newFlow(query, columns)
 		if _, err := sel.exclude(f, columns); err != nil {
 			return nil, err
 		}

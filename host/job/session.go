@@ -36,6 +36,7 @@ type session struct {
 	searchPath string
 	stages     int
 	begun      bool // the job's transaction
+	plans      plans
 	// inWriterSQL is set while ddl, preSql or postSql runs, whose rows are not the job's.
 	inWriterSQL bool
 	// scalars names the functions made for this run by what they do. DuckDB has yet to
@@ -84,13 +85,15 @@ func (s *session) connected(work func() error) (err error) {
 		return err
 	}
 	defer os.RemoveAll(s.scratch)
-	config := tablefunc.Config{Settings: s.engineSettings(), Functions: append(slices.Concat(host.Functions(), s.tally.functions()), jsonFiles)}
-	for _, f := range config.Functions {
+	functions := host.Functions()
+	for _, f := range functions {
 		if format, ok := f.(*tablefunc.Format); ok && format.Name == "txt" {
 			commitAfter(format, s.settle)
+		} else if table, ok := f.(*tablefunc.Table); ok {
+			s.watchPlans(table)
 		}
 	}
-	db, err := tablefunc.Open(config)
+	db, err := tablefunc.Open(tablefunc.Config{Settings: s.engineSettings(), Functions: append(slices.Concat(functions, s.tally.functions()), jsonFiles)})
 	if err != nil {
 		return s.job.blameSettings(err)
 	}
