@@ -167,7 +167,7 @@ func TestTextAndStream(t *testing.T) {
 	wantSameAsGadwall(t, nil,
 		"SELECT count(*), sum(id), max(day), max(note) FROM "+large,
 		"FROM "+large+" WHERE id % 20000 = 0", "FROM "+large+" LIMIT 2 OFFSET 150000",
-		"FROM txt_read("+writeFile(t, "gbk.csv.gz", packed.Bytes())+", encoding = 'GBK', header = false, columns = {id: 'INTEGER', name: 'VARCHAR'})",
+		"FROM txt_read("+writeFile(t, "gbk.csv.gz", packed.Bytes())+", encoding = 'GBK', header = false, columns = {id: 'DEC(5,2)', name: 'NVARCHAR'})",
 		`SELECT sum(id), sum(length(code)), max(code) FROM stream_read('[{"name": "id", "type": "long", "incr": "1"}, {"name": "code", "random": "4,20"}]', rows = 300000, seed = 7)`,
 		"FROM stream_read([{name: 'day', type: 'date', incr: '2024-01-31,1,month'}], rows = 3)")
 }
