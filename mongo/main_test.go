@@ -53,7 +53,7 @@ var databases atomic.Int64
 func open(t *testing.T) *fixture { return openOn(t, server) }
 
 func openOn(t *testing.T, s *mongotest.Server) *fixture {
-	f := &fixture{sqltest.Open(t, mongo.Functions()...), t, s, fmt.Sprint("db", databases.Add(1))}
+	f := &fixture{sqltest.Open(t, mongo.Functions()...), t, s, fmt.Sprint("test", databases.Add(1))}
 	f.Exec(t, "SET VARIABLE uri = "+sqltext.String(s.URI(f.database)))
 	return f
 }
