@@ -42,7 +42,7 @@ func (p *readPlan) chooseTypes(s *sample) error {
 		case c.Type == nil:
 			c.Type, c.warning = tablefunc.Varchar, cmp.Or(c.warning, nearMiss(c.Name, sample.values))
 		case c.Type == tablefunc.TimestampTZNS && c.inferred && p.zone == time.UTC:
-			// In UTC the two mean the same, and DuckDB can do more with this one.
+			// In UTC the two mean the same, and older versions of DuckDB have only this one.
 			c.Type, c.instants = tablefunc.TimestampNS, true
 		}
 	}
