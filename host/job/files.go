@@ -119,14 +119,15 @@ func (c field) parse(f *flow, text value, position int) value {
 	case kindDate, kindTimestamp:
 		v.typ, expected = tablefunc.Timestamp, "a date such as 2024-12-31 or 2024-12-31 23:59:59, and the column has no format"
 	}
-	if isTemporal(v.typ) && c.pattern != nil {
+	switch {
+	case isTemporal(v.typ) && c.pattern != nil:
 		var function string
 		function, v.typ = f.s.dateParser(c.pattern)
 		v.sql, expected = f.let("%s(%s)", function, text), "a date in the form "+c.pattern.String()
-	} else if c.kind == kindDouble {
+	case c.kind == kindDouble:
 		// The text goes on, so it may have more digits than a DOUBLE.
 		v.sql = f.let("%s(%s)", f.s.textScalar("as a number", text.typ, v.typ, (*tablefunc.Vector).SetText), text)
-	} else {
+	default:
 		v.sql = f.exactly(text, v.typ)
 	}
 	reason := f.reason(fmt.Sprintf("column %d is not %s", position, expected), text)

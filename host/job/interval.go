@@ -26,19 +26,19 @@ type intervalUnit struct {
 var intervalUnits = func() map[string]intervalUnit {
 	units := map[string]intervalUnit{}
 	for names, unit := range map[string]intervalUnit{
-		"millennium millennia millenniums millenium milleniums mil mils": {months, 12000},
-		"century centuries cent c":                                       {months, 1200},
-		"decade decades dec decs":                                        {months, 120},
-		"year years yr yrs y":                                            {months, 12},
-		"quarter quarters":                                               {months, 3},
-		"month months mon mons":                                          {months, 1},
-		"week weeks w":                                                   {days, 7},
-		"day days d":                                                     {days, 1},
-		"hour hours hr hrs h":                                            {micros, time.Hour.Microseconds()},
-		"minute minutes min mins m":                                      {micros, time.Minute.Microseconds()},
-		"second seconds sec secs s":                                      {micros, time.Second.Microseconds()},
-		"millisecond milliseconds msecond mseconds msec msecs ms":        {micros, 1000},
-		"microsecond microseconds usecond useconds usec usecs us":        {micros, 1},
+		"millennium millennia millenniums mil mils": {months, 12000},
+		"century centuries cent c":                  {months, 1200},
+		"decade decades dec decs":                   {months, 120},
+		"year years yr yrs y":                       {months, 12},
+		"quarter quarters":                          {months, 3},
+		"month months mon mons":                     {months, 1},
+		"week weeks w":                              {days, 7},
+		"day days d":                                {days, 1},
+		"hour hours hr hrs h":                       {micros, time.Hour.Microseconds()},
+		"minute minutes min mins m":                 {micros, time.Minute.Microseconds()},
+		"second seconds sec secs s":                 {micros, time.Second.Microseconds()},
+		"millisecond milliseconds msecond mseconds msec msecs ms": {micros, 1000},
+		"microsecond microseconds usecond useconds usec usecs us": {micros, 1},
 	} {
 		for name := range strings.FieldsSeq(names) {
 			units[name] = unit
