@@ -12,6 +12,9 @@ func typesOf(args *tablefunc.Args) (types rdbms.Types, err error) {
 	if types.Numeric, err = tablefunc.ParseType(args.String("numeric_type")); err != nil {
 		return types, fmt.Errorf("numeric_type: %w", err)
 	}
+	if args.String("geometry_type") == "VARCHAR" {
+		types.Geometry = tablefunc.Varchar
+	}
 	for name, text := range args.Value("types").Fields() {
 		t, err := tablefunc.ParseType(text.String())
 		if err != nil {

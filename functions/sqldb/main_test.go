@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,16 +39,21 @@ var (
 	products = []string{"postgres", "mysql", "sqlite", "duckdb"}
 )
 
-func newRemote(t *testing.T, product string) *remote {
+// kinds are the servers on which each runs a product's tests, where there are several.
+var kinds = map[string][]string{"mysql": dbtest.MySQLKinds}
+
+// newRemote takes a product, or one of its kinds.
+func newRemote(t *testing.T, kind string) *remote {
 	t.Helper()
-	r := &remote{DB: sqltest.Open(t, sqldb.Functions()...), product: product}
-	switch product {
-	case "postgres":
-		r.server = dbtest.Postgres(t)
-	case "mysql":
-		r.server = dbtest.MySQL(t)
+	product := kind
+	for name, all := range kinds {
+		if slices.Contains(all, kind) {
+			product = name
+		}
 	}
-	if r.server != nil {
+	r := &remote{DB: sqltest.Open(t, sqldb.Functions()...), product: product}
+	if slices.Contains(servers, product) {
+		r.server = dbtest.Named(t, kind)
 		r.url, r.own = r.server.URL(), r.server.DB
 		return r
 	}
@@ -65,10 +71,16 @@ func newRemote(t *testing.T, product string) *remote {
 func each(t *testing.T, products []string, test func(*testing.T, *remote)) {
 	t.Parallel()
 	for _, product := range products {
-		t.Run(product, func(t *testing.T) {
-			t.Parallel()
-			test(t, newRemote(t, product))
-		})
+		all := kinds[product]
+		if all == nil {
+			all = []string{product}
+		}
+		for _, kind := range all {
+			t.Run(kind, func(t *testing.T) {
+				t.Parallel()
+				test(t, newRemote(t, kind))
+			})
+		}
 	}
 }
 

@@ -109,21 +109,21 @@ func TestURLsOfServers(t *testing.T) {
 		r.Want(t, "FROM "+call("sql_query", strings.Replace(r.url, "@", "@"+dead+",", 1), "SELECT 1"), "1")
 
 		for url, want := range map[string]string{
-			strings.Replace(r.url, dbtest.Password, dbtest.Password+"@/#%", 1): dbtest.User,
+			strings.Replace(r.url, dbtest.Password, dbtest.Password+"@/#%", 1): r.server.User,
 			strings.Replace(r.url, r.server.Address(), dead, 1):                "refused",
 			strings.Replace(r.url, r.server.Address(), "127.0.0.1:x", 1):       "",
-			r.url + "x":                             r.server.Name + "x",
-			r.url + "?colour=red":                   "colour",
-			"oracle" + r.url[len(r.product):]:       "unknown URL scheme",
-			r.url + "?sslmode=verify-full":          "",
-			strings.Replace(r.url, "sql", "qsl", 1): "did you mean",
+			r.url + "x":                          r.server.Name + "x",
+			r.url + "?colour=red":                "colour",
+			"oracle" + r.url[len(r.product):]:    "unknown URL scheme",
+			r.url + "?sslmode=verify-full":       "",
+			strings.Replace(r.url, ":", "x:", 1): "did you mean",
 		} {
 			if message := r.WantError(t, "FROM "+call("sql_query", url, "SELECT 1"), want); strings.Contains(message, dbtest.Password) {
 				t.Error(message)
 			}
 		}
 		wrong := strings.Replace(r.url, dbtest.Password, "wrong", 1)
-		if message := r.WantError(t, "FROM "+call("sql_query", wrong, "SELECT 1"), dbtest.User); strings.Contains(message, "TLS") {
+		if message := r.WantError(t, "FROM "+call("sql_query", wrong, "SELECT 1"), r.server.User); strings.Contains(message, "TLS") {
 			t.Errorf("a wrong password is blamed on TLS: %s", message)
 		}
 		if message := r.WantError(t, "FROM "+call("sql_query", r.server.JDBC(), "SELEC", login...), "syntax"); strings.Contains(message, dbtest.Password) {
@@ -175,8 +175,8 @@ func TestAProgramsOwnDatabase(t *testing.T) {
 	each(t, products, func(t *testing.T, r *remote) {
 		r.run(t, "CREATE TABLE t (i int, n decimal(23,5), d date, s varchar(9)); INSERT INTO t VALUES (1, 100.22, '1988-06-15', 'a'), (2, NULL, NULL, 'B')")
 		r.own.SetMaxOpenConns(1) // so that a connection that is not given back stops the test
-		withdraw := sqldb.Offer(r.product, r.own)
-		r.url = "go:" + r.product
+		withdraw := sqldb.Offer(t.Name(), r.own)
+		r.url = "go:" + t.Name()
 		r.Want(t, "FROM "+r.scan("t")+" WHERE s > 'B' AND i < 5", "1|100.22000|1988-06-15|a")
 		sqltest.Contains(t, r.sent(), "< 5")
 		r.Want(t, "FROM "+r.query("SELECT n FROM t WHERE i = 2"), "NULL")

@@ -27,6 +27,7 @@ var (
 		{Name: "types", Doc: "Other types for some columns, such as {'born': 'VARCHAR'}."},
 		{Name: "numeric_type", Type: tablefunc.Varchar, Default: "DECIMAL(38,18)", Doc: "The type of numbers that have no declared precision. VARCHAR holds them all."},
 		{Name: "sample_size", Type: tablefunc.BigInt, Default: "20480", Doc: "Rows inspected for the types of SQLite's expressions and untyped columns. -1 is all."},
+		{Name: "geometry_type", Type: tablefunc.Enum{"BLOB", "VARCHAR"}, Default: "BLOB", Doc: "The type of MySQL's geometries: the bytes that it stores, or WKT."},
 		{Name: "on_error", Type: tablefunc.Enum{string(rdbms.Fail), string(rdbms.SetNull), string(rdbms.DropRow)}, Default: string(rdbms.Fail),
 			Doc: "What becomes of a value that its column cannot hold: an error, NULL, or a dropped row. The last two are counted in a warning."},
 	}

@@ -83,7 +83,7 @@ var typeCases = map[string][]typeCase{
 		{"date", "'1988-06-15'", "DATE", "1988-06-15"},
 		{"time(6)", "'23:59:59.999999'", "TIME", "23:59:59.999999"},
 		{"datetime(6)", "'9999-12-31 23:59:59.999999'", "TIMESTAMP", "9999-12-31 23:59:59.999999"},
-		{"timestamp(3) null", "'2021-01-01 02:00:00.5+02:00'", "TIMESTAMP WITH TIME ZONE", "2021-01-01 00:00:00.5+00"},
+		{"timestamp(3) null", "'2021-01-01 00:00:00.5'", "TIMESTAMP WITH TIME ZONE", "2021-01-01 00:00:00.5+00"},
 	},
 	"sqlite": {
 		{"int", "-9223372036854775808", "BIGINT", "-9223372036854775808"},
@@ -134,6 +134,9 @@ func TestTypesArriveExactly(t *testing.T) {
 		for _, from := range []string{r.scan("t"), r.query("SELECT * FROM t; -- all")} {
 			r.Exec(t, "CREATE OR REPLACE TABLE got AS FROM "+from)
 			for i, c := range cases {
+				if c.typ == "JSON" && strings.HasPrefix(r.url, "mariadb") { // where it is a name for LONGTEXT
+					c.typ = "VARCHAR"
+				}
 				r.Want(t, fmt.Sprintf("SELECT typeof(c%d), c%[1]d FROM got ORDER BY n -- %s", i, c.declared), c.typ+"|"+c.shown, c.typ+"|NULL")
 			}
 		}
@@ -205,7 +208,7 @@ func TestChosenTypes(t *testing.T) {
 
 	r = newRemote(t, "mysql")
 	r.run(t, "CREATE TABLE t (wide DECIMAL(50,0), amount DECIMAL(23,5), at TIMESTAMP NULL); INSERT INTO t VALUES (1e45, 1.5, '2021-01-01')")
-	r.Want(t, "SELECT typeof(s), s FROM "+r.query("SELECT sum(amount) s FROM t"), "DECIMAL(38,5)|1.50000")
+	r.Want(t, "SELECT typeof(s), s FROM "+r.query("SELECT sum(amount) s FROM t"), "DECIMAL(25,5)|1.50000")
 	r.Want(t, "SELECT wide FROM "+r.scan("t"), "1"+strings.Repeat("0", 45))
-	r.Want(t, `SELECT typeof("at"), "at" FROM `+r.scan("t", "session = 'SET time_zone = ''+08:00'''"), "TIMESTAMP|2021-01-01 08:00:00")
+	r.Want(t, `SELECT typeof("at"), "at" FROM `+r.scan("t", "session = 'SET time_zone = ''+08:00'''"), "TIMESTAMP WITH TIME ZONE|2021-01-01 00:00:00+00")
 }

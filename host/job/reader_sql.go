@@ -1,6 +1,7 @@
 package job
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,19 +18,24 @@ type dialect struct {
 	quote func(string) string
 	// loose reports whether a column of a type may hold what the type cannot.
 	loose func(tablefunc.Type) bool
+	// options are further ones for sql_query.
+	options []string
+	// zone is nil where sessions have none.
+	zone func(*session, asker) (sessionZone, error)
 }
 
 func backticks(name string) string { return "`" + name + "`" }
 
 var (
 	postgresql = dialect{
-		prefixes: []string{"jdbc:postgresql:"}, hasLogin: true,
+		prefixes: []string{"jdbc:postgresql:"}, hasLogin: true, zone: postgresZone,
 		quote: func(name string) string { return sqltext.Name(strings.ToLower(name)) },
 		// A numeric may be NaN, or have any number of digits.
 		loose: func(t tablefunc.Type) bool { _, ok := t.(tablefunc.Decimal); return ok },
 	}
 	mysql = dialect{
-		prefixes: []string{"jdbc:mysql:", "jdbc:mariadb:"}, hasLogin: true,
+		prefixes: []string{"jdbc:mysql:", "jdbc:mariadb:"}, hasLogin: true, zone: mysqlZone,
+		options: []string{"geometry_type = 'VARCHAR'"},
 		quote: backticks,
 		// A date may be 0000-00-00, and a time 838:59:59. A TIMESTAMP as text would lack its zone.
 		loose: func(t tablefunc.Type) bool { return isTemporal(t) && t != tablefunc.TimestampTZ },
@@ -41,6 +47,9 @@ var (
 	}
 )
 
+// choosesZone matches a URL or a session statement that gives the session a zone of its own.
+var choosesZone = regexp.MustCompile(`(?i)\btime_zone\s*(=|:=|%3D)|-c(\s|\+|%20)*timezone`)
+
 func sqlReader(d dialect) plugin[reader] {
 	return func(_ *Job, p node) reader {
 		connection := p.key("connection").required().only("Addax reads the first; put each in a job file of its own")
@@ -51,15 +60,37 @@ func sqlReader(d dialect) plugin[reader] {
 		if username, password := p.key("username").text(), p.key("password").password(); d.hasLogin {
 			options = appendText(appendText(options, "username =", username), "password =", password)
 		}
-		if len(sel.onConnect) > 0 {
-			options = append(options, "session = "+stringList(each(sel.onConnect, func(q query) string { return q.sql })))
-		}
-		from := func(q query, more ...string) string {
-			text := strings.TrimSuffix(strings.TrimSpace(q.sql), ";")
-			return "FROM " + call("sql_query", slices.Concat([]string{sqltext.String(url), sqltext.String(text)}, options, more)...)
+		calling := func(options ...string) func(query, ...string) string {
+			return func(q query, more ...string) string {
+				text := strings.TrimSuffix(strings.TrimSpace(q.sql), ";")
+				return "FROM " + call("sql_query", slices.Concat([]string{sqltext.String(url), sqltext.String(text)}, options, more)...)
+			}
 		}
 
 		return func(s *session) (flows []*flow, err error) {
+			setup, zone := each(sel.onConnect, func(q query) string { return q.sql }), sessionZone{}
+			if d.zone != nil && !choosesZone.MatchString(url+" "+commas(setup)) {
+				ask := func(sql string) ([][]string, error) { return s.lookUp(calling(options...)(query{sql: sql})) }
+				if zone, err = d.zone(s, ask); err != nil {
+					return nil, connection.wrap(err)
+				}
+			}
+			if zone.statement != "" {
+				setup = slices.Insert(setup, 0, zone.statement)
+			}
+			all := slices.Concat(options, d.options)
+			if len(setup) > 0 {
+				all = append(all, "session = "+stringList(setup))
+			}
+			from := calling(all...)
+			for _, q := range slices.Concat(sel.preSQL, sel.queries) {
+				if zone.check == nil {
+					break
+				}
+				if err := zone.check(q.sql); err != nil {
+					return nil, q.place.wrap(err)
+				}
+			}
 			for _, q := range sel.preSQL {
 				if _, err := s.change(from(q)); err != nil {
 					s.warn(q.place.wrap(err).Error()) // as in Addax, it cannot fail the job

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -23,7 +24,13 @@ type Column struct {
 	untyped  bool
 	inferred kinds
 	// narrowed marks a DECIMAL of fewer digits than the database declares.
-	narrowed   bool
+	narrowed bool
+	// geometry marks a BLOB that is WKT when it is read as text.
+	geometry bool
+	// native is the database's name for the type, where reading depends on it.
+	native string
+	// tick is the step between two times, where the database rounds a finer constant to it.
+	tick       time.Duration
 	comparison comparison
 	trust      trust
 	wire       wireType
@@ -38,6 +45,7 @@ const (
 	notCompared comparison = iota
 	asInteger
 	asValue      // any, for a type other than text
+	asClockTime  // any, but the database takes a constant as a time in the session's zone
 	asText       // any, once the collation is set aside
 	asPaddedText // only equality, since the database ignores spaces at the end
 )
@@ -49,6 +57,9 @@ const (
 	trustNone  trust = ""
 	trustASCII trust = "ascii" // others may not exist in its character set
 	trustAll   trust = "all"
+	// trustComputed is for a view's column that the database compares by more or less than it
+	// shows: a decimal by further digits, an instant by its clock time.
+	trustComputed trust = "computed"
 )
 
 // unsizedDecimal holds 20 digits before the point and 18 after it.
@@ -85,7 +96,9 @@ func plainColumn(t tablefunc.Type) Column {
 type Types struct {
 	// Numeric, if set, is for numbers without a precision.
 	Numeric tablefunc.Type
-	Columns []tablefunc.Column
+	// Geometry, if set, is for MySQL's geometries.
+	Geometry tablefunc.Type
+	Columns  []tablefunc.Column
 }
 
 // Apply changes the types of q's columns.
@@ -96,6 +109,9 @@ func (t Types) Apply(q *Query) {
 			if chosen = t.Numeric; isList(c.Type) {
 				chosen = tablefunc.List{Elem: t.Numeric}
 			}
+		}
+		if c.geometry && t.Geometry != nil {
+			chosen = t.Geometry
 		}
 		for _, choice := range t.Columns {
 			if strings.EqualFold(choice.Name, declared.Name) {

@@ -25,6 +25,8 @@ type dialect struct {
 	facts func(schema, table string) (query string, params []any)
 	// snapshot does the work of [Session.Snapshot], where that takes more than a transaction.
 	snapshot func(context.Context, *Session, []*Query) (release func(), err error)
+	// hidesColumns says that SELECT * may leave out columns that facts lists, in order.
+	hidesColumns bool
 	// reportsNulls says that a result's metadata tells rightly which columns can be NULL.
 	reportsNulls bool
 
@@ -32,6 +34,8 @@ type dialect struct {
 	numbered bool
 	// bytewise is a format that makes a text compare byte by byte, whatever its collation.
 	bytewise string
+	// emptyText, if set, is written for the text '', which as a parameter might be NULL.
+	emptyText string
 	// utcSuffix follows the constant of an instant.
 	utcSuffix string
 	// blobsAsText says that a text column may hold blobs, which equal no text.
@@ -46,8 +50,6 @@ type dialect struct {
 
 	// column returns a column of a result.
 	column func(c *driverConn, t *sql.ColumnType) Column
-	// zone asks for the session's time zone, where instants are shown in it without an offset.
-	zone string
 	// probe returns a statement that has the columns of s and does none of its work, or ""
 	// if s has no result.
 	probe func(s *outline.Statement) (string, error)

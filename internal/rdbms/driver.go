@@ -28,8 +28,6 @@ type driverConn struct {
 	tx      *sql.Tx // of a snapshot
 	// socket is that of a MySQL connection that is ours alone.
 	socket io.Closer
-	// inUTC says that the session shows instants in UTC, though without saying so.
-	inUTC bool
 	// endQuery stops the last query, if it still runs, and frees what it holds.
 	endQuery func()
 }
@@ -152,13 +150,6 @@ func (c *driverConn) describe(ctx context.Context, s *outline.Statement, params 
 		if probe, err = c.dialect.probe(s); probe == "" {
 			return nil, err
 		}
-	}
-	if c.ownsDB && c.dialect.zone != "" { // another's driver may shift what it parses
-		zone, err := c.texts(ctx, c.dialect.zone)
-		if err != nil {
-			return nil, err
-		}
-		c.inUTC = zone[0][0] == "+00:00"
 	}
 	// A probe is still a statement that runs, so whatever it might change is taken back.
 	on := c.current()

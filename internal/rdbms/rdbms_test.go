@@ -55,19 +55,6 @@ func TestEncryptionThatCannotBeHonouredIsRefused(t *testing.T) {
 	}
 }
 
-func TestMySQLEncryption(t *testing.T) {
-	for options, want := range map[string]string{
-		"x=1": "preferred", "useSSL=false": "disabled", "useSSL=true": "required", "sslMode=VERIFY_IDENTITY": "verify_identity",
-		"useSSL=true&verifyServerCertificate=true": "verify_ca", "ssl-ca=ca.pem": "verify_ca", "tls=skip-verify": "skip_verify",
-	} {
-		a := parsed("jdbc:mysql://h/db?" + options)
-		a.splitServer()
-		if got := mysqlTLSMode(a); got != want {
-			t.Errorf("%s: got %s, want %s", options, got, want)
-		}
-	}
-}
-
 func FuzzURL(f *testing.F) {
 	for _, seed := range []string{"//ann:p@ss@h:1/db?a=b&c", "db", "//a:1,b:2/?password=%zz"} {
 		f.Add(seed)

@@ -65,8 +65,10 @@ type Query struct {
 	// identity is the same under every name of a table, or "" if it is unknown.
 	identity string
 	sql      string
-	params   []any
-	dialect  *dialect
+	// from is the end of the sql of a table, after its list of columns.
+	from    string
+	params  []any
+	dialect *dialect
 	// counts says that the statement has no result, and gives the number of rows it changed.
 	counts bool
 	// onlyReads marks a plain query, which may run more than once.
@@ -104,7 +106,7 @@ var (
 // Describe plans a statement without running it. Where only running it would show its
 // columns, it is taken to have those of expected.
 func (s *Session) Describe(ctx context.Context, text string, params []any, expected []tablefunc.Column) (*Query, error) {
-	statement, err := outline.Parse(text, s.dialect.flavor)
+	statement, err := s.parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -153,8 +155,15 @@ func (s *Session) DescribeResult(ctx context.Context, text string) (*Query, erro
 	return q, ctx.Err()
 }
 
+func (s *Session) parse(text string) (*outline.Statement, error) {
+	if c, ok := s.conn.(*mysqlConn); ok && c.verbatim {
+		return outline.Parse(text, outline.MySQLVerbatim)
+	}
+	return outline.Parse(text, s.dialect.flavor)
+}
+
 func (s *Session) parseQuery(text string) (*outline.Statement, error) {
-	statement, err := outline.Parse(text, s.dialect.flavor)
+	statement, err := s.parse(text)
 	if err == nil && statement.Writes() {
 		return nil, errors.New("the statement changes rows: give a query that only reads")
 	}
@@ -163,7 +172,7 @@ func (s *Session) parseQuery(text string) (*outline.Statement, error) {
 
 // DescribeTablesOf plans to read each table that a query reads.
 func (s *Session) DescribeTablesOf(ctx context.Context, text string) (tables []*Query, err error) {
-	statement, err := outline.Parse(text, s.dialect.flavor)
+	statement, err := s.parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -228,13 +237,28 @@ func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) 
 }
 
 func (s *Session) describeTable(ctx context.Context, name []string) (*Query, error) {
-	q, err := s.Describe(ctx, "SELECT * FROM "+s.dialect.quoteName(name), nil, nil)
+	from := " FROM " + s.dialect.quoteName(name)
+	q, err := s.Describe(ctx, "SELECT *"+from, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	if q.counts {
 		return nil, errors.New("it has no columns")
 	}
+	facts, err := s.facts(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if s.dialect.hidesColumns && len(facts) > len(q.Columns) {
+		all := make([]string, len(facts))
+		for i, fact := range facts {
+			all[i] = s.dialect.quote(fact[0])
+		}
+		if q, err = s.Describe(ctx, "SELECT "+strings.Join(all, ", ")+from, nil, nil); err != nil {
+			return nil, err
+		}
+	}
+	q.Table, q.from = name, from
 	for i, c := range q.Columns {
 		if c.narrowed { // in a table, those digits are meant
 			q.Columns[i].Type, q.Columns[i].comparison = tablefunc.Varchar, notCompared
@@ -248,15 +272,6 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 			}
 		}
 	}
-	if q.Table = name; s.dialect.facts == nil {
-		return q, nil
-	}
-	schema := ""
-	if len(name) > 1 {
-		schema = name[len(name)-2]
-	}
-	query, params := s.dialect.facts(schema, name[len(name)-1])
-	facts, err := s.conn.texts(ctx, query, params...)
 	for _, fact := range facts {
 		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
 			q.Columns[i].NotNull, q.Columns[i].trust, q.Rows = fact[1] == "1", trust(fact[2]), estimate(fact[3])
@@ -265,7 +280,19 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 			q.identity = fact[4]
 		}
 	}
-	return q, err
+	return q, nil
+}
+
+func (s *Session) facts(ctx context.Context, name []string) ([][]string, error) {
+	if s.dialect.facts == nil {
+		return nil, nil
+	}
+	schema := ""
+	if len(name) > 1 {
+		schema = name[len(name)-2]
+	}
+	query, params := s.dialect.facts(schema, name[len(name)-1])
+	return s.conn.texts(ctx, query, params...)
 }
 
 func estimate(text string) int64 {

@@ -41,6 +41,7 @@ type Login struct{ User, Password string }
 // An address is a URL in parts.
 type address struct {
 	dialect *dialect
+	scheme  string
 	jdbc    bool
 	// rest is all that follows the scheme's colon.
 	rest string
@@ -75,7 +76,7 @@ func FromURL(text string, login Login) (*Source, error) {
 		}
 		return nil, fmt.Errorf("unknown URL scheme %q: write %s", scheme, forms)
 	}
-	a := &address{dialect: dialects[i], jdbc: parts[1] != "", rest: parts[3], Login: login}
+	a := &address{dialect: dialects[i], scheme: scheme, jdbc: parts[1] != "", rest: parts[3], Login: login}
 	connect, err := dialects[i].connector(a)
 	s := &Source{dialects[i], connect, append(redact.Secrets(text), a.Password)}
 	return s, s.Redact(err)
@@ -91,10 +92,13 @@ func FromDB(db *sql.DB) *Source {
 	}
 	return &Source{dialect: d, connect: func(ctx context.Context) (conn, error) {
 		c, err := borrow(ctx, db, d)
-		if err != nil || d != postgres {
-			return c, err
+		switch {
+		case err == nil && d == postgres:
+			return borrowPostgres(ctx, c)
+		case err == nil && d == mysql:
+			return adoptMySQL(ctx, c)
 		}
-		return borrowPostgres(ctx, c)
+		return c, err
 	}}
 }
 
@@ -137,6 +141,16 @@ func (a *address) splitServer() {
 	}
 	a.User = cmp.Or(a.User, a.take("user"), unescape(inURL.User))
 	a.Password = cmp.Or(a.Password, a.take("password"), unescape(inURL.Password))
+}
+
+// has reports whether an option is given, in any letter case.
+func (a *address) has(name string) bool {
+	for given := range a.options {
+		if strings.EqualFold(given, name) {
+			return true
+		}
+	}
+	return false
 }
 
 // take removes an option, in any letter case, and returns its value.

@@ -27,11 +27,12 @@ func (q *Query) Narrow(req tablefunc.Request, leniency Leniency) (narrow *Query,
 		c := q.Columns[column]
 		narrow.Columns, names, fields = append(narrow.Columns, c), append(names, q.dialect.quote(c.Name)), append(fields, i)
 	}
-	narrow.sql = "SELECT " + strings.Join(names, ", ") + " FROM " + q.dialect.quoteName(q.Table)
+	narrow.from = " FROM " + q.dialect.quoteName(q.Table)
 	w := &whereWriter{query: q, nullsAdded: leniency == SetNull}
 	if where := w.all(req.Where); where != "" {
-		narrow.sql, narrow.params = narrow.sql+" WHERE "+where, w.params
+		narrow.from, narrow.params = narrow.from+" WHERE "+where, w.params
 	}
+	narrow.sql = "SELECT " + strings.Join(names, ", ") + narrow.from
 	return narrow, fields
 }
 
@@ -87,6 +88,14 @@ func (w *whereWriter) condition(c tablefunc.Condition) string {
 		return ""
 	case column.comparison == asText, column.comparison == asPaddedText:
 		return w.textTest(name, column, c)
+	case column.comparison == asClockTime:
+		return instantTest(name, column, c)
+	case column.tick > time.Microsecond:
+		return tickTest(name, column, c)
+	case column.trust == trustComputed:
+		if t, ok := column.Type.(tablefunc.Decimal); ok && t.Scale > 0 {
+			name = fmt.Sprintf("ROUND(%s, %d)", name, t.Scale)
+		}
 	}
 	constants := make([]string, len(c.Values))
 	for i, v := range c.Values {
@@ -112,6 +121,9 @@ func test(left string, op tablefunc.Op, right ...string) string {
 }
 
 func (w *whereWriter) bind(value any) string {
+	if value == "" && w.query.dialect.emptyText != "" {
+		return w.query.dialect.emptyText
+	}
 	if w.params = append(w.params, value); w.query.dialect.numbered {
 		return fmt.Sprint("$", len(w.params))
 	}

@@ -19,6 +19,8 @@ type Syntax struct {
 	LikePostgres bool
 	// LikeMySQL adds "text", backslashes in text and # comments, and wants a space after --.
 	LikeMySQL bool
+	// NoBackslashes takes those out of LikeMySQL again, as NO_BACKSLASH_ESCAPES does.
+	NoBackslashes bool
 }
 
 // DuckDB is the engine's own syntax.
@@ -118,7 +120,7 @@ func (s Syntax) First(sql string) Token {
 	case strings.HasPrefix(sql, "/*"):
 		return blockComment(sql, s.LikePostgres)
 	case r == '\'', r == '"' && s.LikeMySQL:
-		return quoted(String, sql, 0, s.LikeMySQL)
+		return quoted(String, sql, 0, s.LikeMySQL && !s.NoBackslashes)
 	case r == '"', r == '`' && s.Backticks, r == '[' && s.Brackets:
 		return quoted(QuotedName, sql, 0, false)
 	case s.LikePostgres && (r == 'e' || r == 'E') && strings.HasPrefix(sql[1:], "'"):

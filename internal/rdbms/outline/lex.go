@@ -22,6 +22,8 @@ const (
 	MySQL
 	SQLite
 	DuckDB
+	// MySQLVerbatim is MySQL with NO_BACKSLASH_ESCAPES.
+	MySQLVerbatim
 )
 
 const maxDepth = 1000
@@ -95,6 +97,9 @@ type Statement struct {
 
 // Parse reads one statement.
 func Parse(text string, flavor Flavor) (*Statement, error) {
+	if flavor == MySQLVerbatim {
+		return parse(lexer{rest: text, flavor: MySQL})
+	}
 	s, err := parse(lexer{rest: text, flavor: flavor, backslashes: flavor == MySQL})
 	if err != nil && flavor == Postgres { // standard_conforming_strings may be off, which the server will judge
 		if s, other := parse(lexer{rest: text, flavor: flavor, backslashes: true}); other == nil {
@@ -161,7 +166,7 @@ func inBody(ts tokens, flavor Flavor) bool {
 		return ts.at(1).is("not") && ts.at(2).is("atomic")
 	case ts.at(0).is("create"), ts.at(0).is("alter") && flavor == MySQL:
 		// What is created is named within a few words, even after a DEFINER.
-		return ts[:min(len(ts), 16)].has("trigger", "function", "procedure", "event") && ts.has("begin")
+		return ts[:min(len(ts), 16)].has("trigger", "function", "procedure", "event") && (ts.has("begin") || flavor == MySQL && ts.has("if", "case", "loop", "while", "repeat"))
 	}
 	return false
 }

@@ -46,21 +46,29 @@ func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []boo
 func (s *Statement) WithoutRows() string {
 	w := walker{flavor: s.flavor, columnsOf: func(Name) []Column { return nil }}
 	w.query(s.tokens, nil)
-	insertions := map[int]string{}
+	insertions, original := map[int]string{}, []byte(s.Text)
 	for _, t := range append(w.derived, token{inside: s.tokens, closes: len(s.Text)}) {
 		// MariaDB takes no WITH inside the brackets.
 		if _, body := splitWith(t.inside); len(body) > 0 && t.closes > 0 {
 			insertions[body[0].opens] += "("
 			insertions[t.closes] += "\n) LIMIT 0"
+			// MariaDB would run a query with a limit of its own, and then discard the rows.
+			if limit := body.index("limit", "fetch"); limit >= 0 {
+				for _, n := range body[limit:] {
+					if n.kind == word && strings.Trim(n.text, "0123456789") == "" {
+						copy(original[n.opens:], strings.Repeat("0", len(n.text)))
+					}
+				}
+			}
 		}
 	}
 	var text strings.Builder
 	from := 0
 	for _, at := range slices.Sorted(maps.Keys(insertions)) {
-		text.WriteString(s.Text[from:at] + insertions[at])
+		text.WriteString(string(original[from:at]) + insertions[at])
 		from = at
 	}
-	return text.String() + s.Text[from:]
+	return text.String() + string(original[from:])
 }
 
 // LimitedToNothing returns the query with LIMIT 0 in the place of any limit of its own.
