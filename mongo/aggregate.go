@@ -56,7 +56,7 @@ func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablef
 		return nil, err
 	}
 
-	plan := s.plan()
+	plan := s.plan(ctx)
 	if plan.Rows = largeGuess; seen.complete {
 		plan.Rows = seen.documents()
 	}

@@ -25,7 +25,7 @@ func (d *decoder) set(t *target, row int, v value) error {
 		refusal = d.setVarchar(t, row, v)
 	case t.basic == tablefunc.JSON:
 		var text []byte
-		if text, refusal = v.json(); refusal == nil {
+		if text, refusal = v.spell(t.spelling); refusal == nil {
 			refusal = t.out.SetText(row, text)
 		} else if errors.Is(refusal, errCorrupt) {
 			return refusal
@@ -41,6 +41,8 @@ func (d *decoder) set(t *target, row int, v value) error {
 		return d.fields(t.fields, row, v.data, false)
 	case v.kind == bson.TypeEmbeddedDocument && isMap(t.typ):
 		return d.setMap(t, row, v)
+	case t.basic == tablefunc.Blob && t.path == wholeDocument && v.kind == bson.TypeEmbeddedDocument:
+		refusal = t.out.SetText(row, v.data)
 	case v.kind == bson.TypeArray && t.element != nil && !isMap(t.typ):
 		return d.setList(t, row, v)
 	default:
@@ -58,6 +60,9 @@ func isMap(t tablefunc.Type) bool {
 }
 
 func (d *decoder) setVarchar(t *target, row int, v value) (err error) {
+	if t.text != nil {
+		t.text.note(v)
+	}
 	var text []byte
 	switch {
 	case v.kind == bson.TypeString || v.kind == bson.TypeSymbol:
@@ -66,6 +71,10 @@ func (d *decoder) setVarchar(t *target, row int, v value) (err error) {
 		text = d.hexID[:hex.Encode(d.hexID[:], v.data)]
 	case !t.declared:
 		return errOtherKind
+	case v.kind == bson.TypeEmbeddedDocument || v.kind == bson.TypeArray:
+		if text, err = v.spell(t.spelling); err != nil {
+			return err
+		}
 	default:
 		if text, err = v.appendPlain(nil); err != nil {
 			return err

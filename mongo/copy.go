@@ -31,7 +31,7 @@ func (p *pool) format() *tablefunc.Format {
 				{Name: "key", Type: names, Default: "_id", Doc: "The fields that replace and update match."},
 				{Name: "ordered", Type: tablefunc.Boolean, Default: "true",
 					Doc: "False lets the server insert the documents of a request in any order, and go on past one that it refuses. Give it for a sharded collection."},
-				{Name: "object_ids", Type: names, Doc: "Paths of text that is written as ObjectId, such as ['_id', 'items.product']."},
+				{Name: "object_ids", Type: names, Doc: "Paths of text that is written as ObjectId, such as ['_id', 'items.product']. What the statement reads from MongoDB needs none."},
 				{Name: "dry_run", Type: tablefunc.Boolean, Default: "false", Doc: "Checks the documents and the right to write them, and writes none."},
 				databaseParam, connectionParam,
 			}, loginParams),
@@ -43,10 +43,11 @@ func (p *pool) format() *tablefunc.Format {
 		},
 		Target: tablefunc.Server,
 		Bind:   p.planCopy,
+		Study:  study,
 	}
 }
 
-func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.CopyPlan, error) {
+func (p *pool) planCopy(ctx context.Context, target tablefunc.Target) (*tablefunc.CopyPlan, error) {
 	options := target.Options
 	uri := target.Path
 	switch {
@@ -57,7 +58,10 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 	case options.Has("connection"):
 		return nil, errors.New("with connection, the target must be 'mongodb://'")
 	}
-	layout, err := newRowLayout(target.Columns, options.Strings("object_ids"))
+	layoutOf := func(ctx context.Context) (*rowLayout, error) {
+		return newRowLayout(target.Columns, options.Strings("object_ids"), cmp.Or(relayOf(ctx), &relay{carrier: -1}))
+	}
+	layout, err := layoutOf(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +82,10 @@ func (p *pool) planCopy(_ context.Context, target tablefunc.Target) (*tablefunc.
 	return &tablefunc.CopyPlan{RunRows: 1, Open: func(ctx context.Context, path string) (tablefunc.Sink, error) {
 		if path != target.Path {
 			return nil, errors.New("the target must be a connection string, without options that split or rename files")
+		}
+		layout, err := layoutOf(ctx) // each run of a prepared statement has its own relay
+		if err != nil {
+			return nil, err
 		}
 		c, database, err := p.connect(ctx, addressAt(uri, options))
 		if err != nil || database == "" {

@@ -2,8 +2,12 @@ package mongo_test
 
 import (
 	"fmt"
+	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
@@ -17,7 +21,7 @@ func TestReadWriteRead(t *testing.T) {
 		"s": "é", "b": true, "t": {"$date": "1960-01-01T00:00:00.001Z"}, "u": ` + uuid + `, "x": {"$binary": {"base64": "AP8=", "subType": "00"}},
 		"a.b": null, "items": [{"ref": {"$oid": "650000000000000000000002"}, "tags": []}], "mixed": [1, "a", {"$numberDecimal": "1.0"}, {"$minKey": 1}, 2.0]}`
 	f.insert("c", doc)
-	f.want(copyTo("FROM @c", "'d', object_ids ['_id', 'items.ref']"), "1")
+	f.want(copyTo("FROM @c", "'d'"), "1")
 	batch := func(name string) string {
 		return server.Run(t, f.database, `{"find": "`+name+`"}`).Lookup("cursor", "firstBatch").String()
 	}
@@ -116,10 +120,11 @@ func TestKeyThatIsAnObjectIDOnTheServer(t *testing.T) {
 	f := open(t)
 	f.insert("c", `{"v": 1}`)
 	for _, mode := range []string{"update", "replace"} {
-		f.wantError(copyTo("SELECT _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"'"), "add it to object_ids", "0 documents")
-		f.want(copyTo("SELECT _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"', object_ids '_id'"), "1")
+		f.wantError(copyTo("SELECT lower(_id) _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"'"), "add it to object_ids", "0 documents")
+		f.want(copyTo("SELECT lower(_id) _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"', object_ids '_id'"), "1")
+		f.want(copyTo("SELECT _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"'"), "1")
 	}
-	f.want("SELECT v FROM @c", "3")
+	f.want("SELECT v FROM @c", "5")
 }
 
 func TestNumbersInJSONKeepTheirDigits(t *testing.T) {
@@ -127,4 +132,82 @@ func TestNumbersInJSONKeepTheirDigits(t *testing.T) {
 	f.want(copyTo(`SELECT '12345678901234567.89'::JSON j, 12345678901234567.89::VARIANT v, union_value(d := 12345678901234567.89) u, '[0.10, 1e300, -0.0]'::JSON d`, "'c'"), "1")
 	f.want("SELECT j, v, u.d, d FROM @c", "12345678901234567.89|12345678901234567.89|12345678901234567.89|[0.1, 1e+300, -0.0]")
 	f.wantError(copyTo("SELECT '0.12345678901234567890123456789012345'::JSON j", "'c'"), `column "j"`)
+}
+
+func TestKeysMatchOnlyEqualValues(t *testing.T) {
+	others := []string{`{"_id": 1, "n": 1, "k": [8, 9], "o": [{"k": 8}]}`, `{"_id": 2, "n": 2, "k": [[8], 1], "o": {"k": [8]}}`}
+	for _, mode := range []string{"replace", "update"} {
+		for key, field := range map[string]string{"k": `"k": 8`, "o.k": `"o": {"k": 8}`} {
+			f := open(t)
+			f.insert("c", append(others, `{"_id": 3, "n": 0, `+field+`}`, `{"_id": 4, "n": 0, `+field+`}`)...)
+			f.want(copyTo(`SELECT '{"n": 3, `+field+`}'::JSON "$"`, "'c', write_mode '"+mode+"', key '"+key+"'"), "1")
+			f.wantBytes(mode+" by "+key, f.stored("c"), f.documents(append(others, `{"_id": 3, "n": 3, `+field+`}`, `{"_id": 4, "n": 3, `+field+`}`)...))
+			f.want(copyTo("SELECT 5 _id, [8] k, 5 n", "'c', write_mode '"+mode+"', key 'k'"), "1")
+			f.wantBytes(mode+" by an array", f.stored("c")[4:], f.documents(`{"_id": 5, "k": [8], "n": 5}`))
+		}
+	}
+}
+
+func TestTheAdviceForMicrosecondsWorks(t *testing.T) {
+	f := open(t)
+	const advice = "date_trunc('millisecond', now())"
+	f.wantError(copyTo("SELECT TIMESTAMPTZ '2024-01-01 00:00:00.0001' t", "'c'"), advice)
+	f.want(copyTo("SELECT "+advice+" t", "'c'"), "1")
+}
+
+func TestDryRun(t *testing.T) {
+	f := open(t)
+	f.run(`{"create": "view", "viewOn": "other", "pipeline": []}`)
+	f.run(`{"createUser": "reader", "pwd": "p", "roles": ["read"]}`)
+	for _, mode := range []string{"insert", "replace"} {
+		options := ", dry_run true, write_mode '" + mode + "'"
+		f.want(copyTo("SELECT 1 _id", "'c'"+options), "1")
+		f.wantError(copyTo("SELECT [1] _id", "'c'"+options), "no array as _id")
+		f.wantError(copyTo(`SELECT 1 _id, (repeat('[', 190) || repeat(']', 190))::JSON j`, "'c'"+options), "180 levels")
+		f.wantError(copyTo("SELECT 1 _id", "'view'"+options), "view")
+		f.WantError(t, "COPY (SELECT 1 _id) TO 'mongodb://reader:p@"+server.Address()+"/"+f.database+"' (FORMAT mongo, collection 'c'"+options+")", "refused access")
+	}
+	f.want("SELECT count(*) FROM mongo_collections(uri = getvariable('uri')) t WHERE t::VARCHAR LIKE '%: c,%'", "0")
+}
+
+// With no folder for temporary files, a COPY fails just if it holds its documents back.
+func TestOnlyACopyOfItsOwnTargetIsHeldBack(t *testing.T) {
+	other, err := mongotest.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer other.Stop()
+	f, dir := open(t), t.TempDir()
+	f.fill("c", 3)
+	f.insert("one", `{"_id": 1}`)
+	f.run(`{"create": "view", "viewOn": "c", "pipeline": []}`)
+	t.Setenv("TMPDIR", filepath.Join(dir, "missing"))
+	f.Exec(t, "SET VARIABLE respelled = replace(getvariable('uri'), '127.0.0.1', 'localhost')")
+	for _, source := range []string{
+		"@c", "@view", "mongo_query('c', '{}', uri = getvariable('respelled'))",
+		`mongo_aggregate('one', '[{$unionWith: "c"}]', uri = getvariable('uri'))`,
+		`mongo_aggregate('one', '[{$lookup: {from: "c", pipeline: [], as: "v"}}]', uri = getvariable('uri'))`,
+	} {
+		statement := f.sql(copyTo("SELECT v FROM "+source, "'c'"))
+		f.wantError(statement, "missing")
+		f.Exec(t, "PREPARE p AS "+statement)
+		f.wantError("EXECUTE p", "missing")
+		stmt, err := f.Conn.PrepareContext(t.Context(), statement)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := stmt.ExecContext(t.Context()); err == nil || !strings.Contains(err.Error(), "missing") {
+			t.Errorf("%s: %v", statement, err)
+		}
+		_ = stmt.Close()
+	}
+	f.want("COPY (FROM @c) TO "+sqltext.String(other.URI(f.database))+" (FORMAT mongo, collection 'c')", "3")
+}
+
+func TestPreparedCopyOfItsOwnTarget(t *testing.T) {
+	f := open(t)
+	f.fill("c", 12000)
+	f.Exec(t, f.sql("PREPARE p AS "+copyTo("SELECT v, pad FROM @c", "'c'")))
+	f.want("EXECUTE p", "12000")
+	f.want("EXECUTE p", "24000")
 }

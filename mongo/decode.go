@@ -75,6 +75,10 @@ type decoder struct {
 	leftovers []byte // the elements of the current row's extra
 	trail     []byte // the path to the current value, kept only for extra
 
+	parcels *tablefunc.Vector // the relay's column
+	parcel  []byte
+	misfit  bool // the current row has a spared NULL
+
 	doc   []byte
 	tally tally
 }
@@ -89,6 +93,10 @@ func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
 	}
 	for i, index := range used {
 		d.vectors = append(d.vectors, out.Vector(i))
+		if s.source != nil && index == s.source.carrier {
+			d.parcels = out.Vector(i)
+			continue
+		}
 		if index == len(s.columns) {
 			d.extra = out.Vector(i)
 			continue
@@ -102,6 +110,9 @@ func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
 		slot.targets = append(slot.targets, d.newTarget(out.Vector(i), c.layout, strings.Join(c.path, ".")))
 	}
 	for _, o := range d.objects {
+		if d.parcels != nil && (o == d.root || s.source.copiedAsIs) { // the document has what the sample missed
+			o.inferred = false
+		}
 		o.strict = o.inferred && s.stores && s.extra == ""
 		for _, s := range o.slots {
 			if len(s.targets) == 1 && s.inner == nil && d.extra == nil {
@@ -163,6 +174,10 @@ func (d *decoder) decode(doc []byte, row int) (kept bool, err error) {
 	if err == nil && len(d.leftovers) > 0 {
 		extra := target{out: d.extra, layout: &layout{typ: tablefunc.JSON}, basic: tablefunc.JSON, path: d.schema.extra}
 		err = d.set(&extra, row, document(bsoncore.BuildDocument(nil, d.leftovers)))
+	}
+	if err == nil && d.parcels != nil {
+		d.parcel, d.misfit = d.schema.source.appendParcel(d.parcel[:0], doc, d.misfit), false
+		err = d.parcels.SetText(row, d.parcel)
 	}
 	switch {
 	case err == nil:
@@ -327,6 +342,13 @@ func (d *decoder) lateField(path string) error {
 
 // mismatch deals with a value that t cannot hold, as on_mismatch says.
 func (d *decoder) mismatch(t *target, v value, reason error) error {
+	if t.spared && d.parcels != nil {
+		d.misfit = true
+		return nil
+	}
+	if isAmbiguous(reason) {
+		return fmt.Errorf("field %q of %s: %w", t.path, describe(d.doc), reason)
+	}
 	explain := func() string {
 		if refusal := new(tablefunc.ValueError); errors.As(reason, &refusal) {
 			reason = errors.New(refusal.Reason)

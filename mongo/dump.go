@@ -52,7 +52,7 @@ func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	}
 
 	total := found.Size()
-	plan := s.plan()
+	plan := s.plan(ctx)
 	if plan.Rows = seen.documents(); !seen.complete {
 		plan.Rows = total / max(100, seen.root.bytes/max(1, seen.documents()))
 	}

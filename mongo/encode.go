@@ -21,42 +21,51 @@ const maxDocumentBytes = 16 << 20
 
 // A rowLayout says how rows become documents.
 type rowLayout struct {
-	columns   []tablefunc.Column
+	columns   []tablefunc.Column // without the relay's
 	objectIDs []string
 	whole     bool // the one column is the document
+	relay     *relay
+	origins   map[string]*textField
 }
 
-func newRowLayout(columns []tablefunc.Column, objectIDs []string) (*rowLayout, error) {
-	l := &rowLayout{columns, objectIDs, len(columns) == 1 && columns[0].Name == wholeDocument}
+func newRowLayout(columns []tablefunc.Column, objectIDs []string, r *relay) (*rowLayout, error) {
+	if at := r.carrier; at >= len(columns) || at >= 0 && columns[at].Name != carrierName {
+		return nil, tablefunc.Rebind(errors.New("the query's columns have changed since the statement was prepared: prepare it again"))
+	} else if at >= 0 {
+		columns = slices.Delete(slices.Clone(columns), at, at+1)
+	}
 	var texts []string
 	for _, c := range columns {
-		texts = appendTextPaths(texts, c.Name, c.Type)
+		eachLeaf(c.Name, c.Type, func(path string, t tablefunc.Type) {
+			if t == tablefunc.Varchar {
+				texts = append(texts, path)
+			}
+		})
 	}
 	for _, path := range objectIDs {
 		if !slices.Contains(texts, path) {
 			return nil, fmt.Errorf("object_ids: %q is not the path of a VARCHAR%s", path, near.Hint(path, texts))
 		}
 	}
-	return l, nil
+	return &rowLayout{columns, objectIDs, len(columns) == 1 && columns[0].Name == wholeDocument, r, r.originsOf(columns)}, nil
 }
 
-func appendTextPaths(paths []string, path string, t tablefunc.Type) []string {
+// eachLeaf visits the scalar types within t. Only the fields of a STRUCT lengthen a path.
+func eachLeaf(path string, t tablefunc.Type, visit func(path string, t tablefunc.Type)) {
 	switch t := t.(type) {
 	case tablefunc.List:
-		return appendTextPaths(paths, path, t.Elem)
+		eachLeaf(path, t.Elem, visit)
 	case tablefunc.Array:
-		return appendTextPaths(paths, path, t.Elem)
+		eachLeaf(path, t.Elem, visit)
 	case tablefunc.Map:
-		return appendTextPaths(paths, path, t.Value)
+		eachLeaf(path, t.Value, visit)
 	case tablefunc.Struct:
 		for _, f := range t {
-			paths = appendTextPaths(paths, path+"."+f.Name, f.Type)
+			eachLeaf(path+"."+f.Name, f.Type, visit)
 		}
+	default:
+		visit(path, t)
 	}
-	if t == tablefunc.Varchar {
-		return append(paths, path)
-	}
-	return paths
 }
 
 func (l *rowLayout) names() (names []string) {
@@ -69,18 +78,30 @@ func (l *rowLayout) names() (names []string) {
 // encode returns a document for each row of a batch, up to one that fails.
 func (l *rowLayout) encode(batch *tablefunc.Batch) ([]bson.Raw, error) {
 	fields := make([]encoder, len(l.columns))
+	var unpack *unpacker
 	for i, c := range l.columns {
+		at := i
+		if 0 <= l.relay.carrier && l.relay.carrier <= i {
+			at++
+		}
 		var err error
-		if fields[i], err = l.encoderFor(batch.Column(i), c.Name); err != nil {
+		if fields[i], err = l.encoderFor(batch.Column(at), c.Name); err != nil {
 			return nil, err
 		}
+	}
+	if l.relay.carrier >= 0 {
+		unpack = &unpacker{layout: l, parcels: batch.Column(l.relay.carrier), fields: fields, restorers: make([]*restorer, len(l.relay.sources))}
 	}
 	docs := make([]bson.Raw, 0, batch.Len())
 	var buffer []byte
 	for row := range batch.Len() {
 		start := len(buffer)
+		var done bool
 		var err error
-		if buffer, err = l.appendRow(buffer, fields, row); err != nil {
+		if buffer, done, err = unpack.appendRow(buffer, row); !done && err == nil {
+			buffer, err = l.appendRow(buffer, fields, row)
+		}
+		if err != nil {
 			return docs, err
 		}
 		size := len(buffer) - start
@@ -148,7 +169,15 @@ type fieldError struct {
 	err  error
 }
 
-func (e fieldError) Error() string { return fmt.Sprintf("column %q: %v", e.path, e.err) }
+var errSubMillisecond = errors.New("finer than MongoDB's milliseconds")
+
+func (e fieldError) Error() string {
+	text := fmt.Sprintf("column %q: %v", e.path, e.err)
+	if errors.Is(e.err, errSubMillisecond) {
+		text += "; write date_trunc('millisecond', x) for its value x, as in date_trunc('millisecond', now())"
+	}
+	return text
+}
 
 func (e encoder) element(dst []byte, key string, row int) ([]byte, error) {
 	at := len(dst)
@@ -181,7 +210,10 @@ func (l *rowLayout) encoderFor(v *tablefunc.Values, path string) (e encoder, err
 		values, valueErr := l.encoderFor(v.Value(), path)
 		e.value, err = listEncoder(v, values, bson.TypeEmbeddedDocument, func(_, i int) string { return keys.Text(i) }), errors.Join(keyErr, valueErr)
 	default:
-		if e.value = scalarEncoder(v, slices.Contains(l.objectIDs, path)); e.value != nil {
+		if e.value = scalarEncoder(v); t == tablefunc.Varchar {
+			e.value = l.textEncoder(v, path, e.value)
+		}
+		if e.value != nil {
 			break
 		}
 		// What BSON has no type for is written as DuckDB writes it.
@@ -190,13 +222,32 @@ func (l *rowLayout) encoderFor(v *tablefunc.Values, path string) (e encoder, err
 			as = tablefunc.JSON
 		}
 		if v, err = v.Cast(as); err == nil {
-			e.value = scalarEncoder(v, false)
+			e.value = scalarEncoder(v)
 		}
 	}
 	return e, err
 }
 
 type appender = func(dst []byte, row int) ([]byte, bson.Type, error)
+
+// textEncoder writes as an ObjectId what the user says is one, or a scan has read as one.
+func (l *rowLayout) textEncoder(v *tablefunc.Values, path string, asText appender) appender {
+	if slices.Contains(l.objectIDs, path) {
+		return func(dst []byte, row int) ([]byte, bson.Type, error) { return appendObjectID(dst, v.Text(row)) }
+	}
+	origin := l.origins[path]
+	if origin == nil || origin.kinds.Load()&wasObjectID == 0 {
+		return asText
+	}
+	return func(dst []byte, row int) ([]byte, bson.Type, error) {
+		if id, ok := parseHex(v.AppendText(dst, row)[len(dst):]); ok {
+			if was, err := origin.heldObjectID(id); was || err != nil {
+				return append(dst, id[:]...), bson.TypeObjectID, err
+			}
+		}
+		return asText(dst, row)
+	}
+}
 
 func (l *rowLayout) structEncoder(v *tablefunc.Values, t tablefunc.Struct, path string) (_ appender, err error) {
 	fields := make([]encoder, len(t))
@@ -236,7 +287,7 @@ func listEncoder(v *tablefunc.Values, elements encoder, kind bson.Type, keyOf fu
 }
 
 // scalarEncoder returns nil for a type that BSON lacks.
-func scalarEncoder(v *tablefunc.Values, asObjectID bool) appender {
+func scalarEncoder(v *tablefunc.Values) appender {
 	if t, ok := v.Type().(tablefunc.Decimal); ok {
 		return func(dst []byte, row int) ([]byte, bson.Type, error) {
 			return appendDecimal(dst, v.Decimal(row), t.Scale)
@@ -266,9 +317,6 @@ func scalarEncoder(v *tablefunc.Values, asObjectID bool) appender {
 			return le.AppendUint64(dst, math.Float64bits(v.Float(row))), bson.TypeDouble, nil
 		}
 	case tablefunc.Varchar:
-		if asObjectID {
-			return func(dst []byte, row int) ([]byte, bson.Type, error) { return appendObjectID(dst, v.Text(row)) }
-		}
 		return func(dst []byte, row int) ([]byte, bson.Type, error) {
 			start, dst := bsoncore.ReserveLength(dst)
 			dst = append(v.AppendText(dst, row), 0)
@@ -333,7 +381,7 @@ func appendDate(dst []byte, v *tablefunc.Values, row int) ([]byte, bson.Type, er
 	case !finite:
 		return nil, 0, errors.New("MongoDB has no infinite date; replace it, or cast the column to VARCHAR")
 	case at.Nanosecond()%1e6 != 0:
-		return nil, 0, fmt.Errorf("%v is finer than MongoDB's milliseconds; use date_trunc('millisecond', ...)", at)
+		return nil, 0, fmt.Errorf("%v is %w", at, errSubMillisecond)
 	}
 	return bsoncore.AppendDateTime(dst, at.UnixMilli()), bson.TypeDateTime, nil
 }

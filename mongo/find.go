@@ -197,6 +197,9 @@ func (f find) projectionFor(s *schema, used []int, seen *sample) bson.D {
 	} else {
 		projection, saved = op("_id", 1), seen.root.bytes // errors name the _id
 		for _, i := range used {
+			if i >= len(s.columns) { // the relay's
+				continue
+			}
 			path := s.columns[i].path
 			if len(path) == 0 || !isPlainKey(path[0]) {
 				return nil

@@ -143,7 +143,7 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 	partitions = max(1, min(partitions, cursorsBytes/average))
 	f.firstBatch = max(1, min(serverFirstBatch, batchBytes/partitions/average))
 
-	plan := s.plan()
+	plan := s.plan(ctx)
 	if plan.Rows = seen.documents(); !seen.complete || !s.needsSample() {
 		plan.Rows = f.estimate(ctx)
 	}

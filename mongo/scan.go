@@ -220,7 +220,7 @@ func (s *scan) report(ctx context.Context) {
 func (s *scan) reportFallbacks(ctx context.Context) {
 	var found []string
 	for _, i := range s.used {
-		if i < len(s.schema.columns) && len(s.schema.columns[i].path) > 0 {
+		if i < len(s.schema.columns) && len(s.schema.columns[i].path) > 0 && !s.schema.columns[i].spared {
 			c := s.schema.columns[i]
 			found = append(found, c.fallbacks(strings.Join(c.path, "."))...)
 		}

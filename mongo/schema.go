@@ -47,6 +47,10 @@ type schema struct {
 	stores bool
 	// star says that the statement selects columns that it does not name.
 	star bool
+	// onTrial says that every document must be inspected, unless a relay finds no need.
+	onTrial  bool
+	spelling spelling
+	source   *source // nil outside a relay
 }
 
 var (
@@ -61,6 +65,8 @@ var (
 		{Name: "columns", Doc: `Names, as '["a", "b.c"]' or a list, or names with types, as '{"a": "DECIMAL(10,2)"}' or a struct. ` +
 			`A dot is a path, and $ is the whole document. By default all fields, with inferred types.`},
 		typesParam, sampleSizeParam, onMismatchParam, extraParam,
+		{Name: "exact_json", Type: tablefunc.Boolean, Default: "false",
+			Doc: `Gives JSON that FORMAT mongo writes back as it was: a small int64 is {"$numberLong": "5"}, and what cannot be spelled is an error.`},
 	}
 )
 
@@ -85,6 +91,12 @@ func newSchema(ctx context.Context, args *tablefunc.Args) (*schema, error) {
 	s.stores, s.star = statement.Stores, statement.Star
 	_, misled := tablefunc.Shared(ctx).Load(inspectAll{})
 	noSecondTry := s.stores && s.star && !s.listed && !statement.Repeatable && s.extra == "" && !args.Has("sample_size")
+	if r := relayOf(ctx); r != nil && r.studying && !misled {
+		s.onTrial, noSecondTry = noSecondTry, false
+	}
+	if args.Bool("exact_json") {
+		s.spelling = exactJSON
+	}
 	if misled || noSecondTry {
 		s.size = sampleSize{}
 	}
@@ -234,11 +246,11 @@ func (s *schema) inferColumns(ctx context.Context, seen *sample) {
 
 // wantsWhole reports whether a query that uses some columns means every field of the documents.
 func (s *schema) wantsWhole(used []int) bool {
-	return !s.listed && (s.star || len(used) >= len(s.columns))
+	return !s.listed && (s.star || s.source.carries(used) || len(used) >= len(s.columns))
 }
 
 // plan returns a plan that lacks only its way to start.
-func (s *schema) plan() *tablefunc.Plan {
+func (s *schema) plan(ctx context.Context) *tablefunc.Plan {
 	// What is dropped, and what is extra, must not depend on which columns are used.
 	plan := &tablefunc.Plan{WholeRows: s.onMismatch == dropOnMismatch || s.extra != ""}
 	for _, c := range s.columns {
@@ -247,5 +259,6 @@ func (s *schema) plan() *tablefunc.Plan {
 	if s.extra != "" {
 		plan.Columns = append(plan.Columns, tablefunc.Column{Name: s.extra, Type: tablefunc.JSON})
 	}
+	s.enlist(ctx, plan)
 	return plan
 }

@@ -185,6 +185,7 @@ type layout struct {
 	fallback string    // the kinds that were seen, if no type is made for them
 	keys     []string  // of a STRUCT, the key that fills each field
 	children []*layout // of a STRUCT its fields; of a LIST or MAP its values
+	relaying
 }
 
 func declaredLayout(t tablefunc.Type) *layout {

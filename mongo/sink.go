@@ -100,11 +100,14 @@ func checkStorable(doc bson.Raw) error {
 	return nil
 }
 
-// checkAccess sends a request that fails for want of a right or of a collection, as a
-// real one would, or else for its _id, which no server takes.
+// checkAccess sends a request that fails for want of a right, as a real one
+// would, or else for its _id, which no server takes.
 func (s *sink) checkAccess(ctx context.Context) error {
+	found, err := s.client.list(ctx, s.target.Database().Name(), op("name", s.target.Name()))
+	if err == nil && len(found) > 0 && found[0].Type == "view" {
+		return fmt.Errorf("%q is a view: write to its collection", s.target.Name())
+	}
 	impossible := op("_id", bson.A{})
-	var err error
 	if s.mode == insertMode {
 		_, err = s.target.InsertOne(ctx, impossible)
 	} else {

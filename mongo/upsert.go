@@ -110,6 +110,9 @@ func (s *sink) filter(doc bson.Raw) bson.D {
 // refuseHexTwins fails if a key is the text of an ObjectId that the collection has.
 // It would match nothing, and so add a second document that looks like the first.
 func (s *sink) refuseHexTwins(docs []bson.Raw, key string) error {
+	if origin := s.layout.origins[key]; origin != nil && origin.kinds.Load()&wasObjectID != 0 {
+		return nil // the source has ObjectIds there, so its text is meant as text
+	}
 	var ids []bson.ObjectID
 	for _, doc := range docs {
 		text, _ := doc.Lookup(strings.Split(key, ".")...).StringValueOK()

@@ -20,6 +20,8 @@ type database struct {
 
 	// tables has the name of each Table, and formats the TargetKind of each Format.
 	tables, formats sync.Map
+	// students has each Format with a Study.
+	students sync.Map
 	// cures has, for each catalog from Attach, what to say to a write.
 	cures sync.Map
 	vault vault

@@ -19,6 +19,9 @@ type Format struct {
 	Target TargetKind
 	// Bind plans one statement, and must have no effects.
 	Bind func(ctx context.Context, target Target) (*CopyPlan, error)
+	// Study, if set, runs before each execution is bound, in a database from [Open]. It can
+	// leave what it learns in [Shared].
+	Study func(ctx context.Context, query *Query)
 }
 
 func (f *Format) check() error { return f.checkSpec(f.Bind != nil) }
@@ -56,7 +59,9 @@ type Sink interface {
 }
 
 func (f *Format) declare(db *database) *capi.Format {
-	db.formats.Store(f.Name, f.Target)
+	if db.formats.Store(f.Name, f.Target); f.Study != nil {
+		db.students.Store(f.Name, f)
+	}
 	return &capi.Format{Name: f.Name, Bind: func(caller capi.Caller, path string, given capi.Args, columns []capi.Column) (capi.Copy, error) {
 		b := &copyBinding{site: site{db: db, spec: &f.Spec, caller: caller}}
 		path = strings.TrimPrefix(path, nowhere)

@@ -56,7 +56,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	var reasons []string
 	for {
 		s := c.newStatement(ctx, m)
-		result, err = attempt(ctx, s, r, call)
+		result, err = attempt(ctx, c, s, r, call)
 		switch {
 		case err == nil && r.Prepares != "":
 			c.prepared[r.Prepares] = &prepared{r.Statement, m.shared}
@@ -74,9 +74,12 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	}
 }
 
-func attempt[T any](ctx context.Context, s *statement, r request, call driverCall[T]) (T, error) {
+func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call driverCall[T]) (result T, err error) {
 	text, restore := s.connector.db.hideTarget(r.Statement)
-	result, err := call(context.WithValue(ctx, statementKey{}, s), text, r.args)
+	within := context.WithValue(ctx, statementKey{}, s)
+	if err = c.study(within, s, r); err == nil {
+		result, err = call(within, text, r.args)
+	}
 	if err != nil {
 		err = s.explain(ctx, err, r.Text, restore)
 	}

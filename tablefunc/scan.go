@@ -80,7 +80,7 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 	}
 	err := b.bindWith(given, func(c *call, args *Args) (err error) {
 		b.args, b.boundIn = args, c.statement
-		b.plan, err = c.statement.plan(t.Name+" "+args.key(), func() (*Plan, error) { return t.newPlan(c.ctx, args) })
+		b.plan, err = t.planFor(c, args)
 		if err != nil || db.host == nil {
 			return err
 		}
@@ -93,6 +93,14 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 		b.boundIn.bindings.Store(b, true)
 	}
 	return b, err
+}
+
+func (t *Table) planFor(c *call, args *Args) (*Plan, error) {
+	plan, err := c.statement.plan(t.Name+" "+args.key(), func() (*Plan, error) { return t.newPlan(c.ctx, args) })
+	if err == nil && c.statement.recast != nil {
+		plan = c.statement.recast(plan)
+	}
+	return plan, err
 }
 
 func (t *Table) newPlan(ctx context.Context, args *Args) (*Plan, error) {
@@ -122,7 +130,7 @@ func (b *binding) currentPlan(c *call) (*Plan, error) {
 	if !stale {
 		return b.plan, nil
 	}
-	plan, err := b.table.newPlan(c.ctx, b.args)
+	plan, err := b.table.planFor(c, b.args)
 	if err == nil && !reflect.DeepEqual(plan.Columns, b.plan.Columns) {
 		return nil, Rebind(errors.New("its columns have changed since the statement was prepared: prepare it again"))
 	}

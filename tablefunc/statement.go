@@ -68,6 +68,7 @@ type statement struct {
 	rows      atomic.Int64
 	scanning  atomic.Bool
 	unwatch   func()
+	recast    func(*Plan) *Plan // may be nil
 	recorder  recorder
 	bindings  sync.Map // has each *binding that DuckDB holds
 

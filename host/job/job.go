@@ -29,6 +29,8 @@ type Job struct {
 	dryRun     bool
 	calendar   calendar
 	databases  []*database
+	// jsonToMongo says that the writer makes BSON of JSON.
+	jsonToMongo bool
 
 	warnings []string
 	secrets  []string

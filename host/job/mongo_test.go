@@ -105,9 +105,48 @@ func TestMongoWriterModes(t *testing.T) {
 	s.fails(write("(6, 'f')", `{"type": "drop"}`, "update(nope)"), "nope")
 	sqltest.Contains(t, s.explain(write("(6, 'f')", `{"type": "drop"}`, "insert")), "-- MongoDB: drop the collection c", "FORMAT mongo")
 	s.wantDocuments(t.Name(), "c", want...)
+}
 
-	_, connection := s.mongo("c", `"preSql": {"type": "drop"}`)
-	s.fails(jobOf(fromQuery(`VALUES ('{"_id": 1, "a": 1}'), ('[]'), ('{"_id": 1}')`), plugin("mongodbwriter", connection, `"column": ["*"]`)),
-		"1 document", "preSql had already removed")
-	s.wantDocuments(t.Name(), "c", `{"a": 1}`)
+func TestMongoWriterFailsBeforePreSQL(t *testing.T) {
+	s := newSite(t)
+	server, connection := s.mongo("c", `"preSql": {"type": "drop"}`)
+	server.Insert(t, t.Name(), "c", `{"old": 1}`)
+	const whole, named = `["*"]`, `[{"name": "k", "type": "int"}, {"name": "_id", "type": "int"}]`
+	for _, c := range []struct{ rows, columns, mode, want string }{
+		{"(1, 1), (NULL, 2)", named, "update(k)", `the key "k" is NULL`},
+		{`('{"k": 1}'), ('{"k": null}')`, whole, "update(k)", `the key "k" is NULL`},
+		{`('{"o": {"k": 1}}'), ('{"o": 1}')`, whole, "update(o.k)", `the key "o.k" is NULL`},
+		{"(1, 1), (2, 1)", named, "insert", "two rows have the _id 1"},
+		{"(1, 1), (1, 2)", named, "update(k)", "are not the same rows"},
+		{`('{"_id": 1, "a": 1}'), ('{"_id": 1}')`, whole, "insert", "two rows have the _id 1"},
+		{`('{}'), ('{"_id": []}')`, whole, "insert", "no array as _id"},
+		{`('{}'), ('{"a": {"$oid": "zz"}}')`, whole, "insert", "Extended JSON"},
+		{`('{}'), ('{"a": "' || repeat('x', 17000000) || '"}')`, whole, "insert", "16 MiB"},
+	} {
+		writer := plugin("mongodbwriter", connection, `"column": `+c.columns+`, "writeMode": "`+c.mode+`"`)
+		s.fails(withSetting(`"errorLimit": {"record": 0}`, jobOf(fromQuery("VALUES "+c.rows), writer)), c.want)
+		s.wantDocuments(t.Name(), "c", `{"old": 1}`)
+	}
+	s.wantCounts(s.run(jobOf(fromQuery("VALUES (1, 1), (NULL, 2), (1, 1)"), plugin("mongodbwriter", connection, `"column": `+named+`, "writeMode": "update(k)"`))), 3, 1)
+	s.wantDocuments(t.Name(), "c", `{"k": 1}`)
+}
+
+func TestMongoToMongoKeepsValues(t *testing.T) {
+	s := newSite(t)
+	server, from := s.mongo("from")
+	_, to := s.mongo("to", `"preSql": {"type": "drop"}`)
+	const nested = `"o": {"n": {"$numberLong": "5"}, "i": 5}`
+	const doc = `{` + nested + `, "ts": {"$timestamp": {"t": 0, "i": 0}}, "a.b": 1.0}`
+	server.Run(t, t.Name(), `{"insert": "from", "documents": [`+doc+`], "bypassEmptyTsReplacement": true}`)
+	s.run(jobOf(plugin("mongodbreader", from, `"column": ["o"]`), plugin("mongodbwriter", to, `"column": [{"name": "o", "type": "json"}]`)))
+	s.wantDocuments(t.Name(), "to", `{`+nested+`}`)
+	whole := jobOf(plugin("mongodbreader", from, `"column": ["*"]`), plugin("mongodbwriter", to, `"column": ["*"]`))
+	s.run(whole)
+	s.wantDocuments(t.Name(), "to", doc)
+
+	if _, err := server.Client.Database(t.Name()).Collection("from").InsertOne(t.Context(), map[string]any{"o": map[string]string{"$numberLong": "5"}}); err != nil {
+		t.Fatal(err)
+	}
+	s.fails(whole, "key of Extended JSON")
+	s.wantDocuments(t.Name(), "to", doc)
 }

@@ -33,7 +33,7 @@ func mongoReader(_ *Job, p node) reader {
 	if strings.Contains(collection.text(), ",") {
 		collection.fail("must be one name, or a range such as logs_[0-3]")
 	}
-	r := mongoSelection{server: server, filter: cmp.Or(p.key("query").document(), "{}"), whole: list.isStar()}
+	r := mongoSelection{server: server, filter: cmp.Or(p.key("query").resolved().document(), "{}"), whole: list.isStar()}
 	for _, n := range list.list() {
 		if n.value.IsObject() { // as DataX writes it
 			n.ignore("type")
@@ -51,6 +51,8 @@ func mongoReader(_ *Job, p node) reader {
 	collections := expandRange(collection, collection.text())
 
 	return func(s *session) (flows []*flow, err error) {
+		r := r
+		r.exact = s.job.jsonToMongo
 		for _, name := range collections {
 			f, err := r.read(s, name)
 			if err != nil {
@@ -65,13 +67,16 @@ func mongoReader(_ *Job, p node) reader {
 type mongoSelection struct {
 	server         mongoServer
 	filter         string
-	whole          bool
+	whole, exact   bool
 	columns, paths []string
 }
 
 func (r mongoSelection) query(collection, columns string) string {
 	args := []string{sqltext.String(collection), sqltext.String(r.filter), "uri = " + sqltext.String(r.server.uri.String())}
 	args = appendText(appendText(args, "username =", r.server.username), "password =", r.server.password)
+	if r.exact {
+		args = append(args, "exact_json = true")
+	}
 	return "FROM " + call("mongo_query", appendText(args, "columns =", columns)...)
 }
 

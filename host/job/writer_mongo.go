@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -12,11 +13,11 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-func mongoWriter(_ *Job, p node) writer {
+func mongoWriter(j *Job, p node) writer {
 	p.ignore("batchSize")
 	server := parseMongoServer(p)
 	collection, list := server.connection.key("collection").required().text(), p.key("column").required()
-	cleanUp := server.connection.key("preSql").or(p.key("preSql"))
+	cleanUp := server.connection.key("preSql").or(p.key("preSql")).resolved()
 	removal := parseRemoval(cleanUp)
 	for _, key := range []string{"isUpsert", "upsertKey", "upsertInfo"} {
 		if p.key(key).given() {
@@ -28,8 +29,10 @@ func mongoWriter(_ *Job, p node) writer {
 	if !whole {
 		fields = parseMongoFields(list)
 	}
+	j.jsonToMongo = slices.ContainsFunc(fields, func(field mongoField) bool { return field.typ == "json" })
 	options := []string{"FORMAT mongo", "collection " + sqltext.String(collection)}
-	if mode := parseWriteMode(p.key("writeMode")); mode.replace {
+	mode := parseWriteMode(p.key("writeMode"))
+	if mode.replace {
 		mode.place.fail("must be insert or update(key)")
 	} else if len(mode.keys) > 0 {
 		options = append(options, "write_mode 'replace'", "key "+stringList(mode.keys))
@@ -47,6 +50,11 @@ func mongoWriter(_ *Job, p node) writer {
 			}
 			if whole {
 				f.dirtyIf(fmt.Sprintf("json_type(%s) IS DISTINCT FROM 'OBJECT'", values[0]), "not a document", f.row[0])
+			}
+			for _, key := range mode.keys {
+				if v := valueAt(key, fields, values); v != "" {
+					f.dirtyIf(v+" IS NULL", fmt.Sprintf("the key %q is NULL", key))
+				}
 			}
 			return nest(fields, values, 0, "%[2]s AS %[1]s"), nil
 		})
@@ -66,6 +74,13 @@ func mongoWriter(_ *Job, p node) writer {
 			return err
 		}
 		if cleanUp.given() {
+			dryRun := "COPY " + stage + strings.TrimSuffix(target, ")") + ", dry_run true)"
+			if _, err := s.change(dryRun); err != nil {
+				return err
+			}
+			if err := checkIDs(s, stage, fields, mode.keys); err != nil {
+				return p.wrap(err)
+			}
 			if err := server.remove(s, collection, removal); err != nil {
 				return cleanUp.wrap(err)
 			}
@@ -75,6 +90,56 @@ func mongoWriter(_ *Job, p node) writer {
 		}
 		return err
 	}
+}
+
+// valueAt returns the value at a dotted path of the document, or "" if no one field has it.
+func valueAt(path string, fields []mongoField, values []string) string {
+	keys := strings.Split(path, ".")
+	for i, field := range fields {
+		own := field.path
+		if own[0] == "$" {
+			own = nil
+		}
+		switch {
+		case len(own) > len(keys) || !slices.Equal(own, keys[:len(own)]):
+		case field.typ == "json":
+			escape := strings.NewReplacer("~", "~0", "/", "~1").Replace
+			pointer := strings.Join(append([]string{""}, each(keys[len(own):], escape)...), "/")
+			return fmt.Sprintf("nullif(json_extract(%s, %s)::VARCHAR, 'null')", values[i], sqltext.String(cmp.Or(pointer, "$")))
+		case len(own) == len(keys):
+			return values[i]
+		}
+	}
+	return ""
+}
+
+// checkIDs fails if the staged rows would give two documents one _id, or one document two.
+func checkIDs(s *session, stage string, fields []mongoField, keys []string) error {
+	columns := each(fields, func(field mongoField) string { return strings.Join(each(field.path, sqltext.Name), ".") })
+	at := func(path string) string {
+		within := slices.ContainsFunc(fields, func(field mongoField) bool { return strings.HasPrefix(strings.Join(field.path, "."), path+".") })
+		if within {
+			return strings.Join(each(strings.Split(path, "."), sqltext.Name), ".")
+		}
+		return valueAt(path, fields, columns)
+	}
+	id, document := at("_id"), "rowid"
+	if id == "" {
+		return nil
+	}
+	if len(keys) > 0 {
+		document = call("json_array", each(keys, at)...)
+	}
+	clashes, err := s.lookUp(fmt.Sprintf(`WITH pairs AS (SELECT DISTINCT %s AS id, %s AS document FROM %s)
+		SELECT id::VARCHAR FROM pairs WHERE id IS NOT NULL
+		QUALIFY count(*) OVER (PARTITION BY id) > 1 OR count(*) OVER (PARTITION BY document) > 1 LIMIT 1`, id, document, stage))
+	switch {
+	case err != nil || len(clashes) == 0:
+		return err
+	case len(keys) == 0:
+		return fmt.Errorf(`two rows have the _id %s: remove one, or use the writeMode "update(_id)"`, clashes[0][0])
+	}
+	return fmt.Errorf(`rows with the _id %s and rows with its key are not the same rows: use the writeMode "update(_id)", or leave _id out`, clashes[0][0])
 }
 
 // parseRemoval returns the filter of the documents to remove, or "" to drop them all.

@@ -1,0 +1,292 @@
+package mongo
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A relay takes what columns cannot say from the scans of a COPY to its sink. Where the
+// query has a *, each document goes along in a further column, so that DuckDB filters,
+// sorts and spills it with its row: see restore.go. Text keeps its kind through objectid.go.
+type relay struct {
+	sources []*source
+	// carrier is the place of that further column among the query's, or -1.
+	carrier int
+	// origins has, for each of the other columns, where the text within it comes from. It is
+	// nil if the query could not be studied.
+	origins []map[string]*textField
+	census  census
+	// studying says that a scan may leave it to the study whether to inspect every document.
+	studying bool
+}
+
+// carrierName has no letter, so that no pattern for COLUMNS is likely to pick it.
+const carrierName = "$$"
+
+// A source is a scan in a relay.
+type source struct {
+	*schema
+	plan   *tablefunc.Plan
+	number int
+	// carrier is the index of the further column, or -1.
+	carrier int
+	// copiedAsIs says that its columns reach the sink with the values that it gave them.
+	copiedAsIs bool
+}
+
+// carries reports whether a scan of some columns sends its documents along.
+func (s *source) carries(used []int) bool { return s != nil && slices.Contains(used, s.carrier) }
+
+// relaying is what a relay asks of the values at one place.
+type relaying struct {
+	text     *textField // of a VARCHAR; nil outside a relay
+	spelling spelling
+	// spared says that a value which the type cannot hold may be NULL, since only the sink
+	// sees the column, and that has the document.
+	spared bool
+}
+
+// isGiven reports whether the user chose the type.
+func (l *layout) isGiven() bool { return l.declared && l.fallback == "" }
+
+type relayKey struct{}
+
+func relayOf(ctx context.Context) *relay {
+	r, _ := tablefunc.Shared(ctx).Load(relayKey{})
+	found, _ := r.(*relay)
+	return found
+}
+
+// enlist settles how JSON is spelled, and makes a scan a source if its statement writes to MongoDB.
+func (s *schema) enlist(ctx context.Context, plan *tablefunc.Plan) {
+	for _, c := range s.columns {
+		c.each(c.name, func(_ string, l *layout) { l.spelling = s.spelling })
+	}
+	r := relayOf(ctx)
+	if r == nil {
+		return
+	}
+	s.source = &source{schema: s, plan: plan, number: len(r.sources), carrier: -1}
+	r.sources = append(r.sources, s.source)
+	for _, c := range s.columns {
+		c.each(c.name, func(path string, l *layout) {
+			if l.typ == tablefunc.Varchar {
+				l.text = r.census.field(path)
+			}
+			if l.typ == tablefunc.JSON && l.spelling == relaxedJSON {
+				l.spelling = safeJSON
+			}
+		})
+	}
+}
+
+// each visits a layout and all those within it.
+func (l *layout) each(path string, visit func(path string, l *layout)) {
+	visit(path, l)
+	fields, _ := l.typ.(tablefunc.Struct)
+	for i, child := range l.children {
+		if fields != nil {
+			child.each(path+"."+fields[i].Name, visit)
+		} else {
+			child.each(path, visit)
+		}
+	}
+}
+
+// An inquiry binds the query of a COPY in several ways, and runs it in none.
+type inquiry struct {
+	*relay
+	query   *tablefunc.Query
+	columns []tablefunc.Column
+}
+
+func study(ctx context.Context, query *tablefunc.Query) {
+	q := inquiry{relay: &relay{carrier: -1, studying: query.SQL != ""}, query: query}
+	tablefunc.Shared(ctx).Store(relayKey{}, q.relay)
+	if query.SQL == "" {
+		return
+	}
+	if q.columns = q.describe(); q.columns == nil || len(q.sources) == 0 {
+		return
+	}
+	q.traceText()
+	q.carry()
+	for _, s := range q.sources {
+		q.settle(s)
+	}
+	// What is written cannot be taken back, so no value may surprise a scan.
+	if slices.ContainsFunc(q.sources, (*source).isAtRisk) {
+		tablefunc.Shared(ctx).Store(inspectAll{}, true)
+		for _, s := range q.sources {
+			query.Forget(s.plan)
+		}
+		q.recast(nil)
+		study(ctx, query)
+	}
+}
+
+func (s *source) isAtRisk() bool {
+	return s.onTrial && !s.sawAll && slices.ContainsFunc(s.columns, func(c column) bool { return !c.spared })
+}
+
+// recast gives each source the columns that change makes of its own, or with nil, its own.
+func (q inquiry) recast(change func(*source, []tablefunc.Column) []tablefunc.Column) {
+	q.query.Recast(func(plan *tablefunc.Plan) *tablefunc.Plan {
+		i := slices.IndexFunc(q.sources, func(s *source) bool { return s.plan == plan })
+		if i < 0 || change == nil {
+			return plan
+		}
+		changed := *plan
+		changed.Columns = change(q.sources[i], slices.Clone(plan.Columns))
+		return &changed
+	})
+}
+
+// describe returns the query's columns, or nil if it cannot be bound.
+func (q inquiry) describe() (columns []tablefunc.Column) {
+	rows, _ := q.query.Ask("DESCRIBE FROM (" + q.query.SQL + ")")
+	for _, row := range rows {
+		t, err := tablefunc.ParseType(row[1])
+		if err != nil {
+			t = tablefunc.Other(row[1])
+		}
+		columns = append(columns, tablefunc.Column{Name: row[0], Type: t})
+	}
+	return columns
+}
+
+// selecting returns the query with only some of its columns.
+func (q inquiry) selecting(wanted func(tablefunc.Column) bool, more ...string) string {
+	list := []string{"1"}
+	for _, c := range q.columns {
+		if wanted(c) {
+			list = append(list, sqltext.Name(c.Name))
+		}
+	}
+	return "SELECT " + strings.Join(append(list, more...), ", ") + " FROM (" + q.query.SQL + ")"
+}
+
+// ask returns the last value of an answer, or "" if there is none.
+func (q inquiry) ask(sql string) string {
+	rows, _ := q.query.Ask(sql)
+	if all := slices.Concat(rows...); len(all) > 0 {
+		return all[len(all)-1]
+	}
+	return ""
+}
+
+func (q inquiry) explain(sql string) string { return q.ask("EXPLAIN (FORMAT json) " + sql) }
+
+// carry adds the further column if it reaches the sink and changes nothing else, as it
+// would under DISTINCT, EXCEPT or COLUMNS(*). The proof is that DuckDB, asked for the other
+// columns alone, makes the same plan as without it.
+func (q inquiry) carry() {
+	others := q.selecting(func(tablefunc.Column) bool { return true })
+	q.recast(nil)
+	before := q.explain(others)
+
+	carrier := tablefunc.Column{Name: carrierName, Type: tablefunc.Blob}
+	q.recast(func(_ *source, columns []tablefunc.Column) []tablefunc.Column { return append(columns, carrier) })
+	wider := q.describe()
+	at := slices.Index(wider, carrier)
+	if at < 0 || !reflect.DeepEqual(slices.Delete(wider, at, at+1), q.columns) || before == "" || q.explain(others) != before {
+		q.recast(nil)
+		return
+	}
+	q.carrier = at
+	for _, s := range q.sources {
+		s.carrier = len(s.plan.Columns)
+	}
+}
+
+// settle decides what a source does with values that their columns cannot tell in full.
+func (q inquiry) settle(s *source) {
+	// A column is restored from its document if it comes out under its own name.
+	restored := func(c tablefunc.Column) bool {
+		return q.carrier >= 0 && slices.ContainsFunc(s.plan.Columns, func(own tablefunc.Column) bool { return own.Name == c.Name })
+	}
+	var plain bool
+	inspected := func(string) bool { return true }
+	if q.carrier >= 0 && s.onMismatch == failOnMismatch {
+		plain = q.onlyMoves(q.selecting(restored))
+		inspected = q.reads(q.selecting(func(c tablefunc.Column) bool { return !restored(c) }, sqltext.Name(carrierName)))
+	}
+	s.copiedAsIs = plain
+
+	otherJSON := func(c tablefunc.Column) bool { return holdsJSON(c.Type) && !restored(c) }
+	var seenAsJSON func(string) bool
+	if slices.ContainsFunc(q.columns, otherJSON) {
+		seenAsJSON = q.reads(q.selecting(func(c tablefunc.Column) bool { return !holdsJSON(c.Type) }))
+	}
+	for _, c := range s.columns {
+		c.each(c.name, func(_ string, l *layout) {
+			l.spared = plain && !inspected(c.name) && !l.isGiven()
+			switch {
+			case l.spelling != safeJSON:
+			case seenAsJSON == nil:
+				l.spelling = relaxedJSON
+			case !seenAsJSON(c.name): // so nothing but the sink can tell
+				l.spelling = exactJSON
+			}
+		})
+	}
+}
+
+func holdsJSON(t tablefunc.Type) (found bool) {
+	eachLeaf("", t, func(_ string, leaf tablefunc.Type) { found = found || leaf == tablefunc.JSON })
+	return found
+}
+
+// reads returns a test of whether a query needs a column of some table function.
+func (q inquiry) reads(sql string) func(column string) bool {
+	plan, read := q.explain(sql), map[string]bool{}
+	// A scan is asked for its first column even if rows are only counted.
+	onlyCounts := strings.HasPrefix(sql, "SELECT 1 FROM")
+	eachOperator(gjson.Parse(plan), func(operator gjson.Result) {
+		if info := operator.Get("extra_info"); info.Get("Function").Exists() {
+			for _, name := range info.Get("Projections").Array() {
+				read[name.String()] = true
+			}
+		} else if name := operator.Get("name").Str; name != "PROJECTION" && !strings.HasSuffix(name, "LIMIT") {
+			onlyCounts = false
+		}
+	})
+	if onlyCounts {
+		clear(read)
+	}
+	// EXPLAIN takes a line break for the end of a name.
+	return func(column string) bool { return plan == "" || read[column] || strings.Contains(column, "\n") }
+}
+
+// onlyMoves reports whether a query is known to give each value as a scan gave it.
+func (q inquiry) onlyMoves(sql string) bool {
+	plans := gjson.Get(q.ask(fmt.Sprintf("SELECT json_serialize_plan(%s, optimize := true)::VARCHAR", sqltext.String(sql))), "plans")
+	moves := plans.IsArray()
+	eachOperator(plans, func(operator gjson.Result) {
+		switch strings.TrimPrefix(operator.Get("type").Str, "LOGICAL_") {
+		case "PROJECTION":
+			for _, e := range operator.Get("expressions").Array() {
+				moves = moves && slices.Contains([]string{"BOUND_REF", "BOUND_CONSTANT"}, e.Get("expression_class").Str)
+			}
+		case "GET", "CHUNK_GET", "FILTER", "ORDER_BY", "TOP_N", "LIMIT", "UNION", "COMPARISON_JOIN":
+		default:
+			moves = false
+		}
+	})
+	return moves
+}
+
+func eachOperator(operators gjson.Result, visit func(gjson.Result)) {
+	for _, operator := range operators.Array() {
+		visit(operator)
+		eachOperator(operator.Get("children"), visit)
+	}
+}

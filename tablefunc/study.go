@@ -1,0 +1,94 @@
+package tablefunc
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"maps"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+)
+
+// A Query is the source of a COPY that has yet to be bound. DuckDB tells a format only the
+// names and types of its columns. Binding the query in other ways shows where they come from.
+type Query struct {
+	// SQL is the query, or "" if to bind it would read a source.
+	SQL string
+
+	ctx       context.Context
+	conn      *conn
+	statement *statement
+	args      []driver.NamedValue
+	failure   error
+}
+
+// Recast makes each later bind in the statement, the last one too, use what change makes
+// of the function's Plan.
+func (q *Query) Recast(change func(*Plan) *Plan) { q.statement.recast = change }
+
+// Forget makes the function that gave a Plan bind again when it is next asked.
+func (q *Query) Forget(plan *Plan) {
+	q.statement.mu.Lock()
+	defer q.statement.mu.Unlock()
+	maps.DeleteFunc(q.statement.plans, func(_ string, p *Plan) bool { return p == plan })
+}
+
+// Ask returns the rows of a DESCRIBE or an EXPLAIN, with the query's arguments and on its
+// connection. Values that are not text are "".
+func (q *Query) Ask(sql string) (table [][]string, err error) {
+	rows, err := q.conn.Conn.QueryContext(q.ctx, sql, q.args)
+	if err != nil {
+		if q.statement.failure != nil { // a function's own, which the statement would only repeat
+			q.failure = cmp.Or(q.failure, err)
+		}
+		return nil, err
+	}
+	defer rows.Close()
+	row := make([]driver.Value, len(rows.Columns()))
+	for err = rows.Next(row); err == nil; err = rows.Next(row) {
+		texts := make([]string, len(row))
+		for i, v := range row {
+			texts[i], _ = v.(string)
+		}
+		table = append(table, texts)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return table, err
+}
+
+// student returns the format of a COPY, if that has a Study.
+func (db *database) student(s intent.Statement) *Format {
+	statement := s.Copy()
+	if statement == nil {
+		return nil
+	}
+	f, _ := db.students.Load(statement.Format)
+	format, _ := f.(*Format)
+	return format
+}
+
+// study shows the query of a COPY to its format.
+func (c *conn) study(ctx context.Context, s *statement, r request) error {
+	format := c.connector.db.student(s.does)
+	if format == nil {
+		return nil
+	}
+	does := r.Statement
+	if r.Executes != "" {
+		does = s.does.ExecutedBy(r.Statement)
+	}
+	q := &Query{ctx: ctx, conn: c, statement: s, args: r.args}
+	if !pivots(does) && len(c.pipesOf(does, r.args)) == 0 {
+		q.SQL = does.Copied()
+	}
+	own := &call{site: site{db: c.connector.db, spec: &format.Spec}, statement: s}
+	err := own.protect(func() error {
+		format.Study(context.WithValue(s.ctx, callKey{}, own), q)
+		return nil
+	})
+	return cmp.Or(err, q.failure)
+}
