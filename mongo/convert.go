@@ -25,7 +25,7 @@ func (d *decoder) set(t *target, row int, v value) error {
 		refusal = d.setVarchar(t, row, v)
 	case t.basic == tablefunc.JSON:
 		var text []byte
-		if text, refusal = v.spell(t.spelling); refusal == nil {
+		if text, refusal = v.spell(d.spellingOf(t)); refusal == nil {
 			refusal = t.out.SetText(row, text)
 		} else if errors.Is(refusal, errCorrupt) {
 			return refusal

@@ -143,6 +143,7 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 	partitions = max(1, min(partitions, cursorsBytes/average))
 	f.firstBatch = max(1, min(serverFirstBatch, batchBytes/partitions/average))
 
+	s.vets = true
 	plan := s.plan(ctx)
 	if plan.Rows = seen.documents(); !seen.complete || !s.needsSample() {
 		plan.Rows = f.estimate(ctx)
@@ -156,6 +157,9 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 		}
 		f, route := f.where(ctx, s, req.Where)
 		f.projection = f.projectionFor(s, req.Columns, seen)
+		if err := f.vet(ctx, s, req.Columns, seen); err != nil {
+			return nil, err
+		}
 		return f.start(ctx, s, req, route, partitions)
 	}
 	return plan, nil

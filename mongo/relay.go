@@ -45,10 +45,24 @@ type source struct {
 // carries reports whether a scan of some columns sends its documents along.
 func (s *source) carries(used []int) bool { return s != nil && slices.Contains(used, s.carrier) }
 
+func (s *source) has(c tablefunc.Column) bool {
+	return slices.ContainsFunc(s.plan.Columns, func(own tablefunc.Column) bool { return own.Name == c.Name })
+}
+
+// spellingOf returns the spelling of a target. Of two scans in a join, only one carries.
+func (d *decoder) spellingOf(t *target) spelling {
+	if t.restored && d.parcels == nil {
+		return safeJSON
+	}
+	return t.spelling
+}
+
 // relaying is what a relay asks of the values at one place.
 type relaying struct {
 	text     *textField // of a VARCHAR; nil outside a relay
 	spelling spelling
+	// restored says that the spelling is relaxed only because the document goes along.
+	restored bool
 	// spared says that a value which the type cannot hold may be NULL, since only the sink
 	// sees the column, and that has the document.
 	spared bool
@@ -122,8 +136,11 @@ func study(ctx context.Context, query *tablefunc.Query) {
 	for _, s := range q.sources {
 		q.settle(s)
 	}
+	if s := q.sources[0]; len(q.sources) == 1 && s.copiedAsIs && !slices.ContainsFunc(q.columns, func(c tablefunc.Column) bool { return !s.has(c) }) {
+		q.census.full.Store(true) // the documents tell all
+	}
 	// What is written cannot be taken back, so no value may surprise a scan.
-	if slices.ContainsFunc(q.sources, (*source).isAtRisk) {
+	if slices.ContainsFunc(q.sources, func(s *source) bool { return s.isAtRisk() && !s.vets }) {
 		tablefunc.Shared(ctx).Store(inspectAll{}, true)
 		for _, s := range q.sources {
 			query.Forget(s.plan)
@@ -210,9 +227,7 @@ func (q inquiry) carry() {
 // settle decides what a source does with values that their columns cannot tell in full.
 func (q inquiry) settle(s *source) {
 	// A column is restored from its document if it comes out under its own name.
-	restored := func(c tablefunc.Column) bool {
-		return q.carrier >= 0 && slices.ContainsFunc(s.plan.Columns, func(own tablefunc.Column) bool { return own.Name == c.Name })
-	}
+	restored := func(c tablefunc.Column) bool { return q.carrier >= 0 && s.has(c) }
 	var plain bool
 	inspected := func(string) bool { return true }
 	if q.carrier >= 0 && s.onMismatch == failOnMismatch {
@@ -232,7 +247,7 @@ func (q inquiry) settle(s *source) {
 			switch {
 			case l.spelling != safeJSON:
 			case seenAsJSON == nil:
-				l.spelling = relaxedJSON
+				l.spelling, l.restored = relaxedJSON, slices.ContainsFunc(q.columns, func(c tablefunc.Column) bool { return holdsJSON(c.Type) })
 			case !seenAsJSON(c.name): // so nothing but the sink can tell
 				l.spelling = exactJSON
 			}

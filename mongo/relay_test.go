@@ -155,6 +155,16 @@ func TestWhatTheSampleMissedArrives(t *testing.T) {
 	for _, query := range []string{"FROM @c", "FROM @c[[sample_size = 10]] WHERE n >= 0 ORDER BY n DESC", "FROM @c WHERE q IS NOT NULL"} {
 		f.wantBytes(query, f.copied(query), docs)
 	}
+	for _, query := range []string{"SELECT DISTINCT * FROM @c", "SELECT * REPLACE (q || '' AS q) FROM @c", "FROM mongo_aggregate('c', '[]', uri = getvariable('uri')) WHERE q IS NOT NULL"} {
+		if got := f.copied(query); len(got) != len(docs) || got[2500].Lookup("late").Type != bson.TypeObjectID || got[2500].Lookup("o", "b").IsZero() {
+			t.Errorf("%s lost what the sample missed", query)
+		}
+	}
+	f.Exec(t, "BEGIN")
+	f.wantBytes("only what WHERE chooses is inspected", f.copied("FROM @c WHERE _id = 7 AND q = 1"), docs[7:8])
+	f.wantError(copyTo("FROM @c WHERE q IS NOT NULL", "'none'"), "sample_size = -1")
+	f.wantBytes("nothing written", f.stored("none"), nil)
+	f.Exec(t, "ROLLBACK")
 	f.wantError(copyTo("SELECT * REPLACE (q + 1 AS q) FROM @c[[sample_size = 10]]", "'sum'"), "sample_size = -1")
 }
 
@@ -229,6 +239,8 @@ func TestJSONIsUnchangedOrRefused(t *testing.T) {
 	f.wantError(copyTo("SELECT j FROM @c WHERE n = 2 AND j->>'k' = '5'", "'x'"), "int32 for an int64", "exact_json")
 	f.wantError(copyTo(`SELECT * REPLACE (json_merge_patch(j, '{"z": 1}') AS j) FROM @c WHERE n = 2`, "'x'"), "int32 for an int64")
 	f.wantError(copyTo("FROM @c[[columns = {'$': 'JSON'}]]", "'x', write_mode 'update'"), "as a path or an operator")
+	f.store("keys", f.documents(`{"_id": 1, "n": 2}`)...)
+	f.wantError(copyTo("SELECT keys.*, j FROM @keys keys JOIN @c USING (n) WHERE n = 2", "'x'"), "int32 for an int64")
 	f.wantBytes("nothing written", f.stored("x"), nil)
 	f.wantBytes("only read", f.copied("SELECT n _id, (j->>'k')::INT k FROM @c WHERE n = 2"), f.documents(`{"_id": 2, "k": 5}`))
 	for _, mode := range []string{"insert", "replace", "update"} {

@@ -48,7 +48,9 @@ type schema struct {
 	// star says that the statement selects columns that it does not name.
 	star bool
 	// onTrial says that every document must be inspected, unless a relay finds no need.
-	onTrial  bool
+	onTrial bool
+	// vets says that the scan can do so itself, when it starts.
+	vets     bool
 	spelling spelling
 	source   *source // nil outside a relay
 }
