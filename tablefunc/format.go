@@ -147,8 +147,11 @@ func (t *copyTarget) prepare(chunk capi.PinnedChunk, caster *capi.Caster) (write
 }
 
 func (t *copyTarget) Finalize() error {
-	t.statement.irreversible.Store(true)
-	return t.unlessStopped(func() error { return t.sink.Commit(t.ctx) })
+	// DuckDB also finalizes a COPY whose scan has failed to start.
+	return t.unlessStopped(func() error {
+		t.statement.irreversible.Store(true)
+		return t.sink.Commit(t.ctx)
+	})
 }
 
 func (t *copyTarget) unlessStopped(step func() error) error {
