@@ -154,21 +154,23 @@ func spool(ctx context.Context, pipe, path string) error {
 		return err
 	}
 	done := make(chan error, 1)
-	go func() { // a read from a pipe cannot be cancelled, only left behind
-		from, err := os.Stdin, error(nil)
-		if pipe != "/dev/stdin" {
-			from, err = os.Open(pipe)
-			defer from.Close()
-		}
-		if err == nil {
-			_, err = io.Copy(to, from)
-		}
-		done <- err
-	}()
+	go func() { done <- drain(pipe, to) }() // a read from a pipe cannot be cancelled, only left behind
 	select {
 	case err = <-done:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
 	return errors.Join(err, to.Close())
+}
+
+func drain(pipe string, to io.Writer) (err error) {
+	from := os.Stdin
+	if pipe != "/dev/stdin" {
+		if from, err = os.Open(pipe); err != nil {
+			return err
+		}
+		defer from.Close()
+	}
+	_, err = io.Copy(to, from)
+	return err
 }

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -24,7 +25,7 @@ func (s Statement) Copy() *Copy {
 		return nil
 	}
 	target := operand(s.body.From(to + 1))
-	c := &Copy{Target: s.path(target, ""), Options: map[string]bool{}}
+	c := &Copy{Target: s.path(target, ""), Format: "csv", Options: map[string]bool{}}
 	name, literal := c.Target.Literal()
 	if target[0].IsName() {
 		if name, literal = strings.ReplaceAll(c.Target.SQL, `"`, ""), true; strings.EqualFold(name, "stdout") {
@@ -34,7 +35,7 @@ func (s Statement) Copy() *Copy {
 	}
 	if literal { // as DuckDB does
 		name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
-		c.Format = strings.TrimPrefix(path.Ext(name), ".")
+		c.Format = cmp.Or(strings.TrimPrefix(path.Ext(name), "."), c.Format)
 	}
 	options := s.body.From(to + 1 + len(target)).Skip("with")
 	if !options.At(0).Is("(") { // the old way, without brackets or commas
