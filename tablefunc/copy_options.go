@@ -44,6 +44,9 @@ func splits(statement *intent.Copy) bool {
 // nowhere begins a path that cannot exist, so that DuckDB renames and deletes nothing.
 const nowhere = "/dev/null/"
 
+// runBytes ends a run of wide rows early. Only an option of the statement can say so.
+const runBytes = "batch_size_bytes 8000000, "
+
 // hideTarget returns the text to give DuckDB for s, and what takes the change out of a message.
 func (db *database) hideTarget(s intent.Statement) (text string, restore *strings.Replacer) {
 	text, moved := db.moveTarget(s)
@@ -63,7 +66,12 @@ func (db *database) moveTarget(s intent.Statement) (text string, pairs []string)
 	}
 	opening := "('" + nowhere + "' || "
 	hidden := opening + statement.Target.SQL + ")"
-	return s.With([]intent.Path{statement.Target}, []string{hidden}).Text, []string{hidden, statement.Target.SQL, opening, "", nowhere, ""}
+	paths, changed := []intent.Path{statement.Target}, []string{hidden}
+	_, given := statement.Options["batch_size_bytes"]
+	if statement.Opening.SQL != "" && !given && !statement.Options["row_group_size_bytes"] {
+		paths, changed = append(paths, statement.Opening), append(changed, "("+runBytes)
+	}
+	return s.With(paths, changed).Text, []string{runBytes, "", hidden, statement.Target.SQL, opening, "", nowhere, ""}
 }
 
 // checkOptions refuses each option that DuckDB has taken and that would not be honoured.

@@ -50,7 +50,8 @@ type CopyPlan struct {
 // its writes are seen by nobody until Commit, so that a [Rebind] may follow them.
 type Sink interface {
 	// Prepare converts some rows, and returns the function that writes them. It is
-	// called from many threads at once. The writes run one at a time, in row order.
+	// called from many threads at once. The writes run one at a time, in row order. The
+	// rows can be read until their write returns, so wide ones can be converted piece by piece.
 	Prepare(ctx context.Context, rows *Batch) (write func() error, err error)
 	// Commit runs after the last write, unless something has failed.
 	Commit(ctx context.Context) error
@@ -123,11 +124,7 @@ func (t *copyTarget) Write(run *capi.Run) error {
 		turn = next
 		group.Go(func() error {
 			defer close(next)
-			write, err := t.prepare(chunk, run.Caster)
-			if <-mine; err != nil {
-				return t.fail(err)
-			}
-			return t.unlessStopped(write)
+			return t.writeChunk(chunk, run.Caster, mine)
 		})
 		return t.ctx.Err() == nil
 	}
@@ -137,13 +134,20 @@ func (t *copyTarget) Write(run *capi.Run) error {
 	return cmp.Or(group.Wait(), t.unlessStopped(func() error { return nil }))
 }
 
-func (t *copyTarget) prepare(chunk capi.PinnedChunk, caster *capi.Caster) (write func() error, err error) {
+func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, caster *capi.Caster, turn <-chan struct{}) error {
 	defer chunk.Close()
-	err = t.protect(func() (err error) {
-		read(chunk.DataChunk, t.columns, caster, func(b *Batch) { write, err = t.sink.Prepare(t.ctx, b) })
+	return t.run(func() (err error) {
+		defer func() { <-turn }() // so that the failure which is reported is that of the first row
+		read(chunk.DataChunk, t.columns, caster, func(b *Batch) {
+			var write func() error
+			write, err = t.sink.Prepare(t.ctx, b)
+			<-turn
+			if err = cmp.Or(err, t.ctx.Err()); err == nil {
+				err = write()
+			}
+		})
 		return err
 	})
-	return write, err
 }
 
 func (t *copyTarget) Finalize() error {

@@ -129,40 +129,42 @@ func (d *delimited) cellsOf(values *tablefunc.Values) (c cells, err error) {
 	return c, err
 }
 
-func (d *delimited) appendRows(r *run, batch *tablefunc.Batch) (err error) {
+func (d *delimited) rowsOf(batch *tablefunc.Batch) (_ rowAppender, err error) {
 	columns := make([]cells, len(d.columns))
 	for i := range columns {
 		if columns[i], err = d.cellsOf(batch.Column(i)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	for row := range batch.Len() {
-		for i, c := range columns {
-			if c.values.IsNull(row) {
-				r.text = append(r.text, d.null...)
-				d.separate(r, i)
-				continue
-			}
-			start := len(r.text)
-			switch c.kind {
-			case textCell:
-				r.text = c.values.AppendText(r.text, row)
-			case guardedCell:
-				r.text = c.values.AppendText(r.text, row)
-				guardFormula(r, start)
-			case integerCell:
-				r.text = strconv.AppendInt(r.text, c.values.Int(row), 10)
-			case patternCell:
-				if err := d.appendTime(r, c.values, row); err != nil {
-					return err
+	return func(r *run, first int) error {
+		for row := first; row < batch.Len() && !r.isFull(); row++ {
+			for i, c := range columns {
+				if c.values.IsNull(row) {
+					r.text = append(r.text, d.null...)
+					d.separate(r, i)
+					continue
 				}
+				start := len(r.text)
+				switch c.kind {
+				case textCell:
+					r.text = c.values.AppendText(r.text, row)
+				case guardedCell:
+					r.text = c.values.AppendText(r.text, row)
+					guardFormula(r, start)
+				case integerCell:
+					r.text = strconv.AppendInt(r.text, c.values.Int(row), 10)
+				case patternCell:
+					if err := d.appendTime(r, c.values, row); err != nil {
+						return err
+					}
+				}
+				d.endField(r, start, i)
+				d.separate(r, i)
 			}
-			d.endField(r, start, i)
-			d.separate(r, i)
+			r.ends = append(r.ends, len(r.text))
 		}
-		r.ends = append(r.ends, len(r.text))
-	}
-	return nil
+		return nil
+	}, nil
 }
 
 func (d *delimited) appendTime(r *run, values *tablefunc.Values, row int) error {

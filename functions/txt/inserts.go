@@ -46,30 +46,32 @@ func newInserts(columns []tablefunc.Column, options *tablefunc.Args) (*inserts, 
 
 func (s *inserts) appendHeader(*run) {}
 
-func (s *inserts) appendRows(r *run, batch *tablefunc.Batch) (err error) {
+func (s *inserts) rowsOf(batch *tablefunc.Batch) (_ rowAppender, err error) {
 	values, literals := make([]*tablefunc.Values, len(s.columns)), make([]literal, len(s.columns))
 	for i := range s.columns {
 		if values[i], literals[i], err = s.dialect.literalsOf(batch.Column(i)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	for row := range batch.Len() {
-		separator := byte('(')
-		for i, v := range values {
-			r.text, separator = append(r.text, separator), ','
-			if v.IsNull(row) {
-				r.text = append(r.text, "NULL"...)
-				continue
+	return func(r *run, first int) (err error) {
+		for row := first; row < batch.Len() && !r.isFull(); row++ {
+			separator := byte('(')
+			for i, v := range values {
+				r.text, separator = append(r.text, separator), ','
+				if v.IsNull(row) {
+					r.text = append(r.text, "NULL"...)
+					continue
+				}
+				r.spare = v.AppendText(r.spare[:0], row)
+				if r.text, err = literals[i](r.text, r.spare); err != nil {
+					return fmt.Errorf("column %q: %s cannot hold %s: %w", s.columns[i].Name, s.dialect, excerpt(r.spare), err)
+				}
 			}
-			r.spare = v.AppendText(r.spare[:0], row)
-			if r.text, err = literals[i](r.text, r.spare); err != nil {
-				return fmt.Errorf("column %q: %s cannot hold %s: %w", s.columns[i].Name, s.dialect, excerpt(r.spare), err)
-			}
+			r.text = append(r.text, ')')
+			r.ends = append(r.ends, len(r.text))
 		}
-		r.text = append(r.text, ')')
-		r.ends = append(r.ends, len(r.text))
-	}
-	return nil
+		return nil
+	}, nil
 }
 
 func (s *inserts) join(r *run, before int64) []byte {

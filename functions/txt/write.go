@@ -2,6 +2,7 @@ package txt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,13 +18,16 @@ import (
 type rowFormat interface {
 	// appendHeader adds what the file starts with to a run.
 	appendHeader(r *run)
-	// appendRows adds a batch to a run. Threads call it at once.
-	appendRows(r *run, batch *tablefunc.Batch) error
+	// rowsOf returns the way to add the rows of a batch to runs. Threads call it at once.
+	rowsOf(batch *tablefunc.Batch) (rowAppender, error)
 	// join returns the text of a run that follows as many rows as before.
 	join(r *run, before int64) []byte
 	// footer returns what ends a file of as many rows.
 	footer(rows int64) []byte
 }
+
+// A rowAppender adds the rows from first to an empty run, until that is full.
+type rowAppender func(r *run, first int) error
 
 // A run is the text of some rows.
 type run struct {
@@ -32,6 +36,16 @@ type run struct {
 	ends  []int
 	spare []byte
 	changes
+}
+
+// runBytes is the size at which a run ends, so that wide rows take no more memory than others.
+const runBytes = 2 << 20
+
+func (r *run) isFull() bool { return len(r.text) >= runBytes }
+
+func (r *run) refill(appendRows rowAppender, first int) error {
+	*r = run{text: r.text[:0], ends: r.ends[:0], spare: r.spare}
+	return appendRows(r, first)
 }
 
 // changes counts the values that a file does not hold as they were.
@@ -111,22 +125,34 @@ func (p *writePlan) open(ctx context.Context, path string) (_ tablefunc.Sink, er
 	return s, nil
 }
 
-func (s *sink) Prepare(_ context.Context, batch *tablefunc.Batch) (func() error, error) {
-	r := s.runs.Get().(*run)
-	*r = run{text: r.text[:0], ends: r.ends[:0], spare: r.spare}
-	if err := s.format.appendRows(r, batch); err != nil {
+// Prepare converts the first run. Any others wait for their turn to be written.
+func (s *sink) Prepare(ctx context.Context, batch *tablefunc.Batch) (func() error, error) {
+	appendRows, err := s.format.rowsOf(batch)
+	if err != nil {
 		return nil, err
 	}
+	r := s.runs.Get().(*run)
 	return func() error {
 		defer s.runs.Put(r)
-		err := s.write(s.format.join(r, s.rows))
-		if lacking := new(files.UnencodableError); errors.As(err, &lacking) {
-			return s.locate(lacking, r)
+		for done := len(r.ends); ; done += len(r.ends) {
+			if err := s.writeRun(r); err != nil || done == batch.Len() {
+				return err
+			}
+			if err := cmp.Or(ctx.Err(), r.refill(appendRows, done)); err != nil {
+				return err
+			}
 		}
-		s.rows += int64(len(r.ends))
-		s.changes = changes{s.unsafe + r.unsafe, s.shortened + r.shortened, s.guarded + r.guarded}
-		return err
-	}, nil
+	}, r.refill(appendRows, 0)
+}
+
+func (s *sink) writeRun(r *run) error {
+	err := s.write(s.format.join(r, s.rows))
+	if lacking, ok := errors.AsType[*files.UnencodableError](err); ok {
+		return s.locate(lacking, r)
+	}
+	s.rows += int64(len(r.ends))
+	s.changes = changes{s.unsafe + r.unsafe, s.shortened + r.shortened, s.guarded + r.guarded}
+	return err
 }
 
 // locate names the row of a run that holds a character which cannot be written.

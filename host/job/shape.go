@@ -66,7 +66,7 @@ func firstLines(source *files.Source, set fileSet) []string {
 	var options files.Options
 	options.Codec, _ = files.CodecNamed(set.compress)
 	options.Encoding, _ = files.EncodingNamed(set.encoding)
-	file, err := source.Preview(options)
+	file, err := source.Open(options)
 	if err != nil {
 		return nil
 	}

@@ -16,6 +16,8 @@ type Copy struct {
 	Format string
 	// Options has the name of each option in lower case, and whether it is other than false.
 	Options map[string]bool
+	// Opening is the bracket before the options. Its SQL is "" if there is none.
+	Opening Path
 }
 
 // Copy returns nil for any other statement.
@@ -44,6 +46,7 @@ func (s Statement) Copy() *Copy {
 		}
 		return c
 	}
+	c.Opening = s.path(options[:1], "")
 	options, _ = options.Group()
 	for _, option := range options.Split(",") {
 		name, value := strings.ToLower(option.At(0).Value()), option.From(1)
