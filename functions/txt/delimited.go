@@ -15,13 +15,12 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// A quoting says which values get quotes. Its name is the file_format.
+// A quoting says which values get quotes. Its name is the file_format. The zero value
+// quotes those that would not read back the same, and no others.
 type quoting string
 
 const (
 	quoteNothing quoting = "text"
-	// quoteNeeded quotes the values that would not read back the same, and no others.
-	quoteNeeded quoting = ""
 	// quoteLikeAddax also quotes what some readers trim or take for a comment.
 	quoteLikeAddax quoting = "csv"
 )

@@ -107,7 +107,7 @@ func (d *destination) createIn(dir string) (f *directoryFile, err error) {
 	if err := f.checkConflict(); err != nil {
 		return nil, err
 	}
-	f.Output, err = files.Create(f.named(""))
+	f.Output, err = files.CreateOverLink(f.named(""))
 	return f, err
 }
 
@@ -184,15 +184,21 @@ func (f *directoryFile) replaceSiblings() error {
 		_ = dir.Sync() // not every system can
 		_ = dir.Close()
 	}
-	written, err := os.Lstat(f.named(""))
-	if err != nil {
-		return err
-	}
 	for _, path := range old {
-		// Where letter case is ignored, an old name may now be the new file's.
-		if info, statErr := os.Lstat(path); statErr == nil && !os.SameFile(info, written) {
-			err = errors.Join(err, os.Remove(path))
+		// The name may now be that of another writer's file. Where letter case is ignored,
+		// so may another spelling of it.
+		if path == f.named("") || isSameFile(path, f.named("")) {
+			continue
+		}
+		if gone := os.Remove(path); !errors.Is(gone, fs.ErrNotExist) {
+			err = errors.Join(err, gone)
 		}
 	}
 	return err
+}
+
+func isSameFile(a, b string) bool {
+	first, _ := os.Lstat(a)
+	second, _ := os.Lstat(b)
+	return os.SameFile(first, second)
 }

@@ -1,6 +1,7 @@
 package txt
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -96,10 +97,10 @@ func TestAFailedWriteChangesNothing(t *testing.T) {
 func TestWriteModes(t *testing.T) {
 	db := open(t)
 	put(t, "outside", "kept")
-	for _, name := range []string{"d/other", "d/a.csv.d/inner", "d/a.csv.old", "d/ab"} {
+	for _, name := range []string{"d/other", "d/a.csv.d/inner", "d/a.csv.old", "d/ab", "e/other"} {
 		put(t, name, "")
 	}
-	if err := os.Symlink("../outside", "d/a.csv.link"); err != nil {
+	if err := errors.Join(os.Symlink("../outside", "d/a.csv.link"), os.Symlink("../outside", "e/a.txt")); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range [][2]string{
@@ -114,6 +115,7 @@ func TestWriteModes(t *testing.T) {
 			t.Errorf("%s left %s, want %s", c[0], listing("d"), c[1])
 		}
 	}
+	db.Exec(t, copyTo("e", "SELECT 1", "file_name 'a', write_mode 'truncate'"))
 	if content(t, "outside") != "kept" {
 		t.Error("a file outside the directory changed")
 	}
@@ -126,10 +128,16 @@ func TestWriteModes(t *testing.T) {
 			if _, err := db.Pool.Exec(copyTo("new/dir", fmt.Sprint("SELECT ", i), "file_name 'p', write_mode 'append'")); err != nil {
 				t.Error(err)
 			}
+			for range 10 {
+				if _, err := db.Pool.Exec(copyTo("e", "SELECT 1", "file_name 'a', write_mode 'truncate'")); err != nil {
+					t.Error(err)
+				}
+			}
 		})
 	}
 	writers.Wait()
 	db.Want(t, "SELECT count(DISTINCT column0) FROM txt_read('new/dir')", "8")
+	db.Want(t, "FROM txt_read('e/a*')", "1")
 
 	db.Exec(t, copyTo("parts", "SELECT range % 2 AS k, range FROM range(4)", "PARTITION_BY k"))
 	db.Want(t, "FROM txt_read('parts/k=1/*')", "1", "3")

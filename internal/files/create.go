@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -29,33 +30,37 @@ type Output struct {
 
 // Create starts the file that Commit will put at path, or where a link there leads.
 // Call Discard when done with it.
-func Create(path string) (*Output, error) { return create(path, 0) }
+func Create(path string) (*Output, error) { return create(path, Canonical(path), 0) }
+
+// CreateOverLink is Create that replaces a link at path, and leaves what it leads to.
+func CreateOverLink(path string) (*Output, error) { return create(path, path, 0) }
 
 // CreateInPlace is Create for a file that others may read while it grows. What the file
 // held is lost at once.
-func CreateInPlace(path string) (*Output, error) { return create(path, os.O_TRUNC) }
+func CreateInPlace(path string) (*Output, error) { return create(path, Canonical(path), os.O_TRUNC) }
 
 // Append is CreateInPlace that keeps what the file holds. Each Write goes to its end.
-func Append(path string) (*Output, error) { return create(path, os.O_APPEND) }
+func Append(path string) (*Output, error) { return create(path, Canonical(path), os.O_APPEND) }
 
 // descriptor matches the names of a process's open files. Replacing the file behind
 // one would cut off the others who write to it.
-var descriptor = regexp.MustCompile(`^/(?:dev|proc/[^/]+)/fd/(\d+)$`)
+var descriptor = regexp.MustCompile(`^/(?:dev|proc/\d+)/fd/\d+$`)
 
 // create writes even a regular file in place if it is given a flag to open that with.
-func create(given string, inPlace int) (_ *Output, err error) {
-	o, path := new(Output), followLinks(ExpandHome(given))
-	old, statErr := os.Stat(path)
-	switch fd := descriptor.FindStringSubmatch(path); {
-	case fd != nil && fd[1] == "1":
+func create(given, path string, inPlace int) (_ *Output, err error) {
+	o := new(Output)
+	old, statErr := os.Lstat(path)
+	exists := statErr == nil && old.Mode().Type() != fs.ModeSymlink
+	switch isDescriptor := descriptor.MatchString(path); {
+	case isDescriptor && path == Canonical("/dev/stdout"):
 		o.file = os.Stdout
-	case fd != nil && fd[1] == "2":
+	case isDescriptor && path == Canonical("/dev/stderr"):
 		o.file = os.Stderr
-	case statErr == nil && old.IsDir():
+	case exists && old.IsDir():
 		err = errors.New("it is a directory")
 	case statErr != nil && !errors.Is(statErr, fs.ErrNotExist):
 		err = statErr
-	case fd != nil, statErr == nil && !old.Mode().IsRegular():
+	case isDescriptor, exists && !old.Mode().IsRegular():
 		o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	case inPlace != 0:
 		o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|inPlace, 0o666)
@@ -64,7 +69,7 @@ func create(given string, inPlace int) (_ *Output, err error) {
 		o.syncing.SetLimit(1)
 		// Unlike os.CreateTemp, this gives the permissions of an ordinary new file.
 		hidden := filepath.Join(filepath.Dir(path), pendingPrefix+rand.Text()[:12]+".tmp")
-		if o.file, err = os.OpenFile(hidden, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err == nil && statErr == nil {
+		if o.file, err = os.OpenFile(hidden, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err == nil && exists {
 			_ = o.Chmod(old.Mode().Perm()) // not every file system has modes
 		}
 	}
@@ -77,21 +82,20 @@ func create(given string, inPlace int) (_ *Output, err error) {
 	return o, nil
 }
 
-// Canonical returns the one name of all those by which a file can be created.
+// Canonical returns where path leads, whether or not a file is there yet.
 func Canonical(path string) string {
-	dir, name := filepath.Split(followLinks(ExpandHome(path)))
-	return filepath.Join(realPath(dir), name)
-}
-
-// followLinks returns where path leads, whether or not a file is there yet.
-func followLinks(path string) string {
+	path = ExpandHome(path)
 	for range mostLinks {
+		dir, name := filepath.Split(path)
+		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
+			path = filepath.Join(realPath(resolved), name)
+		}
 		target, err := os.Readlink(path)
 		if err != nil || descriptor.MatchString(path) {
 			break
 		}
 		if !filepath.IsAbs(target) {
-			target = filepath.Join(realPath(filepath.Dir(path)), target)
+			target = filepath.Dir(path) + string(filepath.Separator) + target // Join would take .. for text
 		}
 		path = target
 	}

@@ -65,7 +65,7 @@ func pack(t *testing.T, c *Codec, text string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Discard()
+	defer file.Close()
 	w, err := c.NewWriter(file, "entry.txt")
 	if err != nil {
 		t.Fatal(err)

@@ -1,11 +1,13 @@
 package files
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -14,9 +16,9 @@ import (
 func glob(pattern string) (shown, hidden []string, err error) {
 	base, rest := doublestar.SplitPattern(filepath.ToSlash(filepath.Clean(pattern)))
 	match := func(options ...doublestar.GlobOption) ([]string, error) {
-		root := os.DirFS(base)
+		root := &tree{FS: os.DirFS(base), base: base}
 		if strings.Contains(rest, "**") {
-			root = &tree{root, base, map[string]string{realPath(base): ""}}
+			root.entered = map[string]string{realPath(base): ""}
 		}
 		paths, err := doublestar.Glob(root, rest, options...)
 		for i, path := range paths {
@@ -39,16 +41,23 @@ func glob(pattern string) (shown, hidden []string, err error) {
 type tree struct {
 	fs.FS
 	base string
-	// entered holds the real paths of the base and of the links that are followed.
+	// entered holds the real paths of the base and of the links that are followed. It is
+	// nil for a pattern with no **, which cannot loop.
 	entered map[string]string
 }
 
-func (t *tree) Stat(name string) (fs.FileInfo, error) { return fs.Stat(t.FS, name) }
+func (t *tree) Stat(name string) (fs.FileInfo, error) {
+	info, err := fs.Stat(t.FS, name)
+	if errors.Is(err, syscall.ELOOP) { // a link to itself leads to nothing
+		err = fs.ErrNotExist
+	}
+	return info, err
+}
 
 func (t *tree) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(t.FS, name)
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.Type() == fs.ModeSymlink && t.leadsBack(filepath.Join(t.base, name, entry.Name()))
+		return t.entered != nil && entry.Type() == fs.ModeSymlink && t.leadsBack(filepath.Join(t.base, name, entry.Name()))
 	}), err
 }
 
