@@ -41,6 +41,9 @@ func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	if len(found.Sources) == 0 {
 		return nil, errors.New("the path names only JSON files; give the .bson files of a dump")
 	}
+	// What the previews leave open waits for the scan, or else for the end of the statement.
+	_, release, _ := tablefunc.Hold(ctx, found, func() (*files.Set, error) { return found, nil })
+	defer release() //nolint:errcheck // it was only read
 	seen := new(sample)
 	if s.needsSample() {
 		if err := sampleFiles(ctx, seen, found.Sources, s.size); err != nil {
