@@ -65,7 +65,7 @@ func (c *mysqlConn) open(ctx context.Context, q *Query) (_ cursor, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	m := &mysqlCursor{driverCursor: newDriverCursor(rows, columns), planned: slices.Clone(columns), offset: offset, added: added}
+	m := &mysqlCursor{driverCursor: newDriverCursor(rows, columns), planned: columns, offset: offset, added: added}
 	m.finished = finished
 	m.check = func() error { return c.checkWarnings(ctx, q.Effects && !isCall) }
 	if m.names, err = rows.Columns(); err != nil {
@@ -98,8 +98,7 @@ type fixedField struct{ field, decimals int }
 // adapt suits the cursor to the types that the current result has.
 func (c *mysqlCursor) adapt() error {
 	types, err := c.rows.ColumnTypes()
-	copy(c.columns, c.planned)
-	c.decimals = nil
+	c.columns, c.decimals = slices.Clone(c.planned), nil // rows that are held keep the old ones
 	for i, t := range types {
 		if slices.Contains(c.added, i) {
 			continue
