@@ -85,7 +85,7 @@ type client struct {
 
 	lifetime context.Context // ends with close
 	end      context.CancelFunc
-	killing  sync.WaitGroup // of cursors that outlived their statement
+	killing  sync.RWMutex // read-locked for each cursor that has outlived its statement
 }
 
 // A pool keeps clients from one statement to the next.
@@ -168,9 +168,10 @@ func (p *pool) close() error {
 
 func (c *client) close() {
 	patience := time.AfterFunc(closeTimeout, c.end)
-	c.killing.Wait()
+	c.killing.Lock()
 	patience.Stop()
 	c.end()
+	c.killing.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
 	_ = c.Disconnect(ctx) // its sockets are closed either way

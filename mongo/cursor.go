@@ -80,7 +80,8 @@ func (c *client) drain(ctx context.Context, q query, send func(batch) error) err
 			lost = cursor.Close(ctx) != nil || lost
 		}
 		if lost {
-			c.killing.Go(func() { c.kill(session) })
+			c.killing.RLock()
+			go c.kill(session)
 		} else {
 			session.EndSession(requests)
 		}
@@ -111,6 +112,7 @@ func (c *client) drain(ctx context.Context, q query, send func(batch) error) err
 // connection broke. It waits for the server to be back: a break in any other connection
 // fails the request too. A server that stays away times the cursor out.
 func (c *client) kill(session *mongo.Session) {
+	defer c.killing.RUnlock()
 	ctx, cancel := context.WithTimeout(c.lifetime, time.Minute)
 	defer cancel()
 	defer session.EndSession(ctx)
