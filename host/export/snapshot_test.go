@@ -72,15 +72,18 @@ func raceWithReload(t *testing.T, d *dbtest.Database, steps []string, waiting st
 			}
 		}
 	}
-	// begin returns when work is over, or waits for a lock.
-	var running sync.WaitGroup
-	begin := func(work func()) {
-		var done atomic.Bool
-		running.Go(func() { work(); done.Store(true) })
-		sqltest.Eventually(t, "the work ends or waits", func() bool {
+	await := func(done *atomic.Bool) {
+		sqltest.Eventually(t, "the work ends or waits for a lock", func() bool {
 			var waiters int
 			return done.Load() || d.DB.QueryRowContext(t.Context(), waiting).Scan(&waiters) == nil && waiters > 0
 		})
+	}
+	var running sync.WaitGroup
+	begin := func(work func()) *atomic.Bool {
+		done := new(atomic.Bool)
+		running.Go(func() { work(); done.Store(true) })
+		await(done)
+		return done
 	}
 	db := sqltest.Open(t)
 	check := func(from export.Source, progress func(string, tablefunc.Progress)) {
@@ -97,7 +100,13 @@ func raceWithReload(t *testing.T, d *dbtest.Database, steps []string, waiting st
 	for _, from := range []export.Source{export.FromURL(d.URL()), export.FromDB(d.DB)} {
 		if underWay { // when the export begins
 			load(steps[:last]...)
-			begin(func() { check(from, nil) })
+			exported := begin(func() { check(from, nil) })
+			// To describe a table waits for it too, so one reload would be over before the snapshot.
+			for range 3 {
+				load(steps[last])
+				load(steps[:last]...)
+				await(exported)
+			}
 			load(steps[last])
 			running.Wait()
 		}
