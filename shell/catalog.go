@@ -130,7 +130,7 @@ func loadFunctions(ctx context.Context, conn *sql.Conn) (functions []sqlFunction
 		SELECT DISTINCT function_name, function_type LIKE 'table%',
 			if(function_type = 'table', array_to_string(list_filter(parameters[2:], lambda p: p <> 'gadwall_internal'), ' '), '')
 		FROM duckdb_functions() WHERE function_type <> 'pragma' AND regexp_full_match(function_name, '[a-z]\w*')
-			AND function_name <> 'gadwall_secret'`)
+			AND function_name NOT LIKE 'gadwall_secret%'`)
 	for _, row := range rows {
 		functions = append(functions, sqlFunction{row[0], row[1] == "true", strings.Fields(row[2])})
 	}

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -9,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
@@ -137,6 +140,28 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	}
 }
 
+func TestMessagesSpellOutControlCharacters(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	const evil = "\x1b]0;owned\a\u009b2J\u202e"
+	u.prints("", fmt.Sprintf(`CREATE TABLE "t%s" AS SELECT 1; CREATE TABLE "u%[1]s" AS SELECT 'x%[1]s' "c%[1]s"`, evil), "a.db")
+	export := func(args ...string) []string {
+		return append([]string{"export", "--from", "duckdb:a.db", "--to", "out", "--table"}, args...)
+	}
+	for _, args := range [][]string{
+		export(`"t` + evil + `"`), export("nope"), export(`"u`+evil+`"`, "--type", "c"+evil+"=INT"),
+		{"-c", `FROM sql_scan('duckdb:a.db', '"u` + evil + `"', types = {"c` + evil + `": 'INT'}, on_error = 'null')`},
+	} {
+		cmd := u.command(args...)
+		terminal := must(pty.Start(cmd))(t)
+		shown, _ := io.ReadAll(terminal) // it ends with the error of a hang-up
+		_, _ = cmd.Wait(), terminal.Close()
+		if raw := string(shown); !strings.Contains(raw, "owned") || strings.Contains(raw, "\x1b]") || strings.ContainsAny(raw, "\a\u009b\u202e") {
+			t.Errorf("%q: the terminal got %q", args, raw)
+		}
+	}
+}
+
 func TestHistory(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -144,6 +169,8 @@ func TestHistory(t *testing.T) {
 	s.enter("SELECT 'first (中)',\n1;")
 	s.enter("SELECT 'mongodb://me:hunter2@host' IS NULL;")
 	s.enter("CREATE SECRET (TYPE http, BEARER_TOKEN 'hunter2');")
+	s.enter("FROM sql_query('sqlite::memory:', 'ALTER ROLE a PASSWORD ''hunter2''');")
+	s.enter("SET VARIABLE u = 'postgres://h/db?password=a;hunter2'; SET VARIABLE v = 'mysql://me:' || 'hunter2' || '@h';")
 	s.enter("SELECT 'first again';")
 	s.enter("SELECT 'last';")
 	s.press(".quit\r")

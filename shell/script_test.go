@@ -230,7 +230,7 @@ func TestHelpComesFromTheDeclarations(t *testing.T) {
 	}
 	sqltest.Contains(t, help, append(dotNames(), list)...)
 	one := u.run("", "functions", "mongo_query").stdout
-	sqltest.Contains(t, one, "mongo_query(collection, filter, ", "default 27017", "Examples:\n  ")
+	sqltest.Contains(t, one, "mongo_query(collection, [filter], ", "default 27017", "Examples:\n  ")
 	u.prints(one, ".help MONGO_QUERY")
 	u.fails(`did you mean "mongo_query"?`, "", "functions", "mongo_qery")
 }

@@ -54,6 +54,15 @@ func (db *database) hideTarget(s intent.Statement) (text string, restore *string
 	return text, strings.NewReplacer(append(moved, hidden...)...)
 }
 
+// realTarget undoes moveTarget.
+func (db *database) realTarget(path string) string {
+	path = strings.TrimPrefix(path, nowhere)
+	if url, err := db.vault.withdraw(path); err == nil {
+		return url
+	}
+	return path
+}
+
 // moveTarget returns s with its target nowhere, and each change followed by what it has replaced.
 func (db *database) moveTarget(s intent.Statement) (text string, pairs []string) {
 	statement := s.Copy()
@@ -66,6 +75,9 @@ func (db *database) moveTarget(s intent.Statement) (text string, pairs []string)
 	}
 	opening := "('" + nowhere + "' || "
 	hidden := opening + statement.Target.SQL + ")"
+	if kind == Server && db.vault.recorded.Load() { // a log names the file that it believes to be written
+		hidden = opening + depositFunction + "(" + statement.Target.SQL + "))"
+	}
 	paths, changed := []intent.Path{statement.Target}, []string{hidden}
 	_, given := statement.Options["batch_size_bytes"]
 	if statement.Opening.SQL != "" && !given && !statement.Options["row_group_size_bytes"] {

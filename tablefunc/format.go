@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -65,7 +64,7 @@ func (f *Format) declare(db *database) *capi.Format {
 	}
 	return &capi.Format{Name: f.Name, Bind: func(caller capi.Caller, path string, given capi.Args, columns []capi.Column) (capi.Copy, error) {
 		b := &copyBinding{site: site{db: db, spec: &f.Spec, caller: caller}}
-		path = strings.TrimPrefix(path, nowhere)
+		path = db.realTarget(path)
 		for _, c := range columns {
 			b.columns = append(b.columns, Column{c.Name, typeOf(c.Type)})
 		}
@@ -96,7 +95,7 @@ func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error)
 		if err := t.checkAccess(); err != nil {
 			return err
 		}
-		t.sink, err = b.plan.Open(t.ctx, strings.TrimPrefix(path, nowhere))
+		t.sink, err = b.plan.Open(t.ctx, b.db.realTarget(path))
 		return err
 	})
 	return t, err

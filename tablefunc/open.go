@@ -56,7 +56,7 @@ func Open(config Config) (*sql.DB, error) {
 	}
 	c.db.learnSecrets(config.Functions)
 
-	pending, started := append(slices.Clip(config.Functions), c.db.vault.function()), false
+	pending, started := slices.Concat(config.Functions, c.db.vault.functions()), false
 	capi.Opening(func() { c.inner, err = duckdb.NewConnector(dsn, nil) }, func(ext capi.Extension) (err error) {
 		pending, err = c.db.registerV2(ext, pending)
 		started = true

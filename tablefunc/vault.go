@@ -1,6 +1,7 @@
 package tablefunc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,27 +31,35 @@ type vault struct {
 	recorded atomic.Bool
 }
 
-const vaultFunction = "gadwall_secret"
+const (
+	vaultFunction = "gadwall_secret"
+	// depositFunction gives the key of a value that only DuckDB can work out.
+	depositFunction = "gadwall_secret_key"
+)
 
 var (
 	vaultSeed       = maphash.MakeSeed()
 	startsRecording = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)enable_(profil|logging)|profiling_`) })
 )
 
-func (v *vault) function() *Scalar {
+func (v *vault) functions() []Function {
+	return []Function{
+		textFunction(vaultFunction, v.withdraw),
+		textFunction(depositFunction, func(text string) (string, error) { return v.deposit(text), nil }),
+	}
+}
+
+func textFunction(name string, apply func(string) (string, error)) *Scalar {
 	return &Scalar{
-		Spec:    Spec{Name: vaultFunction, Params: []Param{{Name: "key", Type: Varchar}}},
+		Spec:    Spec{Name: name, Params: []Param{{Name: "text", Type: Varchar}}},
 		Returns: Varchar,
 		Call: func(_ context.Context, in *Batch, out *Vector) error {
 			for row := range in.Len() {
 				if in.Column(0).IsNull(row) {
 					continue
 				}
-				text, ok := v.texts.Load(in.Column(0).Text(row))
-				if !ok {
-					return errors.New("this stands for a password in a profile or a log: write the password in its place")
-				}
-				if err := out.SetString(row, text.(string)); err != nil {
+				text, err := apply(in.Column(0).Text(row))
+				if err = cmp.Or(err, out.SetString(row, text)); err != nil {
 					return err
 				}
 			}
@@ -59,11 +68,17 @@ func (v *vault) function() *Scalar {
 	}
 }
 
-// deposit returns the SQL that gives the value of a string.
-func (v *vault) deposit(literal sqllex.Token) string {
-	key := fmt.Sprintf("%016x", maphash.String(vaultSeed, literal.Text))
-	v.texts.Store(key, literal.Value())
-	return vaultFunction + "('" + key + "')"
+func (v *vault) deposit(text string) (key string) {
+	key = fmt.Sprintf("%016x", maphash.String(vaultSeed, text))
+	v.texts.Store(key, text)
+	return key
+}
+
+func (v *vault) withdraw(key string) (string, error) {
+	if text, ok := v.texts.Load(key); ok {
+		return text.(string), nil
+	}
+	return "", errors.New("this stands for a password in a profile or a log: write the password in its place")
 }
 
 // hideSecrets returns the text to give DuckDB for s, whose SQL is by now text, and each
@@ -73,15 +88,17 @@ func (db *database) hideSecrets(s intent.Statement, text string) (_ string, pair
 		db.vault.recorded.Store(true)
 	}
 	kind, _, _ := s.Creates()
-	if _, open := db.vault.scalars.Load(vaultFunction); !open || slices.Contains([]string{"view", "macro", "function", "trigger"}, kind) {
-		return text, nil // a definition may outlast the vault
+	// A definition may outlast the vault, unless it holds a password, which keeps it out of files.
+	stored := slices.Contains([]string{"view", "macro", "function", "trigger"}, kind) && !db.finder().Holds(text)
+	if _, open := db.vault.scalars.Load(vaultFunction); !open || stored {
+		return text, nil
 	}
 	code := sqllex.DuckDB.Code(text)
 	shown := db.vault.recorded.Load() || code.At(0).Is("explain")
 	changes := map[int]string{} // of tokens, by their place in code
 	if shown {
 		for _, i := range db.secretArguments(text, code) {
-			changes[i] = db.vault.deposit(code[i])
+			changes[i] = vaultFunction + "('" + db.vault.deposit(code[i].Value()) + "')"
 		}
 	}
 	// A column without an alias is named by its expression, in which a variable is its value.
