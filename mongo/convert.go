@@ -107,6 +107,9 @@ func setScalar(t *target, row int, v value) error {
 		}
 		return t.out.SetFloat(row, math.NaN())
 	case bson.TypeBinary:
+		if t.binary != nil {
+			t.binary.note(v.data[4])
+		}
 		if t.basic == tablefunc.Blob {
 			return t.out.SetText(row, v.bytes())
 		}

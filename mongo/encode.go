@@ -210,8 +210,11 @@ func (l *rowLayout) encoderFor(v *tablefunc.Values, path string) (e encoder, err
 		values, valueErr := l.encoderFor(v.Value(), path)
 		e.value, err = listEncoder(v, values, bson.TypeEmbeddedDocument, func(_, i int) string { return keys.Text(i) }), errors.Join(keyErr, valueErr)
 	default:
-		if e.value = scalarEncoder(v); t == tablefunc.Varchar {
+		switch e.value = scalarEncoder(v); t {
+		case tablefunc.Varchar:
 			e.value = l.textEncoder(v, path, e.value)
+		case tablefunc.Blob:
+			e.value = l.relay.binaries[path].encoder(v)
 		}
 		if e.value != nil {
 			break
@@ -286,7 +289,7 @@ func listEncoder(v *tablefunc.Values, elements encoder, kind bson.Type, keyOf fu
 	}
 }
 
-// scalarEncoder returns nil for a type that BSON lacks.
+// scalarEncoder returns nil for BLOB, and for a type that BSON lacks.
 func scalarEncoder(v *tablefunc.Values) appender {
 	if t, ok := v.Type().(tablefunc.Decimal); ok {
 		return func(dst []byte, row int) ([]byte, bson.Type, error) {
@@ -326,10 +329,6 @@ func scalarEncoder(v *tablefunc.Values) appender {
 		return func(dst []byte, row int) ([]byte, bson.Type, error) {
 			parsed, err := parseData(v.Text(row))
 			return append(dst, parsed.data...), parsed.kind, err
-		}
-	case tablefunc.Blob:
-		return func(dst []byte, row int) ([]byte, bson.Type, error) {
-			return bsoncore.AppendBinary(dst, bson.TypeBinaryGeneric, v.AppendText(nil, row)), bson.TypeBinary, nil
 		}
 	case tablefunc.UUID:
 		return func(dst []byte, row int) ([]byte, bson.Type, error) {

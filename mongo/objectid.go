@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -54,7 +55,10 @@ type sighting struct {
 	id    bson.ObjectID
 }
 
-const labelPrefix = "gadwall field "
+const (
+	labelPrefix = "gadwall field "
+	anyPath     = "*" // paths within a column are empty, or start with a dot
+)
 
 func (l *census) field(path string) *textField {
 	if l.byPath == nil {
@@ -172,6 +176,9 @@ func (q inquiry) trace(fields []*textField, mark func(*textField) tablefunc.Type
 		return
 	}
 	for i, c := range marked {
+		if mentions(c.Type, labelPrefix) {
+			q.origins[i][anyPath] = &q.census.blend
+		}
 		isText := map[string]bool{}
 		eachLeaf("", q.columns[i].Type, func(path string, t tablefunc.Type) { isText[path] = t == tablefunc.Varchar })
 		eachLeaf("", c.Type, func(path string, t tablefunc.Type) {
@@ -221,7 +228,7 @@ func (r *relay) originsOf(columns []tablefunc.Column) map[string]*textField {
 	for i, c := range columns {
 		eachLeaf("", c.Type, func(path string, _ tablefunc.Type) {
 			if origins[c.Name+path] = &r.census.blend; len(r.origins) == len(columns) {
-				origins[c.Name+path] = r.origins[i][path]
+				origins[c.Name+path] = cmp.Or(r.origins[i][path], r.origins[i][anyPath])
 			}
 		})
 	}

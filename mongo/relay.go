@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -22,8 +23,9 @@ type relay struct {
 	carrier int
 	// origins has, for each of the other columns, where the text within it comes from. It is
 	// nil if the query could not be studied.
-	origins []map[string]*textField
-	census  census
+	origins  []map[string]*textField
+	census   census
+	binaries map[string]*binaryField // by path
 	// studying says that a scan may leave it to the study whether to inspect every document.
 	studying bool
 }
@@ -59,7 +61,8 @@ func (d *decoder) spellingOf(t *target) spelling {
 
 // relaying is what a relay asks of the values at one place.
 type relaying struct {
-	text     *textField // of a VARCHAR; nil outside a relay
+	text     *textField   // of a VARCHAR; nil outside a relay
+	binary   *binaryField // of a BLOB, likewise
 	spelling spelling
 	// restored says that the spelling is relaxed only because the document goes along.
 	restored bool
@@ -95,6 +98,10 @@ func (s *schema) enlist(ctx context.Context, plan *tablefunc.Plan) {
 			if l.typ == tablefunc.Varchar {
 				l.text = r.census.field(path)
 			}
+			if l.typ == tablefunc.Blob {
+				l.binary = cmp.Or(r.binaries[path], new(binaryField))
+				r.binaries[path] = l.binary
+			}
 			if l.typ == tablefunc.JSON && l.spelling == relaxedJSON {
 				l.spelling = safeJSON
 			}
@@ -123,7 +130,7 @@ type inquiry struct {
 }
 
 func study(ctx context.Context, query *tablefunc.Query) {
-	q := inquiry{relay: &relay{carrier: -1, studying: query.SQL != ""}, query: query}
+	q := inquiry{relay: &relay{carrier: -1, binaries: map[string]*binaryField{}, studying: query.SQL != ""}, query: query}
 	tablefunc.Shared(ctx).Store(relayKey{}, q.relay)
 	if query.SQL == "" {
 		return
@@ -256,8 +263,14 @@ func (q inquiry) settle(s *source) {
 }
 
 func holdsJSON(t tablefunc.Type) (found bool) {
-	eachLeaf("", t, func(_ string, leaf tablefunc.Type) { found = found || leaf == tablefunc.JSON })
+	eachLeaf("", t, func(_ string, leaf tablefunc.Type) { found = found || leaf == tablefunc.JSON || mentions(leaf, "JSON") })
 	return found
+}
+
+// mentions looks into a type that could not be parsed, such as an ARRAY.
+func mentions(t tablefunc.Type, text string) bool {
+	other, _ := t.(tablefunc.Other)
+	return strings.Contains(string(other), text)
 }
 
 // reads returns a test of whether a query needs a column of some table function.

@@ -217,6 +217,7 @@ func TestObjectIDsStayObjectIDs(t *testing.T) {
 		"SELECT o.r _id, _id was, {a: [_id]} o, l, upper(_id) u, _id::VARCHAR t, _id[1:2] s FROM v": {
 			`{"_id": OID2, "was": OID1, "o": {"a": [OID1]}, "l": [{"p": OID3}], "u": HEX1, "t": HEX1, "s": "65"}`},
 		"SELECT _id, id, w FROM read_csv(" + sqltext.String(csv) + ", all_varchar = true) JOIN v ON id = _id": {`{"_id": OID1, "id": HEX1, "w": "a"}`},
+		"SELECT 1 _id, array_value(_id) a FROM @c[[columns = ['_id'] ]] WHERE _id LIKE '%1'":                  {`{"_id": 1, "a": [OID1]}`},
 		"SELECT unnest(l).p _id FROM v":                                                                   {`{"_id": OID3}`},
 		"SELECT min(_id) _id, list(_id ORDER BY n) ids FROM @c":                                           {`{"_id": OID1, "ids": [OID1, OID2]}`},
 		"SELECT _id, n, either FROM @c":                                                                   {`{"_id": OID1, "n": 1, "either": OID2}`, `{"_id": OID2, "n": 2, "either": HEX3}`},
@@ -229,6 +230,14 @@ func TestObjectIDsStayObjectIDs(t *testing.T) {
 	}
 	f.wantError(copyTo("SELECT twin FROM @c", "'twins'"), "both as an ObjectId and as text", "object_ids")
 	f.wantBytes("object_ids", f.copied("SELECT * EXCLUDE (o, l, either, twin) FROM v", "object_ids 'text'"), f.documents(`{"_id": OID1, "n": 1, "text": OID1}`))
+}
+
+func TestNamedBinariesKeepTheirSubtype(t *testing.T) {
+	f := open(t)
+	const legacy = `{"$binary": {"base64": "AAECAwQFBgcICQoLDA0ODw==", "subType": "03"}}`
+	f.insert("c", `{"_id": `+legacy+`, "n": 1, "l": [`+legacy+`, `+uuid+`]}`)
+	f.wantBytes("one subtype", f.copied("SELECT _id, n FROM @c"), f.documents(`{"_id": `+legacy+`, "n": 1}`))
+	f.wantError(copyTo("SELECT l FROM @c", "'x'"), "several subtypes")
 }
 
 func TestJSONIsUnchangedOrRefused(t *testing.T) {

@@ -257,6 +257,11 @@ func (r *restorer) valueComparison(l *rowLayout, v *tablefunc.Values, path strin
 		return never
 	case v.Type() == tablefunc.Varchar:
 		return r.textComparison(l, v, path, from)
+	case v.Type() == tablefunc.Blob:
+		return func(row int, original value) bool {
+			r.scratch = v.AppendText(r.scratch[:0], row)
+			return original.kind == bson.TypeBinary && bytes.Equal(r.scratch, original.bytes())
+		}
 	case v.Type() == tablefunc.JSON:
 		return func(row int, original value) bool {
 			text, err := original.spell(from.spelling)
@@ -297,8 +302,6 @@ func (r *restorer) textComparison(l *rowLayout, v *tablefunc.Values, path string
 // given is a wish for that kind of number.
 func (v value) isReadAs(other value, given bool) bool {
 	switch {
-	case v.kind == bson.TypeBinary && other.kind == bson.TypeBinary:
-		return bytes.Equal(v.bytes(), other.bytes())
 	case given || v.kind == bson.TypeDouble && other.kind == bson.TypeDouble:
 		return false
 	case v.kind == bson.TypeInt32 && other.kind == bson.TypeInt64:

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
@@ -41,6 +44,9 @@ func (q *Query) Ask(sql string) (table [][]string, err error) {
 	rows, err := q.conn.Conn.QueryContext(q.ctx, sql, q.args)
 	if err != nil {
 		if q.statement.failure != nil { // a function's own, which the statement would only repeat
+			if engine := new(duckdb.Error); errors.As(err, &engine) {
+				engine.Msg, _, _ = strings.Cut(engine.Msg, "\n\nLINE ") // which is not the user's
+			}
 			q.failure = cmp.Or(q.failure, err)
 		}
 		return nil, err
