@@ -66,6 +66,11 @@ func TestShardedCluster(t *testing.T) {
 	}
 	f.wantError(copyTo("SELECT -2100 + range _id, -2100 + range v FROM range(150)", "'c', ordered false"), "refused row 101", "100 documents had been written")
 	f.want("SELECT count(*) FROM @c", "12100")
+
+	for _, mode := range []string{"replace", "update"} {
+		f.want(copyTo("SELECT unnest([5, 50000]) v, 'new' pad", "'c', key 'v', write_mode '"+mode+"'"), "2")
+		f.want("SELECT v FROM @c[[columns = ['v', 'pad'] ]] WHERE pad = 'new' ORDER BY v", "5", "50000")
+	}
 }
 
 func certificate(t *testing.T) (path string) {
