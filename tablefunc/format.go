@@ -91,6 +91,9 @@ func (b *copyBinding) BatchRows() int { return cmp.Or(max(0, b.plan.RunRows), 8*
 func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error) {
 	t := &copyTarget{call: b.begin(), columns: b.columns}
 	t.caller = caller
+	// DuckDB does its own work on an EngineFile, and a folder has too many files to keep open.
+	kind, _ := b.db.formats.Load(b.spec.Name)
+	t.mayWait = kind != EngineFile && t.statement.copy != nil && !splits(t.statement.copy)
 	err := t.run(func() (err error) {
 		if err := t.checkAccess(); err != nil {
 			return err
@@ -105,6 +108,8 @@ type copyTarget struct {
 	*call
 	columns []Column
 	sink    Sink
+	// mayWait says that the commit can be left to the statement, and waits that it has been.
+	mayWait, waits bool
 }
 
 // Write shares the chunks among goroutines, since DuckDB gives a format only one thread.
@@ -149,8 +154,20 @@ func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, caster *capi.Caster, tur
 	})
 }
 
+// Finalize leaves the commit until DuckDB has reported success, since it also finalizes a
+// COPY whose scan has failed to start.
 func (t *copyTarget) Finalize() error {
-	// DuckDB also finalizes a COPY whose scan has failed to start.
+	if !t.mayWait {
+		return t.commit()
+	}
+	return t.unlessStopped(func() error {
+		t.waits = true
+		t.statement.target.Store(t)
+		return nil
+	})
+}
+
+func (t *copyTarget) commit() error {
 	return t.unlessStopped(func() error {
 		t.statement.irreversible.Store(true)
 		return t.sink.Commit(t.ctx)
@@ -167,6 +184,23 @@ func (t *copyTarget) unlessStopped(step func() error) error {
 }
 
 func (t *copyTarget) Close() {
+	if !t.waits {
+		t.close()
+	}
+}
+
+// settle ends the COPY that waits for the statement.
+func (s *statement) settle(succeeded bool) error {
+	if t := s.target.Load(); t != nil {
+		defer t.close()
+		if succeeded {
+			return t.commit()
+		}
+	}
+	return nil
+}
+
+func (t *copyTarget) close() {
 	t.stop(nil)
 	t.cleanUp(func() error { return t.sink.Close() })
 }

@@ -83,7 +83,7 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 	if err != nil {
 		err = s.explain(ctx, err, r.Text, restore)
 	}
-	if closing := s.end(); err == nil && closing != nil {
+	if closing := errors.Join(s.settle(err == nil), s.end()); err == nil && closing != nil {
 		if rows, ok := any(result).(io.Closer); ok {
 			_ = rows.Close() // nobody else will get them
 		}

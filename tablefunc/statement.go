@@ -70,7 +70,8 @@ type statement struct {
 	unwatch   func()
 	recast    func(*Plan) *Plan // may be nil
 	recorder  recorder
-	bindings  sync.Map // has each *binding that DuckDB holds
+	target    atomic.Pointer[copyTarget] // that waits to be committed
+	bindings  sync.Map                   // has each *binding that DuckDB holds
 
 	mu      sync.Mutex
 	plans   map[string]*Plan
