@@ -32,7 +32,7 @@ const (
 type parquetFile struct {
 	out     *bufio.Writer
 	sink    struct{ io.Writer } // out, until the footer comes
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 	columns []*column
 
 	rows       int64
@@ -53,7 +53,7 @@ func newParquetFile(out io.Writer, schema *parquet.Schema, columns []*column, co
 		}
 	}
 	f.sink.Writer = f.out
-	f.writer = parquet.NewWriter(&f.sink, options...)
+	f.writer = parquet.NewGenericWriter[any](&f.sink, options...)
 	return f
 }
 
