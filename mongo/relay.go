@@ -296,7 +296,7 @@ func (q inquiry) reads(sql string) func(column string) bool {
 
 // onlyMoves reports whether a query is known to give each value as a scan gave it.
 func (q inquiry) onlyMoves(sql string) bool {
-	plans := gjson.Get(q.ask(fmt.Sprintf("SELECT json_serialize_plan(%s, optimize := true)::VARCHAR", sqltext.String(sql))), "plans")
+	plans := gjson.Get(q.ask(fmt.Sprintf("SELECT json_serialize_plan(%s, optimize := true)::VARCHAR AS plan", sqltext.String(sql))), "plans")
 	moves := plans.IsArray()
 	eachOperator(plans, func(operator gjson.Result) {
 		switch strings.TrimPrefix(operator.Get("type").Str, "LOGICAL_") {

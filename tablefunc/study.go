@@ -91,6 +91,9 @@ func (c *conn) study(ctx context.Context, s *statement, r request) error {
 	if !pivots(does) && len(c.pipesOf(does, r.args)) == 0 {
 		q.SQL = does.Copied()
 	}
+	if db := c.connector.db; db.vault.recorded.Load() {
+		q.SQL, _ = db.hideSecrets(intent.Split(q.SQL)[0], q.SQL)
+	}
 	own := &call{site: site{db: c.connector.db, spec: &format.Spec}, statement: s}
 	err := own.protect(func() error {
 		format.Study(context.WithValue(s.ctx, callKey{}, own), q)
