@@ -151,13 +151,29 @@ func (b *binding) Filter(exprs []capi.Expr) {
 	}
 }
 
-func (b *binding) Init(caller capi.Caller, columns []int) (capi.Execution, error) {
+func (b *binding) Init(caller capi.Caller, columns []int) (e capi.Execution, err error) {
 	s := b.db.statement(b.caller)
 	if shared, ok := b.sharedScan(s.does, columns); ok && caller.CanRecord() && s.connector != nil {
-		return s.recorder.replay(b, caller, columns, shared)
+		e, err = s.recorder.replay(b, caller, columns, shared)
+	} else {
+		e, err = b.execute(caller, Request{Columns: columns, Where: b.where})
 	}
-	return b.execute(caller, Request{Columns: columns, Where: b.where})
+	if err != nil {
+		return failedExecution{err}, nil
+	}
+	return e, nil
 }
+
+// A failedExecution fails when it is asked for rows. After a failure at init, DuckDB would
+// still finish a COPY, and put an empty file in the target's place.
+type failedExecution struct{ err error }
+
+func (failedExecution) Threads() int                      { return 1 }
+func (failedExecution) Progress() float64                 { return 0 }
+func (f failedExecution) NewWorker() (capi.Worker, error) { return f, nil }
+func (f failedExecution) Fill(mapping.DataChunk) error    { return f.err }
+func (failedExecution) Part() int64                       { return 0 }
+func (failedExecution) Close()                            {}
 
 func everyColumn(plan *Plan) []int {
 	columns := make([]int, len(plan.Columns))

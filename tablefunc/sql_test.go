@@ -22,6 +22,7 @@ func (f *fickle) functions() []tablefunc.Function {
 		Spec: tablefunc.Spec{Name: "fickle", Named: []tablefunc.Param{
 			{Name: "rows", Type: tablefunc.BigInt, Default: "4"},
 			{Name: "effects", Type: tablefunc.Boolean},
+			{Name: "broken", Type: tablefunc.Boolean},
 			{Name: "late", Type: tablefunc.Boolean, Doc: "The first plan proves to lack a column."},
 		}},
 		Bind: f.bind,
@@ -35,6 +36,9 @@ func (f *fickle) bind(ctx context.Context, args *tablefunc.Args) (*tablefunc.Pla
 		columns = append(columns, tablefunc.Column{Name: "late", Type: tablefunc.Varchar})
 	}
 	return &tablefunc.Plan{Columns: columns, Effects: args.Bool("effects"), Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+		if args.Bool("broken") {
+			return nil, errors.New("it cannot start")
+		}
 		scan, i := f.scans.Add(1), int64(0)
 		return tablefunc.Serial(tablefunc.FillFunc(func(ctx context.Context, out *tablefunc.Chunk) (n int, err error) {
 			if i == args.Int("rows") && args.Bool("late") && !wide {
