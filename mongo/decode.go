@@ -47,6 +47,7 @@ type target struct {
 	path    string
 	fields  *object // of a STRUCT
 	element *target // of a LIST or MAP
+	unused  bool    // by the query, so that a mismatch does not matter
 }
 
 func newObject(path string, inferred bool) *object {
@@ -68,6 +69,7 @@ type decoder struct {
 	vectors []*tablefunc.Vector
 	root    *object
 	objects []*object
+	columns []*target // those with a path
 	whole   []*target
 	hexID   [24]byte
 
@@ -83,15 +85,15 @@ type decoder struct {
 	tally tally
 }
 
-func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
+func newDecoder(s *schema, req tablefunc.Request, out *tablefunc.Chunk) *decoder {
 	d := &decoder{schema: s}
-	d.root = d.newObject("", s.wantsWhole(used))
+	d.root = d.newObject("", s.wantsWhole(req.Columns))
 	for _, c := range s.columns {
 		if len(c.path) > 0 {
 			d.route(c.path).held = true
 		}
 	}
-	for i, index := range used {
+	for i, index := range req.Columns {
 		d.vectors = append(d.vectors, out.Vector(i))
 		if s.source != nil && index == s.source.carrier {
 			d.parcels = out.Vector(i)
@@ -106,8 +108,11 @@ func newDecoder(s *schema, used []int, out *tablefunc.Chunk) *decoder {
 			d.whole = append(d.whole, d.newTarget(out.Vector(i), c.layout, wholeDocument))
 			continue
 		}
-		slot := d.route(c.path)
-		slot.targets = append(slot.targets, d.newTarget(out.Vector(i), c.layout, strings.Join(c.path, ".")))
+		slot, t := d.route(c.path), d.newTarget(out.Vector(i), c.layout, strings.Join(c.path, "."))
+		slot.targets, d.columns = append(slot.targets, t), append(d.columns, t)
+		if s.onMismatch != dropOnMismatch && s.extra == "" {
+			t.markUnused(req, []string{c.name})
+		}
 	}
 	for _, o := range d.objects {
 		if d.parcels != nil && (o == d.root || s.source.copiedAsIs) { // the document has what the sample missed
@@ -158,6 +163,19 @@ func (d *decoder) newTarget(out *tablefunc.Vector, l *layout, path string) *targ
 		}
 	}
 	return t
+}
+
+// markUnused marks what the query does not use of t, whose names in SQL are given.
+func (t *target) markUnused(req tablefunc.Request, names []string) {
+	if t.unused = !req.Uses(names...); t.unused && t.element != nil {
+		t.element.markUnused(req, names)
+	}
+	for i, key := range t.keys {
+		t.fields.slots[key].targets[0].markUnused(req, append(slices.Clip(names), t.typ.(tablefunc.Struct)[i].Name))
+	}
+	if t.unused && t.fields != nil {
+		t.fields.inferred = false
+	}
 }
 
 // errDropped unwinds the decoding of a row that on_mismatch drops.
@@ -342,6 +360,9 @@ func (d *decoder) lateField(path string) error {
 
 // mismatch deals with a value that t cannot hold, as on_mismatch says.
 func (d *decoder) mismatch(t *target, v value, reason error) error {
+	if t.unused {
+		return nil
+	}
 	if t.spared && d.parcels != nil {
 		d.misfit = true
 		return nil

@@ -54,7 +54,7 @@ const chunkBytes = 4 << 20
 // A scan decodes batches while its producers fetch the next ones.
 type scan struct {
 	schema  *schema
-	used    []int
+	request tablefunc.Request
 	batches chan batch // closed when the producers have ended
 	err     error      // theirs
 	// start runs the producers. It waits for the first row to be wanted, since DuckDB
@@ -68,7 +68,7 @@ type scan struct {
 }
 
 func startScan(ctx context.Context, s *schema, req tablefunc.Request, producers ...producer) *tablefunc.Scan {
-	sc := &scan{schema: s, used: req.Columns, batches: make(chan batch, 1)}
+	sc := &scan{schema: s, request: req, batches: make(chan batch, 1)}
 	sc.start = func() { go sc.produce(ctx, producers) }
 	return &tablefunc.Scan{
 		NewScanner: func(context.Context) (tablefunc.Scanner, error) { return &scanner{scan: sc}, nil },
@@ -109,7 +109,7 @@ type scanner struct {
 
 func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err error) {
 	if s.decoder == nil {
-		s.decoder = newDecoder(s.schema, s.used, out)
+		s.decoder = newDecoder(s.schema, s.request, out)
 		s.mu.Lock()
 		s.decoders = append(s.decoders, s.decoder)
 		s.mu.Unlock()
@@ -190,7 +190,7 @@ func (s *scan) report(ctx context.Context) {
 		for _, o := range d.objects {
 			for key, slot := range o.slots {
 				switch found[o.path+key] += slot.seen; {
-				case o.inferred && !slot.held:
+				case o.inferred && !slot.held && slot.seen > 0:
 					missed[o.path+key] += slot.seen
 				case slot.targets != nil && (s.schema.listed && !o.inferred || slot.targets[0].declared && slot.targets[0].fallback == ""):
 					asked[o.path+key] = true
@@ -219,10 +219,9 @@ func (s *scan) report(ctx context.Context) {
 
 func (s *scan) reportFallbacks(ctx context.Context) {
 	var found []string
-	for _, i := range s.used {
-		if i < len(s.schema.columns) && len(s.schema.columns[i].path) > 0 && !s.schema.columns[i].spared {
-			c := s.schema.columns[i]
-			found = append(found, c.fallbacks(strings.Join(c.path, "."))...)
+	for _, t := range s.decoders[0].columns {
+		if !t.spared {
+			found = append(found, t.fallbacks()...)
 		}
 	}
 	if found != nil {

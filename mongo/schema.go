@@ -257,6 +257,7 @@ func (s *schema) plan(ctx context.Context) *tablefunc.Plan {
 	plan := &tablefunc.Plan{WholeRows: s.onMismatch == dropOnMismatch || s.extra != ""}
 	for _, c := range s.columns {
 		plan.Columns = append(plan.Columns, tablefunc.Column{Name: c.name, Type: c.typ})
+		plan.AsksFields = plan.AsksFields || c.keys != nil && !plan.WholeRows
 	}
 	if s.extra != "" {
 		plan.Columns = append(plan.Columns, tablefunc.Column{Name: s.extra, Type: tablefunc.JSON})

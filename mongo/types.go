@@ -90,19 +90,17 @@ func (s *shape) cutKey(path string) (key, rest string) {
 	return path[:first], path[first:]
 }
 
-// fallbacks describes the places at and below l that have no type of their own.
-func (l *layout) fallbacks(path string) (found []string) {
-	if l.fallback != "" {
-		found = append(found, fmt.Sprintf("%q (%s) as %v", path, l.fallback, l.typ))
-	}
-	for i, child := range l.children {
-		switch {
-		case l.keys != nil:
-			found = append(found, child.fallbacks(path+"."+l.keys[i])...)
-		case isMap(l.typ):
-			found = append(found, child.fallbacks(path+".*")...)
-		default:
-			found = append(found, child.fallbacks(path+"[]")...)
+// fallbacks describes the places at and below t that the query uses, and that have no type of their own.
+func (t *target) fallbacks() (found []string) {
+	switch {
+	case t.unused:
+	case t.fallback != "":
+		return []string{fmt.Sprintf("%q (%s) as %v", t.path, t.fallback, t.typ)}
+	case t.element != nil:
+		return t.element.fallbacks()
+	default:
+		for _, key := range t.keys {
+			found = append(found, t.fields.slots[key].targets[0].fallbacks()...)
 		}
 	}
 	return found

@@ -115,6 +115,10 @@ type Plan struct {
 	// WholeRows asks for every column, in order, whichever the query uses. It is for a
 	// source that drops a row for a bad value, so that count(*) agrees with SELECT *.
 	WholeRows bool
+	// AsksFields makes [Request.Uses] tell which fields of STRUCT columns the query uses, at the
+	// cost of planning it once more. That is not done in a transaction or a prepared statement,
+	// nor outside a database from [Open].
+	AsksFields bool
 	// Effects says that an execution changes something, and so must not be repeated.
 	Effects bool
 	// Init starts an execution. Its context ends when the statement is cancelled or
@@ -129,6 +133,8 @@ type Request struct {
 	Columns []int
 	// Where holds hints, all of which are true of the rows that the query keeps.
 	Where []Condition
+
+	paths []string // see fieldUse
 }
 
 // A Scan is one execution of a [Plan].

@@ -17,6 +17,8 @@ type request struct {
 	intent.Statement
 	args   []driver.NamedValue
 	shared *sync.Map // may be nil
+	// rebindable says that binding it has no effect, and that a failure to bind ends no transaction.
+	rebindable bool
 }
 
 // A driverCall gives a statement to DuckDB. The driver records its context, which is how
@@ -53,6 +55,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	if err != nil {
 		return result, err
 	}
+	r.rebindable = r.shared == nil && r.Runs() && !c.inTransaction && !pivots(r.Statement) && len(r.args) == given
 	var reasons []string
 	for {
 		s := c.newStatement(ctx, m)
@@ -78,6 +81,11 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 	text, restore := s.connector.db.hideTarget(r.Statement)
 	within := context.WithValue(ctx, statementKey{}, s)
 	if err = c.study(within, s, r); err == nil {
+		s.fields.mayAsk = r.rebindable
+		result, err = call(within, text, r.args)
+	}
+	if err != nil && s.fields.asked && !s.scanning.Load() {
+		s.fields.explain(&Query{SQL: text, ctx: within, conn: c, statement: s, args: r.args})
 		result, err = call(within, text, r.args)
 	}
 	if err != nil {

@@ -86,6 +86,10 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 		}
 		return checkHostTypes(b.plan.Columns)
 	})
+	if err == nil && b.plan.AsksFields && b.boundIn.fields.mayAsk {
+		b.boundIn.fields.asked = true
+		return nil, errFieldsUnknown
+	}
 	if err == nil {
 		if b.copied { // with the filters above it, which it may not be shown again
 			b.where, _ = b.common()
@@ -199,7 +203,7 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 		if e.plan.Effects {
 			e.statement.irreversible.Store(true)
 		}
-		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where})
+		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where, paths: e.statement.fields.paths[b.table.Name]})
 		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
 			return errors.New("its Init gave no Scan with a NewScanner")
 		}

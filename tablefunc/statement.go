@@ -72,6 +72,7 @@ type statement struct {
 	recorder  recorder
 	target    atomic.Pointer[copyTarget] // that waits to be committed
 	bindings  sync.Map                   // has each *binding that DuckDB holds
+	fields    fieldUse
 
 	mu      sync.Mutex
 	plans   map[string]*Plan
