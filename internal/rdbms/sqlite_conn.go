@@ -28,8 +28,8 @@ func sqliteConnector(a *address) (func(context.Context) (conn, error), error) {
 	if err != nil {
 		return nil, err
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil { // the -wal lies beside that
-		path = real
+	if target, err := filepath.EvalSymlinks(path); err == nil { // the -wal lies beside that
+		path = target
 	}
 	given, _ := url.ParseQuery(query) // JDBC's options only tune its driver
 	open := func(ctx context.Context, readOnly bool) (*driverConn, error) {
