@@ -40,7 +40,7 @@ var (
 )
 
 // kinds are the servers on which each runs a product's tests, where there are several.
-var kinds = map[string][]string{"mysql": dbtest.MySQLKinds}
+var kinds = map[string][]string{"postgres": dbtest.PostgresKinds, "mysql": dbtest.MySQLKinds}
 
 // newRemote takes a product, or one of its kinds.
 func newRemote(t *testing.T, kind string) *remote {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb"
+	"github.com/gadwall-db/gadwall/host/export"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
@@ -146,4 +147,19 @@ func TestNothingOutlivesACallOnAProgramsPool(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAResultThatAProgramHoldsLosesItsPaddingToo(t *testing.T) {
+	t.Parallel()
+	r := newRemote(t, "postgres")
+	rows, err := r.own.QueryContext(t.Context(), "SELECT 'a'::char(3) c, '{b}'::char(3)[] l")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rows.Close()
+	file, err := export.Rows(t.Context(), rows, t.TempDir(), "t", export.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Want(t, "SELECT length(c), length(l[1]) FROM "+sqltext.String(file.Path), "1|1")
 }

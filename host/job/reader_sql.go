@@ -36,14 +36,15 @@ var (
 	mysql = dialect{
 		prefixes: []string{"jdbc:mysql:", "jdbc:mariadb:"}, hasLogin: true, zone: mysqlZone,
 		options: []string{"geometry_type = 'VARCHAR'"},
-		quote: backticks,
+		quote:   backticks,
 		// A date may be 0000-00-00, and a time 838:59:59. A TIMESTAMP as text would lack its zone.
 		loose: func(t tablefunc.Type) bool { return isTemporal(t) && t != tablefunc.TimestampTZ },
 	}
 	sqlite = dialect{
 		prefixes: []string{"jdbc:sqlite:"},
 		quote:    backticks, // it would take an unknown name in double quotes as a string
-		loose:    func(t tablefunc.Type) bool { return t != tablefunc.Blob && t != tablefunc.Varchar },
+		loose:    func(t tablefunc.Type) bool { return t != tablefunc.Blob },
+		options:  []string{"sample_size = -1"}, // else a late value of an expression would be dirty
 	}
 )
 

@@ -293,10 +293,22 @@ func (f *field) Scan(value any) error {
 	return nil
 }
 
+// A textField keeps a string as bytes, for the decoder of PostgreSQL's text.
+type textField struct{ *field }
+
+func (f textField) Scan(value any) error {
+	if text, ok := value.(string); ok {
+		value = []byte(text)
+	}
+	return f.field.Scan(value)
+}
+
 func newDriverCursor(rows *sql.Rows, columns []Column) *driverCursor {
 	c := &driverCursor{rows: rows, columns: columns, fields: make([]field, len(columns)), finished: func() {}}
 	for i := range c.fields {
-		c.targets = append(c.targets, &c.fields[i])
+		if c.targets = append(c.targets, &c.fields[i]); columns[i].wire.text != nil {
+			c.targets[i] = textField{&c.fields[i]}
+		}
 	}
 	return c
 }
@@ -322,6 +334,8 @@ func (c *driverCursor) set(i int, v *tablefunc.Vector, row int) error {
 		return setValue(v, row, f.value)
 	case c.columns[i].fromBytes != nil:
 		return c.columns[i].fromBytes(v, row, f.bytes)
+	case c.columns[i].wire.text != nil:
+		return c.columns[i].wire.textDecoder(v.Type())(v, row, f.bytes)
 	default:
 		return setBytes(v, row, f.bytes)
 	}

@@ -57,12 +57,15 @@ func standardColumn(t *sql.ColumnType) Column {
 		if element, ok := typeNamed(element); ok && element != tablefunc.Interval {
 			c.Type = tablefunc.List{Elem: element}
 		}
+		if element == "BPCHAR" {
+			c.wire = wireType{text: setUnpadded, delimiter: ","}
+		}
 		return c
 	default:
 		if known, ok := typeNamed(t.DatabaseTypeName()); ok {
 			c := plainColumn(known)
 			if name == "BPCHAR" {
-				c.comparison = asPaddedText
+				c.comparison, c.wire.text = asPaddedText, setUnpadded
 			}
 			return c
 		}

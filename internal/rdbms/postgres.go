@@ -7,9 +7,11 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
@@ -66,15 +68,18 @@ func postgresConnector(a *address) (func(context.Context) (conn, error), error) 
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
 	}
 	return func(ctx context.Context) (conn, error) {
-		config := config.Copy()
+		c, config := new(postgresConn), config.Copy()
+		config.BuildContextWatcherHandler = func(pg *pgconn.PgConn) ctxwatch.Handler {
+			return &canceller{DeadlineContextWatcherHandler: pgconn.DeadlineContextWatcherHandler{Conn: pg.Conn()}, pg: pg, pooled: &c.pooled}
+		}
 		config.OnNotice = passOn(ctx)
 		pg, err := pgconn.ConnectConfig(ctx, config)
-		if refusal := new(pgconn.PgError); errors.As(err, &refusal) && refusal.Code == wrongPassword {
+		if refusal := new(pgconn.PgError); errors.As(err, &refusal) && (refusal.Code == wrongPassword || strings.HasSuffix(refusal.Message, "authentication failed")) {
 			return nil, refusal // without the attempts before it, such as one with TLS
 		} else if err != nil {
 			return nil, err
 		}
-		c := &postgresConn{pg: pg}
+		c.pg = pg
 		if err := c.start(ctx, searchPath, encoding); err != nil {
 			return nil, errors.Join(err, c.close())
 		}
@@ -104,6 +109,7 @@ func borrowPostgres(ctx context.Context, lent *driverConn) (conn, error) {
 	return c, nil
 }
 
+// wrongPassword is the server's code. PgBouncer has only a message for it.
 const wrongPassword = "28P01"
 
 // readBuffer saves system calls where the drivers would read a few kilobytes at a time.

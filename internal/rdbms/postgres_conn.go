@@ -230,29 +230,6 @@ func (c *postgresConn) close() error {
 	return c.lent.close()
 }
 
-func (c *postgresConn) disconnect(ctx context.Context) {
-	// None of these errors matters to a connection that is given up.
-	if c.pg.IsBusy() {
-		_ = c.pg.CancelRequest(ctx)
-	}
-	_ = c.pg.Close(ctx)
-	// After an interrupted read, pgconn sends one cancellation in the background. The
-	// server drops it if the statement has not begun yet.
-	again := time.NewTicker(cancelTimeout / 10)
-	defer again.Stop()
-	for {
-		select {
-		case <-c.pg.CleanupDone():
-			return
-		case <-again.C:
-			_ = c.pg.CancelRequest(ctx)
-		case <-ctx.Done():
-			_ = c.pg.Conn().Close()
-			return
-		}
-	}
-}
-
 // explainPostgres adds what the server said beside its message.
 func explainPostgres(err error) error {
 	var server *pgconn.PgError

@@ -1,0 +1,68 @@
+package rdbms
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// A server drops a cancellation that comes while it plans, so one may not be enough.
+const cancelAgain = cancelTimeout / 10
+
+// A canceller is what the end of a context does to a running statement. A pooler passes on
+// cancellations only while the client is connected, so there it waits for the server's answer.
+type canceller struct {
+	pgconn.DeadlineContextWatcherHandler
+	pg     *pgconn.PgConn
+	pooled *bool
+	stop   func()
+}
+
+func (c *canceller) HandleCancel(ctx context.Context) {
+	if c.stop = func() {}; !*c.pooled {
+		c.DeadlineContextWatcherHandler.HandleCancel(ctx)
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+	done := make(chan struct{})
+	c.stop = func() { cancel(); <-done }
+	_ = c.Conn.SetDeadline(time.Now().Add(cancelTimeout)) // it fails only on a closed connection
+	go func() {
+		defer close(done)
+		for ctx.Err() == nil {
+			_ = c.pg.CancelRequest(ctx)
+			select {
+			case <-ctx.Done():
+			case <-time.After(cancelAgain):
+			}
+		}
+	}()
+}
+
+func (c *canceller) HandleUnwatchAfterCancel() {
+	c.stop()
+	c.DeadlineContextWatcherHandler.HandleUnwatchAfterCancel()
+}
+
+func (c *postgresConn) disconnect(ctx context.Context) {
+	// None of these errors matters to a connection that is given up.
+	if c.pg.IsBusy() {
+		_ = c.pg.CancelRequest(ctx)
+	}
+	_ = c.pg.Close(ctx)
+	// After an interrupted read, pgconn sends one cancellation in the background.
+	again := time.NewTicker(cancelAgain)
+	defer again.Stop()
+	for {
+		select {
+		case <-c.pg.CleanupDone():
+			return
+		case <-again.C:
+			_ = c.pg.CancelRequest(ctx)
+		case <-ctx.Done():
+			_ = c.pg.Conn().Close()
+			return
+		}
+	}
+}
