@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -70,12 +71,12 @@ func postgresConnector(a *address) (func(context.Context) (conn, error), error) 
 	return func(ctx context.Context) (conn, error) {
 		c, config := new(postgresConn), config.Copy()
 		config.BuildContextWatcherHandler = func(pg *pgconn.PgConn) ctxwatch.Handler {
-			return &canceller{DeadlineContextWatcherHandler: pgconn.DeadlineContextWatcherHandler{Conn: pg.Conn()}, pg: pg, pooled: &c.pooled}
+			return &canceller{DeadlineContextWatcherHandler: pgconn.DeadlineContextWatcherHandler{Conn: pg.Conn()}, conn: c}
 		}
 		config.OnNotice = passOn(ctx)
 		pg, err := pgconn.ConnectConfig(ctx, config)
 		if refusal := new(pgconn.PgError); errors.As(err, &refusal) && (refusal.Code == wrongPassword || strings.HasSuffix(refusal.Message, "authentication failed")) {
-			return nil, refusal // without the attempts before it, such as one with TLS
+			return nil, fmt.Errorf("cannot log in as %s: %w", config.User, refusal) // without the attempts before it, such as one with TLS
 		} else if err != nil {
 			return nil, err
 		}

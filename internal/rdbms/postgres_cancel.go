@@ -14,13 +14,12 @@ const cancelAgain = cancelTimeout / 10
 // cancellations only while the client is connected, so there it waits for the server's answer.
 type canceller struct {
 	pgconn.DeadlineContextWatcherHandler
-	pg     *pgconn.PgConn
-	pooled *bool
-	stop   func()
+	conn *postgresConn
+	stop func()
 }
 
 func (c *canceller) HandleCancel(ctx context.Context) {
-	if c.stop = func() {}; !*c.pooled {
+	if c.stop = func() {}; !c.conn.pooled {
 		c.DeadlineContextWatcherHandler.HandleCancel(ctx)
 		return
 	}
@@ -31,7 +30,7 @@ func (c *canceller) HandleCancel(ctx context.Context) {
 	go func() {
 		defer close(done)
 		for ctx.Err() == nil {
-			_ = c.pg.CancelRequest(ctx)
+			c.conn.cancel(ctx)
 			select {
 			case <-ctx.Done():
 			case <-time.After(cancelAgain):
@@ -45,10 +44,20 @@ func (c *canceller) HandleUnwatchAfterCancel() {
 	c.DeadlineContextWatcherHandler.HandleUnwatchAfterCancel()
 }
 
+// cancel asks the server to stop the running statement, which may have ended.
+func (c *postgresConn) cancel(ctx context.Context) {
+	if c.pooled { // PgBouncer 1.18 crashes if a request is abandoned before its answer
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
+		defer stop()
+	}
+	_ = c.pg.CancelRequest(ctx)
+}
+
 func (c *postgresConn) disconnect(ctx context.Context) {
 	// None of these errors matters to a connection that is given up.
 	if c.pg.IsBusy() {
-		_ = c.pg.CancelRequest(ctx)
+		c.cancel(ctx)
 	}
 	_ = c.pg.Close(ctx)
 	// After an interrupted read, pgconn sends one cancellation in the background.
@@ -59,7 +68,7 @@ func (c *postgresConn) disconnect(ctx context.Context) {
 		case <-c.pg.CleanupDone():
 			return
 		case <-again.C:
-			_ = c.pg.CancelRequest(ctx)
+			c.cancel(ctx)
 		case <-ctx.Done():
 			_ = c.pg.Conn().Close()
 			return
