@@ -67,6 +67,16 @@ func TestShardedCluster(t *testing.T) {
 	f.wantError(copyTo("SELECT -2100 + range _id, -2100 + range v FROM range(150)", "'c', ordered false"), "refused row 101", "100 documents had been written")
 	f.want("SELECT count(*) FROM @c", "12100")
 
+	// An index is read under one snapshot of all the shards.
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}]}`)
+	f.want("SELECT count(*) FROM @c WHERE v >= 9900", "100")
+	for _, shard := range cluster.Shards {
+		const ran = `{"command.readConcern.level": "snapshot", "docsExamined": {"$gt": 0, "$lt": 100}}`
+		if shard.Run(t, f.database, `{"count": "system.profile", "query": `+ran+`}`).Lookup("n").AsInt64() == 0 {
+			t.Errorf("a shard ran nothing like %s", ran)
+		}
+	}
+
 	for _, mode := range []string{"replace", "update"} {
 		f.want(copyTo("SELECT unnest([5, 50000]) v, 'new' pad", "'c', key 'v', write_mode '"+mode+"'"), "2")
 		f.want("SELECT v FROM @c[[columns = ['v', 'pad'] ]] WHERE pad = 'new' ORDER BY v", "5", "50000")

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"math"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func (p pusher) filters(conditions []tablefunc.Condition) (filters []any) {
 // (a matches or is odd) and (b matches or is odd). So for the fields of indexes it gets:
 // a is odd, or a matches and b is odd, or both match.
 func (p pusher) all(conditions []tablefunc.Condition) (filters []bson.D) {
-	matches, odds := map[string][]bson.D{}, map[string]bson.D{}
+	matches, odds := map[string][]bson.D{}, map[string][]bson.D{}
 	for _, c := range conditions {
 		field, match, odd := p.filter(c)
 		switch {
@@ -62,7 +63,10 @@ func (p pusher) all(conditions []tablefunc.Condition) (filters []bson.D) {
 		case odd == nil:
 			filters = append(filters, match)
 		case slices.Contains(p.route.keys, field):
-			matches[field], odds[field] = append(matches[field], match), odd
+			matches[field] = append(matches[field], match)
+			if !slices.ContainsFunc(odds[field], func(known bson.D) bool { return reflect.DeepEqual(known, odd) }) {
+				odds[field] = append(odds[field], odd)
+			}
 		default:
 			filters = append(filters, anyOf([]bson.D{match, odd}))
 		}
@@ -73,7 +77,7 @@ func (p pusher) all(conditions []tablefunc.Condition) (filters []bson.D) {
 	var matched, branches []bson.D
 	for _, field := range p.route.keys {
 		if matches[field] != nil {
-			branches = append(branches, allOf(append(slices.Clone(matched), odds[field])))
+			branches = append(branches, allOf(append(slices.Clone(matched), anyOf(odds[field]))))
 			matched = append(matched, matches[field]...)
 		}
 	}
@@ -116,18 +120,42 @@ func (p pusher) filter(c tablefunc.Condition) (field string, match, odd bson.D) 
 			terms = append(terms, op(field, test))
 		}
 	}
-	return field, anyOf(terms), p.odd(path, len(c.Path), l)
+	usual := comparedKinds(l.typ)
+	if numbers, known := numbersSpelled(c); known && terms != nil && l.takesAll() {
+		if usual = append(usual, comparedKinds(tablefunc.Double)...); numbers != nil {
+			terms = append(terms, op(field, op("$in", numbers)))
+		}
+	}
+	return field, anyOf(terms), p.odd(path, len(c.Path), l, usual)
+}
+
+// takesAll reports whether l reads a value of any kind as text.
+func (l *layout) takesAll() bool { return l.declared && l.typ == tablefunc.Varchar }
+
+// numbersSpelled returns, if they are known, all numbers whose text may meet c.
+func numbersSpelled(c tablefunc.Condition) (numbers bson.A, known bool) {
+	for _, v := range c.Values {
+		if strings.HasPrefix(v.String(), "{") { // as a double that is not finite reads
+			return nil, false
+		}
+		if exact, err := bson.ParseDecimal128(v.String()); err == nil {
+			numbers = append(numbers, exact)
+		}
+		if nearest, ok := v.Float(); ok {
+			numbers = append(numbers, nearest)
+		}
+	}
+	return numbers, c.Op == tablefunc.Equal || c.Op == tablefunc.In
 }
 
 // odd finds the values at a path that the server does not compare as SQL will: those that a
 // declared type converts, and mismatches, which must reach the decoder to be reported.
-// The path ends with the fields of so many STRUCTs.
-func (p pusher) odd(path []string, structs int, l *layout) bson.D {
-	field, usual := strings.Join(path, "."), comparedKinds(l.typ)
+// The path ends with the fields of so many STRUCTs, and the usual kinds are not odd.
+func (p pusher) odd(path []string, structs int, l *layout, usual []string) bson.D {
 	if p.route == nil || usual == nil {
 		return nil
 	}
-	takesAll := l.declared && l.typ == tablefunc.Varchar
+	field, takesAll := strings.Join(path, "."), l.takesAll()
 	var terms []bson.D
 	switch {
 	case p.route.rigid && !l.declared:

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
@@ -138,6 +139,24 @@ func TestPushdownNeverChangesAnAnswer(t *testing.T) {
 	}
 }
 
+func TestEveryValueIsFoundByItsText(t *testing.T) {
+	f := open(t)
+	docs := []string{`{"v": {"$numberDouble": "NaN"}}`, `{"v": {"$numberDecimal": "-Infinity"}}`, `{"v": -0.0}`, `{"v": "7"}`}
+	for _, values := range everyKind {
+		for _, v := range values {
+			docs = append(docs, `{"v": `+v+`}`)
+		}
+	}
+	f.insert("c", docs...)
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}]}`)
+	const remote = "@c[[columns = {v: 'TEXT'}]]"
+	for _, row := range f.Rows(t, f.sql("SELECT count(*), v FROM "+remote+" WHERE v IS NOT NULL GROUP BY v")) {
+		n, text, _ := strings.Cut(row, "|")
+		f.want("SELECT count(*) FROM "+remote+" WHERE starts_with(v, "+sqltext.String(text)+") AND v IN ('none', "+sqltext.String(text)+")", n)
+		f.want("SELECT count(*) FROM "+remote+" WHERE v = "+sqltext.String(text), n)
+	}
+}
+
 func TestNullPathPastAnArray(t *testing.T) {
 	f := open(t)
 	f.insert("c", `{"a": [1]}`, `{"a": []}`, `{"a": 1}`, `{"a": {"b": 1}}`, `{}`)
@@ -146,20 +165,20 @@ func TestNullPathPastAnArray(t *testing.T) {
 
 func TestLookupsUseIndexes(t *testing.T) {
 	f := open(t)
-	f.want(`COPY (SELECT printf('%024x', range) _id, range v, {name: 'n' || range} o, range % 2 a, range // 2 b, range h, range p, range s,
+	f.want(`COPY (SELECT printf('%024x', range) _id, range v, {name: 'n' || range} o, range % 2 a, range // 2 b, range h, range p, range s, range n,
 		if(range % 2 = 0, 'z' || range, NULL) z, current_date - 2500 + range::INT t FROM range(5000))
 		TO (getvariable('uri')) (FORMAT mongo, collection 'c', object_ids '_id')`, "5000")
 	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}, {"key": {"o.name": 1}, "name": "name"},
 		{"key": {"a": 1, "b": -1}, "name": "compound"}, {"key": {"h": "hashed"}, "name": "hashed"}, {"key": {"t": 1}, "name": "t"},
 		{"key": {"p": 1}, "name": "partial", "partialFilterExpression": {"p": {"$gt": 10}}},
-		{"key": {"s": 1}, "name": "unique", "unique": true, "sparse": true}, {"key": {"z": 1}, "name": "z"}]}`)
+		{"key": {"s": 1}, "name": "unique", "unique": true, "sparse": true}, {"key": {"z": 1}, "name": "z"}, {"key": {"n": 1}, "name": "n"}]}`)
 	f.run(`{"create": "w", "viewOn": "c", "pipeline": [{"$project": {"renamed": "$v"}}]}`)
 	examined := func() int64 {
 		counts := server.Run(t, "admin", `{"serverStatus": 1}`).Lookup("metrics", "queryExecutor").Document()
 		return counts.Lookup("scannedObjects").AsInt64() + counts.Lookup("scanned").AsInt64()
 	}
 	f.Exec(t, "SET TimeZone = 'Asia/Tokyo'; SET VARIABLE keys = [5, 1500, 2500]")
-	const c, slack = "@c[[sample_size = 4, types = {z: 'TEXT'}]] WHERE ", 60
+	const c, slack = "@c[[sample_size = 4, types = {z: 'TEXT', n: 'TEXT'}]] WHERE ", 60
 	for from, rows := range map[string]int64{
 		c + "v = 1234":                                     1,
 		c + "_id = printf('%024x', 1234)":                  1,
@@ -174,6 +193,7 @@ func TestLookupsUseIndexes(t *testing.T) {
 		c + "p = 70":                                       1,
 		c + "s = 7":                                        1,
 		c + "z = 'z8'":                                     1,
+		c + "n = '8'":                                      1,
 		c + "t::DATE = current_date - 100":                 1,
 		c + "t BETWEEN now() - INTERVAL 48 HOUR AND now()": 2,
 		"@c[[columns = {b: 'INT'}, filter = '{a: 1}']] WHERE b = 7": 1,
