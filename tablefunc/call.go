@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
@@ -26,9 +27,36 @@ type call struct {
 	statement *statement
 	ctx       context.Context
 	stop      context.CancelCauseFunc
+	tally     *Tally // of a scan that has started one
 }
 
 type callKey struct{}
+
+// callOf panics outside a callback.
+func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
+
+// A poolSecret is one that a function has come to know. It may outlast the call, in a Plan.
+type poolSecret struct {
+	function *Spec
+	text     string
+}
+
+func (c *call) hide(secrets ...string) {
+	for _, text := range secrets {
+		c.db.poolSecrets.Store(poolSecret{c.spec, text}, true)
+	}
+}
+
+// redact takes the secrets of the call's arguments and pools out of a message.
+func (c *call) redact(message string) string {
+	secrets := slices.Clone(c.secrets)
+	for key := range c.db.poolSecrets.Range {
+		if secret := key.(poolSecret); secret.function == c.spec {
+			secrets = append(secrets, secret.text)
+		}
+	}
+	return redact.Known(message, secrets)
+}
 
 func (s site) begin() *call {
 	if s.db.host != nil {
@@ -115,7 +143,7 @@ func (c *call) protect(step func() error) (err error) {
 			err = panicError(r)
 		}
 		if err != nil {
-			err = &callError{c.spec.Name, redact.Error(err, redact.Known(err.Error(), c.secrets))}
+			err = &callError{c.spec.Name, redact.Error(err, c.redact(err.Error()))}
 		}
 	}()
 	return step()

@@ -59,7 +59,7 @@ func Attach(ctx context.Context, name, cure string, fill func() error) error {
 	if err := errors.Join(fill(), Exec(context.WithoutCancel(ctx), "DETACH "+sqltext.Name(name))); err != nil {
 		return err
 	}
-	ctx.Value(callKey{}).(*call).db.cures.Store(name, cure)
+	callOf(ctx).db.cures.Store(name, cure)
 	return Exec(ctx, attach+" (READ_ONLY)")
 }
 

@@ -18,6 +18,11 @@ type database struct {
 	// failure is the last of any bind. An extension has no statement to keep it in.
 	failure atomic.Pointer[error]
 
+	path        string // of its file, if Open has opened one
+	users       int    // its connectors and table functions; guarded by opened
+	connections registry
+	poolSecrets sync.Map // has each poolSecret
+
 	// tables has the name of each Table, and formats the TargetKind of each Format.
 	tables, formats sync.Map
 	// students has each Format with a Study.
@@ -32,6 +37,48 @@ type database struct {
 	contexts    []*sync.Map
 	secretNames []string
 	secrets     *redact.Finder
+}
+
+// opened has the database of each file that is open, since go-duckdb gives a second Open of a
+// file the instance of the first, functions and all.
+var opened = struct {
+	sync.Mutex
+	files map[string]*database
+}{files: map[string]*database{}}
+
+// databaseAt returns the database of a file, or a new one if path is "". The caller releases it.
+func databaseAt(path string) *database {
+	opened.Lock()
+	defer opened.Unlock()
+	db := opened.files[path]
+	if db == nil {
+		if db = (&database{path: path}); path != "" {
+			opened.files[path] = db
+		}
+	}
+	db.users++
+	return db
+}
+
+func (db *database) retain() {
+	opened.Lock()
+	defer opened.Unlock()
+	db.users++
+}
+
+// release closes the database's connections when its last user has gone.
+func (db *database) release() error {
+	opened.Lock()
+	db.users--
+	last := db.users == 0
+	if last {
+		delete(opened.files, db.path)
+	}
+	opened.Unlock()
+	if !last {
+		return nil
+	}
+	return db.connections.close()
 }
 
 // statement returns the statement that caller is running.

@@ -170,6 +170,11 @@ func (t *copyTarget) Finalize() error {
 func (t *copyTarget) commit() error {
 	return t.unlessStopped(func() error {
 		t.statement.irreversible.Store(true)
+		if agree := observerOf(t.ctx).Commit; agree != nil {
+			if err := agree(); err != nil {
+				return err
+			}
+		}
 		return t.sink.Commit(t.ctx)
 	})
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"strings"
 	"unicode"
-
-	"github.com/gadwall-db/gadwall/internal/redact"
 )
 
 // A Notice is something that a function tells the user beside its rows.
@@ -52,6 +50,12 @@ type Observer struct {
 	Notice func(Notice)
 	// Progress is called about ten times a second, in a database from [Open].
 	Progress func(Progress)
+	// Reject takes each row that a scan drops, in place of a warning with their count. Its
+	// error fails the statement.
+	Reject func(Reject) error
+	// Commit runs after the last row of a COPY in a Go format, before the target changes for
+	// good. Its error fails the statement.
+	Commit func() error
 }
 
 type observerKey struct{}
@@ -74,6 +78,12 @@ func (o Observer) or(fallback Observer) Observer {
 	if o.Progress == nil {
 		o.Progress = fallback.Progress
 	}
+	if o.Reject == nil {
+		o.Reject = fallback.Reject
+	}
+	if o.Commit == nil {
+		o.Commit = fallback.Commit
+	}
 	return o
 }
 
@@ -81,7 +91,7 @@ func (o Observer) or(fallback Observer) Observer {
 // may have ended, so a Close can report what it counted.
 func Notify(ctx context.Context, n Notice) {
 	if c, ok := ctx.Value(callKey{}).(*call); ok {
-		n.Function, n.Text = c.spec.Name, redact.Known(n.Text, c.secrets)
+		n.Function, n.Text = c.spec.Name, c.redact(n.Text)
 		if !c.statement.admits(n) {
 			return
 		}

@@ -29,10 +29,6 @@ type Config struct {
 	Observer Observer
 }
 
-// files has the database of each path that has been opened, since go-duckdb gives a
-// second Open of a file the instance of the first, functions and all.
-var files sync.Map
-
 // Open opens a DuckDB database with the given functions in it.
 //
 // Errors from it show no passwords, and wrap the Go error that a function returned.
@@ -44,16 +40,15 @@ func Open(config Config) (*sql.DB, error) {
 	if err := checkFunctions(config.Functions); err != nil {
 		return nil, err
 	}
-	c := &connector{db: new(database), observer: config.Observer}
 	dsn, err := dataSource(config)
 	if err != nil {
 		return nil, err
 	}
+	path := ""
 	if config.Path != "" && config.Path != ":memory:" {
-		path, _ := filepath.Abs(config.Path)
-		db, _ := files.LoadOrStore(path, c.db)
-		c.db = db.(*database)
+		path, _ = filepath.Abs(config.Path)
 	}
+	c := &connector{db: databaseAt(path), observer: config.Observer}
 	c.db.learnSecrets(config.Functions)
 
 	pending, started := slices.Concat(config.Functions, c.db.vault.functions()), false
@@ -63,6 +58,7 @@ func Open(config Config) (*sql.DB, error) {
 		return err
 	})
 	if err != nil {
+		_ = c.db.release() // it has no connections yet
 		if engine := new(duckdb.Error); errors.As(err, &engine) {
 			return nil, engine
 		}
@@ -237,5 +233,5 @@ func (c *connector) Driver() driver.Driver { return c.inner.Driver() }
 
 func (c *connector) Close() error {
 	c.db.leave(c.contexts)
-	return c.inner.Close()
+	return errors.Join(c.inner.Close(), c.db.release())
 }

@@ -44,6 +44,7 @@ func closeScanner(s Scanner) error {
 
 func (t *Table) declare(db *database) *capi.Table {
 	db.tables.Store(t.Name, true)
+	db.retain()
 	return &capi.Table{
 		Name:       t.Name,
 		Positional: paramNames(t.Params),
@@ -52,9 +53,11 @@ func (t *Table) declare(db *database) *capi.Table {
 		Ordered:    t.Ordered,
 		Bind:       func(caller capi.Caller, given capi.Args) (capi.Binding, error) { return t.bind(db, caller, given) },
 		Release: func() {
+			c := site{db: db, spec: &t.Spec}.begin()
 			if t.Close != nil {
-				site{db: db, spec: &t.Spec}.begin().cleanUp(t.Close)
+				c.cleanUp(t.Close)
 			}
+			c.cleanUp(db.release)
 		},
 	}
 }
@@ -211,6 +214,7 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 	})
 	if err != nil {
 		e.stop(err)
+		e.cleanUp(e.tally.close)
 		return nil, err
 	}
 	return e, nil
@@ -267,6 +271,7 @@ func (e *execution) Close() {
 	if e.scan.Close != nil {
 		e.cleanUp(e.scan.Close)
 	}
+	e.cleanUp(e.tally.close)
 }
 
 type worker struct {
@@ -301,7 +306,7 @@ func (w *worker) Fill(out mapping.DataChunk) error {
 		case e.ctx.Err() != nil: // a source that stops quietly must not pass for a complete one
 			return e.ctx.Err()
 		case rows == 0:
-			return w.closeScanner()
+			return errors.Join(w.closeScanner(), e.tally.flush())
 		case w.chunk.part < lastPart:
 			return fmt.Errorf("it wrote part %d after part %d", w.chunk.part, lastPart)
 		}
