@@ -8,30 +8,20 @@ import (
 
 // A ratio is Gadwall's time for some work over a rival's.
 type ratio struct {
-	work, rival  string
-	value, limit float64
+	work, rival string
+	value       float64
 }
 
-func (r ratio) missed() bool { return r.limit > 0 && r.value > r.limit }
-
-// chart draws a bar for each ratio that has a limit, and a tick at that limit, as SVG.
+// chart draws a bar for each ratio, as SVG.
 func chart(ratios []ratio) []byte {
 	const left, unit, line = 560, 150, 22 // pixels: before the bars, for a ratio of 1, for each bar
 	var bars strings.Builder
 	y := 2 * line
 	for _, r := range ratios {
-		if r.limit == 0 {
-			continue
-		}
-		colour := "#4c86b8"
-		if r.missed() {
-			colour = "#d0643c"
-		}
 		label := html.EscapeString(strings.ReplaceAll(r.work+" / "+r.rival, "`", ""))
 		fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y, label)
-		fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%.0f" height="14" fill="%s"/>`, left, y-11, r.value*unit, colour)
-		fmt.Fprintf(&bars, `<rect x="%.0f" y="%d" width="2" height="18"/>`, left+r.limit*unit, y-13)
-		fmt.Fprintf(&bars, `<text x="%.0f" y="%d">%.2f</text>`+"\n", left+max(r.value, r.limit)*unit+8, y, r.value)
+		fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%.0f" height="14" fill="#4c86b8"/>`, left, y-11, r.value*unit)
+		fmt.Fprintf(&bars, `<text x="%.0f" y="%d">%s</text>`+"\n", left+r.value*unit+8, y, rough(r.value))
 		y += line
 	}
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" font-family="sans-serif" font-size="12">

@@ -38,7 +38,7 @@ func jobSuite(b *bench) error {
 			if err := os.RemoveAll(filepath.Join(b.dir, "target.db")); err != nil {
 				return err
 			}
-			_, _, err := sql("", "target.db", "CREATE TABLE t(id BIGINT "+constraint+", name VARCHAR, price DECIMAL(12,2), day DATE, paid BOOLEAN)", 0).run()
+			_, err := sql("", "target.db", "CREATE TABLE t(id BIGINT "+constraint+", name VARCHAR, price DECIMAL(12,2), day DATE, paid BOOLEAN)", 0).run()
 			if err != nil || before == nil {
 				return err
 			}
@@ -48,12 +48,12 @@ func jobSuite(b *bench) error {
 	}
 
 	rows := b.rows(5_000_000)
-	if _, _, err := sql("", "source.db", fmt.Sprintf(`CREATE TABLE t AS SELECT i AS id, 'customer ' || hash(i) %% 1000003 AS name,
+	if _, err := sql("", "source.db", fmt.Sprintf(`CREATE TABLE t AS SELECT i AS id, 'customer ' || hash(i) %% 1000003 AS name,
 		(hash(i + 1) %% 10000000 / 100)::DECIMAL(12,2) AS price, DATE '2020-01-01' + (i %% 2000)::INT AS day, i %% 3 = 0 AS paid FROM range(%d) r(i);
 		COPY t TO '$dir/rows.csv' (HEADER false)`, rows), 0).run(); err != nil {
 		return err
 	}
-	tiny := job("A job of 10 rows (must end in 0.3 s)", "", jobTiny, `{"name": "streamwriter"}`)
+	tiny := job("A job of 10 rows", "", jobTiny, `{"name": "streamwriter"}`)
 	tiny.want = "9\n10\n"
 	if err := b.compare(tiny); err != nil {
 		return err

@@ -26,6 +26,11 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 5, "timed runs of each command")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the size of the data")
 	flag.BoolVar(&b.alone, "alone", false, "measure only Gadwall's time and memory")
+	flag.Func("base", "another build to compare with, on standard error; may be repeated", func(path string) (err error) {
+		path, err = filepath.Abs(path)
+		b.bases = append(b.bases, path)
+		return err
+	})
 	flag.StringVar(&b.chart, "chart", "", "an SVG file to draw the ratios in")
 	flag.Parse()
 
@@ -46,7 +51,7 @@ func (b *bench) run(names []string) (err error) {
 	if b.gadwall, err = filepath.Abs(b.gadwall); err != nil {
 		return err
 	}
-	fmt.Println("| Work | Against | Time | Their time | Ratio | Must reach | Peak memory |")
+	fmt.Println("| Work | Against | Ratio | Time | CPU time | Their time | Peak memory |")
 	fmt.Println("|---|---|--:|--:|--:|--:|--:|")
 	for _, name := range names {
 		if suites[name] == nil {

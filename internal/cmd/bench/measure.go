@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"slices"
@@ -13,7 +14,8 @@ import (
 // A bench is the setting of one suite.
 type bench struct {
 	gadwall string
-	dir     string // scratch space, removed after the suite
+	bases   []string // other builds of it
+	dir     string   // scratch space, removed after the suite
 	rounds  int
 	scale   float64
 	alone   bool   // the rivals do not run
@@ -32,7 +34,7 @@ type command struct {
 	before func() error
 	// want, if set, must be in the output, so that a wrong answer cannot win.
 	want string
-	// limit, of a rival, is the ratio that Gadwall must reach against it, or 0.
+	// limit, of a rival, is the ratio against it that Gadwall should stay under, or 0.
 	limit float64
 }
 
@@ -47,51 +49,95 @@ func helper(name string, args ...string) []string {
 	return append([]string{self, "helper", name}, args...)
 }
 
-// compare prints a row for each rival of ours. After a round to warm the caches the
-// commands take turns, so that a slow spell hits them all. Times are medians.
+// A cost is what a process took.
+type cost struct {
+	wall, cpu time.Duration
+	peakBytes int64
+}
+
+// typical returns the median times of some runs, and their greatest memory.
+func typical(runs []cost) (c cost) {
+	var walls, cpus []time.Duration
+	for _, run := range runs {
+		walls, cpus, c.peakBytes = append(walls, run.wall), append(cpus, run.cpu), max(c.peakBytes, run.peakBytes)
+	}
+	slices.Sort(walls)
+	slices.Sort(cpus)
+	c.wall, c.cpu = walls[len(runs)/2], cpus[len(runs)/2]
+	return c
+}
+
+// measure lets the commands take turns, after a round to warm the caches, so that a slow
+// spell hits them all.
+func (b *bench) measure(commands []command) (costs []cost, err error) {
+	runs := make([][]cost, len(commands))
+	for range b.rounds + 1 {
+		for i, c := range commands {
+			took, err := c.run()
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", c.label, err)
+			}
+			runs[i] = append(runs[i], took)
+		}
+	}
+	for _, all := range runs {
+		costs = append(costs, typical(all[1:]))
+	}
+	return costs, nil
+}
+
+// compare prints a row for each rival of ours.
 func (b *bench) compare(ours command, rivals ...command) error {
 	if b.alone {
 		rivals = nil
 	}
 	commands := append([]command{ours}, rivals...)
-	times := make([][]time.Duration, len(commands))
-	var peak int64
-	for round := range b.rounds + 1 {
-		for i, c := range commands {
-			took, memory, err := c.run()
-			if err != nil {
-				return fmt.Errorf("%s: %w", c.label, err)
-			}
-			if round > 0 {
-				times[i] = append(times[i], took)
-			}
-			if i == 0 {
-				peak = max(peak, memory)
-			}
+	for _, base := range b.bases {
+		if other := ours; ours.args[0] == b.gadwall {
+			other.label, other.args = base, append([]string{base}, ours.args[1:]...)
+			commands = append(commands, other)
 		}
 	}
-	median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[b.rounds/2].Seconds() }
+	costs, err := b.measure(commands)
+	if err != nil {
+		return err
+	}
+	own := costs[0]
+	row := func(rival, ratio, theirs string) {
+		fmt.Printf("| %s | %s | %s | %s | %s | %s | %d MiB |\n", ours.label, rival, ratio, seconds(own.wall), seconds(own.cpu), theirs, own.peakBytes>>20)
+	}
 	if len(rivals) == 0 {
-		fmt.Printf("| %s | | %.3f s | | | | %d MiB |\n", ours.label, median(0), peak>>20)
+		row("", "", "")
 	}
-	for i, rival := range rivals {
-		r, limit := ratio{ours.label, rival.label, median(0) / median(i+1), rival.limit}, ""
-		if r.limit > 0 {
-			limit = fmt.Sprint(r.limit)
-		}
-		if r.missed() {
-			limit += ", missed"
+	for i, other := range commands[1:] {
+		theirs := costs[i+1]
+		r := ratio{ours.label, other.label, own.wall.Seconds() / theirs.wall.Seconds()}
+		if i >= len(rivals) {
+			log.Printf("%s: %.2f of the time of %s, and %.2f of its CPU time", r.work, r.value, r.rival, own.cpu.Seconds()/theirs.cpu.Seconds())
+			continue
 		}
 		b.ratios = append(b.ratios, r)
-		fmt.Printf("| %s | %s | %.3f s | %.3f s | %.2f | %s | %d MiB |\n", ours.label, rival.label, median(0), median(i+1), r.value, limit, peak>>20)
+		if row(r.rival, rough(r.value), seconds(theirs.wall)); other.limit > 0 && r.value > other.limit {
+			log.Printf("%s: %.2f against %s is over its limit of %v", r.work, r.value, r.rival, other.limit)
+		}
 	}
 	return nil
 }
 
-func (c command) run() (took time.Duration, peakBytes int64, err error) {
+// rough writes no more digits than are the same from run to run.
+func rough(x float64) string {
+	if x < 0.095 {
+		return fmt.Sprintf("%.2f", x)
+	}
+	return fmt.Sprintf("%.1f", x)
+}
+
+func seconds(d time.Duration) string { return rough(d.Seconds()) + " s" }
+
+func (c command) run() (took cost, err error) {
 	if c.before != nil {
 		if err := c.before(); err != nil {
-			return 0, 0, err
+			return took, err
 		}
 	}
 	// A process inherits its parent's peak memory, and this one has held the data. So a
@@ -103,14 +149,14 @@ func (c command) run() (took time.Duration, peakBytes int64, err error) {
 		cmd.Stdout = &stdout
 	}
 	if err := cmd.Run(); err != nil {
-		return 0, 0, fmt.Errorf("%w\n%s", err, stderr.Bytes())
+		return took, fmt.Errorf("%w\n%s", err, stderr.Bytes())
 	}
 	if !strings.Contains(stdout.String(), c.want) {
-		return 0, 0, fmt.Errorf("printed %.200q, want %q", stdout.String(), c.want)
+		return took, fmt.Errorf("printed %.200q, want %q", stdout.String(), c.want)
 	}
 	report := stderr.String()
-	_, err = fmt.Sscan(report[strings.LastIndexByte(report, '\n')+1:], &took, &peakBytes)
-	return took, peakBytes, err
+	_, err = fmt.Sscan(report[strings.LastIndexByte(report, '\n')+1:], &took.wall, &took.cpu, &took.peakBytes)
+	return took, err
 }
 
 func init() {
@@ -121,7 +167,8 @@ func init() {
 		if err := cmd.Run(); err != nil {
 			return err
 		}
-		_, err := fmt.Fprintf(os.Stderr, "\n%d %d", time.Since(start), peakMemory(cmd.ProcessState))
+		state := cmd.ProcessState
+		_, err := fmt.Fprintf(os.Stderr, "\n%d %d %d", time.Since(start), state.UserTime()+state.SystemTime(), peakMemory(state))
 		return err
 	}
 }

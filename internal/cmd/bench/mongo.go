@@ -97,7 +97,7 @@ func (m mongoBench) copyTo(collection, query string, options ...string) string {
 
 // load runs statements, and lets the server finish writing before anything is timed.
 func (m mongoBench) load(statements string) error {
-	_, _, err := command{args: m.sql(statements)}.run()
+	_, err := command{args: m.sql(statements)}.run()
 	return errors.Join(err, m.server.Admin(bson.D{{Key: "fsync", Value: 1}}))
 }
 
@@ -158,7 +158,7 @@ func (m mongoBench) files() error {
 	if err = errors.Join(err, m.load(m.copyTo("small", fmt.Sprintf(flatDocuments, n)))); err != nil {
 		return err
 	}
-	if _, _, err := (command{args: mongoTool("mongodump", "--uri", m.uri, "--out", m.dir)}).run(); err != nil {
+	if _, err := (command{args: mongoTool("mongodump", "--uri", m.uri, "--out", m.dir)}).run(); err != nil {
 		return err
 	}
 	read := "bson_read(" + sqltext.String(dump) + ")"
