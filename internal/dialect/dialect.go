@@ -1,0 +1,124 @@
+// Package dialect says how each SQL product is addressed and how its SQL is written: names,
+// constants, LIMIT and upsert. It holds no driver, so it also serves those who only write scripts.
+package dialect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/sqllex"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+)
+
+// A Dialect is one product's SQL.
+type Dialect struct {
+	// Name is what users write to choose it.
+	Name string
+	// Schemes begin its URLs, and JDBC those of its JDBC drivers.
+	Schemes, JDBC []string
+	Syntax        sqllex.Syntax
+
+	// Quote returns an identifier that means exactly name, wherever it stands.
+	Quote func(name string) string
+	// FoldsToLower says that a bare name means its lower case, so that quotes change its meaning.
+	FoldsToLower bool
+
+	Literals
+	// HasNested says that it reads DuckDB's text of a list or a struct. The others take JSON.
+	HasNested bool
+	// Numbered says that parameters are $1, $2 and not ?.
+	Numbered bool
+
+	// LimitClause is the format of the clause that keeps a number of rows.
+	LimitClause string
+	// Upsert returns a statement that inserts rows, a VALUES list or a SELECT with a WHERE. Of a
+	// row that has their key already it sets the columns and keeps the others. Names come quoted.
+	Upsert func(table string, columns, key []string, rows string) string
+}
+
+// The products.
+var (
+	DuckDB = &Dialect{
+		Name: "duckdb", Schemes: []string{"duckdb"}, JDBC: []string{"jdbc:duckdb:"},
+		Syntax: sqllex.DuckDB, Quote: sqltext.Name,
+		Literals: duckLiterals, HasNested: true, Numbered: true,
+		LimitClause: "LIMIT %d", Upsert: onConflict,
+	}
+	Postgres = &Dialect{
+		Name: "postgresql", Schemes: []string{"postgres", "postgresql"}, JDBC: []string{"jdbc:postgresql:"},
+		Syntax: sqllex.Syntax{LikePostgres: true}, Quote: sqltext.Name, FoldsToLower: true,
+		Literals: postgresLiterals, Numbered: true,
+		LimitClause: "LIMIT %d", Upsert: onConflict,
+	}
+	MySQL = &Dialect{
+		Name: "mysql", Schemes: []string{"mysql", "mariadb"}, JDBC: []string{"jdbc:mysql:", "jdbc:mariadb:"},
+		Syntax: sqllex.Syntax{LikeMySQL: true, Backticks: true}, Quote: backquote,
+		Literals:    mysqlLiterals,
+		LimitClause: "LIMIT %d", Upsert: onDuplicateKey,
+	}
+	SQLite = &Dialect{
+		Name: "sqlite", Schemes: []string{"sqlite", "sqlite3"}, JDBC: []string{"jdbc:sqlite:"},
+		Syntax:      sqllex.Syntax{Backticks: true, Brackets: true},
+		Quote:       backquote, // it would take an unknown name in double quotes for a string
+		Literals:    sqliteLiterals,
+		LimitClause: "LIMIT %d", Upsert: onConflict,
+	}
+	// ClickHouse has only names and text, for the statements that import exported files.
+	ClickHouse = &Dialect{
+		Name:     "clickhouse",
+		Quote:    func(name string) string { return backslashed("`", name) },
+		Literals: Literals{Text: clickHouseText},
+	}
+	// Standard is what can be assumed of an unknown product.
+	Standard = &Dialect{Syntax: sqllex.Syntax{Backticks: true, Brackets: true}, Quote: quoteUnlessPlain}
+)
+
+// Named returns the dialect of a name, or nil.
+func Named(name string) *Dialect {
+	for _, d := range []*Dialect{DuckDB, Postgres, MySQL, SQLite, ClickHouse} {
+		if d.Name == name {
+			return d
+		}
+	}
+	return nil
+}
+
+func (d *Dialect) String() string { return d.Name }
+
+// Limit returns a query, which has no limit yet, with one. It may end in a comment.
+func (d *Dialect) Limit(query string, rows int64) string {
+	return query + "\n" + fmt.Sprintf(d.LimitClause, rows)
+}
+
+func insert(table string, columns []string, rows string) string {
+	return "INSERT INTO " + table + " (" + strings.Join(columns, ", ") + ") " + rows
+}
+
+// assignments formats each column that is not in the key.
+func assignments(format string, columns, key []string) string {
+	var each []string
+	for _, column := range columns {
+		if !slices.Contains(key, column) {
+			each = append(each, fmt.Sprintf(format, column))
+		}
+	}
+	return strings.Join(each, ", ")
+}
+
+func onConflict(table string, columns, key []string, rows string) string {
+	action := "NOTHING"
+	if set := assignments("%[1]s = excluded.%[1]s", columns, key); set != "" {
+		action = "UPDATE SET " + set
+	}
+	return insert(table, columns, rows) + " ON CONFLICT (" + strings.Join(key, ", ") + ") DO " + action
+}
+
+// onDuplicateKey cannot name the key: any unique key of the table makes a row a duplicate.
+func onDuplicateKey(table string, columns, key []string, rows string) string {
+	set := assignments("%[1]s = VALUES(%[1]s)", columns, key)
+	if set == "" { // INSERT IGNORE would also pass over bad values
+		set = key[0] + " = " + table + "." + key[0]
+	}
+	return insert(table, columns, rows) + " ON DUPLICATE KEY UPDATE " + set
+}
