@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gadwall-db/gadwall/internal/rdbms"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

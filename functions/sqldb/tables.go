@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/gadwall-db/gadwall/internal/rdbms"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -18,9 +18,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/near"
-	"github.com/gadwall-db/gadwall/internal/rdbms"
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

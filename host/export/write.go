@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/files"
-	"github.com/gadwall-db/gadwall/internal/rdbms"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/near"
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 )
 
 func (c *driverConn) configure(ctx context.Context, statement string) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/gadwall-db/gadwall/internal/files"
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 

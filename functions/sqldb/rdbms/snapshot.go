@@ -3,7 +3,7 @@ package rdbms
 import (
 	"context"
 
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 )
 
 // Snapshot makes the queries, which the session reads next, see one state of the database,

@@ -13,7 +13,7 @@ import (
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/gadwall-db/gadwall/internal/files"
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 )
 
 func sqliteConnector(a *address) (func(context.Context) (conn, error), error) {

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gadwall-db/gadwall/internal/rdbms/outline"
+	"github.com/gadwall-db/gadwall/internal/outline"
 )
 
 // A dialect is all that differs between database products.
