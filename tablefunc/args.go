@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/exact"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
@@ -137,8 +138,7 @@ func convert(v Value, to Type) (Value, error) {
 }
 
 func scalarText(v Value, to Type) (text string, ok bool) {
-	switch v.typ.(type) {
-	case List, Struct, Map, Array:
+	if IsNested(v.typ) && !Is[Other](v.typ) {
 		return "", false
 	}
 	switch to {
@@ -152,10 +152,10 @@ func scalarText(v Value, to Type) (text string, ok bool) {
 		_, ok := v.Time()
 		return v.text, ok
 	}
-	if limits := exactRangeOf(to); limits.applies() {
-		n, reason := parseNumber([]byte(v.text))
+	if limits := exactRangeOf(to); limits.Applies() {
+		n, reason := exact.ParseNumber([]byte(v.text))
 		if reason == "" {
-			_, reason = limits.fit(n.negative, n.magnitude, n.scale)
+			_, reason = limits.Fit(n)
 		}
 		return v.text, reason == ""
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"github.com/gadwall-db/gadwall/internal/exact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
@@ -236,9 +237,9 @@ func (v *Values) Text(row int) string { return string(v.bytes(row)) }
 // UUID returns a UUID.
 func (v *Values) UUID(row int) (id [16]byte) {
 	v.check(row, v.basic == UUID)
-	x := slot[uint128](v.data, row)
-	binary.BigEndian.PutUint64(id[:8], x.hi^1<<63)
-	binary.BigEndian.PutUint64(id[8:], x.lo)
+	x := slot[exact.Uint128](v.data, row)
+	binary.BigEndian.PutUint64(id[:8], x.Hi^1<<63)
+	binary.BigEndian.PutUint64(id[8:], x.Lo)
 	return id
 }
 
@@ -256,7 +257,7 @@ func (v *Values) Time(row int) (t time.Time, finite bool) {
 	}
 	switch basic {
 	case Date:
-		return time.Unix(ticks*secondsPerDay, 0).UTC(), true
+		return time.Unix(ticks*exact.SecondsPerDay, 0).UTC(), true
 	case TimeTZ:
 		offset := maxOffset - ticks&(1<<24-1)
 		return time.UnixMicro(ticks>>24 - offset*1e6).In(time.FixedZone("", int(offset))), true

@@ -8,6 +8,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"github.com/gadwall-db/gadwall/internal/exact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
@@ -64,15 +65,9 @@ func (v Value) String() string { return v.text }
 
 // Int returns the value if it is a whole number that fits.
 func (v Value) Int() (x int64, ok bool) {
-	n, reason := parseNumber([]byte(v.text))
-	if reason != "" {
-		return 0, false
-	}
-	whole, reason := n.magnitude.shift(-n.scale)
-	if n.negative {
-		return -int64(whole.lo), reason == "" && !whole.exceeds(uint128{lo: 1 << 63})
-	}
-	return int64(whole.lo), reason == "" && !whole.exceeds(uint128{lo: 1<<63 - 1})
+	n, reason := exact.ParseNumber([]byte(v.text))
+	x, ok = n.Int()
+	return x, ok && reason == ""
 }
 
 // Float returns the float64 nearest to the value, if it is a number.
@@ -87,8 +82,8 @@ func (v Value) Float() (x float64, ok bool) {
 
 // Time returns the value in UTC, if it is a finite date or timestamp.
 func (v Value) Time() (t time.Time, ok bool) {
-	m, ok := parseMoment([]byte(v.text), true)
-	return time.Unix(m.seconds-m.offset, m.nanos).UTC(), ok
+	m, ok := exact.ParseMoment([]byte(v.text), true)
+	return time.Unix(m.Seconds-m.Offset, m.Nanos).UTC(), ok
 }
 
 // Elems returns the elements of a LIST.

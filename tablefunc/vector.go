@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/internal/exact"
 )
 
 // ChunkRows is the most rows that one Fill can write.
@@ -47,7 +49,7 @@ type Vector struct {
 	typ      Type
 	name     string
 	handle   mapping.Vector
-	exact    exactRange
+	exact    exact.Range
 	heap     stringHeap
 	members  map[string]int // of an Enum
 	fields   []*Vector      // of a Struct
@@ -58,7 +60,7 @@ type Vector struct {
 
 func newVector(name string, t Type) *Vector {
 	v := &Vector{typ: t, name: name, size: slotSize(t), exact: exactRangeOf(t), open: -1}
-	v.minInt, v.maxInt = v.exact.plainInts()
+	v.minInt, v.maxInt = v.exact.PlainInts()
 	switch t := t.(type) {
 	case Basic:
 		v.basic, v.zoned = t, t == TimestampTZ || t == TimeTZ
@@ -96,12 +98,7 @@ func (e *ValueError) Error() string {
 	return fmt.Sprintf("column %q of type %v cannot hold the value: %s", e.Column, e.Type, e.Reason)
 }
 
-// Reasons of a ValueError that several setters give.
-const (
-	outOfRange   = "out of range"
-	inexact      = "digits would be lost"
-	fractionLost = "a fraction of a second would be lost"
-)
+const fractionLost = "a fraction of a second would be lost"
 
 func (v *Vector) refuse(reason string) error { return &ValueError{v.name, v.typ, reason} }
 

@@ -7,71 +7,32 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/exact"
 )
 
-// An exactRange describes an integer or DECIMAL type: its scale, and its largest
-// unscaled magnitudes above and below zero. It is zero for any other type.
-type exactRange struct {
-	scale        int
-	above, below uint128
+// An Int128 is the signed integer Hi×2⁶⁴ + Lo.
+type Int128 struct {
+	Lo uint64
+	Hi int64
 }
 
-func exactRangeOf(t Type) exactRange {
-	allOnes := func(bits int) uint128 {
-		if bits <= 64 {
-			return uint128{lo: math.MaxUint64 >> (64 - bits)}
-		}
-		return uint128{math.MaxUint64, math.MaxUint64 >> (128 - bits)}
-	}
-	if d, ok := t.(Decimal); ok {
-		var nines uint128
-		for range d.Width {
-			nines, _ = nines.mulAdd(10, 9)
-		}
-		return exactRange{d.Scale, nines, nines}
-	}
-	switch t {
-	case TinyInt, SmallInt, Integer, BigInt, HugeInt:
-		above := allOnes(8*slotSize(t) - 1)
-		below, _ := above.mulAdd(1, 1)
-		return exactRange{above: above, below: below}
-	case UTinyInt, USmallInt, UInteger, UBigInt, UHugeInt:
-		return exactRange{above: allOnes(8 * slotSize(t))}
-	}
-	return exactRange{}
+// Big returns x as a big.Int.
+func (x Int128) Big() *big.Int {
+	b := big.NewInt(x.Hi)
+	return b.Lsh(b, 64).Add(b, new(big.Int).SetUint64(x.Lo))
 }
 
-func (r *exactRange) applies() bool { return !r.above.isZero() }
-
-// fit returns ±magnitude×10^-scale as it is stored, or the reason why it cannot be.
-func (r *exactRange) fit(negative bool, magnitude uint128, scale int) (stored uint128, reason string) {
-	if scale != r.scale {
-		if magnitude, reason = magnitude.shift(r.scale - scale); reason != "" {
-			return magnitude, reason
-		}
+func exactRangeOf(t Type) exact.Range {
+	switch d, isDecimal := t.(Decimal); {
+	case isDecimal:
+		return exact.Decimal(d.Width, d.Scale)
+	case within(t, TinyInt, HugeInt):
+		return exact.Signed(8 * slotSize(t))
+	case IsInteger(t):
+		return exact.Unsigned(8 * slotSize(t))
 	}
-	switch {
-	case negative && !magnitude.exceeds(r.below):
-		return magnitude.negate(), ""
-	case !negative && !magnitude.exceeds(r.above):
-		return magnitude, ""
-	}
-	return magnitude, outOfRange
-}
-
-// plainInts returns the int64s that are stored unchanged. There may be none.
-func (r *exactRange) plainInts() (least, most int64) {
-	if !r.applies() || r.scale != 0 {
-		return 1, 0
-	}
-	least, most = math.MinInt64, math.MaxInt64
-	if limit := (uint128{lo: math.MaxInt64}); !r.above.exceeds(limit) {
-		most = int64(r.above.lo)
-	}
-	if limit := (uint128{lo: math.MaxInt64}); !r.below.exceeds(limit) {
-		least = -int64(r.below.lo)
-	}
-	return least, most
+	return exact.Range{}
 }
 
 // storeBits writes the low bytes of a two's-complement integer.
@@ -87,7 +48,7 @@ func (v *Vector) storeBits(row int, lo, hi uint64) {
 	case 1:
 		*slot[uint8](v.data, row) = uint8(lo)
 	default:
-		*slot[uint128](v.data, row) = uint128{lo, hi}
+		*slot[exact.Uint128](v.data, row) = exact.Uint128{Lo: lo, Hi: hi}
 	}
 }
 
@@ -102,61 +63,59 @@ func (v *Vector) SetInt(row int, x int64) error {
 
 // SetUint stores x in a column of any numeric type.
 func (v *Vector) SetUint(row int, x uint64) error {
-	return v.setExact(row, false, uint128{lo: x}, 0)
+	return v.setExact(row, exact.Number{Magnitude: exact.Uint128{Lo: x}})
 }
 
 // SetDecimal stores unscaled×10^-scale in a column of any numeric type. A FLOAT or
 // DOUBLE takes it if it would print as the same number.
 func (v *Vector) SetDecimal(row int, unscaled Int128, scale int) error {
-	negative, magnitude := unscaled.split()
-	return v.setExact(row, negative, magnitude, scale)
+	n := exact.Number{Negative: unscaled.Hi < 0, Magnitude: exact.Uint128{Lo: unscaled.Lo, Hi: uint64(unscaled.Hi)}, Scale: scale}
+	if n.Negative {
+		n.Magnitude = n.Magnitude.Negate()
+	}
+	return v.setExact(row, n)
 }
 
-func (v *Vector) setExact(row int, negative bool, magnitude uint128, scale int) error {
-	if !v.exact.applies() {
-		return v.setExactElsewhere(row, negative, magnitude, scale)
+func (v *Vector) setExact(row int, n exact.Number) error {
+	if !v.exact.Applies() {
+		return v.setExactElsewhere(row, n)
 	}
-	stored, reason := v.exact.fit(negative, magnitude, scale)
+	stored, reason := v.exact.Fit(n)
 	if reason != "" {
 		return v.refuse(reason)
 	}
-	v.storeBits(row, stored.lo, stored.hi)
+	v.storeBits(row, stored.Lo, stored.Hi)
 	return nil
 }
 
-func (v *Vector) setExactElsewhere(row int, negative bool, magnitude uint128, scale int) error {
+func (v *Vector) setExactElsewhere(row int, n exact.Number) error {
 	sign := ""
-	if negative {
+	if n.Negative {
 		sign = "-"
 	}
 	switch v.basic {
 	case Double, Float:
-		// A DOUBLE keeps any 15 digits, and 2⁵³ is above those.
-		if v.basic == Double && magnitude.hi == 0 && 0 <= scale && scale < len(powersOfTen) &&
-			(magnitude.lo < 1e15 || scale == 0 && magnitude.lo <= 1<<53) {
-			x := float64(magnitude.lo) / float64(powersOfTen[scale])
-			if negative {
-				x = -x
-			}
+		// A DOUBLE keeps any 15 digits, and any whole number up to 2⁵³.
+		if x, ok := n.Double(); ok && v.basic == Double && (n.Magnitude.Lo < 1e15 || n.Scale == 0) {
 			store(v, row, x)
 			return nil
 		}
-		x, err := strconv.ParseFloat(sign+magnitude.big().String()+"e"+strconv.Itoa(-scale), 8*v.size)
+		x, err := strconv.ParseFloat(sign+n.Magnitude.Big().String()+"e"+strconv.Itoa(-n.Scale), 8*v.size)
 		if err != nil {
-			return v.refuse(outOfRange)
+			return v.refuse(exact.OutOfRange)
 		}
-		printed, _ := parseNumber(strconv.AppendFloat(nil, x, 'e', -1, 8*v.size))
-		if back, reason := printed.magnitude.shift(scale - printed.scale); reason != "" || back != magnitude {
-			return v.refuse(inexact)
+		printed, _ := exact.ParseNumber(strconv.AppendFloat(nil, x, 'e', -1, 8*v.size))
+		if back, reason := printed.At(n.Scale); reason != "" || back != n.Magnitude {
+			return v.refuse(exact.Inexact)
 		}
 		v.storeFloat(row, x)
 		return nil
 	case BigNum:
-		whole, reason := magnitude.shift(-scale)
+		whole, reason := n.At(0)
 		if reason != "" {
 			return v.refuse(reason)
 		}
-		return v.setBigNum(row, []byte(sign+whole.big().String()))
+		return v.setBigNum(row, []byte(sign+whole.Big().String()))
 	}
 	return v.refuseKind("a number")
 }
@@ -178,11 +137,11 @@ func (v *Vector) SetFloat(row int, x float64) error {
 		return nil
 	case v.basic == Float:
 		if float64(float32(x)) != x && !math.IsNaN(x) {
-			return v.refuse(inexact)
+			return v.refuse(exact.Inexact)
 		}
 		store(v, row, float32(x))
 		return nil
-	case !v.exact.applies() && v.basic != BigNum:
+	case !v.exact.Applies() && v.basic != BigNum:
 		return v.refuseKind("a number")
 	case math.IsNaN(x) || math.IsInf(x, 0):
 		return v.refuse("not a finite number")
@@ -195,90 +154,31 @@ func (v *Vector) SetFloat(row int, x float64) error {
 	return v.setNumberText(row, strconv.AppendFloat(buffer[:0], x, format, digits, 64))
 }
 
-// A number is ±magnitude×10^-scale.
-type number struct {
-	negative  bool
-	magnitude uint128
-	scale     int
-}
-
-const notANumber = "not a number"
-
-// parseNumber parses digits with an optional sign, point and exponent.
-func parseNumber(text []byte) (n number, reason string) {
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		n.negative, text = text[0] == '-', text[1:]
-	}
-	digits, point, zeros := 0, false, 0
-	for i, c := range text {
-		switch digit := uint64(c - '0'); {
-		case digit <= 9:
-			digits++
-			if point {
-				n.scale++
-			}
-			switch {
-			case digits < len(powersOfTen):
-				n.magnitude.lo = n.magnitude.lo*10 + digit
-			case digit == 0:
-				zeros++ // kept back, since zeros at the end need no room
-			default:
-				shifted, reason := n.magnitude.shift(zeros)
-				next, fits := shifted.mulAdd(10, digit)
-				if reason != "" || !fits {
-					return n, "too many digits"
-				}
-				n.magnitude, zeros = next, 0
-			}
-		case c == '.' && !point:
-			point = true
-		case c|0x20 == 'e' && digits > 0:
-			exponent, err := strconv.ParseInt(view(text[i+1:]), 10, 24)
-			if err != nil {
-				return n, notANumber
-			}
-			n.scale -= zeros + int(exponent)
-			return n, ""
-		default:
-			return n, notANumber
-		}
-	}
-	if digits == 0 {
-		return n, notANumber
-	}
-	n.scale -= zeros
-	return n, ""
-}
-
 func (v *Vector) setNumberText(row int, text []byte) error {
 	if v.basic == BigNum {
 		return v.setBigNum(row, text)
 	}
-	n, reason := parseNumber(text)
+	n, reason := exact.ParseNumber(text)
 	if reason != "" {
 		return v.refuse(reason)
 	}
-	return v.setExact(row, n.negative, n.magnitude, n.scale)
+	return v.setExact(row, n)
 }
 
 func (v *Vector) setFloatText(row int, text []byte) error {
-	// Most values are short, and one division gives their nearest DOUBLE.
-	if n, reason := parseNumber(text); reason == "" && v.basic == Double &&
-		n.magnitude.hi == 0 && n.magnitude.lo <= 1<<53 && uint(n.scale) < uint(len(powersOfTen)) {
-		x := float64(n.magnitude.lo) / float64(powersOfTen[n.scale])
-		if n.negative {
-			x = -x
+	if n, reason := exact.ParseNumber(text); reason == "" && v.basic == Double {
+		if x, short := n.Double(); short {
+			store(v, row, x)
+			return nil
 		}
-		store(v, row, x)
-		return nil
 	}
 	x, err := strconv.ParseFloat(view(text), 8*v.size)
 	mantissa, _, _ := strings.Cut(strings.ToLower(view(text)), "e")
 	switch {
 	case errors.Is(err, strconv.ErrRange), err == nil && x == 0 && strings.ContainsAny(mantissa, "123456789"):
-		return v.refuse(outOfRange)
+		return v.refuse(exact.OutOfRange)
 	case err != nil, bytes.ContainsAny(text, "xX_"): // Go's own spellings
-		return v.refuse(notANumber)
+		return v.refuse(exact.NotANumber)
 	}
 	v.storeFloat(row, x)
 	return nil
@@ -294,7 +194,7 @@ func (v *Vector) setBigNum(row int, text []byte) error {
 	}
 	length := max(1, (x.BitLen()+7)/8)
 	if length >= positive {
-		return v.refuse(outOfRange)
+		return v.refuse(exact.OutOfRange)
 	}
 	encoded := make([]byte, 3+length)
 	encoded[0], encoded[1], encoded[2] = byte((length|positive)>>16), byte(length>>8), byte(length)

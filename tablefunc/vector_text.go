@@ -51,7 +51,7 @@ func (v *Vector) SetText(row int, text []byte) error {
 		return v.setBits(row, text)
 	}
 	switch {
-	case v.exact.applies() || v.basic == BigNum:
+	case v.exact.Applies() || v.basic == BigNum:
 		return v.setNumberText(row, text)
 	case v.members != nil:
 		index, ok := v.members[string(text)]

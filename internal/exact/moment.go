@@ -1,0 +1,111 @@
+package exact
+
+import (
+	"bytes"
+	"math"
+	"time"
+)
+
+// SecondsPerDay counts no leap second.
+const SecondsPerDay = 24 * 60 * 60
+
+// A Moment is what a clock shows, counted from 1970, and its offset from UTC.
+type Moment struct{ Seconds, Nanos, Offset int64 }
+
+// A timeParser consumes an ISO 8601 text, and remembers whether any step failed.
+type timeParser struct {
+	rest []byte
+	bad  bool
+}
+
+func (p *timeParser) accept(c byte) bool {
+	if len(p.rest) == 0 || p.rest[0] != c {
+		return false
+	}
+	p.rest = p.rest[1:]
+	return true
+}
+
+func (p *timeParser) expect(c byte) { p.bad = !p.accept(c) || p.bad }
+
+func (p *timeParser) atDigit() bool { return len(p.rest) > 0 && p.rest[0]-'0' <= 9 }
+
+func (p *timeParser) number(minDigits, maxDigits int, limit int64) (n int64) {
+	digits := 0
+	for ; digits < maxDigits && p.atDigit(); digits++ {
+		n, p.rest = n*10+int64(p.rest[0]-'0'), p.rest[1:]
+	}
+	p.bad = p.bad || digits < minDigits || n > limit
+	return n
+}
+
+// ParseMoment parses ISO 8601: a date, perhaps with a time, or if it is not dated a time alone.
+func ParseMoment(text []byte, dated bool) (m Moment, ok bool) {
+	p := timeParser{rest: text}
+	if dated {
+		m.Seconds = p.date() * SecondsPerDay
+		if len(p.rest) == 0 {
+			return m, !p.bad
+		}
+		if !p.accept('T') {
+			p.expect(' ')
+		}
+	}
+	clock := p.number(1, 2, 24) * 3600
+	p.expect(':')
+	clock += p.number(2, 2, 59) * 60
+	if p.accept(':') {
+		if clock += p.number(2, 2, 59); p.accept('.') {
+			before := len(p.rest)
+			m.Nanos = p.number(1, 9, math.MaxInt64)
+			m.Nanos *= int64(powersOfTen[9-before+len(p.rest)])
+			p.rest = bytes.TrimLeft(p.rest, "0")
+		}
+	}
+	m.Seconds += clock
+	m.Offset = p.offset()
+	return m, !p.bad && len(p.rest) == 0 && clock*1e9+m.Nanos <= SecondsPerDay*1e9
+}
+
+// date returns the days since 1970.
+func (p *timeParser) date() int64 {
+	var bc bool
+	p.rest, bc = bytes.CutSuffix(p.rest, []byte(" BC")) // as PostgreSQL writes it
+	negative := p.accept('-')
+	year := p.number(4, 7, math.MaxInt64)
+	p.expect('-')
+	month := p.number(1, 2, 12)
+	p.expect('-')
+	day := p.number(1, 2, 31)
+	if rest, found := bytes.CutPrefix(p.rest, []byte(" (BC)")); found { // as DuckDB does
+		p.rest, bc = rest, true
+	}
+	switch {
+	case bc:
+		p.bad, year = p.bad || negative || year == 0, 1-year
+	case negative:
+		year = -year
+	}
+	date := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
+	p.bad = p.bad || month == 0 || day == 0 || day > 28 && date.Day() != int(day)
+	return date.Unix() / SecondsPerDay
+}
+
+func (p *timeParser) offset() (seconds int64) {
+	if len(p.rest) == 0 || p.accept('Z') {
+		return 0
+	}
+	p.accept(' ')
+	sign := int64(-1)
+	if !p.accept('-') {
+		sign = 1
+		p.expect('+')
+	}
+	seconds = p.number(2, 2, 23) * 3600
+	for _, unit := range [...]int64{60, 1} {
+		if p.accept(':') || p.atDigit() {
+			seconds += p.number(2, 2, 59) * unit
+		}
+	}
+	return sign * seconds
+}
