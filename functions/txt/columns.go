@@ -2,17 +2,14 @@ package txt
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -52,153 +49,67 @@ const (
 	starColumns                 // ['*']: text, in rows of any width
 )
 
-// An element of the argument is a name, a name with a type, or an object.
-type element struct {
-	name, typeName string
-	keys           iter.Seq2[string, string]
-}
-
-func parseColumns(v tablefunc.Value) (d declaration, err error) {
-	if v.IsNull() {
-		return d, nil
-	}
-	elements := elementsOf(v)
-	if t := v.Type(); t == tablefunc.Varchar || t == tablefunc.JSON {
-		if !gjson.Valid(v.String()) {
-			return d, fmt.Errorf(`%q is not JSON such as {"id": "BIGINT"} or ["id"]`, v.String())
-		}
-		elements = elementsOfJSON(gjson.Parse(v.String()))
-	}
-	switch {
-	case len(elements) == 0:
-		return d, errors.New("it names no column; an example is {'id': 'BIGINT', 'name': 'VARCHAR'}")
-	case len(elements) == 1 && elements[0].name == "*" && elements[0].typeName == "":
+func parseColumns(args *tablefunc.Args) (d declaration, err error) {
+	entries, err := args.Declarations("columns", "index", "value", "format")
+	if len(entries) == 1 && entries[0].Name == "*" && entries[0].Type == "" {
 		return declaration{form: starColumns}, nil
 	}
-	for i, e := range elements {
-		c, form := column{Column: tablefunc.Column{Name: e.name}, place: unknownPlace}, namedColumns
+	for i, e := range entries {
+		c, form := column{Column: tablefunc.Column{Name: e.Name}, place: unknownPlace}, namedColumns
 		switch {
-		case e.keys != nil:
-			form, err = addaxColumns, c.parseAddax(e.keys)
-		case e.typeName != "":
-			form = typedColumns
-			c.Type, err = parseType(e.typeName)
+		case e.Keys != nil:
+			form, err = addaxColumns, c.parseAddax(e)
+		case e.Type != "":
+			form, err = typedColumns, c.parseType(e)
 		}
 		if i > 0 && form != d.form {
-			err = errors.New("it has another form than the one before")
+			err = e.Errorf("it has another form than the one before")
 		}
 		if err != nil {
-			return d, fmt.Errorf("entry %d: %w", i+1, err)
+			break
 		}
 		d.form, d.columns = form, append(d.columns, c)
 	}
-	return d, nil
-}
-
-func elementsOf(v tablefunc.Value) (elements []element) {
-	for name, typeName := range v.Fields() {
-		elements = append(elements, element{name: name, typeName: typeName.String()})
-	}
-	for _, e := range v.Elems() {
-		switch e.Type().(type) {
-		case tablefunc.Struct, tablefunc.Map:
-			elements = append(elements, element{keys: func(yield func(string, string) bool) {
-				for key, value := range e.Fields() {
-					if !value.IsNull() && !yield(key, value.String()) {
-						return
-					}
-				}
-			}})
-		default:
-			elements = append(elements, element{name: e.String()})
-		}
-	}
-	return elements
-}
-
-func elementsOfJSON(v gjson.Result) (elements []element) {
-	for key, e := range v.ForEach {
-		switch {
-		case v.IsObject():
-			elements = append(elements, element{name: key.Str, typeName: e.String()})
-		case e.IsObject():
-			elements = append(elements, element{keys: func(yield func(string, string) bool) {
-				e.ForEach(func(key, value gjson.Result) bool {
-					text := value.Raw // keeps the digits of a number
-					if value.Type == gjson.String {
-						text = value.Str
-					}
-					return value.Type == gjson.Null || yield(key.Str, text)
-				})
-			}})
-		default:
-			elements = append(elements, element{name: e.String()})
-		}
-	}
-	return elements
+	return d, err
 }
 
 var addaxTypes = map[string]tablefunc.Type{
-	"string": tablefunc.Varchar, "long": tablefunc.BigInt, "bytes": tablefunc.Blob, "date": tablefunc.Timestamp,
+	"": tablefunc.Varchar, "string": tablefunc.Varchar, "long": tablefunc.BigInt, "bytes": tablefunc.Blob, "date": tablefunc.Timestamp,
 }
 
-func (c *column) parseAddax(keys iter.Seq2[string, string]) (err error) {
-	typeName := "string"
-	for key, value := range keys {
-		switch strings.ToLower(key) {
-		case "name":
-			c.Name = value
-		case "type":
-			typeName = value
-		case "value":
-			c.constant = append([]byte{}, value...)
-		case "index":
-			if c.place, err = strconv.Atoi(value); err != nil || c.place < 0 || c.place >= maxFields {
-				return fmt.Errorf("index must be a number from 0 to %d, not %q", maxFields-1, value)
-			}
-		case "format":
-			if value == "" {
-				continue
-			}
-			pattern, err := datepattern.Compile(value)
-			if err != nil {
-				return err
-			}
-			c.patterns = []*datepattern.Pattern{pattern}
-		default:
-			return fmt.Errorf("unknown key %q%s", key, near.Hint(key, []string{"index", "name", "value", "type", "format"}))
+func (c *column) parseAddax(e tablefunc.Declaration) (err error) {
+	switch index, value := e.Keys["index"], e.Keys["value"]; {
+	case !index.IsNull() && !value.IsNull():
+		return e.Errorf("it has both index and value")
+	case !index.IsNull():
+		if c.place, err = strconv.Atoi(index.String()); err != nil || c.place < 0 || c.place >= maxFields {
+			return e.Errorf("index must be a number from 0 to %d, not %q", maxFields-1, index)
 		}
+	case !value.IsNull():
+		c.place, c.constant = constantPlace, []byte(value.String())
+	case c.Name == "":
+		return e.Errorf("it needs index, name or value")
 	}
-	switch {
-	case c.constant != nil && c.place >= 0:
-		return errors.New("it has both index and value")
-	case c.constant != nil:
-		c.place = constantPlace
-	case c.place < 0 && c.Name == "":
-		return errors.New("it needs index, name or value")
+	if format := e.Keys["format"].String(); format != "" {
+		pattern, err := datepattern.Compile(format)
+		if err != nil {
+			return e.Errorf("%w", err)
+		}
+		c.patterns = []*datepattern.Pattern{pattern}
 	}
-	if c.Type = addaxTypes[strings.ToLower(typeName)]; c.Type == nil {
-		c.Type, err = parseType(typeName)
+	if c.Type = addaxTypes[strings.ToLower(e.Type)]; c.Type == nil {
+		return c.parseType(e)
 	} else if c.Type == tablefunc.Timestamp && c.patterns != nil {
 		c.Type = formOfPatterns(c.patterns).sqlType()
 	}
+	return nil
+}
+
+func (c *column) parseType(e tablefunc.Declaration) (err error) {
+	if c.Column, err = e.Column(); tablefunc.IsNested(c.Type) || c.Type == tablefunc.Interval {
+		return e.Errorf("a field cannot be read as %v: read it as VARCHAR, and cast that", c.Type)
+	}
 	return err
-}
-
-func parseType(name string) (tablefunc.Type, error) {
-	t, err := tablefunc.ParseType(name)
-	if err == nil && (isNested(t) || t == tablefunc.Interval) {
-		return nil, fmt.Errorf("a field cannot be read as %v: read it as VARCHAR, and cast that", t)
-	}
-	return t, err
-}
-
-func isNested(t tablefunc.Type) bool {
-	switch t.(type) {
-	case tablefunc.List, tablefunc.Struct, tablefunc.Map, tablefunc.Array:
-		return true
-	}
-	return false
 }
 
 // headings returns the names that the declaration looks for in a header.
@@ -242,7 +153,7 @@ func (p *readPlan) chooseColumns(filename bool) error {
 	}
 	byName := d.needsNames() || p.header && (d.allIn(p.names) || !p.renames())
 	if !byName && d.columns != nil && d.form != addaxColumns && len(d.columns) != p.width {
-		return fmt.Errorf("columns has %s, but %s has %s and no header to find them in", plural(int64(len(d.columns)), "name"), p.firstEntry, plural(int64(p.width), "field"))
+		return fmt.Errorf("columns has %s, but %s has %s and no header to find them in", prose.Count(len(d.columns), "name"), p.firstEntry, prose.Count(p.width, "field"))
 	}
 	for i, c := range d.columns {
 		switch {

@@ -61,9 +61,9 @@ func (c *column) newSetter() setter {
 		return newBlobSetter()
 	case c.Type == tablefunc.Blob:
 		return set
-	case isNumeric(c.Type):
+	case tablefunc.IsNumber(c.Type):
 		set = c.newNumberSetter()
-	case isTemporal(c.Type):
+	case tablefunc.IsTemporal(c.Type):
 		set = c.newTimeSetter()
 	case c.Type == tablefunc.Boolean && (c.inferred || c.strict):
 		set = setBooleanWord
@@ -81,7 +81,7 @@ func (c *column) newSetter() setter {
 	gaps := noGap
 	if c.inferred && (c.Type == tablefunc.BigInt || c.Type == tablefunc.HugeInt) {
 		gaps = typesetGap
-	} else if isNumeric(c.Type) {
+	} else if tablefunc.IsNumber(c.Type) {
 		gaps = spaceGap
 	}
 	return func(v *tablefunc.Vector, row int, text []byte) error {
@@ -169,8 +169,8 @@ func shortNumber(text []byte) (digits int64, scale int, ok bool) {
 }
 
 func (c *column) newTimeSetter() setter {
-	instants := c.instants || isInstant(c.Type)
-	zoned, timeOfDay := instants || c.Type == tablefunc.TimeTZ, isTimeOfDay(c.Type)
+	instants := c.instants || tablefunc.IsInstant(c.Type)
+	zoned, timeOfDay := instants || c.Type == tablefunc.TimeTZ, tablefunc.IsTimeOfDay(c.Type)
 	set := func(v *tablefunc.Vector, row int, t time.Time, hasZone bool) error {
 		switch {
 		case !zoned && t.Location() != time.UTC:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // This file finds the option that mends a file which has been split wrongly. It tries an
@@ -103,7 +104,7 @@ func (c *cursor) syntaxCure() string {
 // readsWith reports whether another syntax would make rows of all the block's records.
 func (c *cursor) readsWith(s syntax) bool {
 	plan := *c.plan
-	plan.syntax, plan.onError = s, failOnError
+	plan.syntax, plan.tolerance.Leniency = s, tablefunc.Fail
 	trial := cursor{plan: &plan}
 	trial.reset(block{frame: &frame{least: c.least, most: c.most, padded: c.padded}, data: c.data})
 	for first := true; trial.next(); first = false {

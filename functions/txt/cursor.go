@@ -7,7 +7,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A fault is what is wrong with a line.
@@ -119,7 +121,7 @@ func (c *cursor) check() *fault {
 		return &fault{reason: "text follows a closing quote in " + excerpt(c.text()), misread: true, fatal: c.spansLines()}
 	case c.width > c.most && (!c.padded || c.width > maxFields || filledWidth(c.fields) > c.most):
 		return c.widthFault(c.most)
-	case c.width < c.least && c.plan.onError != nullOnError:
+	case c.width < c.least && c.plan.tolerance.Leniency != tablefunc.SetNull:
 		return c.widthFault(c.least)
 	}
 	return nil
@@ -166,12 +168,9 @@ func (c *cursor) joinFault() *fault {
 }
 
 func (c *cursor) widthFault(expected int) *fault {
-	return &fault{reason: fmt.Sprintf("%s has %s, not %d", excerpt(c.text()), plural(int64(c.width), "field"), expected), misread: true}
+	return &fault{reason: fmt.Sprintf("%s has %s, not %d", excerpt(c.text()), prose.Count(c.width, "field"), expected), misread: true}
 }
 
-func plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+func (c *cursor) reject(problem fault) tablefunc.Reject {
+	return tablefunc.Reject{Source: c.name, Line: c.lineNumber(), Reason: problem.reason}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -80,7 +81,7 @@ func headerNames(columns []tablefunc.Column, given []string) (names []string, er
 		}
 	}
 	if len(given) > 0 && len(given) != len(columns) {
-		return nil, fmt.Errorf("header has %s for %s", plural(int64(len(given)), "name"), plural(int64(len(columns)), "column"))
+		return nil, fmt.Errorf("header has %s for %s", prose.Count(len(given), "name"), prose.Count(len(columns), "column"))
 	}
 	return given, nil
 }
@@ -119,9 +120,9 @@ func (d *delimited) cellsOf(values *tablefunc.Values) (c cells, err error) {
 	switch t := values.Type(); {
 	case t == tablefunc.BigInt, t == tablefunc.Integer:
 		return cells{integerCell, values}, nil
-	case d.dates != nil && isTemporal(t) && (!isTimeOfDay(t) || d.dates.HasTime()):
+	case d.dates != nil && tablefunc.IsTemporal(t) && (!tablefunc.IsTimeOfDay(t) || d.dates.HasTime()):
 		return cells{patternCell, values}, nil
-	case d.guard && !isNumeric(t):
+	case d.guard && !tablefunc.IsNumber(t):
 		c.kind = guardedCell
 	}
 	c.values, err = values.Cast(tablefunc.Varchar)
@@ -175,7 +176,7 @@ func (d *delimited) appendTime(r *run, values *tablefunc.Values, row int) error 
 		}
 		return err
 	}
-	if isInstant(values.Type()) {
+	if tablefunc.IsInstant(values.Type()) {
 		t = t.In(d.zone)
 	}
 	r.text = d.dates.Append(r.text, t)

@@ -3,9 +3,7 @@ package txt
 import (
 	"database/sql"
 	"encoding/hex"
-	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -15,8 +13,8 @@ import (
 
 	_ "github.com/mattn/go-sqlite3"
 
+	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
-	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 func TestMain(m *testing.M) {
@@ -35,8 +33,8 @@ const awkwardRows = `SELECT row_number() OVER () AS id, * FROM (VALUES
 
 func TestInsertsLoadWithEqualValues(t *testing.T) {
 	postgres, mysql := dbtest.Postgres(t), dbtest.MySQL(t)
-	clients := map[dialect]*exec.Cmd{}
-	for d, server := range map[dialect]*dbtest.Database{postgreSQL: postgres, mySQL: mysql} {
+	clients := map[string]*exec.Cmd{}
+	for d, server := range map[string]*dbtest.Database{"postgresql": postgres, "mysql": mysql} {
 		client, err := server.Client()
 		if err != nil {
 			t.Fatal(err)
@@ -54,22 +52,22 @@ func TestInsertsLoadWithEqualValues(t *testing.T) {
 	want := loaded(t, db.Pool, "SELECT "+duckValues+" FROM source ORDER BY id")
 
 	for _, c := range []struct {
-		dialect      dialect
+		dialect      string
 		db           *sql.DB
 		create, read string
 	}{
-		{duckDB, db.Pool, `CREATE TABLE "order" AS FROM source LIMIT 0`, duckValues + ` FROM "order"`},
-		{postgreSQL, postgres.DB,
+		{"duckdb", db.Pool, `CREATE TABLE "order" AS FROM source LIMIT 0`, duckValues + ` FROM "order"`},
+		{"postgresql", postgres.DB,
 			`CREATE TABLE "order" (id int, s text, b bytea, x float8, n numeric(30,10), ok bool, at timestamp, zoned timestamptz)`,
 			`encode(convert_to(s, 'UTF8'), 'hex'), encode(b, 'hex'), x, n::text, ok::int, to_char(at, 'YYYY-MM-DD HH24:MI:SS.US'), extract(epoch FROM zoned)::bigint FROM "order"`},
-		{mySQL, mysql.DB,
+		{"mysql", mysql.DB,
 			"CREATE TABLE `order` (id int, s text, b blob, x double, n decimal(30,10), ok bool, at datetime(6), zoned timestamp NULL)",
 			"hex(s), hex(b), x, n, ok, date_format(at, '%Y-%m-%d %H:%i:%s.%f'), unix_timestamp(zoned) FROM `order`"},
-		{sqLite, sqlite,
+		{"sqlite", sqlite,
 			`CREATE TABLE "order" (id INTEGER, s TEXT, b BLOB, x REAL, n TEXT, ok INTEGER, at TEXT, zoned TEXT)`,
 			`iif(s IS NULL, NULL, hex(s)), iif(b IS NULL, NULL, hex(b)), x, n, ok, substr(at || '00000', 1, 26), unixepoch(zoned) FROM "order"`},
 	} {
-		t.Run(string(c.dialect), func(t *testing.T) {
+		t.Run(c.dialect, func(t *testing.T) {
 			db.Exec(t, copyTo("f.sql", "FROM source", fmt.Sprintf("file_format 'sql', table_name 'order', rows_per_insert 2, dialect '%s'", c.dialect)))
 			script := c.create + ";\n" + content(t, "f.sql")
 			if client := clients[c.dialect]; client != nil {
@@ -120,61 +118,6 @@ func TestEveryTypeLoadsIntoDuckDB(t *testing.T) {
 	db.Want(t, "FROM copied", db.Rows(t, "FROM source")...)
 }
 
-// TestKeywords holds keywords.txt to what the databases refuse. go test -rewrite writes it.
-func TestKeywords(t *testing.T) {
-	sqlite, err := sql.Open("sqlite3", ":memory:")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer sqlite.Close()
-	engines := []struct {
-		dialect  dialect
-		db       *sql.DB
-		keywords string
-	}{
-		{duckDB, sqltest.Open(t).Pool, "SELECT keyword_name FROM duckdb_keywords()"},
-		{postgreSQL, dbtest.Postgres(t).DB, "SELECT word FROM pg_get_keywords()"},
-		{mySQL, dbtest.MySQL(t).DB, "SELECT word FROM information_schema.keywords"},
-		{mySQL, dbtest.Named(t, "mariadb").DB, "SELECT word FROM information_schema.keywords UNION SELECT `function` FROM information_schema.sql_functions"},
-		{sqLite, sqlite, "SELECT 'autoincrement'"}, // it has no list in SQL, and shares its other keywords
-	}
-	refusedBy := map[string][]string{}
-	for _, e := range engines {
-		for _, word := range firstColumn(t, e.db, e.keywords) {
-			if isPlainName(word) {
-				refusedBy[strings.ToLower(word)] = nil
-			}
-		}
-	}
-	var want strings.Builder
-	for _, word := range slices.Sorted(maps.Keys(refusedBy)) {
-		var dialects []string
-		for _, e := range engines {
-			// There is no such table, so the statement that parses fails in another way.
-			_, err := e.db.Exec(fmt.Sprintf("INSERT INTO %s(%[1]s,%[1]s) VALUES (1,2)", word))
-			if message := fmt.Sprint(err); strings.Contains(message, "syntax error") || strings.Contains(message, "SQL syntax") || strings.HasPrefix(message, "Parser") {
-				dialects = append(dialects, string(e.dialect))
-			}
-		}
-		if len(dialects) > 0 {
-			fmt.Fprintln(&want, word, strings.Join(slices.Compact(dialects), " "))
-		}
-	}
-	if flag.Lookup("rewrite").Value.String() == "true" {
-		put(t, "keywords.txt", want.String())
-		return
-	}
-	// Another version of a server may refuse fewer.
-	for line := range strings.Lines(want.String()) {
-		fields := strings.Fields(line)
-		for _, d := range fields[1:] {
-			if !dialect(d).reserves(fields[0]) {
-				t.Errorf("%s refuses the bare name %s: run this test with -rewrite", d, fields[0])
-			}
-		}
-	}
-}
-
 func firstColumn(t *testing.T, db *sql.DB, query string) (values []string) {
 	t.Helper()
 	rows, err := db.Query(query)
@@ -199,10 +142,10 @@ func TestNestedAndDynamicValuesLoadAsJSON(t *testing.T) {
 	db := open(t)
 	const rows = `SELECT {a: [1, 2], b: 'it''s NaN'}::VARIANT, 'x'::VARIANT, union_value(n := 2)::UNION(n INT, s TEXT), ['-inf'::DOUBLE]`
 	const want = `{"a":[1,2],"b":"it'sNaN"}"x"{"n":2}["-Infinity"]`
-	for kind, d := range map[string]dialect{"postgres": postgreSQL, "mysql": mySQL, "mariadb": mySQL} {
+	for kind, d := range map[string]*dialect.Dialect{"postgres": dialect.Postgres, "mysql": dialect.MySQL, "mariadb": dialect.MySQL} {
 		server := dbtest.Named(t, kind)
 		db.Exec(t, copyTo("f.sql", rows, fmt.Sprintf("file_format 'sql', table_name 'count', insert_columns ['lambda', 'manual', '_utf8', 'offset'], dialect '%s'", d)))
-		names := []any{d.name("count"), d.name("lambda"), d.name("manual"), d.name("_utf8"), d.name("offset")}
+		names := []any{d.InsertName("count"), d.InsertName("lambda"), d.InsertName("manual"), d.InsertName("_utf8"), d.InsertName("offset")}
 		client, err := server.Client()
 		if err != nil {
 			t.Fatal(err)

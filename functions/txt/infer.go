@@ -18,7 +18,7 @@ func (p *readPlan) chooseTypes(s *sample) error {
 		if c.Type == nil && p.allVarchar {
 			c.Type = tablefunc.Varchar
 		}
-		if c.Type == nil || isNumeric(c.Type) {
+		if c.Type == nil || tablefunc.IsNumber(c.Type) {
 			numbers[i] = p.weighNumbers(s.columns[i].values, c.Type != nil)
 		}
 	}
@@ -51,11 +51,11 @@ func (p *readPlan) chooseTypes(s *sample) error {
 
 func (p *readPlan) chooseType(c *column, values [][]byte, numbers numberEvidence, shown notation) (problem *fault) {
 	switch {
-	case isTemporal(c.Type):
+	case tablefunc.IsTemporal(c.Type):
 		return p.choosePatterns(c, values)
-	case isNumeric(c.Type) && c.strict:
+	case tablefunc.IsNumber(c.Type) && c.strict:
 		c.notation = p.notation
-	case isNumeric(c.Type):
+	case tablefunc.IsNumber(c.Type):
 		c.notation, _, problem = p.chooseNotation(numbers, shown)
 	case c.Type != nil || len(values) == 0:
 	case p.dates != nil && 2*countParsed(p.dates, values) >= len(values):
@@ -128,23 +128,4 @@ func all(values [][]byte, test func([]byte) bool) bool {
 
 func isBoolean(text []byte) bool {
 	return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
-}
-
-func isNumeric(t tablefunc.Type) bool {
-	_, isDecimal := t.(tablefunc.Decimal)
-	basic, _ := t.(tablefunc.Basic)
-	return isDecimal || tablefunc.TinyInt <= basic && basic <= tablefunc.Double
-}
-
-func isTemporal(t tablefunc.Type) bool {
-	basic, _ := t.(tablefunc.Basic)
-	return tablefunc.Date <= basic && basic <= tablefunc.TimestampTZ || t == tablefunc.TimestampTZNS
-}
-
-func isInstant(t tablefunc.Type) bool {
-	return t == tablefunc.TimestampTZ || t == tablefunc.TimestampTZNS
-}
-
-func isTimeOfDay(t tablefunc.Type) bool {
-	return t == tablefunc.Time || t == tablefunc.TimeNS || t == tablefunc.TimeTZ
 }

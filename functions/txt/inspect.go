@@ -33,7 +33,7 @@ func (c *column) traitsOf(text []byte) (t traits) {
 		t.boolean = isBoolean(text)
 	case c.patterns != nil:
 		t.form = formByPatterns(c.patterns, text)
-	case isTemporal(c.Type):
+	case tablefunc.IsTemporal(c.Type):
 		_, t.form = parseISO(text)
 		t.infinity = isInfinity(text)
 	default:

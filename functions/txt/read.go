@@ -3,7 +3,6 @@ package txt
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,14 +12,6 @@ import (
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
-)
-
-type errorPolicy string
-
-const (
-	failOnError errorPolicy = "error"
-	nullOnError errorPolicy = "null"
-	dropOnError errorPolicy = "drop"
 )
 
 // readOptions are the arguments of txt_read, checked.
@@ -48,8 +39,7 @@ type readOptions struct {
 	// zone is the session's, or nil if Go does not know it.
 	zone *time.Location
 
-	onError errorPolicy
-	rejects rejectsFile
+	tolerance tablefunc.Tolerance
 }
 
 // A readPlan is a bound call of txt_read.
@@ -73,7 +63,7 @@ func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	}
 	statement := tablefunc.StatementOf(ctx)
 	p.zone = statement.TimeZone
-	if err := p.findFiles(args.Strings("path")); err != nil {
+	if err := p.findFiles(args.Strings("path"), args.String("rejects")); err != nil {
 		return nil, err
 	}
 	// What the previews leave open waits for the scan, or else for the end of the statement.
@@ -94,13 +84,13 @@ func bindRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 	}
 	// A COPY that cannot start again, as to a server, must not fail halfway.
 	_, again := tablefunc.Shared(ctx).Load(inspectAll{})
-	if p.inspected = again || statement.Format != "" && !statement.Repeatable && p.onError == failOnError; p.inspected {
+	if p.inspected = again || statement.Format != "" && !statement.Repeatable && p.tolerance.Leniency == tablefunc.Fail; p.inspected {
 		if err := p.chooseTypesByAllRows(ctx, s); err != nil {
 			return nil, err
 		}
 	}
 	plan := &tablefunc.Plan{Rows: s.estimatedRows, Threads: len(p.files) + int(s.estimatedBytes)/blockSize, Init: p.start}
-	plan.WholeRows = p.onError == dropOnError
+	plan.WholeRows = p.tolerance.Leniency == tablefunc.DropRow
 	for _, c := range p.columns {
 		plan.Columns = append(plan.Columns, c.Column)
 	}
@@ -117,16 +107,14 @@ func (o *readOptions) parse(args *tablefunc.Args) (err error) {
 		nulls:       args.Strings("null_format"),
 		notation:    notations[args.String("decimal_separator")],
 		allVarchar:  args.Bool("all_varchar"),
-		onError:     errorPolicy(args.String("on_error")),
-		rejects:     findRejects(args.String("rejects")),
 	}
 	o.findTitles = !o.exact && !args.Has("skip") && (o.header || !o.headerGiven)
 	o.emptyIsNull = slices.Contains(o.nulls, "")
-	if o.rejects.path != "" && o.onError == failOnError {
-		return errors.New("rejects keeps the lines that are dropped, so it needs on_error = 'drop'")
+	if o.tolerance, err = tablefunc.ToleranceOf(args, "on_error"); err != nil {
+		return err
 	}
-	if o.declared, err = parseColumns(args.Value("columns")); err != nil {
-		return fmt.Errorf("columns: %w", err)
+	if o.declared, err = parseColumns(args); err != nil {
+		return err
 	}
 	o.quotedNulls = o.declared.form == addaxColumns && args.Has("null_format")
 	if o.codec, err = files.CodecNamed(args.String("compress")); err != nil {
@@ -193,12 +181,12 @@ func parseDelimiter(text string) ([]byte, error) {
 	return []byte(typedControls.Replace(text)), nil
 }
 
-func (p *readPlan) findFiles(patterns []string) (err error) {
+func (p *readPlan) findFiles(patterns []string, rejects string) (err error) {
 	if p.found, err = files.Find(patterns...); err != nil {
 		return err
 	}
-	if p.found.Has(p.rejects.path) {
-		return fmt.Errorf("rejects would replace %s, which is among the files to read", p.rejects.path)
+	if p.found.Has(rejects) {
+		return fmt.Errorf("rejects would replace %s, which is among the files to read", rejects)
 	}
 	p.files, p.size = p.found.Sources, p.found.Size()
 	return nil

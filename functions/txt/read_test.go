@@ -132,7 +132,7 @@ func TestRead(t *testing.T) {
 		{"a,b\n1,\"-\"\n", "null_format = '-', columns = [{'name': 'B', 'type': 'string'}, {'name': 'a', 'type': 'long'}]", "NULL|1", ""},
 		{"1,2\n3\n4,5,6\n", "header = false, delimiter = ',', columns = ['*']", "1|2|NULL / 3|NULL|NULL / 4|5|6", ""},
 
-		{"a;b\n x ;1\ny;2;3\n", "on_error = 'drop'", " x |1", "dropped 1 bad line, such as f, line 3"},
+		{"a;b\n x ;1\ny;2;3\n", "on_error = 'drop'", " x |1", "dropped 1 bad row, such as f, line 3"},
 		{"a,b\nx,1\n2\n3,4\n", "on_error = 'null', columns = {'a': 'INT', 'b': 'INT'}", "NULL|1 / 2|NULL / 3|4", "NULL for 2 bad values"},
 		{"a,b\n1,x\n2,\n", "on_error = 'drop', columns = {'a': 'INT', 'b': 'INT'}", "2|NULL", "dropped 1"},
 		{"x,1\n\\N,y\n\\N,2\n", "on_error = 'drop', header = false, columns = {'a': 'TEXT', 'b': 'INT'}", "x|1 / NULL|2", "dropped 1"},
@@ -376,7 +376,7 @@ func TestReadErrors(t *testing.T) {
 		{"1,2\n", "columns = ['a']", "1 name", "2 fields"},
 		{"1\n", "columns = {'a': 'INT[]'}", "cast"},
 		{"1\n", `columns = '[{"idx": 0}]'`, `did you mean "index"`},
-		{"1\n", "columns = 'a,b'", "not JSON"},
+		{"1\n", "columns = 'a,b'", "a list or JSON"},
 		{"1\n", "encoding = 'klingon'", "unknown encoding"},
 		{"1\n", "compress = 'gzp'", `did you mean "gzip"`},
 		{"not packed at all\n", "compress = 'gzip'", "not gzip"},

@@ -20,23 +20,22 @@ const smallFile = 2 << 20
 type scan struct {
 	*readPlan
 	used      []int
-	report    *report
+	report    report
+	tally     *tablefunc.Tally
 	bytesRead atomic.Int64
 
-	mu       sync.Mutex
-	waiting  []*files.Source
-	shared   *fileReader
-	parts    int64
-	err      error
-	scanners int // that have not reached the end
+	mu      sync.Mutex
+	waiting []*files.Source
+	shared  *fileReader
+	parts   int64
+	err     error
 }
 
 func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
-	report, err := newReport(ctx, p.rejects)
+	tally, err := p.tolerance.Start(ctx)
 	if err != nil {
 		return nil, err
 	}
-	report.quotesMeant.Store(p.quotesMeant)
 	for _, doubt := range p.doubts {
 		tablefunc.Warn(ctx, "%s", doubt)
 	}
@@ -45,7 +44,8 @@ func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc
 			tablefunc.Warn(ctx, "%s", warning)
 		}
 	}
-	s := &scan{readPlan: p, used: req.Columns, report: report, waiting: p.files}
+	s := &scan{readPlan: p, used: req.Columns, tally: tally, waiting: p.files}
+	s.report.quotesMeant.Store(p.quotesMeant)
 	return &tablefunc.Scan{
 		NewScanner: s.newScanner,
 		Progress:   func() float64 { return min(1, float64(s.bytesRead.Load())/float64(max(1, p.size))) },
@@ -54,7 +54,8 @@ func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc
 			if hidden := p.found.PassedOver(); hidden != "" {
 				tablefunc.Warn(ctx, "%s", hidden)
 			}
-			return report.finish()
+			s.report.warn(ctx)
+			return nil
 		},
 	}, nil
 }
@@ -85,17 +86,6 @@ func (s *scan) take(w *scanner) (b block, own *files.Source, err error) {
 	return block{}, nil, s.err
 }
 
-// leave is called by a scanner that has found no more work. The last one finishes the
-// report, so that a failure to save the rejects fails the statement.
-func (s *scan) leave() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.scanners--; s.scanners > 0 {
-		return nil
-	}
-	return s.report.finish()
-}
-
 // A scanner converts blocks for one thread.
 type scanner struct {
 	cursor
@@ -118,9 +108,6 @@ func (s *scan) newScanner(context.Context) (tablefunc.Scanner, error) {
 	for _, i := range s.used {
 		w.targets = append(w.targets, target{column: s.columns[i], index: i, set: s.columns[i].newSetter()})
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.scanners++
 	return w, nil
 }
 
@@ -153,7 +140,7 @@ func (w *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 		}
 		b, err := w.nextBlock()
 		if errors.Is(err, io.EOF) {
-			return 0, w.scan.leave()
+			return 0, nil
 		} else if err != nil {
 			return 0, err
 		}
@@ -200,16 +187,16 @@ func (w *scanner) convert(row int) *fault {
 			text = w.filename
 		default:
 			if place < w.least {
-				w.scan.report.null(w.name, w.lineNumber(), *w.widthFault(w.least))
+				w.scan.tally.Null(w.reject(*w.widthFault(w.least)))
 			}
 			continue
 		}
 		if err := t.set(t.vector, row, text); err != nil {
 			problem := t.valueFault(text, err)
-			if w.plan.onError != nullOnError {
+			if w.plan.tolerance.Leniency != tablefunc.SetNull {
 				return problem
 			}
-			w.scan.report.null(w.name, w.lineNumber(), *problem)
+			w.scan.tally.Null(w.reject(*problem))
 		}
 	}
 	return nil
@@ -217,7 +204,7 @@ func (w *scanner) convert(row int) *fault {
 
 // drop gives up the cursor's record, or returns the error that it is.
 func (w *scanner) drop(ctx context.Context, row int, problem fault) error {
-	if problem.fatal || w.plan.onError == failOnError {
+	if problem.fatal || w.plan.tolerance.Leniency == tablefunc.Fail {
 		err := w.explain(problem)
 		if problem.mistyped && !w.plan.inspected && tablefunc.StatementOf(ctx).Stores {
 			tablefunc.Shared(ctx).Store(inspectAll{}, true)
@@ -228,7 +215,9 @@ func (w *scanner) drop(ctx context.Context, row int, problem fault) error {
 	for _, t := range w.targets {
 		t.vector.SetNull(row)
 	}
-	return w.scan.report.drop(w.name, w.lineNumber(), problem, w.text())
+	reject := w.reject(problem)
+	reject.Text = string(w.text())
+	return w.scan.tally.Drop(reject)
 }
 
 func (w *scanner) Close() error {

@@ -6,7 +6,10 @@
 // thread splits its blocks into fields and converts those that the query uses.
 package txt
 
-import "github.com/gadwall-db/gadwall/tablefunc"
+import (
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
 
 // Functions returns txt_read and the format txt.
 func Functions() []tablefunc.Function {
@@ -25,7 +28,7 @@ var readSpec = tablefunc.Spec{
 	Params: []tablefunc.Param{
 		{Name: "path", Type: texts, Doc: "A file, a directory, a glob in which ** spans directories, or a list of these. Files with a header line up by name."},
 	},
-	Named: []tablefunc.Param{
+	Named: append([]tablefunc.Param{
 		{Name: "columns", Doc: "Names with types, as {'id': 'BIGINT'}; a list of names; or Addax's list of {index, name or value; type; format}. JSON text of any of these will do. Absent: every column, with an inferred type."},
 		{Name: "delimiter", Type: tablefunc.Varchar, Doc: `What separates fields: one or more characters, or \t for a tab. Absent: the comma, semicolon, tab, | or \x01 that fits.`},
 		{Name: "quote", Type: tablefunc.Varchar, Default: `"`, Doc: "The character around a field that holds delimiters or line breaks. It is doubled inside one. '' turns quoting off. Single quotes are detected unless it is given."},
@@ -39,9 +42,7 @@ var readSpec = tablefunc.Spec{
 		{Name: "decimal_separator", Type: tablefunc.Enum{".", ","}, Doc: "The decimal mark. The other of the two may group thousands. Absent: detected."},
 		{Name: "all_varchar", Type: tablefunc.Boolean, Default: "false", Doc: "Infers no types: a column is VARCHAR unless columns says otherwise."},
 		{Name: "filename", Type: tablefunc.Boolean, Default: "false", Doc: "Adds the column filename: the file's path, and the path inside an archive."},
-		{Name: "on_error", Type: tablefunc.Enum{string(failOnError), string(nullOnError), string(dropOnError)}, Default: string(failOnError), Doc: "What a bad line does: fail the statement, give NULL for its bad or missing values, or be dropped. The last two are counted in a warning."},
-		{Name: "rejects", Type: tablefunc.Varchar, Doc: "A CSV file to write the dropped lines to, with the columns file, line, reason and text."},
-	},
+	}, tablefunc.LeniencyParams("on_error")...),
 	Examples: []string{
 		"SELECT * FROM txt_read('orders.csv')",
 		"SELECT * FROM txt_read('exports/**/*.zip', encoding = 'GBK', date_format = 'yyyy.MM.dd')",
@@ -66,7 +67,7 @@ var writeSpec = tablefunc.Spec{
 		{Name: "date_format", Type: tablefunc.Varchar, Doc: "A Java pattern for dates and timestamps, such as yyyy.MM.dd. Absent: ISO 8601."},
 		{Name: "table_name", Type: tablefunc.Varchar, Doc: "The table that the statements insert into. sql needs it."},
 		{Name: "insert_columns", Type: texts, Doc: "The column list of the statements. Absent: they have none."},
-		{Name: "dialect", Type: tablefunc.Enum{string(duckDB), string(postgreSQL), string(mySQL), string(sqLite)}, Default: string(duckDB), Doc: "The database that will run the statements, which decides how values and names are spelled."},
+		{Name: "dialect", Type: tablefunc.Enum{dialect.DuckDB.Name, dialect.Postgres.Name, dialect.MySQL.Name, dialect.SQLite.Name}, Default: dialect.DuckDB.Name, Doc: "The database that will run the statements, which decides how values and names are spelled."},
 		{Name: "extended_insert", Type: tablefunc.Boolean, Default: "true", Doc: "Whether a statement holds several rows."},
 		{Name: "rows_per_insert", Type: tablefunc.UInteger, Default: "2048", Doc: "The most rows in an extended statement."},
 	},

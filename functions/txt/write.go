@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -189,13 +190,13 @@ func (s *sink) Commit(ctx context.Context) error {
 		return err
 	}
 	if n := s.unsafe; n > 0 {
-		tablefunc.Warn(ctx, "wrote %s that will not read back the same, for a delimiter, line break, leading quote or null marker in the text; file_format 'csv' quotes them", plural(n, "value"))
+		tablefunc.Warn(ctx, "wrote %s that will not read back the same, for a delimiter, line break, leading quote or null marker in the text; file_format 'csv' quotes them", prose.Count(n, "value"))
 	}
 	if n := s.guarded; n > 0 {
-		tablefunc.Warn(ctx, "put ' before %s that a spreadsheet would take for a formula; guard_formulas false writes them as they are", plural(n, "value"))
+		tablefunc.Warn(ctx, "put ' before %s that a spreadsheet would take for a formula; guard_formulas false writes them as they are", prose.Count(n, "value"))
 	}
 	if n := s.shortened; n > 0 {
-		tablefunc.Warn(ctx, "date_format left out the time of day, or a fraction of a second, of %s", plural(n, "value"))
+		tablefunc.Warn(ctx, "date_format left out the time of day, or a fraction of a second, of %s", prose.Count(n, "value"))
 	}
 	return nil
 }
