@@ -50,6 +50,8 @@ type Observer struct {
 	Notice func(Notice)
 	// Progress is called about ten times a second, in a database from [Open].
 	Progress func(Progress)
+	// Bound hears of the columns that a table function has chosen. Its error fails the statement.
+	Bound func(function string, columns []Column) error
 	// Reject takes each row that a scan drops, in place of a warning with their count. Its
 	// error fails the statement.
 	Reject func(Reject) error
@@ -77,6 +79,9 @@ func (o Observer) or(fallback Observer) Observer {
 	}
 	if o.Progress == nil {
 		o.Progress = fallback.Progress
+	}
+	if o.Bound == nil {
+		o.Bound = fallback.Bound
 	}
 	if o.Reject == nil {
 		o.Reject = fallback.Reject

@@ -118,7 +118,10 @@ func (t *Table) newPlan(ctx context.Context, args *Args) (*Plan, error) {
 	if plan == nil || plan.Init == nil {
 		return nil, errors.New("its Bind gave no Plan with an Init")
 	}
-	return plan, checkColumns(plan.Columns)
+	if err = checkColumns(plan.Columns); err == nil && observerOf(ctx).Bound != nil {
+		err = observerOf(ctx).Bound(t.Name, plan.Columns)
+	}
+	return plan, err
 }
 
 // currentPlan returns the plan to execute now. That of a statement which was

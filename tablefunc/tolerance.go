@@ -112,6 +112,7 @@ func (t *Tally) Drop(r Reject) error {
 		}
 	}
 	if take := observerOf(t.ctx).Reject; take != nil {
+		callOf(t.ctx).statement.irreversible.Store(true) // another run would give it the row again
 		return take(r)
 	}
 	t.dropped.add(r)
