@@ -13,7 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-func (p *pool) aggregateFunction() *tablefunc.Table {
+func aggregateFunction() *tablefunc.Table {
 	return &tablefunc.Table{
 		Spec: tablefunc.Spec{
 			Name: "mongo_aggregate",
@@ -27,18 +27,18 @@ func (p *pool) aggregateFunction() *tablefunc.Table {
 			Examples: []string{`FROM mongo_aggregate('orders', '[{$group: {_id: "$status", orders: {$sum: 1}}}]', database = 'app')`},
 			External: true,
 		},
-		Bind: p.planAggregate,
+		Bind: planAggregate,
 	}
 }
 
-func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+func planAggregate(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	a, addressErr := addressOf(args)
 	s, schemaErr := newSchema(ctx, args)
 	stages, err := pipelineOf(args)
 	if err = errors.Join(addressErr, schemaErr, err); err != nil {
 		return nil, err
 	}
-	c, err := p.collection(ctx, a, args.String("collection"))
+	c, err := openCollection(ctx, a, args.String("collection"))
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +61,13 @@ func (p *pool) planAggregate(ctx context.Context, args *tablefunc.Args) (*tablef
 		plan.Rows = seen.documents()
 	}
 	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
-		tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s.%s: %s", c.Database().Name(), c.Name(), jsonOf(op("pipeline", stages)))})
+		tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: c.fullName() + ": " + jsonOf(op("pipeline", stages))})
 		route := c.routeOf(ctx, bson.D{{Key: "aggregate", Value: c.Name()}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.D{}}})
-		scan := startScan(ctx, s, req, c.eachOnce(c.aggregation(stages), route, 0, 0))
-		scan.Progress = unknownProgress
-		return scan, nil
+		scan, err := startScan(ctx, s, req, c.fullName(), c.eachOnce(c.aggregation(stages), route, 0, 0))
+		if err == nil {
+			scan.Progress = unknownProgress
+		}
+		return scan, err
 	}
 	return plan, nil
 }

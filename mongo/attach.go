@@ -15,7 +15,7 @@ import (
 
 var uriParam = tablefunc.Param{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, or '' for $" + uriVariable + "."}
 
-func (p *pool) connectFunction() *tablefunc.Scalar {
+func connectFunction() *tablefunc.Scalar {
 	return &tablefunc.Scalar{
 		Spec: tablefunc.Spec{
 			Name:   "mongo_connect",
@@ -29,7 +29,7 @@ func (p *pool) connectFunction() *tablefunc.Scalar {
 		},
 		Returns: tablefunc.Varchar,
 		Call: eachText(func(ctx context.Context, uri string, out *tablefunc.Vector, row int) error {
-			handle, err := p.open(ctx, address{uri: cmp.Or(uri, os.Getenv(uriVariable))})
+			handle, err := newHandle(ctx, address{uri: cmp.Or(uri, os.Getenv(uriVariable))})
 			if err != nil {
 				return err
 			}
@@ -38,7 +38,7 @@ func (p *pool) connectFunction() *tablefunc.Scalar {
 	}
 }
 
-func (p *pool) closeFunction() *tablefunc.Scalar {
+func closeFunction() *tablefunc.Scalar {
 	return &tablefunc.Scalar{
 		Spec: tablefunc.Spec{
 			Name:     "mongo_close",
@@ -47,8 +47,8 @@ func (p *pool) closeFunction() *tablefunc.Scalar {
 			Examples: []string{`SELECT mongo_close(getvariable('c'))`},
 		},
 		Returns: tablefunc.Boolean,
-		Call: eachText(func(_ context.Context, handle string, out *tablefunc.Vector, row int) error {
-			return out.SetBool(row, p.release(handle))
+		Call: eachText(func(ctx context.Context, handle string, out *tablefunc.Vector, row int) error {
+			return out.SetBool(row, closeHandle(ctx, handle))
 		}),
 	}
 }
@@ -70,9 +70,9 @@ func eachText(call func(ctx context.Context, text string, out *tablefunc.Vector,
 
 type attachRow struct{ Collection, View, Connection string }
 
-var viewParams = []tablefunc.Param{sampleSizeParam, onMismatchParam, extraParam}
+var viewParams = slices.Concat([]tablefunc.Param{sampleSizeParam}, leniencyParams, []tablefunc.Param{extraParam})
 
-func (p *pool) attachFunction() *tablefunc.Table {
+func attachFunction() *tablefunc.Table {
 	return tablefunc.FromSeq(tablefunc.Spec{
 		Name: "mongo_attach",
 		Doc: "Makes a read-only catalog with a view of each collection, and lists the views. " +
@@ -82,25 +82,25 @@ func (p *pool) attachFunction() *tablefunc.Table {
 			Doc: "Types for some fields, such as {'ship.zip': 'INTEGER'}, in each collection that has the field. 'orders.ship.zip' is for one collection."}}),
 		Examples: []string{`CALL mongo_attach('mongodb://localhost/app', 'shop')`, `SELECT count(*) FROM shop.orders WHERE status = 'shipped'`},
 		External: true,
-	}, rowsOf(p.attach))
+	}, rowsOf(attach))
 }
 
-func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachRow, err error) {
+func attach(ctx context.Context, args *tablefunc.Args) (rows []attachRow, err error) {
 	s, err := sampledSchema(args)
 	if err != nil {
 		return nil, err
 	}
 	a := addressAt(args.String("uri"), args)
-	handle, err := p.open(ctx, a)
+	handle, err := newHandle(ctx, a)
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			p.release(handle)
+			closeHandle(ctx, handle)
 		}
 	}()
-	c, database, err := p.connect(ctx, address{uri: handle, database: a.database})
+	c, database, err := connect(ctx, address{uri: handle, database: a.database})
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachR
 			options += ", " + param.Name + " = " + sqltext.String(args.String(param.Name))
 		}
 	}
-	types, err := p.shareTypes(ctx, address{uri: handle, database: database}, collections, s)
+	types, err := shareTypes(ctx, address{uri: handle, database: database}, collections, s)
 	if err != nil {
 		return nil, err
 	}
@@ -152,13 +152,13 @@ func (p *pool) attach(ctx context.Context, args *tablefunc.Args) (rows []attachR
 }
 
 // shareTypes returns for each collection the entries of types that concern it, as JSON.
-func (p *pool) shareTypes(ctx context.Context, a address, collections []string, s *schema) (map[string][]string, error) {
+func shareTypes(ctx context.Context, a address, collections []string, s *schema) (map[string][]string, error) {
 	if s.types == nil {
 		return nil, nil
 	}
 	entries, used := map[string][]string{}, make([]bool, len(s.types))
 	for _, name := range collections {
-		c, err := p.collection(ctx, a, name)
+		c, err := openCollection(ctx, a, name)
 		if err != nil {
 			return nil, err
 		}
@@ -167,17 +167,17 @@ func (p *pool) shareTypes(ctx context.Context, a address, collections []string, 
 			return nil, err
 		}
 		for i, t := range s.types {
-			path, named := strings.CutPrefix(t.path, name+".")
-			if seen.root.has(t.path) {
-				path = t.path
+			path, named := strings.CutPrefix(t.Name, name+".")
+			if seen.root.has(t.Name) {
+				path = t.Name
 			} else if !named {
 				continue
 			}
-			entries[name], used[i] = append(entries[name], quoteJSON(path)+": "+quoteJSON(t.typ.String())), true
+			entries[name], used[i] = append(entries[name], quoteJSON(path)+": "+quoteJSON(t.Type.String())), true
 		}
 	}
 	if i := slices.Index(used, false); i >= 0 {
-		return nil, fmt.Errorf("types: no collection's sample has the field %q; if the sample missed it, put the collection's name and a dot before it", s.types[i].path)
+		return nil, fmt.Errorf("types: no collection's sample has the field %q; if the sample missed it, put the collection's name and a dot before it", s.types[i].Name)
 	}
 	return entries, nil
 }

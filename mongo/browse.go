@@ -33,7 +33,7 @@ type collectionRow struct {
 	Documents            *int64
 }
 
-func (p *pool) collectionsFunction() *tablefunc.Table {
+func collectionsFunction() *tablefunc.Table {
 	return tablefunc.FromSeq(tablefunc.Spec{
 		Name: "mongo_collections",
 		Doc: "Lists the collections and views of a database, or of all databases if none is named. " +
@@ -41,15 +41,15 @@ func (p *pool) collectionsFunction() *tablefunc.Table {
 		Named:    serverParams,
 		Examples: []string{`FROM mongo_collections(database = 'app')`},
 		External: true,
-	}, rowsOf(p.listCollections))
+	}, rowsOf(listCollections))
 }
 
-func (p *pool) listCollections(ctx context.Context, args *tablefunc.Args) (rows []collectionRow, err error) {
+func listCollections(ctx context.Context, args *tablefunc.Args) (rows []collectionRow, err error) {
 	a, err := addressOf(args)
 	if err != nil {
 		return nil, err
 	}
-	c, named, err := p.connect(ctx, a)
+	c, named, err := connect(ctx, a)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ type schemaRow struct {
 	Columns   *string
 }
 
-func (p *pool) schemaFunction() *tablefunc.Table {
+func schemaFunction() *tablefunc.Table {
 	return tablefunc.FromSeq(tablefunc.Spec{
 		Name: "mongo_schema",
 		Doc: "Shows what a sample holds: each field's path, its BSON types with counts, and the type chosen for it. " +
@@ -99,16 +99,16 @@ func (p *pool) schemaFunction() *tablefunc.Table {
 		Named:    slices.Concat(serverParams, []tablefunc.Param{filterParam, typesParam, sampleSizeParam}),
 		Examples: []string{`FROM mongo_schema('orders', database = 'app', sample_size = -1)`},
 		External: true,
-	}, rowsOf(p.listSchema))
+	}, rowsOf(listSchema))
 }
 
-func (p *pool) listSchema(ctx context.Context, args *tablefunc.Args) ([]schemaRow, error) {
+func listSchema(ctx context.Context, args *tablefunc.Args) ([]schemaRow, error) {
 	a, addressErr := addressOf(args)
 	s, err := sampledSchema(args)
 	if err = errors.Join(addressErr, err); err != nil {
 		return nil, err
 	}
-	f, err := p.newFind(ctx, a, args)
+	f, err := newFind(ctx, a, args)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"slices"
@@ -83,90 +82,53 @@ type client struct {
 	acknowledged   bool // the server answers writes
 	ownReadConcern bool // the connection string has one
 
-	lifetime context.Context // ends with close
+	lifetime context.Context // ends with Close
 	end      context.CancelFunc
 	killing  sync.RWMutex // read-locked for each cursor that has outlived its statement
 }
 
-// A pool keeps clients from one statement to the next.
-type pool struct {
-	mu      sync.Mutex
-	clients map[address]*client // a handle's has only the uri
-}
-
 // connect returns a client that has logged in, and the database that a names.
-func (p *pool) connect(ctx context.Context, a address) (*client, string, error) {
+func connect(ctx context.Context, a address) (c *client, database string, err error) {
 	key := a
 	if a.username == "" { // the database matters only to a login
 		key.database = ""
 	}
-	p.mu.Lock()
-	c := p.clients[key]
-	p.mu.Unlock()
-	if c == nil {
-		if strings.HasPrefix(a.uri, handlePrefix) {
+	if strings.HasPrefix(a.uri, handlePrefix) {
+		if c, _ = tablefunc.PoolNamed[*client](ctx, a.uri); c == nil || a.username != "" || a.password != "" {
 			return nil, "", errors.New("the connection is closed, or takes no username: make one with mongo_connect or mongo_attach")
 		}
-		fresh, err := dial(ctx, a)
-		if err != nil {
-			return nil, "", err
-		}
-		c = p.add(key, fresh)
+	} else if c, err = tablefunc.Connect(ctx, key, func() (*client, error) { return dial(ctx, a) }); err != nil {
+		return nil, "", err
 	}
 	return c, cmp.Or(a.database, c.database), nil
 }
 
-// add stores c unless another statement was quicker, and returns the stored client.
-func (p *pool) add(key address, c *client) *client {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if stored := p.clients[key]; stored != nil {
-		c.close()
-		return stored
-	}
-	if p.clients == nil {
-		p.clients = map[address]*client{}
-	}
-	p.clients[key] = c
-	return c
-}
-
-// open returns a handle to a new client. Handles are random, so that one stored in a
+// newHandle returns a handle to a new client. Handles are random, so that one stored in a
 // view never comes to mean another server.
-func (p *pool) open(ctx context.Context, a address) (handle string, err error) {
+func newHandle(ctx context.Context, a address) (string, error) {
 	c, err := dial(ctx, a)
 	if err != nil {
 		return "", err
 	}
-	handle = handlePrefix + strings.ToLower(rand.Text()[:16])
-	p.add(address{uri: handle}, c)
+	handle := handlePrefix + strings.ToLower(rand.Text()[:16])
+	tablefunc.NamePool(ctx, handle, c)
 	return handle, nil
 }
 
-// release closes a handle, and reports whether it was open.
-func (p *pool) release(handle string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	c := p.clients[address{uri: handle}]
-	if c == nil || !strings.HasPrefix(handle, handlePrefix) {
-		return false
+// closeHandle reports whether the handle was open.
+func closeHandle(ctx context.Context, handle string) bool {
+	closed := false
+	if strings.HasPrefix(handle, handlePrefix) {
+		closed, _ = tablefunc.ClosePool(ctx, handle) // a client always closes
 	}
-	delete(p.clients, address{uri: handle})
-	c.close()
-	return true
+	return closed
 }
 
-func (p *pool) close() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for c := range maps.Values(p.clients) {
-		c.close()
-	}
-	p.clients = nil
-	return nil
-}
+// Secrets returns the client's passwords.
+func (c *client) Secrets() []string { return c.secrets }
 
-func (c *client) close() {
+// Close waits a little for abandoned cursors to be killed, and disconnects.
+func (c *client) Close() error {
 	patience := time.AfterFunc(closeTimeout, c.end)
 	c.killing.Lock()
 	patience.Stop()
@@ -175,6 +137,7 @@ func (c *client) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
 	_ = c.Disconnect(ctx) // its sockets are closed either way
+	return nil
 }
 
 func dial(ctx context.Context, a address) (*client, error) {
@@ -211,7 +174,7 @@ func dial(ctx context.Context, a address) (*client, error) {
 		if err = c.Ping(ctx, readpref.Nearest()); err == nil {
 			return c, nil
 		}
-		if c.close(); !isLoginFailure(err) {
+		if _ = c.Close(); !isLoginFailure(err) {
 			break
 		}
 	}

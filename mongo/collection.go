@@ -26,6 +26,8 @@ type collection struct {
 	binaryText bool
 }
 
+func (c *collection) fullName() string { return c.Database().Name() + "." + c.Name() }
+
 // A listing is what the server says of a collection.
 type listing struct {
 	Name, Type string
@@ -51,8 +53,8 @@ func (c *client) databases(ctx context.Context) ([]string, error) {
 	return names, c.explain(err)
 }
 
-func (p *pool) collection(ctx context.Context, a address, name string) (*collection, error) {
-	c, database, err := p.connect(ctx, a)
+func openCollection(ctx context.Context, a address, name string) (*collection, error) {
+	c, database, err := connect(ctx, a)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ const (
 	updateMode  = "update"
 )
 
-func (p *pool) format() *tablefunc.Format {
+func format() *tablefunc.Format {
 	names := tablefunc.List{Elem: tablefunc.Varchar}
 	return &tablefunc.Format{
 		Spec: tablefunc.Spec{
@@ -42,12 +42,12 @@ func (p *pool) format() *tablefunc.Format {
 			External: true,
 		},
 		Target: tablefunc.Server,
-		Bind:   p.planCopy,
+		Bind:   planCopy,
 		Study:  study,
 	}
 }
 
-func (p *pool) planCopy(ctx context.Context, target tablefunc.Target) (*tablefunc.CopyPlan, error) {
+func planCopy(ctx context.Context, target tablefunc.Target) (*tablefunc.CopyPlan, error) {
 	options := target.Options
 	uri := target.Path
 	switch {
@@ -87,7 +87,7 @@ func (p *pool) planCopy(ctx context.Context, target tablefunc.Target) (*tablefun
 		if err != nil {
 			return nil, err
 		}
-		c, database, err := p.connect(ctx, addressAt(uri, options))
+		c, database, err := connect(ctx, addressAt(uri, options))
 		if err != nil || database == "" {
 			return nil, cmp.Or(err, errNoDatabase)
 		}

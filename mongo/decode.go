@@ -2,6 +2,7 @@ package mongo
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -81,12 +82,15 @@ type decoder struct {
 	parcel  []byte
 	misfit  bool // the current row has a spared NULL
 
-	doc   []byte
-	tally tally
+	doc       []byte
+	source    string // its collection or file
+	documents int64
+	tally     *tablefunc.Tally
+	firstNull string // the reason, which is dear to word
 }
 
-func newDecoder(s *schema, req tablefunc.Request, out *tablefunc.Chunk) *decoder {
-	d := &decoder{schema: s}
+func newDecoder(s *schema, req tablefunc.Request, tally *tablefunc.Tally, out *tablefunc.Chunk) *decoder {
+	d := &decoder{schema: s, tally: tally}
 	d.root = d.newObject("", s.wantsWhole(req.Columns))
 	for _, c := range s.columns {
 		if len(c.path) > 0 {
@@ -110,7 +114,7 @@ func newDecoder(s *schema, req tablefunc.Request, out *tablefunc.Chunk) *decoder
 		}
 		slot, t := d.route(c.path), d.newTarget(out.Vector(i), c.layout, strings.Join(c.path, "."))
 		slot.targets, d.columns = append(slot.targets, t), append(d.columns, t)
-		if s.onMismatch != dropOnMismatch && s.extra == "" {
+		if s.tolerance.Leniency != tablefunc.DropRow && s.extra == "" {
 			t.markUnused(req, []string{c.name})
 		}
 	}
@@ -184,7 +188,7 @@ var errDropped = errors.New("dropped")
 // decode writes doc to a row, and reports whether the row is kept.
 func (d *decoder) decode(doc []byte, row int) (kept bool, err error) {
 	d.doc, d.leftovers, d.trail = doc, d.leftovers[:0], d.trail[:0]
-	d.tally.documents++
+	d.documents++
 	err = d.fields(d.root, row, doc, len(d.whole) > 0)
 	for i := 0; i < len(d.whole) && err == nil; i++ {
 		err = d.set(d.whole[i], row, document(doc))
@@ -376,7 +380,7 @@ func (d *decoder) mismatch(t *target, v value, reason error) error {
 		}
 		return fmt.Sprintf("field %q of %s is the %s %v, which %v cannot hold (%v)", t.path, describe(d.doc), kindNames[v.kind], v, t.typ, reason)
 	}
-	if d.schema.onMismatch == failOnMismatch {
+	if d.schema.tolerance.Leniency == tablefunc.Fail {
 		const lenient = ", or set on_mismatch to 'null' or 'drop'"
 		switch {
 		case errors.Is(reason, errNotUTF8):
@@ -386,14 +390,13 @@ func (d *decoder) mismatch(t *target, v value, reason error) error {
 		}
 		return surprise{errors.New(explain() + ". Infer types from every document with sample_size = -1, give the field a type in types" + lenient)}
 	}
-	if d.tally.first == "" {
-		d.tally.first = explain()
+	if d.schema.tolerance.Leniency == tablefunc.DropRow {
+		return cmp.Or(d.tally.Drop(tablefunc.Reject{Source: d.source, Reason: explain(), Text: wholeText(d.doc)}), errDropped)
 	}
-	if d.schema.onMismatch == dropOnMismatch {
-		d.tally.dropped++
-		return errDropped
+	if d.firstNull == "" {
+		d.firstNull = explain()
 	}
-	d.tally.nulled++
+	d.tally.Null(tablefunc.Reject{Source: d.source, Reason: d.firstNull})
 	d.keep(v)
 	return nil
 }

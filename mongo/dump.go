@@ -60,9 +60,12 @@ func planRead(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 		plan.Rows = total / max(100, seen.root.bytes/max(1, seen.documents()))
 	}
 	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
-		read := new(atomic.Int64)
-		scan := startScan(ctx, s, req, readFiles(found.Sources, (*files.Source).Open, read))
-		scan.Progress = func() float64 { return float64(read.Load()) / float64(max(1, total)) }
+		done := new(atomic.Int64)
+		scan, err := startScan(ctx, s, req, "", readFiles(found.Sources, (*files.Source).Open, done))
+		if err != nil {
+			return nil, err
+		}
+		scan.Progress = func() float64 { return float64(done.Load()) / float64(max(1, total)) }
 		if hidden := found.PassedOver(); hidden != "" {
 			tablefunc.Warn(ctx, "%s", hidden)
 		}
@@ -94,10 +97,10 @@ func sampleFiles(ctx context.Context, seen *sample, sources []*files.Source, siz
 	return nil
 }
 
-func readFiles(sources []*files.Source, open func(*files.Source, files.Options) (*files.File, error), read *atomic.Int64) producer {
+func readFiles(sources []*files.Source, open func(*files.Source, files.Options) (*files.File, error), done *atomic.Int64) producer {
 	return func(ctx context.Context, send func(batch) error) error {
 		for _, source := range sources {
-			file, err := open(source, files.Options{Kind: files.BSON, BytesRead: read})
+			file, err := open(source, files.Options{Kind: files.BSON, BytesRead: done})
 			if err == nil {
 				err = readFile(ctx, file, send)
 			}

@@ -11,15 +11,11 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// Functions returns the MongoDB functions and the COPY format mongo, for one
-// database. They share a pool of clients, which closes with that database.
+// Functions returns the MongoDB functions and the COPY format mongo.
 func Functions() []tablefunc.Function {
-	p := new(pool)
-	query := p.queryFunction()
-	query.Close = p.close
 	return []tablefunc.Function{
-		query, p.scanFunction(), p.aggregateFunction(), p.collectionsFunction(), p.schemaFunction(),
-		p.connectFunction(), p.closeFunction(), p.attachFunction(), readFunction(), p.format(),
+		queryFunction(), scanFunction(), aggregateFunction(), collectionsFunction(), schemaFunction(),
+		connectFunction(), closeFunction(), attachFunction(), readFunction(), format(),
 	}
 }
 
@@ -34,7 +30,7 @@ func Remove(ctx context.Context, uri, collection, filter string) error {
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 	if c.database == "" {
 		return errNoDatabase
 	}

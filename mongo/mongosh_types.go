@@ -12,6 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 func tagged(tag, text string) string { return `{"` + tag + `":` + quoteJSON(text) + `}` }
@@ -76,7 +78,7 @@ func construct(name string, args []string, quoted bool) (string, error) {
 	case "MaxKey/0":
 		return `{"$maxKey":1}`, nil
 	}
-	return "", fmt.Errorf("no such constructor takes %s", count(int64(len(args)), "argument"))
+	return "", fmt.Errorf("no such constructor takes %s", prose.Count(len(args), "argument"))
 }
 
 // parseDate follows mongosh: a time without a zone is UTC in ISODate and local in

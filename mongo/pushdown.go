@@ -108,7 +108,7 @@ func (p pusher) filter(c tablefunc.Condition) (field string, match, odd bson.D) 
 	case tablefunc.IsNotNull: // $ne: null would lose an array that holds a null
 		return field, op(field, op("$exists", true)), nil
 	case tablefunc.IsNull:
-		if p.onMismatch == nullOnMismatch { // any value may have become NULL
+		if p.tolerance.Leniency == tablefunc.SetNull { // any value may have become NULL
 			return field, nil, nil
 		}
 		terms = []bson.D{op(field, nil)}
@@ -165,7 +165,7 @@ func (p pusher) odd(path []string, structs int, l *layout, usual []string) bson.
 	case p.route.rigid:
 	case slices.Contains(p.route.keys, field):
 		// To look for arrays the server reads the whole index, but it knows if there are any.
-		if !slices.Contains(p.route.arrays, field) || !takesAll && p.onMismatch != failOnMismatch {
+		if !slices.Contains(p.route.arrays, field) || !takesAll && p.tolerance.Leniency != tablefunc.Fail {
 			usual = append(usual, "array")
 		}
 	case !p.indexedByID && p.route.keys != nil: // a view may have renamed an indexed field

@@ -8,6 +8,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -24,7 +25,7 @@ var (
 	})
 )
 
-func (p *pool) queryFunction() *tablefunc.Table {
+func queryFunction() *tablefunc.Table {
 	return &tablefunc.Table{
 		Spec: tablefunc.Spec{
 			Name:   "mongo_query",
@@ -46,15 +47,15 @@ func (p *pool) queryFunction() *tablefunc.Table {
 			if err != nil {
 				return nil, err
 			}
-			return p.planFind(ctx, a, s, args, false)
+			return planFind(ctx, a, s, args, false)
 		},
 	}
 }
 
 // schemaModes has the on_mismatch for each of duckdb-mongo's schema modes.
-var schemaModes = map[string]string{"failfast": failOnMismatch, "permissive": nullOnMismatch, "dropmalformed": dropOnMismatch}
+var schemaModes = map[string]tablefunc.Leniency{"failfast": tablefunc.Fail, "permissive": tablefunc.SetNull, "dropmalformed": tablefunc.DropRow}
 
-func (p *pool) scanFunction() *tablefunc.Table {
+func scanFunction() *tablefunc.Table {
 	return &tablefunc.Table{
 		Spec: tablefunc.Spec{
 			Name: "mongo_scan",
@@ -79,15 +80,15 @@ func (p *pool) scanFunction() *tablefunc.Table {
 				if args.Has("on_mismatch") {
 					return nil, errors.New("give on_mismatch or schema_mode, not both")
 				}
-				s.onMismatch = schemaModes[args.String("schema_mode")]
+				s.tolerance.Leniency = schemaModes[args.String("schema_mode")]
 			}
-			return p.planFind(ctx, addressAt(args.String("uri"), args), s, args, true)
+			return planFind(ctx, addressAt(args.String("uri"), args), s, args, true)
 		},
 	}
 }
 
 // newFind returns the find that the arguments collection and filter ask for.
-func (p *pool) newFind(ctx context.Context, a address, args *tablefunc.Args) (f find, err error) {
+func newFind(ctx context.Context, a address, args *tablefunc.Args) (f find, err error) {
 	filter, err := parseDocument("filter", args.String("filter"))
 	if err != nil {
 		return f, err
@@ -95,7 +96,7 @@ func (p *pool) newFind(ctx context.Context, a address, args *tablefunc.Args) (f 
 	if len(body(filter)) > 0 {
 		f = f.and(filter)
 	}
-	f.collection, err = p.collection(ctx, a, args.String("collection"))
+	f.collection, err = openCollection(ctx, a, args.String("collection"))
 	return f, err
 }
 
@@ -110,7 +111,7 @@ func orderOf(args *tablefunc.Args) (sort bson.Raw, limit int64, err error) {
 	return sort, limit, nil
 }
 
-func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefunc.Args, pushDown bool) (*tablefunc.Plan, error) {
+func planFind(ctx context.Context, a address, s *schema, args *tablefunc.Args, pushDown bool) (*tablefunc.Plan, error) {
 	partitions := int(args.Int("partitions"))
 	if partitions < 1 || partitions > maxPartitions {
 		return nil, fmt.Errorf("partitions must be from 1 to %d", maxPartitions)
@@ -119,7 +120,7 @@ func (p *pool) planFind(ctx context.Context, a address, s *schema, args *tablefu
 	if err != nil {
 		return nil, err
 	}
-	f, err := p.newFind(ctx, a, args)
+	f, err := newFind(ctx, a, args)
 	if err != nil {
 		return nil, err
 	}
@@ -191,8 +192,8 @@ func (f find) start(ctx context.Context, s *schema, req tablefunc.Request, r rou
 	if f.projection != nil {
 		projection = jsonOf(f.projection)
 	}
-	tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s.%s: filter %s, projection %s, %s",
-		f.Database().Name(), f.Name(), jsonOf(f.filter()), projection, count(int64(len(parts)), "cursor"))})
+	tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s: filter %s, projection %s, %s",
+		f.fullName(), jsonOf(f.filter()), projection, prose.Count(len(parts), "cursor"))})
 	var size int64
 	if r.movable && f.indexedByID {
 		size = max(1, find{collection: f.collection}.estimate(ctx)/int64(len(parts)))
@@ -201,11 +202,11 @@ func (f find) start(ctx context.Context, s *schema, req tablefunc.Request, r rou
 	for i, part := range parts {
 		producers[i] = f.eachOnce(part.query(len(parts)), r, size, f.limit)
 	}
-	scan := startScan(ctx, s, req, producers...)
-	if len(f.filters) > 0 || !f.indexedByID {
+	scan, err := startScan(ctx, s, req, f.fullName(), producers...)
+	if err == nil && (len(f.filters) > 0 || !f.indexedByID) {
 		scan.Progress = unknownProgress
 	}
-	return scan, nil
+	return scan, err
 }
 
 func unknownProgress() float64 { return 0 }

@@ -237,7 +237,7 @@ func (q inquiry) settle(s *source) {
 	restored := func(c tablefunc.Column) bool { return q.carrier >= 0 && s.has(c) }
 	var plain bool
 	inspected := func(string) bool { return true }
-	if q.carrier >= 0 && s.onMismatch == failOnMismatch {
+	if q.carrier >= 0 && s.tolerance.Leniency == tablefunc.Fail {
 		plain = q.onlyMoves(q.selecting(restored))
 		inspected = q.reads(q.selecting(func(c tablefunc.Column) bool { return !restored(c) }, sqltext.Name(carrierName)))
 	}

@@ -4,11 +4,12 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // json returns v as relaxed Extended JSON.
@@ -59,10 +60,8 @@ func (v value) String() string {
 		return fmt.Sprintf("%.*q", most, v.text())
 	case err != nil:
 		return "(unreadable)"
-	case len(text) > most:
-		return strings.ToValidUTF8(string(text[:most]), "") + "..."
 	}
-	return string(text)
+	return prose.Shorten(string(text), most)
 }
 
 // describe names a document in a message.
@@ -81,4 +80,12 @@ func jsonOf(doc any) string {
 		return err.Error()
 	}
 	return string(text)
+}
+
+// wholeText returns all of a document: as JSON or, if that would change it, its BSON in hex.
+func wholeText(doc []byte) string {
+	if text, err := document(doc).spell(exactJSON); err == nil {
+		return string(text)
+	}
+	return hex.EncodeToString(doc)
 }

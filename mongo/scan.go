@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -55,6 +55,8 @@ const chunkBytes = 4 << 20
 type scan struct {
 	schema  *schema
 	request tablefunc.Request
+	tally   *tablefunc.Tally
+	source  string     // names the collection
 	batches chan batch // closed when the producers have ended
 	err     error      // theirs
 	// start runs the producers. It waits for the first row to be wanted, since DuckDB
@@ -67,8 +69,12 @@ type scan struct {
 	finished bool
 }
 
-func startScan(ctx context.Context, s *schema, req tablefunc.Request, producers ...producer) *tablefunc.Scan {
-	sc := &scan{schema: s, request: req, batches: make(chan batch, 1)}
+func startScan(ctx context.Context, s *schema, req tablefunc.Request, source string, producers ...producer) (*tablefunc.Scan, error) {
+	tally, err := s.tolerance.Start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sc := &scan{schema: s, request: req, tally: tally, source: source, batches: make(chan batch, 1)}
 	sc.start = func() { go sc.produce(ctx, producers) }
 	return &tablefunc.Scan{
 		NewScanner: func(context.Context) (tablefunc.Scanner, error) { return &scanner{scan: sc}, nil },
@@ -80,7 +86,7 @@ func startScan(ctx context.Context, s *schema, req tablefunc.Request, producers 
 			sc.report(ctx)
 			return nil
 		},
-	}
+	}, nil
 }
 
 func (s *scan) produce(ctx context.Context, producers []producer) {
@@ -109,7 +115,7 @@ type scanner struct {
 
 func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err error) {
 	if s.decoder == nil {
-		s.decoder = newDecoder(s.schema, s.request, out)
+		s.decoder = newDecoder(s.schema, s.request, s.tally, out)
 		s.mu.Lock()
 		s.decoders = append(s.decoders, s.decoder)
 		s.mu.Unlock()
@@ -123,6 +129,7 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 			if more, err := s.receive(ctx); !more {
 				return rows, err
 			}
+			s.decoder.source = cmp.Or(s.pending.origin, s.source)
 			continue
 		}
 		doc, err := s.pending.next()
@@ -171,22 +178,12 @@ func (s *scanner) receive(ctx context.Context) (more bool, err error) {
 	return false, s.err
 }
 
-// A tally counts what a decoder has read and given up.
-type tally struct {
-	documents, nulled, dropped int64
-	first                      string // the first mismatch
-}
-
-func (t *tally) add(more tally) {
-	*t = tally{t.documents + more.documents, t.nulled + more.nulled, t.dropped + more.dropped, cmp.Or(t.first, more.first)}
-}
-
 // report tells the user of all that the rows do not show.
 func (s *scan) report(ctx context.Context) {
-	var total tally
+	var documents int64
 	missed, found, asked := map[string]int64{}, map[string]int64{}, map[string]bool{}
 	for _, d := range s.decoders {
-		total.add(d.tally)
+		documents += d.documents
 		for _, o := range d.objects {
 			for key, slot := range o.slots {
 				switch found[o.path+key] += slot.seen; {
@@ -198,21 +195,13 @@ func (s *scan) report(ctx context.Context) {
 			}
 		}
 	}
-	if total.nulled > 0 {
-		text := fmt.Sprintf("%s became NULL; the first: %s", count(total.nulled, "value"), total.first)
-		tablefunc.Notify(ctx, tablefunc.Notice{Text: text, Nulled: total.nulled})
-	}
-	if total.dropped > 0 {
-		text := fmt.Sprintf("dropped %s; the first: %s", count(total.dropped, "document"), total.first)
-		tablefunc.Notify(ctx, tablefunc.Notice{Text: text, Dropped: total.dropped})
-	}
 	if len(missed) > 0 && s.schema.extra == "" {
 		tablefunc.Warn(ctx, "no column holds %s, which the sample missed. Use sample_size = -1, extra = 'extra' or columns", listFields(missed))
 	}
 	if s.decoders != nil {
 		s.reportFallbacks(ctx)
 	}
-	if s.finished && total.documents > 0 {
+	if s.finished && documents > 0 {
 		reportAbsent(ctx, asked, found)
 	}
 }
@@ -225,7 +214,7 @@ func (s *scan) reportFallbacks(ctx context.Context) {
 		}
 	}
 	if found != nil {
-		tablefunc.Warn(ctx, "for want of a closer type, it reads %s. Choose one with types = {'field': 'TYPE'}", listSome(found))
+		tablefunc.Warn(ctx, "for want of a closer type, it reads %s. Choose one with types = {'field': 'TYPE'}", prose.Some(found))
 	}
 }
 
@@ -247,22 +236,7 @@ func reportAbsent(ctx context.Context, asked map[string]bool, found map[string]i
 func listFields(counts map[string]int64) string {
 	var parts []string
 	for _, path := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%q (%s)", path, count(counts[path], "value")))
+		parts = append(parts, fmt.Sprintf("%q (%s)", path, prose.Count(counts[path], "value")))
 	}
-	return listSome(parts)
-}
-
-func listSome(parts []string) string {
-	const most = 10
-	if len(parts) > most {
-		return strings.Join(parts[:most], ", ") + " and more"
-	}
-	return strings.Join(parts, ", ")
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return prose.Some(parts)
 }

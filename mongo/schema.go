@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -24,25 +25,18 @@ type column struct {
 	*layout          // nil until it is inferred
 }
 
-// Values of on_mismatch.
-const (
-	failOnMismatch = "error"
-	nullOnMismatch = "null"
-	dropOnMismatch = "drop"
-)
-
 // A schema says how documents become rows.
 type schema struct {
 	columns []column
 	// listed says that the user chose the columns, so other fields are not missed.
 	listed bool
 	// extra names a last column for what the others do not hold, or is empty.
-	extra      string
-	onMismatch string
+	extra     string
+	tolerance tablefunc.Tolerance
 	// sawAll says that a larger sample would change nothing.
 	sawAll bool
 	size   sampleSize
-	types  []fieldType
+	types  []tablefunc.Column // by path
 	// stores says that the rows are kept, so that a field which the sample missed would be lost.
 	stores bool
 	// star says that the statement selects columns that it does not name.
@@ -58,18 +52,19 @@ type schema struct {
 var (
 	sampleSizeParam = tablefunc.Param{Name: "sample_size", Type: tablefunc.BigInt, Default: "2000",
 		Doc: "Documents inspected for types, half from each end of a collection. -1 is all."}
-	onMismatchParam = tablefunc.Param{Name: "on_mismatch", Type: tablefunc.Enum{failOnMismatch, nullOnMismatch, dropOnMismatch}, Default: failOnMismatch,
-		Doc: "For a value that its column cannot hold: fail, give NULL, or drop the row. The last two are counted in a warning."}
-	extraParam = tablefunc.Param{Name: "extra", Type: tablefunc.Varchar,
+	leniencyParams = tablefunc.LeniencyParams("on_mismatch")
+	extraParam     = tablefunc.Param{Name: "extra", Type: tablefunc.Varchar,
 		Doc: "Name of a JSON column that collects the fields that no other column holds."}
 
-	schemaParams = []tablefunc.Param{
+	schemaParams = slices.Concat([]tablefunc.Param{
 		{Name: "columns", Doc: `Names, as '["a", "b.c"]' or a list, or names with types, as '{"a": "DECIMAL(10,2)"}' or a struct. ` +
 			`A dot is a path, and $ is the whole document. By default all fields, with inferred types.`},
-		typesParam, sampleSizeParam, onMismatchParam, extraParam,
+		typesParam, sampleSizeParam,
+	}, leniencyParams, []tablefunc.Param{
+		extraParam,
 		{Name: "exact_json", Type: tablefunc.Boolean, Default: "false",
 			Doc: `Gives JSON that FORMAT mongo writes back as it was: a small int64 is {"$numberLong": "5"}, and what cannot be spelled is an error.`},
-	}
+	})
 )
 
 // inspectAll is the key, in [tablefunc.Shared], of a statement that a sample has misled.
@@ -78,7 +73,7 @@ type inspectAll struct{}
 // sampledSchema returns a schema that has only the arguments sample_size and types.
 func sampledSchema(args *tablefunc.Args) (*schema, error) {
 	size, sizeErr := sampleSizeOf(args)
-	types, err := fieldTypesOf(args)
+	types, err := args.Columns("types")
 	return &schema{size: size, types: types}, errors.Join(sizeErr, err)
 }
 
@@ -89,7 +84,10 @@ func newSchema(ctx context.Context, args *tablefunc.Args) (*schema, error) {
 		return nil, err
 	}
 	statement := tablefunc.StatementOf(ctx)
-	s.listed, s.extra, s.onMismatch = args.Has("columns"), args.String("extra"), args.String("on_mismatch")
+	if s.tolerance, err = tablefunc.ToleranceOf(args, "on_mismatch"); err != nil {
+		return nil, err
+	}
+	s.listed, s.extra = args.Has("columns"), args.String("extra")
 	s.stores, s.star = statement.Stores, statement.Star
 	_, misled := tablefunc.Shared(ctx).Load(inspectAll{})
 	noSecondTry := s.stores && s.star && !s.listed && !statement.Repeatable && s.extra == "" && !args.Has("sample_size")
@@ -102,29 +100,8 @@ func newSchema(ctx context.Context, args *tablefunc.Args) (*schema, error) {
 	if misled || noSecondTry {
 		s.size = sampleSize{}
 	}
-	if !s.listed {
-		return s, nil
-	}
-	text := columnsJSON(args.Value("columns"), true)
-	spec := gjson.Parse(text)
-	if !gjson.Valid(text) || !spec.IsArray() && !spec.IsObject() {
-		return nil, fmt.Errorf(`columns must be like '["a", "b.c"]' or '{"a": "BIGINT"}', not %s`, text)
-	}
-	spec.ForEach(func(key, entry gjson.Result) bool {
-		var c column
-		if spec.IsArray() {
-			c, err = parseColumn(entry.String(), gjson.Result{})
-		} else {
-			c, err = parseColumn(key.String(), entry)
-		}
-		s.columns = append(s.columns, c)
-		return err == nil
-	})
-	if len(s.columns) == 0 {
-		err = errors.New("it is empty; leave it out to get all fields")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("columns: %w", err)
+	if s.columns, err = columnsOf(args); err != nil {
+		return nil, err
 	}
 	if s.types != nil && !s.needsSample() {
 		return nil, errors.New("columns gives every type already, so leave types out")
@@ -132,62 +109,29 @@ func newSchema(ctx context.Context, args *tablefunc.Args) (*schema, error) {
 	return s, nil
 }
 
-// columnsJSON returns the argument as JSON, which at the top it may be already.
-func columnsJSON(v tablefunc.Value, top bool) string {
-	var parts []string
-	switch v.Type().(type) {
-	case tablefunc.List:
-		for _, e := range v.Elems() {
-			parts = append(parts, columnsJSON(e, false))
-		}
-		return "[" + strings.Join(parts, ",") + "]"
-	case tablefunc.Struct, tablefunc.Map:
-		for name, field := range v.Fields() {
-			parts = append(parts, quoteJSON(name)+":"+columnsJSON(field, false))
-		}
-		return "{" + strings.Join(parts, ",") + "}"
-	}
-	if top {
-		return v.String()
-	}
-	return quoteJSON(v.String())
-}
-
 func quoteJSON(s string) string { return string(gjson.AppendJSONString(nil, s)) }
 
-// parseColumn reads a name with nothing, with a type, or with {"type": t, "path": p},
-// where p is a dotted path or a list of keys.
-func parseColumn(name string, entry gjson.Result) (column, error) {
-	typ, path := entry, gjson.Result{Type: gjson.String, Str: name}
-	if entry.IsObject() {
-		options := entry.Map()
-		if typ = options["type"]; options["path"].Exists() {
-			path = options["path"]
+// columnsOf reads the argument columns. An entry's path is its name, unless it gives a
+// dotted path or a list of keys.
+func columnsOf(args *tablefunc.Args) ([]column, error) {
+	entries, err := args.Declarations("columns", "path")
+	columns := make([]column, len(entries))
+	for i, entry := range entries {
+		c, path := &columns[i], entry.Keys["path"]
+		declared, err := entry.Column()
+		if c.name = entry.Name; err != nil {
+			return nil, err
+		} else if declared.Type != nil {
+			c.layout = declaredLayout(declared.Type)
 		}
-		for key := range options {
-			if key != "type" && key != "path" {
-				return column{}, fmt.Errorf("%q has the key %q; only type and path are known", name, key)
-			}
-		}
-	}
-	c := column{name: name}
-	switch {
-	case path.IsArray():
-		for _, key := range path.Array() {
+		for _, key := range path.Elems() {
 			c.path = append(c.path, key.String())
 		}
-	case path.String() != wholeDocument:
-		c.path = strings.Split(path.String(), ".")
+		if dotted := cmp.Or(path.String(), c.name); !tablefunc.Is[tablefunc.List](path.Type()) && dotted != wholeDocument {
+			c.path = strings.Split(dotted, ".")
+		}
 	}
-	if !typ.Exists() {
-		return c, nil
-	}
-	t, err := tablefunc.ParseType(typ.String())
-	if err != nil {
-		return c, fmt.Errorf("%q: %w", name, err)
-	}
-	c.layout = declaredLayout(t)
-	return c, nil
+	return columns, err
 }
 
 func (s *schema) needsSample() bool {
@@ -201,7 +145,7 @@ func (s *schema) infer(ctx context.Context, seen *sample) error {
 		seen.instant = tablefunc.Timestamp
 	}
 	for _, t := range s.types {
-		if err := seen.root.declare(t.path, t.typ); err != nil {
+		if err := seen.root.declare(t.Name, t.Type); err != nil {
 			return fmt.Errorf("types: %w", err)
 		}
 	}
@@ -211,7 +155,7 @@ func (s *schema) infer(ctx context.Context, seen *sample) error {
 		s.inferColumns(ctx, seen)
 	}
 	if renamed := slices.Compact(slices.Sorted(slices.Values(seen.renamed))); len(renamed) > 0 {
-		tablefunc.Warn(ctx, "SQL names ignore case and are never empty, so it reads the key %s; columns can choose other names", listSome(renamed))
+		tablefunc.Warn(ctx, "SQL names ignore case and are never empty, so it reads the key %s; columns can choose other names", prose.Some(renamed))
 	}
 	return nil
 }
@@ -254,7 +198,7 @@ func (s *schema) wantsWhole(used []int) bool {
 // plan returns a plan that lacks only its way to start.
 func (s *schema) plan(ctx context.Context) *tablefunc.Plan {
 	// What is dropped, and what is extra, must not depend on which columns are used.
-	plan := &tablefunc.Plan{WholeRows: s.onMismatch == dropOnMismatch || s.extra != ""}
+	plan := &tablefunc.Plan{WholeRows: s.tolerance.Leniency == tablefunc.DropRow || s.extra != ""}
 	for _, c := range s.columns {
 		plan.Columns = append(plan.Columns, tablefunc.Column{Name: c.name, Type: c.typ})
 		plan.AsksFields = plan.AsksFields || c.keys != nil && !plan.WholeRows

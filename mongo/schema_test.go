@@ -76,7 +76,7 @@ func TestValueThatTheSampleMissed(t *testing.T) {
 		f.insert(c, docs...)
 		f.wantError("FROM @"+c+"[[sample_size = 10]]", `field "v" of the document with _id ObjectId('`, test.message, "sample_size = -1", "on_mismatch")
 		f.want("SELECT count(*), count(v) FROM @"+c+"[[sample_size = 10, on_mismatch = 'null']]", "41|40")
-		f.wantWarning("1 value became NULL", test.message)
+		f.wantWarning("gave NULL for 1 bad value", test.message)
 		f.want("SELECT count(*) FROM @"+c+"[[sample_size = 10, schema_mode = 'DROPMALFORMED']]", "40")
 		if notices := f.Notices(); notices[len(notices)-1].Dropped != 1 {
 			t.Error(notices)
@@ -149,8 +149,8 @@ func TestColumns(t *testing.T) {
 		`{zip: 'TINYINT'}`: "out of range",
 		`{t: 'TIME'}`:      "another kind",
 		`{zip: 'INTGER'}`:  "did you mean INTEGER",
-		`'zip, price'`:     "columns must be like",
-		`[]`:               "it is empty",
+		`'zip, price'`:     "columns must name columns",
+		`[]`:               "columns must name columns",
 	} {
 		f.wantError("FROM @c[[columns = "+columns+" ]]", want)
 	}

@@ -17,6 +17,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -212,7 +213,7 @@ func (s *sink) account(documents int, err error) error {
 }
 
 func (s *sink) outcome() string {
-	outcome := fmt.Sprintf("%s had been written to %q", count(s.written, "document"), s.target.Name())
+	outcome := fmt.Sprintf("%s had been written to %q", prose.Count(s.written, "document"), s.target.Name())
 	if s.unsure > 0 {
 		outcome += fmt.Sprintf(", and perhaps up to %d more", s.unsure)
 	}

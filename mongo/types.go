@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -12,30 +11,6 @@ import (
 
 var typesParam = tablefunc.Param{Name: "types",
 	Doc: "Types for some fields, such as {'ship.zip': 'INTEGER'}. A dot is a path, also into the documents of an array. The rest are inferred."}
-
-// A fieldType is one entry of the argument types.
-type fieldType struct {
-	path string
-	typ  tablefunc.Type
-}
-
-func fieldTypesOf(args *tablefunc.Args) (types []fieldType, err error) {
-	if !args.Has("types") {
-		return nil, nil
-	}
-	text := columnsJSON(args.Value("types"), true)
-	if !gjson.Valid(text) || !gjson.Parse(text).IsObject() {
-		return nil, fmt.Errorf("types must be like {'ship.zip': 'INTEGER'}, not %s", text)
-	}
-	for path, name := range gjson.Parse(text).ForEach {
-		typ, err := tablefunc.ParseType(name.String())
-		if err != nil {
-			return nil, fmt.Errorf("types: %q: %w", path.Str, err)
-		}
-		types = append(types, fieldType{path.Str, typ})
-	}
-	return types, nil
-}
 
 // declare gives a type to the place at the end of a path, as mongo_schema writes it, and
 // makes the place if the sample has not seen it. The [] after an array is needed only at the end.
