@@ -57,7 +57,8 @@ func (r *reader) list(ofTable bool) (firsts []text) {
 		} else {
 			r.keep(value)
 		}
-		if name := t.Value(); r.assignment(t) && r.mayName(name) && r.secret.MatchString(name) {
+		isOption := first && (ofTable || r.peek(0).Kind == sqllex.String)
+		if name := t.Value(); r.assignment(t) && (r.mayName(name) && r.secret.MatchString(name) || isOption && isSlip(name)) {
 			value = r.expression(false)
 			r.keep(value)
 			r.named = append(r.named, secret{value, ofTable && first && r.credential.MatchString(name)})

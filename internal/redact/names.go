@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gadwall-db/gadwall/internal/near"
 )
 
 // The one list of secret names. A name is secret if it ends in one of these, in any letter
@@ -16,6 +18,12 @@ const (
 	// suspects are worth masking, but innocent data has such names too.
 	suspects = `(?:\b|_)(?:pass|pw)|token|authorization|connection_string`
 )
+
+// isSlip reports whether the name of a parameter or an option was meant to be "password".
+func isSlip(name string) bool {
+	meant, _ := near.Name(name, []string{"password", "passport"})
+	return meant == "password"
+}
 
 // stems has a part of each of those names. The patterns are slow, and most texts have none.
 var stems = []string{"pas", "pw", "secret", "token", "key", "authorization", "connection_string", "identified"}

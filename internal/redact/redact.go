@@ -39,6 +39,9 @@ func Text(text string) string { return plain.Text(text) }
 // Secrets is [Finder.Secrets] with no further names.
 func Secrets(text string) []string { return plain.Secrets(text) }
 
+// Message is [Finder.Message] with no further names.
+func Message(message, statement string) string { return plain.Message(message, statement) }
+
 // Holds is [Finder.Holds] with no further names.
 func Holds(sql string) bool { return plain.Holds(sql) }
 
