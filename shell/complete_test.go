@@ -5,6 +5,9 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gadwall-db/gadwall/shell/internal/complete"
+	"github.com/gadwall-db/gadwall/shell/internal/engine"
 )
 
 func TestCompletion(t *testing.T) {
@@ -13,15 +16,16 @@ func TestCompletion(t *testing.T) {
 	u.write("data/.hidden", "")
 	noError(t, syscall.Mkfifo(u.home+"/pipe.csv", 0o600)) // to open it would wait for ever
 	t.Chdir(u.home)
-	db := must(openDatabase(t.Context(), "", false, nil))(t)
-	defer func() { noError(t, db.close()) }()
-	must(db.conn.ExecContext(t.Context(), `
+	db := must(engine.Open(t.Context(), "", false, nil))(t)
+	defer func() { noError(t, db.Close()) }()
+	must(db.Conn.ExecContext(t.Context(), `
 		CREATE TABLE orders (id INT, "Total Due" INT, "group" INT, ship STRUCT(city TEXT, geo STRUCT(lat INT, lon INT)));
 		CREATE VIEW order_ids AS SELECT id AS order_id FROM orders;
 		CREATE TEMP VIEW recent AS SELECT id AS recent_id FROM orders;
 		ATTACH ':memory:' AS crm; CREATE TABLE crm.people (id INT, name TEXT); CREATE SCHEMA crm.old; CREATE TABLE crm.old.leads (a INT);
 		BEGIN; CREATE TEMP TABLE scratch (uncommitted INT)`))(t)
-	db.catalog = newCatalog(t.Context(), db)
+	catalog := complete.NewCatalog(t.Context(), db, dotUsages())
+	defer catalog.Close()
 
 	// The bar is the cursor, and parts the candidates.
 	for input, want := range map[string]string{
@@ -65,14 +69,29 @@ func TestCompletion(t *testing.T) {
 		".read data/i|":     `"data/it's here.csv"`,
 	} {
 		before, after, _ := strings.Cut(input, "|")
-		db.catalog.allow(time.Minute)
+		completion, ready := catalog.At(before, after, time.Hour)
 		var got []string
-		for _, c := range completeAt(db.catalog, before, after).candidates {
-			got = append(got, c.text)
+		for _, c := range completion.Candidates {
+			got = append(got, c.Text)
 		}
-		if strings.Join(got, "|") != want || db.catalog.behind {
+		if strings.Join(got, "|") != want || !ready {
 			t.Errorf("%s: got %q, want %q", input, strings.Join(got, "|"), want)
 		}
 	}
-	must(db.conn.ExecContext(t.Context(), "COMMIT"))(t)
+	must(db.Conn.ExecContext(t.Context(), "COMMIT"))(t)
+}
+
+func FuzzCompletion(f *testing.F) {
+	db := must(engine.Open(f.Context(), "", false, nil))(f)
+	defer func() { noError(f, db.Close()) }()
+	catalog := complete.NewCatalog(f.Context(), db, dotUsages())
+	catalog.Close() // so that no source is bound
+	f.Add(`SELECT a."b`, ` FROM f(')', [1) AS a, x.y."z" JOIN $$;`)
+	f.Add("COPY t TO 'x' (FORMAT mongo, write_mode '", "")
+	f.Add(".", ") . FROM (")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		if c, _ := catalog.At(before, after, 0); len(c.Typed) > len(before) {
+			t.Fatalf("it would replace %q", c.Typed)
+		}
+	})
 }

@@ -5,12 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/near"
-	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
+	"github.com/gadwall-db/gadwall/shell/internal/engine"
+	"github.com/gadwall-db/gadwall/shell/internal/help"
+	"github.com/gadwall-db/gadwall/shell/internal/render"
+	"github.com/gadwall-db/gadwall/shell/internal/script"
 )
 
 // A dotCommand is a command to the shell itself.
@@ -26,12 +31,12 @@ func dotCommands() []dotCommand {
 		{".bail", "on|off", "Stop a script at its first error. On by default.", toggle(func(s *session) *bool { return &s.bail })},
 		{".databases", "", "List the attached databases.", (*session).databases},
 		{".exit", "[CODE]", "Leave, with that exit code.", (*session).quit},
-		{".headers", "on|off", "Print the names of columns.", toggle(func(s *session) *bool { return &s.style.header })},
+		{".headers", "on|off", "Print the names of columns.", toggle(func(s *session) *bool { return &s.style.Header })},
 		{".help", "[NAME]", "List commands and functions, or describe one.", (*session).help},
-		{".maxrows", "[COUNT]", "Show this many rows in a duckbox; -1 shows all.", number(-1, func(s *session) *int { return &s.style.maxRows })},
-		{".maxwidth", "[COUNT]", "Fit a duckbox to this width; 0 is the terminal's.", number(0, func(s *session) *int { return &s.style.maxWidth })},
-		{".mode", "[MODE]", "Print results as " + strings.Join(modeNames(), ", ") + ".", (*session).mode},
-		{".nullvalue", "TEXT", "Print NULL as TEXT.", setText(func(s *session) *string { return &s.style.null })},
+		{".maxrows", "[COUNT]", "Show this many rows in a duckbox; -1 shows all.", number(-1, func(s *session) *int { return &s.style.MaxRows })},
+		{".maxwidth", "[COUNT]", "Fit a duckbox to this width; 0 is the terminal's.", number(0, func(s *session) *int { return &s.style.MaxWidth })},
+		{".mode", "[MODE]", "Print results as " + strings.Join(render.ModeNames(), ", ") + ".", (*session).mode},
+		{".nullvalue", "TEXT", "Print NULL as TEXT.", setText(func(s *session) *string { return &s.style.Null })},
 		{".once", "FILE", "Send the next result to FILE.", (*session).once},
 		{".open", "[--readonly] [FILE]", "Close the database and open FILE, or a new one in memory.", (*session).reopen},
 		{".output", "[FILE]", "Send results to FILE, or to standard output again.", (*session).output},
@@ -39,7 +44,7 @@ func dotCommands() []dotCommand {
 		{".quit", "", "Leave.", (*session).quit},
 		{".read", "FILE", "Run the script FILE.", (*session).read},
 		{".schema", "[PATTERN]", "Show the CREATE statements of tables, views and indexes.", (*session).schema},
-		{".separator", "TEXT", "Put TEXT between the values of csv and list.", setText(func(s *session) *string { return &s.style.separator })},
+		{".separator", "TEXT", "Put TEXT between the values of csv and list.", setText(func(s *session) *string { return &s.style.Separator })},
 		{".tables", "[PATTERN]", "List the tables and views whose names are LIKE the pattern.", (*session).tables},
 		{".timer", "on|off", "Print how long each statement takes.", toggle(func(s *session) *bool { return &s.timer })},
 		{".verbose", "on|off", "Show details, such as what is sent to a server.", toggle(func(s *session) *bool { return &s.verbose })},
@@ -54,11 +59,17 @@ func dotNames() (names []string) {
 	return names
 }
 
-// findCommand takes any start of a name that no other has, as the duckdb command does.
+func dotUsages() map[string]string {
+	usages := map[string]string{}
+	for _, c := range dotCommands() {
+		usages[c.name] = c.usage
+	}
+	return usages
+}
+
 func findCommand(name string) (dotCommand, error) {
-	found := slices.DeleteFunc(dotCommands(), func(c dotCommand) bool { return !strings.HasPrefix(c.name, strings.ToLower(name)) })
-	if len(found) == 1 {
-		return found[0], nil
+	if whole, ok := script.Command(name, dotNames()); ok {
+		return dotCommands()[slices.Index(dotNames(), whole)], nil
 	}
 	if best, ok := near.Name(name, dotNames()); ok {
 		return dotCommand{}, fmt.Errorf("there is no command %s; did you mean %s?", name, best)
@@ -67,7 +78,7 @@ func findCommand(name string) (dotCommand, error) {
 }
 
 func (s *session) command(ctx context.Context, line string) error {
-	words, err := commandWords(line)
+	words, err := script.Words(line)
 	if err != nil {
 		return err
 	}
@@ -89,34 +100,6 @@ func (s *session) command(ctx context.Context, line string) error {
 
 var errUsage = errors.New("usage")
 
-// commandWords splits a dot command at spaces outside quotes. Double quotes take
-// escapes such as \t. A semicolon at the end is SQL's habit, and is dropped.
-func commandWords(line string) (words []string, err error) {
-	for rest := strings.TrimSpace(line); rest != "" && (rest != ";" || len(words) == 1 && strings.HasPrefix(words[0], ".sep")); rest = strings.TrimSpace(rest) {
-		var word string
-		switch quote := rest[0]; quote {
-		case '\'', '"':
-			var closed bool
-			if word, rest, closed = strings.Cut(rest[1:], rest[:1]); !closed {
-				return nil, fmt.Errorf("a closing %c is missing", quote)
-			}
-			if unescaped, err := strconv.Unquote(`"` + word + `"`); quote == '"' && err == nil {
-				word = unescaped
-			}
-		default:
-			word = while(rest, func(r rune) bool { return !isSpace(r) || r == '\uFEFF' })
-			if rest = rest[len(word):]; rest == "" && word != ";" {
-				word = strings.TrimSuffix(word, ";")
-			}
-			if word == `\t` { // other backslashes may be those of a Windows path
-				word = "\t"
-			}
-		}
-		words = append(words, word)
-	}
-	return words, nil
-}
-
 // optional returns the only argument, or "".
 func optional(args []string) string { return strings.Join(args, " ") }
 
@@ -137,7 +120,7 @@ func toggle(field func(*session) *bool) func(*session, context.Context, []string
 func number(least int, field func(*session) *int) func(*session, context.Context, []string) error {
 	return func(s *session, _ context.Context, args []string) error {
 		if len(args) == 0 {
-			return s.stdout.print(fmt.Sprintln(*field(s)))
+			return s.stdout.Print(fmt.Sprintln(*field(s)))
 		}
 		n, err := strconv.ParseInt(args[0], 10, 32)
 		if err != nil || int(n) < least {
@@ -160,16 +143,16 @@ func (s *session) quit(_ context.Context, args []string) error {
 	if err != nil {
 		return errUsage
 	}
-	return exit(code)
+	return cmdline.Exit(code)
 }
 
 func (s *session) help(_ context.Context, args []string) error {
-	width, commands := textWidth(s.stdout.w), dotCommands()
+	width, commands := help.Width(os.Stdout), dotCommands()
 	name := optional(args)
 	if name != "" {
-		functions, err := findFunction(name, dotNames()...)
+		functions, err := help.Find(engine.Functions(), name, dotNames()...)
 		if err == nil {
-			return s.stdout.print(describeFunctions(functions, width))
+			return s.stdout.Print(help.Describe(functions, width))
 		}
 		c, unknown := findCommand("." + strings.TrimPrefix(name, "."))
 		if unknown != nil {
@@ -181,20 +164,20 @@ func (s *session) help(_ context.Context, args []string) error {
 	for _, c := range commands {
 		rows = append(rows, [2]string{c.name + " " + c.usage, c.doc})
 	}
-	text := twoColumns(rows, "", width)
+	text := help.TwoColumns(rows, "", width)
 	if name == "" {
-		text += "\nFunctions beyond DuckDB's own; .help NAME shows parameters and examples:\n" + listFunctions(declared(), width)
+		text += "\nFunctions beyond DuckDB's own; .help NAME shows parameters and examples:\n" + help.List(engine.Functions(), width)
 	}
-	return s.stdout.print(text)
+	return s.stdout.Print(text)
 }
 
 func (s *session) mode(_ context.Context, args []string) error {
 	if len(args) == 0 {
-		return s.stdout.print("current output mode: " + s.style.mode.name + "\n")
+		return s.stdout.Print("current output mode: " + s.style.Mode.Name + "\n")
 	}
-	m, err := findMode(args[0])
+	m, err := render.FindMode(args[0])
 	if err == nil {
-		s.style.setMode(m)
+		s.style.SetMode(m)
 	}
 	return err
 }
@@ -212,10 +195,10 @@ func (s *session) sendTo(path string, once bool) error {
 	if strings.HasPrefix(path, "|") {
 		return errors.New("results go to files, not to commands: pipe the output of gadwall instead")
 	}
-	if s.holds(path) {
+	if s.db.Holds(path) {
 		return fmt.Errorf("%s is the open database: send results to another file", path)
 	}
-	out, err := createOutput(path, once, s.progress)
+	out, err := render.Create(path, once, s.line)
 	if err != nil {
 		return err
 	}
@@ -223,7 +206,7 @@ func (s *session) sendTo(path string, once bool) error {
 }
 
 func (s *session) echo(_ context.Context, args []string) error {
-	return s.endOnce(s.out.print(strings.Join(args, " ") + "\n"))
+	return s.endOnce(s.out.Print(strings.Join(args, " ") + "\n"))
 }
 
 func (s *session) read(ctx context.Context, args []string) error { return s.runFile(ctx, args[0]) }
@@ -237,88 +220,18 @@ func (s *session) reopen(ctx context.Context, args []string) error {
 	if len(args) > 1 || strings.HasPrefix(optional(args), "-") {
 		return errUsage
 	}
-	path, old := optional(args), s.database
-	if old.holds(path) { // DuckDB would hand out the instance that is open, as it is
+	path, old := optional(args), s.db
+	if old.Holds(path) { // DuckDB would hand out the instance that is open, as it is
 		if err := s.open(ctx, "", false); err != nil {
 			return err
 		}
-		if err := old.close(); err != nil {
+		if err := old.Close(); err != nil {
 			return err
 		}
-		old = s.database
+		old = s.db
 	}
 	if err := s.open(ctx, path, readOnly); err != nil {
 		return err
 	}
-	return old.close()
-}
-
-// relations lists tables and views, under the shortest name that needs no search path.
-// It binds no view, and so reaches no server.
-const relations = `
-SELECT concat_ws('.',
-		CASE WHEN database_name NOT IN (current_database(), 'temp') THEN database_name END,
-		CASE WHEN schema_name <> CASE database_name WHEN current_database() THEN current_schema() ELSE 'main' END THEN schema_name END,
-		name) AS path, *
-FROM (SELECT database_name, schema_name, table_name AS name, 'table' AS kind, sql FROM duckdb_tables() WHERE NOT internal
-	UNION ALL SELECT database_name, schema_name, view_name, 'view', sql FROM duckdb_views() WHERE NOT internal)`
-
-// matching returns the relations that a LIKE pattern names.
-func matching(args []string) string {
-	return fmt.Sprintf("(FROM (%s) WHERE name ILIKE %[2]s OR path ILIKE %[2]s)", relations, sqltext.String(cmp.Or(optional(args), "%")))
-}
-
-func (s *session) tables(ctx context.Context, args []string) error {
-	return s.list(ctx, "SELECT path FROM "+matching(args)+" ORDER BY path <> name, path", func(rows [][]string) string {
-		names := slices.Concat(rows...)
-		if s.out.terminal {
-			names, _ = inColumns(names, terminalWidth(s.out.w), func(_ int, name string) string { return name })
-		}
-		return lines(names)
-	})
-}
-
-func (s *session) schema(ctx context.Context, args []string) error {
-	query := `WITH wanted AS ` + matching(args) + `
-		SELECT sql FROM (SELECT kind, path, sql FROM wanted
-			UNION ALL SELECT 'table', path || ' ' || index_name, i.sql FROM duckdb_indexes() i JOIN wanted w
-			ON (i.database_name, i.schema_name, i.table_name) = (w.database_name, w.schema_name, w.name))
-		ORDER BY kind, path`
-	return s.list(ctx, query, func(rows [][]string) string {
-		for _, row := range rows {
-			row[0] = s.secrets.Text(strings.TrimSpace(row[0]))
-		}
-		return lines(slices.Concat(rows...))
-	})
-}
-
-func (s *session) databases(ctx context.Context, _ []string) error {
-	const query = `SELECT database_name, coalesce(path, '(memory)') || if(readonly, ' (read-only)', '')
-		FROM duckdb_databases() WHERE NOT internal ORDER BY 1`
-	return s.list(ctx, query, func(rows [][]string) (text string) {
-		for _, row := range rows {
-			text += row[0] + ": " + s.secrets.Text(row[1]) + "\n"
-		}
-		return text
-	})
-}
-
-func (s *session) version(ctx context.Context, _ []string) error {
-	return s.list(ctx, "SELECT version()", func(rows [][]string) string { return version(rows[0][0]) + "\n" })
-}
-
-// list prints what format makes of the answer to a query of the shell's own.
-func (s *session) list(ctx context.Context, query string, format func(rows [][]string) string) error {
-	rows, err := texts(ctx, s.conn, query)
-	if err == nil {
-		err = s.out.print(format(rows))
-	}
-	return s.endOnce(err)
-}
-
-func lines(texts []string) string {
-	if len(texts) == 0 {
-		return ""
-	}
-	return strings.Join(texts, "\n") + "\n"
+	return old.Close()
 }

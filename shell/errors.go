@@ -3,16 +3,18 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/rivo/uniseg"
-
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqllex"
+	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
+	"github.com/gadwall-db/gadwall/shell/internal/engine"
+	"github.com/gadwall-db/gadwall/shell/internal/help"
+	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
 
 // A scriptError is the failure of a statement, with the place where that starts.
@@ -34,16 +36,17 @@ func locate(err error, script string, line int) error {
 var excerpt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(LINE (\d+): )(.*)\n( *)\^`) })
 
 func (e *scriptError) Unwrap() error { return e.err }
+func (e *scriptError) Placed()       {}
 
 // Error counts the lines of DuckDB's excerpt from the top of the script.
 func (e *scriptError) Error() string {
-	message := excerpt().ReplaceAllStringFunc(labelled(e.err), func(match string) string {
+	message := excerpt().ReplaceAllStringFunc(cmdline.Labelled(e.err), func(match string) string {
 		parts := excerpt().FindStringSubmatch(match)
 		within, _ := strconv.Atoi(parts[2])
 		label, line := fmt.Sprintf("LINE %d: ", e.line+within-1), parts[3]
 		// DuckDB's caret allows no room for tabs and control characters.
-		before := fitting(line, len(parts[4])-len(parts[1]))
-		return label + line + "\n" + strings.Repeat(" ", widthOf(label+printableMessage(before))) + "^"
+		before := tty.Fitting(line, len(parts[4])-len(parts[1]))
+		return label + line + "\n" + strings.Repeat(" ", tty.Width(label+tty.Printable(strings.ReplaceAll(before, "\t", " ")))) + "^"
 	})
 	if e.script == "" {
 		return message
@@ -60,7 +63,7 @@ var hiddenParameter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustC
 
 // clarify gives an unknown parameter its near name and its place. DuckDB, which refuses
 // it before the function is asked, has those only for its own functions.
-func clarify(err error, query string, secrets redact.Finder) error {
+func clarify(err error, query string) error {
 	if err == nil {
 		return nil
 	}
@@ -69,7 +72,7 @@ func clarify(err error, query string, secrets redact.Finder) error {
 	if match == nil {
 		return err
 	}
-	functions, unknown := findFunction(match[2])
+	functions, unknown := help.Find(engine.Functions(), match[2])
 	if unknown != nil {
 		return err
 	}
@@ -79,15 +82,15 @@ func clarify(err error, query string, secrets redact.Finder) error {
 	}
 	message := strings.TrimSuffix(match[0], "\nCandidates:") + near.Hint(match[1], names)
 	called := false
-	for at, t := range tokens(query) {
-		if called && strings.EqualFold(unquote(t.text), match[1]) {
-			message += "\n\n" + pointAt(query, at, t.text)
+	for t := range sqllex.DuckDB.All(query) {
+		if called && strings.EqualFold(t.Value(), match[1]) {
+			message += "\n\n" + pointAt(query, t.At, t.Text)
 			break
 		}
-		called = called || strings.EqualFold(t.text, match[2])
+		called = called || t.Is(match[2])
 	}
 	// A mistyped "pasword" hides its value from the finder, so the excerpt ends at the name.
-	return redact.Error(err, secrets.Message(message, query))
+	return redact.Error(err, redact.Message(message, query))
 }
 
 // pointAt returns an excerpt, in DuckDB's form, that ends with the token at an offset.
@@ -99,25 +102,5 @@ func pointAt(query string, at int, token string) string {
 		label, before = label+"...", before[len(before)-lead:]
 	}
 	start := label + string(before)
-	return start + token + "...\n" + strings.Repeat(" ", uniseg.StringWidth(start)) + strings.Repeat("^", widthOf(token))
-}
-
-// labelled returns the message of err, starting with "Error:" or DuckDB's own kind of error.
-func labelled(err error) string {
-	message := err.Error()
-	_, located := errors.AsType[*scriptError](err)
-	if kind, _, _ := strings.Cut(message, ": "); located || strings.HasSuffix(kind, " Error") {
-		return message
-	}
-	return "Error: " + message
-}
-
-func printableMessage(text string) string { return printableLines(strings.ReplaceAll(text, "\t", " ")) }
-
-func printError(w io.Writer, err error) {
-	if err.Error() == "" {
-		return
-	}
-	label, rest, _ := strings.Cut(printableMessage(strings.TrimSpace(redact.Known(labelled(err), nil))), "Error:")
-	fmt.Fprintln(w, paletteFor(w).paint(red, label+"Error:")+rest)
+	return start + token + "...\n" + strings.Repeat(" ", tty.Width(start)) + strings.Repeat("^", tty.Width(token))
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
+	"github.com/gadwall-db/gadwall/shell/internal/render"
+	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
 
 func TestOutputIsThatOfTheDuckdbCommand(t *testing.T) {
@@ -113,7 +115,7 @@ SELECT '{"name":"a, b","items":[{"sku":"A-1","tags":["x","y"]},{"sku":"B-2","tag
 	}
 	limit, boxes := 0, 0
 	for line := range strings.Lines(u.run(script.String()).stdout) {
-		if _, err := fmt.Sscanf(line, "width %d\n", &limit); err != nil && line[0] != ' ' && widthOf(strings.TrimSpace(line)) > limit {
+		if _, err := fmt.Sscanf(line, "width %d\n", &limit); err != nil && line[0] != ' ' && tty.Width(strings.TrimSpace(line)) > limit {
 			t.Fatalf("wider than %d: %s", limit, line)
 		}
 		boxes += strings.Count(line, "┘")
@@ -127,7 +129,7 @@ func TestLongResultsKeepEveryRow(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	const query = "SELECT 'row ' || range || repeat('!', range // 5999 * 30) AS r FROM range(6000);"
-	for _, mode := range modeNames() {
+	for _, mode := range render.ModeNames() {
 		got := u.run(".maxrows -1\n"+query, "-"+mode).stdout
 		if n := strings.Count(got, "row "); n != 6000 || strings.Count(got, "!") != 30 {
 			t.Errorf("-%s prints %d rows, or cuts the last", mode, n)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
+
+	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
 
 const (
@@ -18,6 +20,11 @@ const (
 	ctrlA, ctrlC      = "\x01", "\x03"
 	ctrlD, ctrlR      = "\x04", "\x12"
 	backspace         = "\x7f"
+
+	prompt, continuation = "gadwall> ", "    ...> "
+	startBracketedPaste  = "\x1b[?2004h"
+	// The editor hides the cursor while it draws.
+	hideCursor, showCursor = "\x1b[?25l", "\x1b[?25h"
 )
 
 // A screen is a program in a pseudo-terminal, and what a terminal makes of its output.
@@ -25,6 +32,8 @@ type screen struct {
 	*user
 	cmd      *exec.Cmd
 	keyboard *os.File
+	// changed gets a value after output, and is closed when there will be no more.
+	changed chan struct{}
 
 	mu       sync.Mutex
 	terminal *vt.Emulator
@@ -40,9 +49,12 @@ func (u *user) shell(args ...string) *screen {
 }
 
 func (u *user) sitAt(cmd *exec.Cmd, width, height int) *screen {
-	s := &screen{user: u, cmd: cmd, terminal: vt.NewEmulator(width, height)}
+	s := &screen{user: u, cmd: cmd, changed: make(chan struct{}, 1), terminal: vt.NewEmulator(width, height)}
 	s.keyboard = must(pty.StartWithSize(cmd, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}))(u)
-	go func() { _, _ = io.Copy(s, s.keyboard) }()
+	go func() {
+		defer close(s.changed)
+		_, _ = io.Copy(s, s.keyboard)
+	}()
 	go func() { _, _ = io.Copy(s.keyboard, s.terminal) }() // the terminal's answers
 	u.Cleanup(func() {
 		_ = cmd.Wait() // the test's context has killed it
@@ -55,6 +67,10 @@ func (s *screen) Write(output []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.raw = append(s.raw, output...)
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
 	return s.terminal.Write(output)
 }
 
@@ -67,6 +83,8 @@ type view struct {
 	text, raw string
 	// beforeCursor is the cursor's line up to the cursor.
 	beforeCursor string
+	// whole says that the editor is not in the middle of drawing.
+	whole bool
 }
 
 func (s *screen) view() view {
@@ -75,20 +93,31 @@ func (s *screen) view() view {
 	lines := strings.Split(s.terminal.String(), "\n")
 	cursor := s.terminal.CursorPosition()
 	v := view{raw: string(s.raw)}
+	v.whole = strings.LastIndex(v.raw, hideCursor) <= strings.LastIndex(v.raw, showCursor)
 	for y, line := range lines {
 		if v.text += strings.TrimRight(line, " ") + "\n"; y == cursor.Y {
-			v.beforeCursor = strings.TrimRight(fitting(line, cursor.X), " ")
+			v.beforeCursor = strings.TrimRight(tty.Fitting(line, cursor.X), " ")
 		}
 	}
 	return v
 }
 
+// await returns when a whole frame passes, and fails if the program ends without one.
 func (s *screen) await(what string, shown func(view) bool) {
 	s.Helper()
-	for deadline := time.Now().Add(time.Minute); !shown(s.view()); time.Sleep(5 * time.Millisecond) {
-		if v := s.view(); time.Now().After(deadline) {
-			s.Fatalf("the screen does not show %q; the cursor is after %q:\n%s", what, v.beforeCursor, v.text)
+	var giveUp <-chan time.Time
+	if deadline, ok := s.Deadline(); ok { // in time to show the screen
+		giveUp = time.After(time.Until(deadline) * 3 / 4)
+	}
+	for v := s.view(); !v.whole || !shown(v); v = s.view() {
+		select {
+		case _, running := <-s.changed:
+			if running || s.view() != v {
+				continue
+			}
+		case <-giveUp:
 		}
+		s.Fatalf("the screen does not show %q; the cursor is after %q:\n%s", what, v.beforeCursor, v.text)
 	}
 }
 
@@ -135,9 +164,7 @@ func (s *screen) tab() {
 	for again := true; again; {
 		before := s.view()
 		s.press("\t")
-		s.await("an answer to Tab", func(v view) bool {
-			return len(v.raw) > len(before.raw) && strings.HasSuffix(v.raw, "\x1b[?25h") // a whole frame
-		})
+		s.await("an answer to Tab", func(v view) bool { return strings.Contains(v.raw[len(before.raw):], showCursor) })
 		again = strings.Contains(s.view().text, "Still looking")
 	}
 }

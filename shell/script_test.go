@@ -14,36 +14,15 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/urfave/cli/v2"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
+	"github.com/gadwall-db/gadwall/shell/internal/engine"
+	"github.com/gadwall-db/gadwall/shell/internal/render"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
-
-func TestArrange(t *testing.T) {
-	app := &cli.App{
-		Flags:    []cli.Flag{&cli.StringFlag{Name: "c"}, &cli.BoolFlag{Name: "verbose"}},
-		Commands: []*cli.Command{{Name: "run", Flags: []cli.Flag{&cli.StringFlag{Name: "p"}, &cli.BoolFlag{Name: "explain"}}}},
-	}
-	for given, want := range map[string]string{
-		"db -c run --verbose":        "-c run --verbose -- db",
-		"db run":                     "-- db run",
-		"-c=x -- -db":                "-c=x -- -db",
-		"run job --explain -p -Dk=v": "run --explain -p -Dk=v -- job",
-		"run - -h":                   "run -h --",
-		"run -":                      "run -- -",
-		"--verbose run job":          "--verbose is a flag of the shell; those of gadwall run come after run",
-		"db -c":                      "the flag -c needs a value",
-		"run job --explian":          "gadwall run has no flag --explian; did you mean --explain?",
-		"-x":                         "gadwall has no flag -x; see gadwall --help",
-	} {
-		_, args, err := arrange(app, strings.Fields("gadwall "+given))
-		if got := strings.TrimPrefix(strings.Join(args, " "), "gadwall "); err == nil && got != want || err != nil && err.Error() != want {
-			t.Errorf("%s: got %q, %v; want %s", given, got, err, want)
-		}
-	}
-}
 
 func TestFlags(t *testing.T) {
 	t.Parallel()
@@ -224,9 +203,13 @@ func TestHelpComesFromTheDeclarations(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	list, page, help := u.run("", "functions").stdout, u.run("", "functions", "--markdown").stdout, u.run(".help").stdout
-	for _, f := range declared() {
-		sqltest.Contains(t, list, title(f))
-		sqltest.Contains(t, page, append(f.Describe().Examples, "\n## "+title(f)+"\n")...)
+	for _, f := range engine.Functions() {
+		title := f.Describe().Name
+		if _, isFormat := f.(*tablefunc.Format); isFormat {
+			title = "FORMAT " + title
+		}
+		sqltest.Contains(t, list, title)
+		sqltest.Contains(t, page, append(f.Describe().Examples, "\n## "+title+"\n")...)
 	}
 	sqltest.Contains(t, help, append(dotNames(), list)...)
 	one := u.run("", "functions", "mongo_query").stdout
@@ -355,7 +338,7 @@ func TestFullDiskIsAnError(t *testing.T) {
 	}
 	defer full.Close()
 	u := newUser(t)
-	for _, mode := range modeNames() {
+	for _, mode := range render.ModeNames() {
 		cmd := u.command("-" + mode)
 		cmd.Stdout = full
 		if got := u.finish(cmd, "SELECT 1"); got.code != 1 || !strings.Contains(got.stderr, "no space left") {
@@ -363,4 +346,15 @@ func TestFullDiskIsAnError(t *testing.T) {
 		}
 	}
 	u.fails("no space left", ".output /dev/full\nSELECT 1;")
+}
+
+// The history and the shell's messages are masked by the one list of secret names.
+func TestSecretParametersHaveSecretNames(t *testing.T) {
+	for _, f := range engine.Functions() {
+		for _, p := range f.Describe().Named {
+			if p.Secret && !redact.IsSecret(p.Name) {
+				t.Errorf("package redact does not know %s of %s", p.Name, f.Describe().Name)
+			}
+		}
+	}
 }

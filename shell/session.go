@@ -6,34 +6,38 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
+	"github.com/gadwall-db/gadwall/shell/internal/complete"
+	"github.com/gadwall-db/gadwall/shell/internal/engine"
+	"github.com/gadwall-db/gadwall/shell/internal/progress"
+	"github.com/gadwall-db/gadwall/shell/internal/render"
+	"github.com/gadwall-db/gadwall/shell/internal/script"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A session is one connection to a database, and the state that dot commands change.
 type session struct {
 	stdin    io.Reader
-	stdout   *output
+	stdout   *render.Output
 	stderr   io.Writer
-	progress *progressLine
+	line     *progress.Line
 	settings map[string]string
 	verbose  bool
-	secrets  redact.Finder
 
-	*database
+	db *engine.Database
+	// catalog is made when completion first needs it.
+	catalog *complete.Catalog
 
-	style style
-	out   *output // stdout, or the file of .output or .once
+	style render.Style
+	out   *render.Output // stdout, or the file of .output or .once
 	timer bool
 	bail  bool
 	// failed is set by an error that .bail off let pass.
@@ -45,161 +49,66 @@ type session struct {
 }
 
 func newSession(app *cli.App, settings map[string]string, verbose bool) *session {
-	s := &session{stdin: app.Reader, stderr: app.ErrWriter, settings: settings, verbose: verbose, style: defaultStyle, bail: true}
-	s.progress = newProgressLine(app.ErrWriter)
-	s.stdout = newOutput(app.Writer, s.progress)
+	s := &session{stdin: app.Reader, stderr: app.ErrWriter, settings: settings, verbose: verbose, style: render.DefaultStyle, bail: true}
+	s.line = progress.New(app.ErrWriter)
+	s.stdout = render.NewOutput(app.Writer, s.line)
 	s.out = s.stdout
-	var secretNames []string
-	for _, f := range declared() {
-		for _, p := range f.Describe().Named {
-			if p.Secret {
-				secretNames = append(secretNames, p.Name)
-			}
-		}
-	}
-	s.secrets = redact.NewFinder(secretNames...)
 	return s
 }
 
 // open makes the database at path the session's. The caller closes the one it had.
 func (s *session) open(ctx context.Context, path string, readOnly bool) error {
-	db, err := openDatabase(ctx, path, readOnly, s.settings)
-	if err != nil { // the path may be a server's URL, given as psql and mongosh take one
-		secrets := s.secrets.Secrets(path)
-		for name, value := range s.settings {
-			if redact.IsSecret(name) {
-				secrets = append(secrets, value)
-			}
-		}
-		return redact.Error(err, redact.Known(err.Error(), secrets))
+	db, err := engine.Open(ctx, path, readOnly, s.settings)
+	if err != nil {
+		return err
 	}
-	if s.database = db; s.progress.shown() {
+	s.closeCatalog()
+	if s.db = db; s.line.Shown() {
 		// With lock_configuration this fails, and the line goes without its percentage.
-		_, _ = db.conn.ExecContext(ctx, trackProgress)
+		_, _ = db.Conn.ExecContext(ctx, progress.Track)
 	}
 	return nil
 }
 
+func (s *session) closeCatalog() {
+	if s.catalog != nil {
+		s.catalog.Close()
+		s.catalog = nil
+	}
+}
+
 // finish closes the session, which ended with err, and returns the program's outcome.
 func (s *session) finish(err error) error {
-	if closing := errors.Join(s.redirect(s.stdout), s.close()); closing != nil {
-		printError(s.stderr, closing)
+	s.closeCatalog()
+	if closing := errors.Join(s.redirect(s.stdout), s.db.Close()); closing != nil {
+		cmdline.PrintError(s.stderr, closing)
 		s.failed = true
 	}
-	if s.failed && (err == nil || errors.Is(err, exit(0))) {
-		return exit(1)
+	if s.failed && (err == nil || errors.Is(err, cmdline.Exit(0))) {
+		return cmdline.Exit(1)
 	}
 	return err
 }
 
 // redirect sends results to another output from now on.
-func (s *session) redirect(to *output) error {
+func (s *session) redirect(to *render.Output) error {
 	old := s.out
 	s.out = to
-	return old.close()
+	return old.Close()
 }
 
-// endsSession reports whether err is one that no script and no shell goes on after.
-func endsSession(err error) bool {
-	_, quit := errors.AsType[exit](err)
-	return quit || readerLeft(err)
-}
-
-func (s *session) runText(ctx context.Context, text string) error {
-	var split splitter
-	return s.runAll(ctx, "", append(split.feed(text), split.end()...))
-}
-
-func (s *session) runFile(ctx context.Context, path string) error {
-	const maxDepth = 32
-	if s.depth == maxDepth {
-		return fmt.Errorf("scripts are nested %d deep: does %s read itself?", maxDepth, path)
-	}
-	s.depth++
-	defer func() { s.depth-- }()
-	file, err := os.Open(expandHome(path))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return s.runScript(ctx, path, file)
-}
-
-// runScript runs each statement as soon as it has been read.
-func (s *session) runScript(ctx context.Context, name string, script io.Reader) error {
-	if pipe := pipeOf(script); pipe != nil {
-		defer func(outer fs.FileInfo) { s.scriptPipe = outer }(s.scriptPipe)
-		s.scriptPipe = pipe
-	}
-	script = transform.NewReader(script, unicode.BOMOverride(transform.Nop))
-	var split splitter
-	for piece := make([]byte, 64<<10); ; {
-		text, readErr := await(ctx, func() (string, error) {
-			n, err := script.Read(piece)
-			return string(piece[:n]), err
-		})
-		if err := s.runAll(ctx, name, split.feed(text)); err != nil {
-			return err
-		}
-		if errors.Is(readErr, io.EOF) {
-			return s.runAll(ctx, name, split.end())
-		} else if readErr != nil {
-			return readErr
-		}
-	}
-}
-
-// await returns what read returns, unless ctx ends first. A read from a pipe or a
-// terminal cannot be cancelled, only left behind.
-func await(ctx context.Context, read func() (string, error)) (string, error) {
-	type result struct {
-		text string
-		err  error
-	}
-	done := make(chan result, 1)
-	go func() {
-		text, err := read()
-		done <- result{text, err}
-	}()
-	select {
-	case r := <-done:
-		return r.text, r.err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
-}
-
-// runAll runs statements of the script called name, or of typed text if that is "".
-func (s *session) runAll(ctx context.Context, name string, statements []statement) error {
-	for _, st := range statements {
-		err := s.run(ctx, st)
-		if err == nil {
-			continue
-		}
-		if endsSession(err) {
-			return err
-		}
-		if err = locate(err, name, st.line); s.bail || ctx.Err() != nil {
-			return err
-		}
-		printError(s.stderr, err)
-		s.failed = true
-	}
-	return nil
-}
-
-func (s *session) run(ctx context.Context, st statement) error {
+func (s *session) run(ctx context.Context, st script.Statement) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case strings.Contains(st.text, "\x00") || !utf8.ValidString(st.text):
+	case strings.Contains(st.Text, "\x00") || !utf8.ValidString(st.Text):
 		// DuckDB would run the statement up to its first NUL.
 		return errors.New("this is not UTF-8 text: save the script as UTF-8")
-	case st.isCommand():
-		return s.command(ctx, st.text)
+	case st.IsCommand():
+		return s.command(ctx, st.Text)
 	}
 	start := time.Now()
-	err := s.query(ctx, st.text)
+	err := s.query(ctx, st.Text)
 	if s.timer {
 		fmt.Fprintf(s.stderr, "Run Time (s): real %.3f\n", time.Since(start).Seconds())
 	}
@@ -208,47 +117,53 @@ func (s *session) run(ctx context.Context, st statement) error {
 
 // endOnce closes the file of .once after a statement that wrote it or failed.
 func (s *session) endOnce(err error) error {
-	if !s.out.once || err == nil && !s.out.used {
-		return err
+	last, err := s.out.End(err)
+	if last {
+		return errors.Join(err, s.redirect(s.stdout))
 	}
-	if err == nil {
-		err = s.out.commit()
-	}
-	return errors.Join(err, s.redirect(s.stdout))
+	return err
 }
 
 // query runs one SQL statement and prints its result.
 func (s *session) query(ctx context.Context, query string) error {
-	if err := s.checkInput(query); err != nil {
+	if err := script.CheckInput(query, s.scriptPipe); err != nil {
 		return err
 	}
-	ctx = tablefunc.WithObserver(ctx, s.progress.observe("", s.verbose))
-	defer s.progress.clear()
-	err := tablefunc.Stream(ctx, s.conn, query, func(r *tablefunc.Result) error {
+	ctx = tablefunc.WithObserver(ctx, s.line.Observe("", s.verbose))
+	defer s.line.Clear()
+	err := tablefunc.Stream(ctx, s.db.Conn, query, func(r *tablefunc.Result) error {
 		switch r.Kind {
 		case tablefunc.PlanResult:
-			return printPlan(s.out, r, s.secrets.Secrets(query))
+			return s.printPlan(r, redact.Secrets(query))
 		case tablefunc.RowsResult:
 			r.Columns = slices.Clone(r.Columns)
 			for i, c := range r.Columns {
 				// A column without an alias is named by its expression, constants and all.
 				if strings.Contains(c.Name, "'") {
-					r.Columns[i].Name = s.secrets.Text(c.Name)
+					r.Columns[i].Name = redact.Text(c.Name)
 				}
 			}
-			return s.style.mode.print(s.out, s.style, r)
+			return s.style.Print(s.out, r)
 		}
 		return nil
 	})
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return clarify(err, query, s.secrets)
+	return clarify(err, query)
 }
 
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		return home + path[1:]
+// printPlan prints the answer to EXPLAIN, which is drawn already, in every mode.
+func (s *session) printPlan(r *tablefunc.Result, secrets []string) error {
+	var kinds, plans []string
+	err := render.EachRow(r, func(row []string) {
+		kinds, plans = append(kinds, row[0]), append(plans, strings.TrimRight(row[len(row)-1], "\n"))
+	})
+	if err != nil {
+		return err
 	}
-	return path
+	for i := 0; len(plans) > 1 && i < len(plans); i++ {
+		plans[i] = kinds[i] + "\n" + plans[i]
+	}
+	return s.out.Print(redact.Known(lines(plans), secrets))
 }

@@ -135,6 +135,11 @@ func (s Syntax) First(sql string) Token {
 	return Token{Kind: Symbol, Text: sql[:size]}
 }
 
+// IsWord reports whether name is one word, and so needs no quotes unless it is a keyword.
+func (s Syntax) IsWord(name string) bool {
+	return name != "" && s.First(name) == Token{Kind: Word, Text: name}
+}
+
 // isSpace takes a byte-order mark too, which joining scripts with cat leaves behind.
 func isSpace(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }
 func isDigit(r rune) bool { return '0' <= r && r <= '9' }

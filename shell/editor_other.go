@@ -1,5 +1,0 @@
-//go:build !unix
-
-package shell
-
-func (e *editor) bindSuspend() {}

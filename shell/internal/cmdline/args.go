@@ -1,0 +1,103 @@
+package cmdline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gadwall-db/gadwall/internal/near"
+)
+
+// arrange puts the command first, then the flags, then the positional arguments, since
+// urfave/cli takes everything after the first of those as positional. The command is
+// nil for the shell itself.
+func arrange(app *cli.App, args []string) (command *cli.Command, arranged []string, err error) {
+	var flags, positional []string
+	accepted, help := app.Flags, false
+	for rest := args[1:]; len(rest) > 0; {
+		arg := rest[0]
+		rest = rest[1:]
+		switch {
+		case arg == "--":
+			positional, rest = append(positional, rest...), nil
+		case len(arg) > 1 && arg[0] == '-':
+			name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+			flag := findFlag(accepted, name)
+			if short := findFlag(accepted, arg[1:2]); takesValue(short) && strings.HasPrefix(arg[2:], "-") { // as in Addax's -p"-Dk=v"
+				flags = append(flags, arg[:2], arg[2:])
+				continue
+			}
+			if flag == nil {
+				return command, nil, unknownFlag(name, accepted, command)
+			}
+			help = help || flag == cli.HelpFlag
+			if flags = append(flags, arg); takesValue(flag) && !hasValue {
+				if len(rest) == 0 {
+					return command, nil, fmt.Errorf("the flag %s needs a value", arg)
+				}
+				flags, rest = append(flags, rest[0]), rest[1:]
+			}
+		case command == nil && positional == nil && app.Command(arg) != nil:
+			command = app.Command(arg)
+			if accepted = command.Flags; flags != nil && !help {
+				return nil, nil, fmt.Errorf("%s is a flag of the shell; those of gadwall %s come after %[2]s", flags[0], arg)
+			}
+		default:
+			positional = append(positional, arg)
+		}
+	}
+	if help { // urfave/cli would look for help on the first of them
+		positional = nil
+	}
+	arranged = []string{args[0]}
+	if command != nil {
+		arranged = append(arranged, command.Name)
+	}
+	return command, slices.Concat(arranged, flags, []string{"--"}, positional), nil
+}
+
+func findFlag(flags []cli.Flag, name string) cli.Flag {
+	for _, flag := range withHelp(flags) {
+		if slices.Contains(flag.Names(), name) {
+			return flag
+		}
+	}
+	return nil
+}
+
+func withHelp(flags []cli.Flag) []cli.Flag { return append(slices.Clip(flags), cli.HelpFlag) }
+
+func takesValue(flag cli.Flag) bool {
+	described, ok := flag.(cli.DocGenerationFlag)
+	return ok && described.TakesValue()
+}
+
+// FlagNames returns every spelling of the flags and of --help, as the help text has it.
+func FlagNames(flags []cli.Flag) (names []string) {
+	for _, flag := range withHelp(flags) {
+		for _, name := range flag.Names() {
+			names = append(names, dashed(name))
+		}
+	}
+	return names
+}
+
+func dashed(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
+}
+
+func unknownFlag(name string, accepted []cli.Flag, command *cli.Command) error {
+	program := "gadwall"
+	if command != nil {
+		program += " " + command.Name
+	}
+	if best, ok := near.Name(dashed(name), FlagNames(accepted)); ok && len(name) > 1 {
+		return fmt.Errorf("%s has no flag %s; did you mean %s?", program, dashed(name), best)
+	}
+	return fmt.Errorf("%s has no flag %s; see %[1]s --help", program, dashed(name))
+}

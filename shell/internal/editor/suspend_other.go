@@ -1,0 +1,5 @@
+//go:build !unix
+
+package editor
+
+func (e *editor) bindSuspend() {}

@@ -1,0 +1,108 @@
+// Package engine opens DuckDB as the gadwall command has it: with the host's functions
+// and getenv, and one connection that is the user's.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/host"
+	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/shell/internal/render"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A Database is an open DuckDB, and the one connection that has the user's variables,
+// temporary tables and transaction.
+type Database struct {
+	path string
+	Pool *sql.DB
+	Conn *sql.Conn
+}
+
+// Open opens the database at path, or one in memory, with DuckDB's settings.
+func Open(ctx context.Context, path string, readOnly bool, settings map[string]string) (_ *Database, err error) {
+	defer func() { err = withoutSecrets(err, path, settings) }()
+	atOpen, afterwards := map[string]string{}, ""
+	for name, value := range settings {
+		// These belong to the ICU extension, which starts after the settings are read.
+		if strings.EqualFold(name, "TimeZone") || strings.EqualFold(name, "Calendar") {
+			afterwards += fmt.Sprintf("SET GLOBAL %s = %s;", name, sqltext.String(value))
+		} else {
+			atOpen[name] = value
+		}
+	}
+	if readOnly {
+		if path == "" || path == ":memory:" {
+			return nil, errors.New("a database in memory cannot be read-only: name a database file")
+		}
+		atOpen["access_mode"] = "read_only"
+	}
+	d := &Database{path: files.ExpandHome(path)}
+	if d.Pool, err = host.Open(d.path, host.WithSettings(atOpen), host.WithFunctions(getenv)); err != nil {
+		return nil, cmp.Or(files.DuckDB.Check(d.path), err)
+	}
+	if d.Conn, err = d.Pool.Conn(ctx); err != nil {
+		return nil, errors.Join(err, d.Pool.Close())
+	}
+	if _, chosen := settings["streaming_buffer_size"]; !chosen {
+		// Rows wait here for the printer. DuckDB's default only adds memory; under
+		// lock_configuration it stays.
+		_, _ = d.Conn.ExecContext(ctx, "SET streaming_buffer_size = '1MB'")
+	}
+	if afterwards != "" {
+		if _, err := d.Conn.ExecContext(ctx, afterwards); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
+	}
+	return d, nil
+}
+
+// withoutSecrets allows for a server's URL, given as psql and mongosh take one.
+func withoutSecrets(err error, path string, settings map[string]string) error {
+	if err == nil {
+		return nil
+	}
+	secrets := redact.Secrets(path)
+	for name, value := range settings {
+		if redact.IsSecret(name) {
+			secrets = append(secrets, value)
+		}
+	}
+	return redact.Error(err, redact.Known(err.Error(), secrets))
+}
+
+// Holds reports whether path is the file of d.
+func (d *Database) Holds(path string) bool {
+	own, ownErr := os.Stat(d.path)
+	other, otherErr := os.Stat(files.ExpandHome(path))
+	return ownErr == nil && otherErr == nil && os.SameFile(own, other)
+}
+
+// Close closes the connection and the database.
+func (d *Database) Close() error { return errors.Join(d.Conn.Close(), d.Pool.Close()) }
+
+// Relations lists tables and views, under the shortest name that needs no search path.
+// It binds no view, and so reaches no server.
+const Relations = `
+SELECT concat_ws('.',
+		CASE WHEN database_name NOT IN (current_database(), 'temp') THEN database_name END,
+		CASE WHEN schema_name <> CASE database_name WHEN current_database() THEN current_schema() ELSE 'main' END THEN schema_name END,
+		name) AS path, *
+FROM (SELECT database_name, schema_name, table_name AS name, 'table' AS kind, sql FROM duckdb_tables() WHERE NOT internal
+	UNION ALL SELECT database_name, schema_name, view_name, 'view', sql FROM duckdb_views() WHERE NOT internal)`
+
+// Texts returns the rows of a query of the command's own, with "" for NULL.
+func Texts(ctx context.Context, conn *sql.Conn, query string) (rows [][]string, err error) {
+	err = tablefunc.Stream(ctx, conn, query, func(r *tablefunc.Result) error {
+		return render.EachRow(r, func(row []string) { rows = append(rows, row) })
+	})
+	return rows, err
+}

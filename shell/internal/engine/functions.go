@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/gadwall-db/gadwall/host"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// getenv is the shell's own, as it is the duckdb command's: a program that embeds the
+// host may not want its environment within reach of SQL.
+var getenv = &tablefunc.Scalar{
+	Spec: tablefunc.Spec{
+		Name: "getenv",
+		Doc: "Returns an environment variable, or an empty string if it is not set. " +
+			"It keeps passwords out of statements. Only the gadwall command has it.",
+		Params:   []tablefunc.Param{{Name: "name", Type: tablefunc.Varchar, Doc: "The name of the variable."}},
+		Examples: []string{"SELECT getenv('HOME');"},
+		External: true,
+	},
+	Returns: tablefunc.Varchar,
+	Call: func(_ context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
+		for row := range in.Len() {
+			if names := in.Column(0); !names.IsNull(row) {
+				if err := out.SetString(row, os.Getenv(names.Text(row))); err != nil {
+					return fmt.Errorf("%s is not UTF-8 text", names.Text(row)) // err would quote it
+				}
+			}
+		}
+		return nil
+	},
+}
+
+// Functions returns the functions that the command adds to DuckDB: by name, formats last.
+// They are for reading; each database gets a set of its own.
+var Functions = sync.OnceValue(func() []tablefunc.Function {
+	var calls, formats []tablefunc.Function
+	byName := func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) }
+	for _, f := range slices.SortedFunc(slices.Values(append(host.Functions(), getenv)), byName) {
+		if _, isFormat := f.(*tablefunc.Format); isFormat {
+			formats = append(formats, f)
+		} else {
+			calls = append(calls, f)
+		}
+	}
+	return append(calls, formats...)
+})

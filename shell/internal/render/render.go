@@ -1,0 +1,163 @@
+// Package render prints results as the duckdb command does, in boxes, CSV, JSON and other
+// modes. Rows stream through buffers of a fixed size, to a stream or to a file.
+package render
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A Mode is a way to print results.
+type Mode struct {
+	Name, Doc string
+	print     func(*Output, Style, *tablefunc.Result) error
+	separator string
+}
+
+// Modes are all the modes, the default first.
+var Modes = []Mode{
+	{Name: "duckbox", Doc: "a box with types, fitted to the terminal (the default)", print: printDuckbox},
+	{Name: "box", Doc: "every row and value in a box", print: boxFrame.print},
+	{Name: "table", Doc: "every row and value in an ASCII box", print: tableFrame.print},
+	{Name: "markdown", Doc: "a Markdown table", print: markdownFrame.print},
+	{Name: "csv", Doc: "comma-separated values", print: printCSV, separator: ","},
+	{Name: "list", Doc: "values as they are, separated by |", print: printList, separator: "|"},
+	{Name: "line", Doc: "one value to a line", print: printLines},
+	{Name: "json", Doc: "a JSON array of objects", print: printJSON},
+	{Name: "jsonlines", Doc: "one JSON object to a line", print: printJSONLines},
+}
+
+// ModeNames returns the names of the modes.
+func ModeNames() (names []string) {
+	for _, m := range Modes {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+// FindMode returns a mode by its name in any letter case.
+func FindMode(name string) (Mode, error) {
+	for _, m := range Modes {
+		if strings.EqualFold(m.Name, name) {
+			return m, nil
+		}
+	}
+	return Mode{}, fmt.Errorf("there is no mode %q%s", name, near.Hint(name, ModeNames()))
+}
+
+// A Style is how results are to look.
+type Style struct {
+	Mode            Mode
+	Header          bool
+	Null, Separator string
+	// MaxRows and MaxWidth bound a duckbox. A negative MaxRows is no bound, and a
+	// MaxWidth of 0 is the terminal's.
+	MaxRows, MaxWidth int
+}
+
+// DefaultStyle is the style that no flag has changed.
+var DefaultStyle = Style{Mode: Modes[0], Header: true, Null: "NULL", MaxRows: 40}
+
+// SetMode also resets the separator.
+func (s *Style) SetMode(m Mode) { s.Mode, s.Separator = m, m.separator }
+
+// Print prints the rows of r.
+func (s Style) Print(out *Output, r *tablefunc.Result) error { return s.Mode.print(out, s, r) }
+
+// A textColumn is a column of a batch, ready to be printed.
+type textColumn struct {
+	*tablefunc.Values
+	// appendTo appends a value that is not NULL.
+	appendTo func(dst []byte, row int) []byte
+}
+
+// A converter says how values are spelled.
+type converter func(*tablefunc.Values) (textColumn, error)
+
+// textOf leaves it to DuckDB to spell values, except where there is only one way.
+func textOf(v *tablefunc.Values) (textColumn, error) {
+	switch v.Type() {
+	case tablefunc.Varchar, tablefunc.JSON:
+		return textColumn{v, v.AppendText}, nil
+	case tablefunc.Boolean:
+		return textColumn{v, func(dst []byte, row int) []byte { return strconv.AppendBool(dst, v.Bool(row)) }}, nil
+	case tablefunc.TinyInt, tablefunc.SmallInt, tablefunc.Integer, tablefunc.BigInt:
+		return textColumn{v, func(dst []byte, row int) []byte { return strconv.AppendInt(dst, v.Int(row), 10) }}, nil
+	}
+	text, err := v.Cast(tablefunc.Varchar)
+	if err != nil {
+		return textColumn{}, err
+	}
+	return textColumn{text, text.AppendText}, nil
+}
+
+// eachBatch calls use with the columns of each batch of r, as convert renders them.
+func eachBatch(r *tablefunc.Result, convert converter, use func(columns []textColumn, rows int) error) error {
+	for batch, err := range r.Batches {
+		if err != nil {
+			return err
+		}
+		columns, err := convertBatch(r, batch, convert)
+		if err != nil {
+			return err
+		}
+		if err := use(columns, batch.Len()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func convertBatch(r *tablefunc.Result, batch *tablefunc.Batch, convert converter) (columns []textColumn, err error) {
+	columns = make([]textColumn, len(r.Columns))
+	for i := range columns {
+		if columns[i], err = convert(batch.Column(i)); err != nil {
+			return nil, fmt.Errorf("column %q: %w", r.Columns[i].Name, err)
+		}
+	}
+	return columns, nil
+}
+
+// EachRow calls use with the texts of each row of a short result, with "" for NULL.
+func EachRow(r *tablefunc.Result, use func(row []string)) error {
+	return eachBatch(r, textOf, func(columns []textColumn, rows int) error {
+		for row := range rows {
+			values := make([]string, len(columns))
+			for i, c := range columns {
+				if !c.IsNull(row) {
+					values[i] = string(c.appendTo(nil, row))
+				}
+			}
+			use(values)
+		}
+		return nil
+	})
+}
+
+// streamRows calls add for each row, and writes what it adds to out batch by batch.
+// The first batch waits for the second, so that whoever has read a short result knows that
+// its statement is over. What out holds is dropped if the statement fails.
+func streamRows(out *Output, r *tablefunc.Result, convert converter, add func(columns []textColumn, row int)) error {
+	batches := 0
+	err := eachBatch(r, convert, func(columns []textColumn, rows int) error {
+		for row := range rows {
+			add(columns, row)
+			if err := out.flushIfFull(); err != nil {
+				return err
+			}
+		}
+		if batches++; batches == 1 {
+			return nil
+		}
+		return out.flush()
+	})
+	if err != nil {
+		out.buf = out.buf[:0]
+		return err
+	}
+	return out.flush()
+}

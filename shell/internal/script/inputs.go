@@ -1,0 +1,83 @@
+package script
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/sqllex"
+)
+
+// filesIn yields the files that sql names as its input.
+func filesIn(sql string) iter.Seq[fs.FileInfo] {
+	return func(yield func(fs.FileInfo) bool) {
+		code := sqllex.DuckDB.Code(sql)
+		isPath := false
+		for i, t := range code {
+			if t.Kind != sqllex.String {
+				continue
+			}
+			inList := code.At(i-1).Is(",") && code.At(i-2).Kind == sqllex.String
+			if isPath = inList && isPath || startsPath(code[:i]); !isPath {
+				continue
+			}
+			paths, _ := filepath.Glob(files.ExpandHome(t.Value())) // a bad pattern names nothing
+			for _, path := range paths {
+				if info, err := os.Stat(path); err == nil && !yield(info) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// startsPath reports whether code ends where FROM or a table function takes a path.
+func startsPath(code sqllex.Tokens) bool {
+	last := len(code) - 1
+	if code.At(last).Is("[") {
+		last--
+	}
+	if code.At(last).Is("(") && code.At(last-1).IsName() {
+		last -= 2
+	}
+	return code.At(last).Is("from", "join", "call") || last < len(code)-2 && code.At(last).Is(",")
+}
+
+// NamesPipe reports whether sql may read a pipe or a device, which gives its bytes only once.
+func NamesPipe(sql string) bool {
+	for file := range filesIn(sql) {
+		if !file.Mode().IsRegular() && !file.IsDir() {
+			return true
+		}
+	}
+	return false
+}
+
+// PipeOf returns the pipe that a script comes from, or nil.
+func PipeOf(script io.Reader) fs.FileInfo {
+	if file, ok := script.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+			return info
+		}
+	}
+	return nil
+}
+
+// CheckInput refuses a statement that would take its rows from the pipe of its own script.
+// The shell has read some of them already, and the statement would swallow the SQL after them.
+func CheckInput(query string, pipe fs.FileInfo) error {
+	if pipe == nil || !strings.Contains(query, "/dev/") && !strings.Contains(query, "/proc/") {
+		return nil
+	}
+	for file := range filesIn(query) {
+		if os.SameFile(file, pipe) {
+			return errors.New("this script comes through the pipe that the statement reads: give the SQL with -c or -f, and pipe only the data")
+		}
+	}
+	return nil
+}
