@@ -11,6 +11,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/pipes"
 )
 
 // A conn is go-duckdb's connection, with each query made a statement.
@@ -85,10 +86,10 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 		return nil, err
 	}
 	s := &stmt{conn: c, prepared: prepared{last, new(sync.Map)}}
-	if pivots(last) || len(c.pipesOf(last, nil)) > 0 {
-		return s, nil // to prepare these is to read their source
+	if c.bindingReads(last, nil) {
+		return s, nil
 	}
-	inner, err := run(ctx, c, request{Statement: last, shared: s.shared},
+	inner, err := run(ctx, c, request{Statement: last, shared: s.shared, onlyBinds: true},
 		func(ctx context.Context, text string, _ []driver.NamedValue) (driver.Stmt, error) {
 			return c.Conn.PrepareContext(ctx, text)
 		})
@@ -116,13 +117,16 @@ type tx struct {
 func (t tx) Commit() error   { t.conn.inTransaction = false; return t.inner.Commit() }
 func (t tx) Rollback() error { t.conn.inTransaction = false; return t.inner.Rollback() }
 
-func (c *conn) functionNames() (map[string]bool, error) {
-	found, err := ask(c.inside.Handle, "SELECT DISTINCT function_name FROM duckdb_functions()")
-	names := map[string]bool{}
-	for _, name := range found {
-		names[name] = true
-	}
-	return names, err
+// Ask and LeavesAlone make the connection a [pipes.Session].
+func (c *conn) Ask(query string) ([]string, error) { return ask(c.inside.Handle, query) }
+
+func (c *conn) LeavesAlone(reader string) bool {
+	return c.connector.db.HasTable(reader) || !capi.CallerOf(c.inside.Handle).ExternalAccess
+}
+
+// bindingReads reports whether to bind a statement is to read its source.
+func (c *conn) bindingReads(s intent.Statement, args []driver.NamedValue) bool {
+	return s.Pivots() || len(pipes.Find(c, s, args)) > 0
 }
 
 // A stmt is a statement from database/sql's Prepare.
@@ -134,7 +138,7 @@ type stmt struct {
 
 // execute uses the plan that was prepared, unless a function has asked for another.
 func execute[T any](ctx context.Context, s *stmt, args []driver.NamedValue, anew driverCall[T], planned func(context.Context, []driver.NamedValue) (T, error)) (T, error) {
-	stale := s.inner == nil || s.conn.connector.db.student(s.Statement) != nil || len(s.conn.pipesOf(s.Statement, args)) > 0
+	stale := s.inner == nil || s.conn.connector.db.formatOf(s.Copy()).Study != nil || len(pipes.Find(s.conn, s.Statement, args)) > 0
 	return run(ctx, s.conn, request{Statement: s.Statement, args: args, shared: cloned(s.shared)},
 		func(ctx context.Context, text string, args []driver.NamedValue) (T, error) {
 			if stale {

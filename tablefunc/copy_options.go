@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/vault"
 )
 
 // A TargetKind says what a [Format] writes to, and who looks after it.
@@ -28,8 +29,7 @@ const (
 
 // DuckDB keeps these options of COPY from every format, and ignores those that do not apply.
 var (
-	// splitOptions make it write a folder of files, and folderOptions say how.
-	splitOptions  = []string{"partition_by", "per_thread_output", "order_by"}
+	// folderOptions say how it writes a folder of files.
 	folderOptions = []string{"append", "filename_pattern", "file_extension", "write_partition_columns", "hive_file_pattern", "return_files"}
 	// replaceOptions ask that the rows take the place of what is there.
 	replaceOptions = []string{"overwrite", "overwrite_or_ignore", "use_tmp_file"}
@@ -37,53 +37,38 @@ var (
 		"row_groups_per_file", "file_size_bytes", "return_stats"}
 )
 
-func splits(statement *intent.Copy) bool {
-	return slices.ContainsFunc(splitOptions, func(name string) bool { return statement.Options[name] })
-}
-
 // nowhere begins a path that cannot exist, so that DuckDB renames and deletes nothing.
 const nowhere = "/dev/null/"
 
 // runBytes ends a run of wide rows early. Only an option of the statement can say so.
 const runBytes = "batch_size_bytes 8000000, "
 
-// hideTarget returns the text to give DuckDB for s, and what takes the change out of a message.
-func (db *database) hideTarget(s intent.Statement) (text string, restore *strings.Replacer) {
-	text, moved := db.moveTarget(s)
-	text, hidden := db.hideSecrets(s, text)
-	return text, strings.NewReplacer(append(moved, hidden...)...)
-}
-
 // realTarget undoes moveTarget.
 func (db *database) realTarget(path string) string {
 	path = strings.TrimPrefix(path, nowhere)
-	if url, err := db.vault.withdraw(path); err == nil {
+	if url, err := db.vault.Withdraw(path); err == nil {
 		return url
 	}
 	return path
 }
 
-// moveTarget returns s with its target nowhere, and each change followed by what it has replaced.
-func (db *database) moveTarget(s intent.Statement) (text string, pairs []string) {
+// moveTarget returns s with its target nowhere, unless DuckDB is to look after that.
+func (db *database) moveTarget(s intent.Statement) intent.Statement {
 	statement := s.Copy()
-	if statement == nil || splits(statement) {
-		return s.Text, nil
+	kind := db.formatOf(statement).Target
+	if kind == EngineFile || statement.Splits() {
+		return s
 	}
-	kind, _ := db.formats.Load(statement.Format)
-	if kind == nil || kind == EngineFile {
-		return s.Text, nil
+	target := statement.Target.SQL
+	if kind == Server && db.vault.Recorded() { // a log names the file that it believes to be written
+		target = vault.DepositFunction + "(" + target + ")"
 	}
-	opening := "('" + nowhere + "' || "
-	hidden := opening + statement.Target.SQL + ")"
-	if kind == Server && db.vault.recorded.Load() { // a log names the file that it believes to be written
-		hidden = opening + depositFunction + "(" + statement.Target.SQL + "))"
-	}
-	paths, changed := []intent.Path{statement.Target}, []string{hidden}
+	edits := []intent.Edit{statement.Target.Becomes("('" + nowhere + "' || " + target + ")")}
 	_, given := statement.Options["batch_size_bytes"]
 	if statement.Opening.SQL != "" && !given && !statement.Options["row_group_size_bytes"] {
-		paths, changed = append(paths, statement.Opening), append(changed, "("+runBytes)
+		edits = append(edits, statement.Opening.Becomes("("+runBytes))
 	}
-	return s.With(paths, changed).Text, []string{runBytes, "", hidden, statement.Target.SQL, opening, "", nowhere, ""}
+	return s.With(edits...)
 }
 
 // checkOptions refuses each option that DuckDB has taken and that would not be honoured.
@@ -94,7 +79,7 @@ func (f *Format) checkOptions(statement *intent.Copy, plan *CopyPlan) error {
 		}
 		return fmt.Errorf("this format must be named plainly, in a statement of its own: COPY ... TO 'target' (FORMAT %s)", f.Name)
 	}
-	split := splits(statement)
+	split := statement.Splits()
 	replaces := plan.Replaces || f.Target == EngineFile
 	for _, name := range slices.Sorted(maps.Keys(statement.Options)) {
 		on, option := statement.Options[name], strings.ToUpper(name)
@@ -102,7 +87,7 @@ func (f *Format) checkOptions(statement *intent.Copy, plan *CopyPlan) error {
 		case f.Target == EngineFile && (name == "return_files" || slices.Contains(foreignOptions, name)):
 		case slices.Contains(foreignOptions, name) && on:
 			return fmt.Errorf("%s is not an option of this format: leave it out", option)
-		case f.Target == Server && on && (slices.Contains(splitOptions, name) || slices.Contains(folderOptions, name) || name == "use_tmp_file"):
+		case f.Target == Server && on && (slices.Contains(intent.SplitOptions, name) || slices.Contains(folderOptions, name) || name == "use_tmp_file"):
 			return fmt.Errorf("%s is an option for files: leave it out%s", option, f.modeHint(name))
 		case split:
 		case slices.Contains(folderOptions, name) && on:

@@ -1,6 +1,7 @@
 package tablefunc
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/vault"
 )
 
 // A database is what the functions of one DuckDB instance know about it.
@@ -23,13 +26,10 @@ type database struct {
 	connections registry
 	poolSecrets sync.Map // has each poolSecret
 
-	// tables has the name of each Table, and formats the TargetKind of each Format.
-	tables, formats sync.Map
-	// students has each Format with a Study.
-	students sync.Map
+	functions sync.Map // by nameOf
 	// cures has, for each catalog from Attach, what to say to a write.
 	cures sync.Map
-	vault vault
+	vault vault.Vault
 
 	mu sync.Mutex
 	// contexts has go-duckdb's record of running statements, for each connector that
@@ -80,6 +80,31 @@ func (db *database) release() error {
 	}
 	return db.connections.close()
 }
+
+// Functions of different kinds may have one name.
+type nameOf[F Function] string
+
+func remember[F Function](db *database, f F) { db.functions.Store(nameOf[F](f.Describe().Name), f) }
+
+// declared returns the database's function of some kind and name, or nil.
+func declared[F Function](db *database, name string) F {
+	found, _ := db.functions.Load(nameOf[F](strings.ToLower(name)))
+	f, _ := found.(F)
+	return f
+}
+
+func (db *database) HasTable(name string) bool  { return declared[*Table](db, name) != nil }
+func (db *database) HasScalar(name string) bool { return declared[*Scalar](db, name) != nil }
+
+// formatOf returns the format of a COPY, which may be nil. For DuckDB's own it is the zero Format.
+func (db *database) formatOf(statement *intent.Copy) *Format {
+	if statement == nil {
+		return &enginesFormat
+	}
+	return cmp.Or(declared[*Format](db, statement.Format), &enginesFormat)
+}
+
+var enginesFormat Format
 
 // statement returns the statement that caller is running.
 func (db *database) statement(caller capi.Caller) *statement {

@@ -59,14 +59,12 @@ type Sink interface {
 }
 
 func (f *Format) declare(db *database) *capi.Format {
-	if db.formats.Store(f.Name, f.Target); f.Study != nil {
-		db.students.Store(f.Name, f)
-	}
-	return &capi.Format{Name: f.Name, Bind: func(caller capi.Caller, path string, given capi.Args, columns []capi.Column) (capi.Copy, error) {
+	remember(db, f)
+	return &capi.Format{Name: f.Name, Bind: func(caller capi.Caller, path string, given capi.Args, columns capi.Columns) (capi.Copy, error) {
 		b := &copyBinding{site: site{db: db, spec: &f.Spec, caller: caller}}
 		path = db.realTarget(path)
-		for _, c := range columns {
-			b.columns = append(b.columns, Column{c.Name, typeOf(c.Type)})
+		for i, name := range columns.Names {
+			b.columns = append(b.columns, Column{name, typeOf(columns.Types[i])})
 		}
 		return b, b.bindWith(given, func(c *call, options *Args) (err error) {
 			b.secrets = append(b.secrets, redact.Secrets(path)...)
@@ -92,8 +90,7 @@ func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error)
 	t := &copyTarget{call: b.begin(), columns: b.columns}
 	t.caller = caller
 	// DuckDB does its own work on an EngineFile, and a folder has too many files to keep open.
-	kind, _ := b.db.formats.Load(b.spec.Name)
-	t.mayWait = kind != EngineFile && t.statement.copy != nil && !splits(t.statement.copy)
+	t.mayWait = b.db.formatOf(t.statement.copy).Target != EngineFile && !t.statement.copy.Splits()
 	err := t.run(func() (err error) {
 		if err := t.checkAccess(); err != nil {
 			return err

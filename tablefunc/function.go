@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/plan"
 )
 
 // A Function is a [*Table], a [*Scalar] or a [*Format].
@@ -134,8 +136,12 @@ type Request struct {
 	// Where holds hints, all of which are true of the rows that the query keeps.
 	Where []Condition
 
-	paths []string // see fieldUse
+	use plan.Use
 }
+
+// Uses reports whether the query may use a field of a STRUCT column, which path names after
+// the column's own name. It is true of all unless the Plan AsksFields.
+func (r Request) Uses(path ...string) bool { return r.use.Field(path) }
 
 // A Scan is one execution of a [Plan].
 type Scan struct {

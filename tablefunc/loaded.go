@@ -21,31 +21,13 @@ func init() {
 
 // install adds an extension's functions to the database that is loading it.
 func (db *database) install(conn mapping.Connection, functions []Function) error {
-	if err := checkFunctions(functions); err != nil {
-		return err
-	}
-	functions = slices.DeleteFunc(functions, func(f Function) bool {
-		_, isFormat := f.(*Format)
-		return isFormat
-	})
-	if len(functions) == 0 {
+	if functions = slices.DeleteFunc(functions, isFormat); len(functions) == 0 {
 		return errors.New("it has no table or scalar functions: call extension.Register from an init function, not from main")
 	}
-	// DuckDB would keep the function that it has, or make ours an overload of it.
-	present, err := ask(conn, "SELECT DISTINCT function_name FROM system.main.duckdb_functions() WHERE database_name = 'system'")
-	if err != nil {
+	if err := db.add(conn, functions, everyFunction+" WHERE database_name = 'system'"); err != nil {
 		return err
 	}
-	for _, f := range functions {
-		if name := f.Describe().Name; slices.Contains(present, name) {
-			return fmt.Errorf("the database already has a function %s", name)
-		}
-	}
-	if err := forbidSecondScans(conn); err != nil {
-		return err
-	}
-	db.learnSecrets(functions)
-	return db.registerV1(conn, functions)
+	return forbidSecondScans(conn)
 }
 
 // forbidSecondScans turns off the optimizers of DuckDB 1 that copy a scan. They take every

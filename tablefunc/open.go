@@ -1,6 +1,7 @@
 package tablefunc
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -51,7 +52,7 @@ func Open(config Config) (*sql.DB, error) {
 	c := &connector{db: databaseAt(path), observer: config.Observer}
 	c.db.learnSecrets(config.Functions)
 
-	pending, started := slices.Concat(config.Functions, c.db.vault.functions()), false
+	pending, started := slices.Concat(config.Functions, vaultFunctions(&c.db.vault)), false
 	capi.Opening(func() { c.inner, err = duckdb.NewConnector(dsn, nil) }, func(ext capi.Extension) (err error) {
 		pending, err = c.db.registerV2(ext, pending)
 		started = true
@@ -144,27 +145,36 @@ func (db *database) registerV1(conn mapping.Connection, functions []Function) (e
 // connection, for all of its connections. They give the same rows as through
 // [Open], but see no conditions.
 func Register(conn *sql.Conn, functions ...Function) error {
-	if err := checkFunctions(functions); err != nil {
-		return err
-	}
 	return conn.Raw(func(raw any) error {
 		c, err := adopt(raw)
 		if err != nil {
 			return err
 		}
-		// DuckDB would keep the function that it has, and say nothing.
-		present, err := c.functionNames()
-		if err != nil {
-			return err
-		}
-		for _, f := range functions {
-			if name := f.Describe().Name; present[name] {
-				return fmt.Errorf("the database already has a function %s", name)
-			}
-		}
-		c.connector.db.learnSecrets(functions)
-		return c.connector.db.registerV1(c.inside.Handle, functions)
+		return c.connector.db.add(c.inside.Handle, functions, everyFunction)
 	})
+}
+
+const everyFunction = "SELECT DISTINCT function_name FROM system.main.duckdb_functions()"
+
+// add adds functions to a database that is open. The query taken lists names that they may not have.
+func (db *database) add(conn mapping.Connection, functions []Function, taken string) error {
+	present, err := ask(conn, taken)
+	if err = cmp.Or(checkFunctions(functions), err); err != nil {
+		return err
+	}
+	for _, f := range functions {
+		// DuckDB would keep the function that it has, or make ours an overload of it.
+		if name := f.Describe().Name; slices.Contains(present, name) {
+			return fmt.Errorf("the database already has a function %s", name)
+		}
+	}
+	db.learnSecrets(functions)
+	return db.registerV1(conn, functions)
+}
+
+func isFormat(f Function) bool {
+	_, ok := f.(*Format)
+	return ok
 }
 
 // adopt returns the driver's connection as one of ours.
@@ -196,14 +206,11 @@ func (c *connector) finishOpening(functions []Function, started bool) (err error
 	c.contexts = conn.inside.Contexts
 	c.db.join(c.contexts)
 	if !started {
-		present, err := conn.functionNames()
+		present, err := conn.Ask(everyFunction)
 		if err != nil {
 			return err
 		}
-		functions = slices.DeleteFunc(slices.Clone(functions), func(f Function) bool {
-			_, isFormat := f.(*Format)
-			return isFormat || present[f.Describe().Name]
-		})
+		functions = slices.DeleteFunc(slices.Clone(functions), func(f Function) bool { return isFormat(f) || slices.Contains(present, f.Describe().Name) })
 	}
 	return c.db.registerV1(conn.inside.Handle, functions)
 }

@@ -6,16 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/duckdb/duckdb-go/v2/mapping"
-
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
-
-// pivots reports whether DuckDB may run a query of its own first, to find a PIVOT's columns.
-func pivots(s intent.Statement) bool {
-	return s.Mentions("pivot", "pivot_wider") && (s.Mentions("on") || !s.Mentions("for"))
-}
 
 // The optimizer copies a call to scan it twice, which is refused. For a window it then does
 // without. For a CTE it gives up, so the statement is bound again with copiesAllowed in its map.
@@ -25,7 +18,7 @@ var errNoCopy = errors.New("DuckDB would read a source twice: write the CTE that
 
 func (s *statement) allowsCopies() bool {
 	_, allowed := s.shared.Load(copiesAllowed{})
-	return allowed || s.connector == nil || pivots(s.does)
+	return allowed || s.connector == nil || s.does.Pivots()
 }
 
 // common returns the conditions that all calls with b's plan have, and whether one is a copy.
@@ -57,7 +50,7 @@ func (b *binding) hasTwin() bool {
 // sharedScan returns the one scan that serves all, if DuckDB may ask for b's rows more than once.
 func (b *binding) sharedScan(s intent.Statement, columns []int) (_ Request, ok bool) {
 	common, copied := b.common()
-	if copied || pivots(s) { // whose first query wants one column, without its NULLs
+	if copied || s.Pivots() { // whose first query wants one column, without its NULLs
 		return Request{Columns: everyColumn(b.plan), Where: slices.DeleteFunc(common, func(c Condition) bool { return c.Op == IsNotNull || b.plan.Effects })}, true
 	}
 	return Request{Columns: columns, Where: b.where}, s.Repeats()
@@ -116,11 +109,11 @@ func (r *recording) record(b *binding, caller capi.Caller) error {
 	if err != nil {
 		return err
 	}
-	types := make([]mapping.LogicalType, len(r.Columns))
+	columns := make([]Column, len(r.Columns))
 	for i, c := range r.Columns {
-		types[i] = logicalType(b.plan.Columns[c].Type)
+		columns[i] = b.plan.Columns[c]
 	}
-	r.rows, err = capi.Record(caller, types, w.Fill)
+	r.rows, err = capi.Record(caller, logicalColumns(columns), w.Fill)
 	return err
 }
 

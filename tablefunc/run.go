@@ -1,6 +1,7 @@
 package tablefunc
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/pipes"
 )
 
 // A request is one SQL statement to run.
@@ -17,6 +19,8 @@ type request struct {
 	intent.Statement
 	args   []driver.NamedValue
 	shared *sync.Map // may be nil
+	// onlyBinds says that database/sql prepares it.
+	onlyBinds bool
 	// rebindable says that binding it has no effect, and that a failure to bind ends no transaction.
 	rebindable bool
 }
@@ -34,28 +38,28 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	if err := c.checkDefinition(r.Statement); err != nil {
 		return result, err
 	}
-	m := &memory{does: r.Statement, shared: r.shared}
+	if !r.onlyBinds {
+		defer func(s intent.Statement) { c.followTransaction(s, err) }(r.Statement)
+	}
 	origin := c.prepared[r.Executes]
-	if origin != nil {
-		m.does, m.shared = origin.Statement, cloned(origin.shared)
-	} else if m.shared == nil {
-		m.shared = new(sync.Map)
+	if origin != nil && r.Begins("execute") {
+		// A pipe among its arguments must be seen.
+		if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 {
+			r.Statement, origin = whole, nil
+		}
 	}
-	m.copy = m.does.Copy()
-	m.irreversible.Store(c.inTransaction || c.copiesToPipe(m.does, r.args))
-	if c.inTransaction { // which a refusal would end
-		m.shared.Store(copiesAllowed{}, true)
+	m, streams := c.newMemory(r, origin), false
+	if found := pipes.Find(c, r.Statement, r.args); len(found) > 0 {
+		fitted, err := pipes.Fit(ctx, r.Statement, r.args, found)
+		defer fitted.Close()
+		if err != nil {
+			return result, err
+		}
+		if r.Statement, r.args, streams = fitted.Statement, fitted.Args, fitted.Streams; streams {
+			m.irreversible.Store(true)
+		}
 	}
-	defer func() {
-		c.inTransaction = r.Begins("begin", "start") && err == nil || c.inTransaction && !r.Begins("commit", "end", "rollback", "abort")
-	}()
-	given := len(r.args) // one more means that a pipe has been read
-	cleanUp, err := c.takePipes(ctx, &r, m)
-	defer cleanUp()
-	if err != nil {
-		return result, err
-	}
-	r.rebindable = r.shared == nil && r.Runs() && !c.inTransaction && !pivots(r.Statement) && len(r.args) == given
+	r.rebindable = r.shared == nil && r.Runs() && !c.inTransaction && !r.Pivots() && !streams
 	var reasons []string
 	for {
 		s := c.newStatement(ctx, m)
@@ -64,7 +68,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 		case err == nil && r.Prepares != "":
 			c.prepared[r.Prepares] = &prepared{r.Statement, m.shared}
 			return result, nil
-		case err != nil && strings.Contains(err.Error(), errNoCopy.Error()) && !s.allowsCopies() && len(r.args) == given:
+		case err != nil && strings.Contains(err.Error(), errNoCopy.Error()) && !s.allowsCopies() && !streams:
 			m.shared.Store(copiesAllowed{}, true)
 		case err == nil || !s.wantsRerun() || slices.Contains(reasons, err.Error()) || len(reasons) == maxRuns:
 			return result, err
@@ -77,25 +81,56 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	}
 }
 
+func (c *conn) newMemory(r request, origin *prepared) *memory {
+	m := &memory{does: r.Statement, shared: cmp.Or(r.shared, new(sync.Map))}
+	if origin != nil {
+		m.does, m.shared = origin.Statement, cloned(origin.shared)
+	}
+	m.copy = m.does.Copy()
+	if c.inTransaction { // which a refusal would end
+		m.shared.Store(copiesAllowed{}, true)
+	}
+	// To evaluate a server's URL would put that in a profile.
+	toFile := m.copy != nil && c.connector.db.formatOf(m.copy).Target != Server
+	m.irreversible.Store(c.inTransaction || toFile && pipes.IsTarget(c, m.does, m.copy.Target, r.args))
+	return m
+}
+
+// followTransaction notes what a statement has done to the transaction. A COMMIT that
+// fails ends it too, unless DuckDB could not read the statement.
+func (c *conn) followTransaction(s intent.Statement, err error) {
+	switch {
+	case s.Begins("begin", "start") && err == nil:
+		c.inTransaction = true
+	case s.Begins("commit", "end", "rollback", "abort") && (err == nil || !strings.HasPrefix(err.Error(), "Parser Error")):
+		c.inTransaction = false
+	}
+}
+
+// attempt is one run of a statement.
 func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call driverCall[T]) (result T, err error) {
-	text, restore := s.connector.db.hideTarget(r.Statement)
+	succeeded := false // also if the caller of Stream panics
+	defer func() {
+		if closing := errors.Join(s.settle(succeeded), s.end()); succeeded && closing != nil {
+			if rows, ok := any(result).(io.Closer); ok {
+				_ = rows.Close() // nobody else will get them
+			}
+			result, err = *new(T), closing
+		}
+	}()
+	db := c.connector.db
+	given := db.vault.Hide(db.moveTarget(r.Statement), db, db.finder())
 	within := context.WithValue(ctx, statementKey{}, s)
 	if err = c.study(within, s, r); err == nil {
-		s.fields.mayAsk = r.rebindable
-		result, err = call(within, text, r.args)
+		s.mayExplain = r.rebindable
+		result, err = call(within, given.Text, r.args)
 	}
-	if err != nil && s.fields.asked && !s.scanning.Load() {
-		s.fields.explain(&Query{SQL: text, ctx: within, conn: c, statement: s, args: r.args})
-		result, err = call(within, text, r.args)
+	if err != nil && s.mustExplain && !s.scanning.Load() {
+		c.explainPlan(within, s, given.Text, r.args)
+		result, err = call(within, given.Text, r.args)
 	}
-	if err != nil {
-		err = s.explain(ctx, err, r.Text, restore)
-	}
-	if closing := errors.Join(s.settle(err == nil), s.end()); err == nil && closing != nil {
-		if rows, ok := any(result).(io.Closer); ok {
-			_ = rows.Close() // nobody else will get them
-		}
-		return result, closing
+	if succeeded = err == nil; !succeeded {
+		err = s.explain(ctx, err, given)
 	}
 	return result, err
 }

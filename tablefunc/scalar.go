@@ -1,6 +1,7 @@
 package tablefunc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/vault"
 )
 
 // A Scalar is a scalar function. It has only positional parameters, all required, to
@@ -36,7 +38,7 @@ func (s *Scalar) check() error {
 }
 
 func (s *Scalar) register(db *database, conn mapping.Connection) error {
-	db.vault.scalars.Store(s.Name, true)
+	remember(db, s)
 	params := make([]Column, len(s.Params))
 	for i, p := range s.Params {
 		params[i] = Column{p.Name, p.Type}
@@ -82,4 +84,30 @@ func (s *Scalar) secretsIn(args *Batch) (secrets []string) {
 		}
 	}
 	return secrets
+}
+
+func vaultFunctions(v *vault.Vault) []Function {
+	return []Function{
+		textFunction(vault.WithdrawFunction, v.Withdraw),
+		textFunction(vault.DepositFunction, func(text string) (string, error) { return v.Deposit(text), nil }),
+	}
+}
+
+func textFunction(name string, apply func(string) (string, error)) *Scalar {
+	return &Scalar{
+		Spec:    Spec{Name: name, Params: []Param{{Name: "text", Type: Varchar}}},
+		Returns: Varchar,
+		Call: func(_ context.Context, in *Batch, out *Vector) error {
+			for row := range in.Len() {
+				if in.Column(0).IsNull(row) {
+					continue
+				}
+				text, err := apply(in.Column(0).Text(row))
+				if err = cmp.Or(err, out.SetString(row, text)); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
 }

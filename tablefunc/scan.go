@@ -43,7 +43,7 @@ func closeScanner(s Scanner) error {
 }
 
 func (t *Table) declare(db *database) *capi.Table {
-	db.tables.Store(t.Name, true)
+	remember(db, t)
 	db.retain()
 	return &capi.Table{
 		Name:       t.Name,
@@ -89,17 +89,17 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 		}
 		return checkHostTypes(b.plan.Columns)
 	})
-	if err == nil && b.plan.AsksFields && b.boundIn.fields.mayAsk {
-		b.boundIn.fields.asked = true
-		return nil, errFieldsUnknown
+	switch {
+	case err != nil:
+		return nil, err
+	case b.plan.AsksFields && b.boundIn.mayExplain:
+		b.boundIn.mustExplain = true
+		return nil, errExplainFirst
+	case b.copied: // with the filters above it, which it may not be shown again
+		b.where, _ = b.common()
 	}
-	if err == nil {
-		if b.copied { // with the filters above it, which it may not be shown again
-			b.where, _ = b.common()
-		}
-		b.boundIn.bindings.Store(b, true)
-	}
-	return b, err
+	b.boundIn.bindings.Store(b, true)
+	return b, nil
 }
 
 func (t *Table) planFor(c *call, args *Args) (*Plan, error) {
@@ -147,10 +147,10 @@ func (b *binding) currentPlan(c *call) (*Plan, error) {
 	return plan, err
 }
 
-func (b *binding) Close()                 { b.boundIn.bindings.Delete(b) }
-func (b *binding) Columns() []capi.Column { return logicalColumns(b.plan.Columns) }
-func (b *binding) Rows() int64            { return b.plan.Rows }
-func (b *binding) Unordered() bool        { return b.plan.Threads > 1 && !b.table.Ordered }
+func (b *binding) Close()                { b.boundIn.bindings.Delete(b) }
+func (b *binding) Columns() capi.Columns { return logicalColumns(b.plan.Columns) }
+func (b *binding) Rows() int64           { return b.plan.Rows }
+func (b *binding) Unordered() bool       { return b.plan.Threads > 1 && !b.table.Ordered }
 
 func (b *binding) Filter(exprs []capi.Expr) {
 	// The optimizer shows the same conditions in more than one pass.
@@ -209,7 +209,7 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 		if e.plan.Effects {
 			e.statement.irreversible.Store(true)
 		}
-		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where, paths: e.statement.fields.paths[b.table.Name]})
+		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where, use: e.statement.uses[b.table.Name]})
 		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
 			return errors.New("its Init gave no Scan with a NewScanner")
 		}
@@ -321,12 +321,9 @@ func (w *worker) Fill(out mapping.DataChunk) error {
 }
 
 func scratchChunk(columns []Column) mapping.DataChunk {
-	types := make([]mapping.LogicalType, len(columns))
-	for i, c := range columns {
-		types[i] = logicalType(c.Type)
-		defer mapping.DestroyLogicalType(&types[i])
-	}
-	return mapping.CreateDataChunk(types)
+	logical := logicalColumns(columns)
+	defer logical.Destroy()
+	return mapping.CreateDataChunk(logical.Types)
 }
 
 func (w *worker) Part() int64 { return w.chunk.part }

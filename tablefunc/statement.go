@@ -13,6 +13,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/plan"
 )
 
 // A Statement is what a function can know of the SQL statement that calls it.
@@ -42,8 +43,7 @@ func StatementOf(ctx context.Context) Statement {
 	if c.statement.copy != nil {
 		s.Format = c.statement.copy.Format
 	}
-	kind, _ := c.db.formats.Load(s.Format)
-	s.Repeatable = s.Stores && kind != Server && !c.statement.irreversible.Load() && !c.statement.does.Mentions("returning")
+	s.Repeatable = s.Stores && c.db.formatOf(c.statement.copy).Target != Server && !c.statement.irreversible.Load() && !c.statement.does.Mentions("returning")
 	return s
 }
 
@@ -72,7 +72,9 @@ type statement struct {
 	recorder  recorder
 	target    atomic.Pointer[copyTarget] // that waits to be committed
 	bindings  sync.Map                   // has each *binding that DuckDB holds
-	fields    fieldUse
+
+	mayExplain, mustExplain bool // see errExplainFirst
+	uses                    plan.Uses
 
 	mu      sync.Mutex
 	plans   map[string]*Plan
@@ -157,14 +159,17 @@ type queryError struct {
 func (e *queryError) Error() string   { return e.message }
 func (e *queryError) Unwrap() []error { return e.causes }
 
-// explain returns the driver's error about query as the user should see it. restore takes
-// our changes to the query out of a message.
-func (s *statement) explain(ctx context.Context, err error, query string, restore *strings.Replacer) error {
+// explain returns the driver's error about the query that it was given, as the user should see it.
+func (s *statement) explain(ctx context.Context, err error, given intent.Statement) error {
 	var engine *duckdb.Error
 	if !errors.As(err, &engine) {
 		return err
 	}
-	engine.Msg = s.connector.db.withCure(s.connector.db.finder().Message(restore.Replace(engine.Msg), query))
+	message, written := given.Restore(engine.Msg)
+	if !strings.Contains(written, nowhere) {
+		message = strings.ReplaceAll(message, nowhere, "")
+	}
+	engine.Msg = s.connector.db.withCure(s.connector.db.finder().Message(message, written))
 	explained := &queryError{engine.Msg, []error{engine}}
 	if ctx.Err() != nil {
 		explained.message, explained.causes = context.Cause(ctx).Error(), append(explained.causes, ctx.Err(), context.Cause(ctx))
@@ -180,25 +185,32 @@ func (s *statement) explain(ctx context.Context, err error, query string, restor
 
 // watch reports the statement's progress until the function it returns is called.
 func (s *statement) watch(conn mapping.Connection, report func(Progress)) (stop func()) {
-	done := make(chan struct{})
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		ticker := time.NewTicker(100 * time.Millisecond)
-		defer ticker.Stop()
-		for {
+	const period = 100 * time.Millisecond
+	return repeat(time.After(period), period, func() {
+		progress := mapping.QueryProgress(conn)
+		percent, _, _ := mapping.QueryProgressTypeMembers(&progress)
+		report(Progress{Rows: s.rows.Load(), Done: max(0, percent/100)})
+	})
+}
+
+// repeat calls do when start says so, and after each period from then on, until stop has returned.
+func repeat[T any](start <-chan T, period time.Duration, do func()) (stop func()) {
+	stopped := make(chan struct{})
+	var repeater sync.WaitGroup
+	repeater.Go(func() {
+		for again := (<-chan time.Time)(nil); ; start, again = nil, time.After(period) {
 			select {
-			case <-done:
+			case <-stopped:
 				return
-			case <-ticker.C:
-				progress := mapping.QueryProgress(conn)
-				percent, _, _ := mapping.QueryProgressTypeMembers(&progress)
-				report(Progress{Rows: s.rows.Load(), Done: max(0, percent/100)})
+			case <-start:
+			case <-again:
 			}
+			do()
 		}
 	})
 	return func() {
-		close(done)
-		watcher.Wait()
+		close(stopped)
+		repeater.Wait()
 	}
 }
 

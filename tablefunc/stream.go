@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"iter"
-	"sync"
 	"time"
 
 	bindings "github.com/duckdb/duckdb-go-bindings"
@@ -55,38 +54,13 @@ func Stream(ctx context.Context, conn *sql.Conn, query string, use func(*Result)
 			_, err = run(ctx, c, request{Statement: statements[i]}, func(ctx context.Context, text string, args []driver.NamedValue) (struct{}, error) {
 				c.inside.Contexts.Store(c.inside.ID, ctx)
 				defer c.inside.Contexts.Delete(c.inside.ID)
-				defer interruptWhenDone(ctx, c.inside.Handle)()
+				// DuckDB forgets an interruption that comes between two steps of a query.
+				defer repeat(ctx.Done(), 20*time.Millisecond, func() { mapping.Interrupt(c.inside.Handle) })()
 				return struct{}{}, streamAll(ctx, c.inside.Handle, text, args, use)
 			})
 		}
 		return err
 	})
-}
-
-// interruptWhenDone keeps interrupting, since DuckDB forgets an interruption that
-// comes between two steps of a query.
-func interruptWhenDone(ctx context.Context, conn mapping.Connection) (stop func()) {
-	finished := make(chan struct{})
-	var interrupter sync.WaitGroup
-	interrupter.Go(func() {
-		for again := (<-chan time.Time)(nil); ; again = time.After(20 * time.Millisecond) {
-			cancelled := ctx.Done()
-			if again != nil {
-				cancelled = nil
-			}
-			select {
-			case <-finished:
-				return
-			case <-cancelled:
-			case <-again:
-			}
-			mapping.Interrupt(conn)
-		}
-	})
-	return func() {
-		close(finished)
-		interrupter.Wait()
-	}
 }
 
 // streamAll runs the statements that DuckDB makes of one, as it does of a PIVOT. Its args are text.
@@ -131,25 +105,25 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	if kind == RowsResult {
 		ctx.Value(statementKey{}).(*statement).irreversible.Store(true)
 	}
-	err := use(&Result{Kind: kind, Columns: s.columns, Batches: s.batches})
-	if err == nil {
-		for range s.batches {
-			continue
-		}
-		return s.err
+	defer s.abandon(conn)
+	if err := use(&Result{Kind: kind, Columns: s.columns, Batches: s.batches}); err != nil {
+		return err
 	}
-	s.done = true
-	abandon(ctx, conn)
-	return err
+	for range s.batches {
+		continue
+	}
+	return s.err
 }
 
 // abandon ends the query that conn is streaming. DuckDB would keep its scans open
 // until the connection's next statement.
-func abandon(ctx context.Context, conn mapping.Connection) {
-	ctx.Value(statementKey{}).(*statement).stop(nil)
-	var result mapping.Result
-	mapping.Query(conn, "SELECT", &result)
-	mapping.DestroyResult(&result)
+func (s *stream) abandon(conn mapping.Connection) {
+	if s.done {
+		return
+	}
+	s.done = true
+	s.ctx.Value(statementKey{}).(*statement).stop(nil)
+	_, _ = ask(conn, "SELECT") // any statement will do, and this one is none
 }
 
 type stream struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/plan"
 )
 
 // A Query is the source of a COPY that has yet to be bound. DuckDB tells a format only the
@@ -66,21 +67,11 @@ func (q *Query) Ask(sql string) (table [][]string, err error) {
 	return table, err
 }
 
-// student returns the format of a COPY, if that has a Study.
-func (db *database) student(s intent.Statement) *Format {
-	statement := s.Copy()
-	if statement == nil {
-		return nil
-	}
-	f, _ := db.students.Load(statement.Format)
-	format, _ := f.(*Format)
-	return format
-}
-
 // study shows the query of a COPY to its format.
 func (c *conn) study(ctx context.Context, s *statement, r request) error {
-	format := c.connector.db.student(s.does)
-	if format == nil {
+	db := c.connector.db
+	format := db.formatOf(s.copy)
+	if format.Study == nil {
 		return nil
 	}
 	does := r.Statement
@@ -88,16 +79,27 @@ func (c *conn) study(ctx context.Context, s *statement, r request) error {
 		does = s.does.ExecutedBy(r.Statement)
 	}
 	q := &Query{ctx: ctx, conn: c, statement: s, args: r.args}
-	if !pivots(does) && len(c.pipesOf(does, r.args)) == 0 {
+	if !c.bindingReads(does, r.args) {
 		q.SQL = does.Copied()
 	}
-	if db := c.connector.db; db.vault.recorded.Load() {
-		q.SQL, _ = db.hideSecrets(intent.Split(q.SQL)[0], q.SQL)
+	if db.vault.Recorded() {
+		q.SQL = db.vault.Hide(intent.Parse(q.SQL), db, db.finder()).Text
 	}
-	own := &call{site: site{db: c.connector.db, spec: &format.Spec}, statement: s}
+	own := &call{site: site{db: db, spec: &format.Spec}, statement: s}
 	err := own.protect(func() error {
 		format.Study(context.WithValue(s.ctx, callKey{}, own), q)
 		return nil
 	})
 	return cmp.Or(err, q.failure)
+}
+
+// A connection cannot be asked while it binds. So the first bind of a Plan that wants to know
+// more of the query fails, and the statement is explained and bound again.
+var errExplainFirst = errors.New("the statement must be explained first")
+
+func (c *conn) explainPlan(ctx context.Context, s *statement, text string, args []driver.NamedValue) {
+	s.mayExplain = false
+	q := &Query{ctx: ctx, conn: c, statement: s, args: args}
+	rows, _ := q.Ask(plan.Explain + text) // the statement itself will say what is wrong
+	s.uses = plan.Read(rows)
 }

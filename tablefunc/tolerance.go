@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/rejects"
 )
 
 // A Leniency says what becomes of a value that its column cannot hold.
@@ -31,13 +33,13 @@ func LeniencyParams(name string) []Param {
 // A Tolerance is how lenient a call has asked to be. With DropRow its Plan should ask for WholeRows.
 type Tolerance struct {
 	Leniency Leniency
-	rejects  rejectsFile
+	rejects  rejects.File
 }
 
 // ToleranceOf reads, in Bind, the parameters that LeniencyParams(name) has declared.
 func ToleranceOf(args *Args, name string) (Tolerance, error) {
-	t := Tolerance{Leniency(args.String(name)), findRejects(args.String("rejects"))}
-	if t.rejects.path != "" && t.Leniency == Fail {
+	t := Tolerance{Leniency(args.String(name)), rejects.Find(args.String("rejects"))}
+	if t.rejects.Path != "" && t.Leniency == Fail {
 		return t, fmt.Errorf("rejects keeps the rows that are dropped, so it needs %s = 'drop'", name)
 	}
 	return t, nil
@@ -68,7 +70,9 @@ type Tally struct {
 
 	mu              sync.Mutex
 	nulled, dropped losses
-	rejects         *rejectsWriter
+	rejects         *rejects.Writer // nil unless they are kept
+	path            string
+	release         func() error
 }
 
 type losses struct {
@@ -83,12 +87,15 @@ func (l *losses) add(r Reject) {
 }
 
 // Start returns the tally of the scan whose Init was given ctx.
-func (t Tolerance) Start(ctx context.Context) (tally *Tally, err error) {
-	tally = &Tally{ctx: ctx}
-	if t.rejects.path != "" {
-		if tally.rejects, err = t.rejects.open(ctx); err != nil {
-			return nil, err
+func (t Tolerance) Start(ctx context.Context) (*Tally, error) {
+	tally := &Tally{ctx: ctx, path: t.rejects.Path}
+	if t.rejects.Path != "" {
+		type key string
+		out, release, err := Hold(ctx, key(files.Canonical(tally.path)), t.rejects.Start)
+		if err != nil {
+			return nil, fmt.Errorf("rejects: %w", err)
 		}
+		tally.rejects, tally.release = rejects.NewWriter(out), release
 	}
 	callOf(ctx).tally = tally
 	return tally, nil
@@ -107,7 +114,7 @@ func (t *Tally) Drop(r Reject) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.rejects != nil {
-		if err := t.rejects.add(r); err != nil {
+		if err := t.rejects.Add(r.Source, r.Line, r.Reason, r.Text); err != nil {
 			return err
 		}
 	}
@@ -126,7 +133,7 @@ func (t *Tally) flush() error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.rejects.flush()
+	return t.rejects.Flush()
 }
 
 func (t *Tally) close() (err error) {
@@ -135,8 +142,8 @@ func (t *Tally) close() (err error) {
 	}
 	kept := ""
 	if t.rejects != nil {
-		if err = errors.Join(t.flush(), t.rejects.release()); err == nil {
-			kept = " (kept in " + t.rejects.path + ")"
+		if err = errors.Join(t.flush(), t.release()); err == nil {
+			kept = " (kept in " + t.path + ")"
 		}
 	}
 	if l := t.nulled; l.count > 0 {

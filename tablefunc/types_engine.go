@@ -197,12 +197,9 @@ func logicalType(t Type) mapping.LogicalType {
 		defer mapping.DestroyLogicalType(&value)
 		return mapping.CreateMapType(key, value)
 	case Struct:
-		names, types := make([]string, len(t)), make([]mapping.LogicalType, len(t))
-		for i, f := range t {
-			names[i], types[i] = f.Name, logicalType(f.Type)
-			defer mapping.DestroyLogicalType(&types[i])
-		}
-		return mapping.CreateStructType(types, names)
+		fields := logicalColumns(t)
+		defer fields.Destroy()
+		return mapping.CreateStructType(fields.Types, fields.Names)
 	}
 	logical := mapping.CreateLogicalType(basics[t.(Basic)].id)
 	if t == JSON {
@@ -211,10 +208,10 @@ func logicalType(t Type) mapping.LogicalType {
 	return logical
 }
 
-func logicalColumns(columns []Column) []capi.Column {
-	logical := make([]capi.Column, len(columns))
+func logicalColumns(columns []Column) capi.Columns {
+	logical := capi.Columns{Names: make([]string, len(columns)), Types: make([]mapping.LogicalType, len(columns))}
 	for i, c := range columns {
-		logical[i] = capi.Column{Name: c.Name, Type: logicalType(c.Type)}
+		logical.Names[i], logical.Types[i] = c.Name, logicalType(c.Type)
 	}
 	return logical
 }

@@ -1,9 +1,6 @@
 package capi
 
-/*
-#include <stdlib.h>
-#include "capi.h"
-*/
+// #include "capi.h"
 import "C"
 
 import (
@@ -28,7 +25,8 @@ type Caller struct {
 	// Copying says that the optimizer binds a call again, to scan its source twice.
 	Copying bool
 
-	factory C.ref // of API v2, during the callback
+	calendar string
+	factory  C.ref // of API v2, during the callback
 }
 
 // CanRecord reports whether Record may be given the caller.
@@ -36,53 +34,62 @@ func (c Caller) CanRecord() bool { return c.factory != nil }
 
 // CallerOf describes a connection.
 func CallerOf(conn mapping.Connection) Caller {
-	var client mapping.ClientContext
-	mapping.ConnectionGetClientContext(conn, &client)
-	defer mapping.DestroyClientContext(&client)
-	return callerOf(client)
+	return callerV1(mapping.ConnectionGetClientContext, conn)
 }
 
-func callerOf(client mapping.ClientContext) Caller {
-	return Caller{
-		Known:          true,
-		ID:             uint64(mapping.ClientContextGetConnectionId(client)),
-		ExternalAccess: setting(client, "enable_external_access") == "true",
-		TimeZone:       setting(client, "TimeZone"),
-	}
-}
-
-func callerV1(get func(mapping.BindInfo, *mapping.ClientContext), info mapping.BindInfo) Caller {
+func callerV1[T any](get func(T, *mapping.ClientContext), of T) Caller {
 	if StableOnly {
 		return Caller{}
 	}
 	var client mapping.ClientContext
-	get(info, &client)
+	get(of, &client)
 	defer mapping.DestroyClientContext(&client)
-	return callerOf(client)
+	return newCaller(client, func(name string) string { return settingV1(client, name) })
 }
 
-// callerV2 reads a v2 context through API v1, since v2 does not name connections.
+// callerV2 finds the connection's ID through API v1, since v2 does not name connections. A v1
+// context is one reference to the engine's client. A v2 context holds the same in its second
+// word, after its table of methods.
 func callerV2(context C.ref) Caller {
-	caller := callerOf(clientOf(context))
+	client := mapping.ClientContext{Ptr: unsafe.Add(unsafe.Pointer(context), unsafe.Sizeof(uintptr(0)))}
+	caller := newCaller(client, func(name string) string { return settingV2(context, name) })
 	caller.factory = factoryOf(context)
 	return caller
 }
 
-// clientOf returns the v1 context inside a v2 context. The first is one reference to the
-// engine's client. The other holds the same in its second word, after its table of methods.
-func clientOf(context C.ref) mapping.ClientContext {
-	return mapping.ClientContext{Ptr: unsafe.Add(unsafe.Pointer(context), unsafe.Sizeof(uintptr(0)))}
+func newCaller(client mapping.ClientContext, setting func(name string) string) Caller {
+	return Caller{
+		Known:          true,
+		ID:             uint64(mapping.ClientContextGetConnectionId(client)),
+		ExternalAccess: setting("enable_external_access") == "true",
+		TimeZone:       setting("TimeZone"),
+		calendar:       setting("Calendar"),
+	}
 }
 
-func setting(client mapping.ClientContext, name string) string {
-	cname := C.CString(name)
-	defer C.free(unsafe.Pointer(cname))
+func settingV1(client mapping.ClientContext, name string) string {
+	text := newText(name)
+	defer freeText(text)
 	var scope C.int
-	value := mapping.Value{Ptr: unsafe.Pointer(C.duckdb_client_context_get_config_option(C.ref(client.Ptr), cname, &scope))}
-	if value.Ptr == nil {
+	return takeText(C.duckdb_client_context_get_config_option(C.ref(client.Ptr), text.ptr, &scope))
+}
+
+func settingV2(context C.ref, name string) string {
+	text := newText(name)
+	defer freeText(text)
+	var value C.ref
+	var scope C.int
+	C.duckdb_v2_config_get_option_value(get[C.ref](C.duckdb_v2_context_get_config, context), text, &value, &scope, nil)
+	return takeText(value)
+}
+
+// takeText destroys a setting's value, which is nil if there is no such setting.
+func takeText(setting C.ref) string {
+	value := valueOf(setting)
+	defer mapping.DestroyValue(&value)
+	if setting == nil || mapping.IsNullValue(value) {
 		return ""
 	}
-	defer mapping.DestroyValue(&value)
 	return mapping.GetVarchar(value)
 }
 

@@ -94,15 +94,16 @@ func (a Args) destroy() {
 	}
 }
 
-// A Column is a name with a type that its receiver must destroy.
-type Column struct {
-	Name string
-	Type mapping.LogicalType
+// Columns are names with their types, which the receiver must destroy.
+type Columns struct {
+	Names []string
+	Types []mapping.LogicalType
 }
 
-func destroyColumns(columns []Column) {
-	for i := range columns {
-		mapping.DestroyLogicalType(&columns[i].Type)
+// Destroy frees the types.
+func (c Columns) Destroy() {
+	for i := range c.Types {
+		mapping.DestroyLogicalType(&c.Types[i])
 	}
 }
 

@@ -10,6 +10,10 @@ typedef struct { const char *ptr; idx len; } text;
 typedef struct { void *ptr; void *destroy; void *equals; } opaque;
 typedef struct { void *get_api; ref extension; ref context; ref *err; } entry_input;
 
+// Go cannot call a C function that it holds as a value.
+static inline int gadwall_get(void *getter, ref of, void *out) { return ((int (*)(ref, void *, ref *))getter)(of, out, 0); }
+static inline int gadwall_get_at(void *getter, ref of, idx i, void *out) { return ((int (*)(ref, idx, void *, ref *))getter)(of, i, out, 0); }
+
 // entry.c
 int32_t gadwall_install_entry(void);
 void gadwall_set_opening(uintptr_t handle);
@@ -23,6 +27,8 @@ int duckdb_v2_error_info_set_text(ref, const text *);
 int duckdb_v2_error_info_set_code(ref, int);
 int duckdb_v2_error_info_destroy(ref *);
 int duckdb_v2_context_get_factory(ref, ref *, ref *);
+int duckdb_v2_context_get_config(ref, ref *, ref *);
+int duckdb_v2_config_get_option_value(ref, const text *name, ref *value, int *scope, ref *);
 int duckdb_v2_logical_type_destroy(ref *);
 int duckdb_v2_value_create_null(ref factory, ref type, ref *, ref *);
 int duckdb_v2_value_get_varchar(ref, text *, ref *);

@@ -22,13 +22,8 @@ type Caster struct {
 // API v2 casts only inside a callback or on a connection of its own making. So
 // the first cast opens a stand-in connection with the same time zone and calendar.
 func NewCaster(conn mapping.Connection) *Caster {
-	var client mapping.ClientContext
-	mapping.ConnectionGetClientContext(conn, &client)
-	defer mapping.DestroyClientContext(&client)
-	return &Caster{settings: map[string]string{
-		"TimeZone": setting(client, "TimeZone"),
-		"Calendar": setting(client, "Calendar"),
-	}}
+	caller := CallerOf(conn)
+	return &Caster{settings: map[string]string{"TimeZone": caller.TimeZone, "Calendar": caller.calendar}}
 }
 
 // standInDatabase holds no data, and lasts as long as the process.
@@ -53,10 +48,8 @@ func (c *Caster) connect() error {
 	if err != nil {
 		return err
 	}
-	var conn, config, factory C.ref
-	must(C.duckdb_v2_connection_create(instance, &conn, nil))
-	c.standIn = conn
-	must(C.duckdb_v2_connection_get_config(conn, &config, nil))
+	c.standIn = get[C.ref](C.duckdb_v2_connection_create, instance)
+	config := get[C.ref](C.duckdb_v2_connection_get_config, c.standIn)
 	for k, v := range c.settings {
 		name, value := newText(k), newText(v)
 		err = errors.Join(err, try(func(failure *C.ref) C.int {
@@ -69,8 +62,7 @@ func (c *Caster) connect() error {
 		c.Close()
 		return err
 	}
-	must(C.duckdb_v2_connection_get_factory(conn, &factory, nil))
-	c.factory = factory
+	c.factory = get[C.ref](C.duckdb_v2_connection_get_factory, c.standIn)
 	return nil
 }
 

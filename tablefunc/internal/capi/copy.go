@@ -3,17 +3,12 @@ package capi
 // #include "capi.h"
 import "C"
 
-import (
-	"strconv"
-	"unsafe"
-
-	"github.com/duckdb/duckdb-go/v2/mapping"
-)
+import "strconv"
 
 // A Format is a format of COPY TO. Bind borrows the columns.
 type Format struct {
 	Name string
-	Bind func(caller Caller, path string, options Args, columns []Column) (Copy, error)
+	Bind func(caller Caller, path string, options Args, columns Columns) (Copy, error)
 }
 
 // A Copy is a bound COPY statement.
@@ -32,8 +27,7 @@ type Target interface {
 
 // RegisterV2 adds f to the database that is opening.
 func (f *Format) RegisterV2(ext Extension) error {
-	var handle C.ref
-	must(C.duckdb_v2_copy_function_create(ext.factory, &handle, nil))
+	handle := get[C.ref](C.duckdb_v2_copy_function_create, ext.factory)
 	defer C.duckdb_v2_copy_function_destroy(&handle)
 
 	name := newText(f.Name)
@@ -55,51 +49,38 @@ func (f *Format) RegisterV2(ext Extension) error {
 // A boundCopy keeps the column types, from which each batch makes its chunk.
 type boundCopy struct {
 	Copy
-	columns []Column
+	columns Columns
 }
 
-func (b *boundCopy) Close() { destroyColumns(b.columns) }
+func (b *boundCopy) Close() { b.columns.Destroy() }
 
 //export gadwallCopyBind
 func gadwallCopyBind(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() (err error) {
-		var cell unsafe.Pointer
-		var path C.text
-		must(C.duckdb_v2_copy_to_bind_get_user_data(info, &cell, nil))
-		must(C.duckdb_v2_copy_to_bind_get_file_path(info, &path, nil))
+		format := heldBy[*Format](C.duckdb_v2_copy_to_bind_get_user_data, info)
+		path := goString(get[C.text](C.duckdb_v2_copy_to_bind_get_file_path, info))
 		bound := &boundCopy{columns: copyColumns(info)}
 		must(C.duckdb_v2_copy_to_bind_set_bind_data(info, holdV2(bound), nil))
 		options := copyOptions(info)
 		defer options.destroy()
-		bound.Copy, err = held[*Format](cell).Bind(callerV2(context), goString(path), options, bound.columns)
+		bound.Copy, err = format.Bind(callerV2(context), path, options, bound.columns)
 		return err
 	})
 }
 
-func copyColumns(info C.ref) []Column {
-	var count C.idx
-	must(C.duckdb_v2_copy_to_bind_get_column_count(info, &count, nil))
-	columns := make([]Column, count)
-	for i := range count {
-		var name C.text
-		var typ C.ref
-		must(C.duckdb_v2_copy_to_bind_get_column_name(info, i, &name, nil))
-		must(C.duckdb_v2_copy_to_bind_get_column_type(info, i, &typ, nil))
-		columns[i] = Column{goString(name), takeTypeV2(typ)}
+func copyColumns(info C.ref) (columns Columns) {
+	for i := range count(C.duckdb_v2_copy_to_bind_get_column_count, info) {
+		columns.Names = append(columns.Names, goString(getAt[C.text](C.duckdb_v2_copy_to_bind_get_column_name, info, i)))
+		columns.Types = append(columns.Types, takeTypeV2(getAt[C.ref](C.duckdb_v2_copy_to_bind_get_column_type, info, i)))
 	}
 	return columns
 }
 
 func copyOptions(info C.ref) Args {
-	var count C.idx
-	must(C.duckdb_v2_copy_to_bind_get_option_count(info, &count, nil))
 	options := Args{}
-	for i := range count {
-		var name C.text
-		var value C.ref
-		must(C.duckdb_v2_copy_to_bind_get_option_name(info, i, &name, nil))
-		must(C.duckdb_v2_copy_to_bind_get_option_value(info, i, &value, nil))
-		options[goString(name)] = mapping.Value{Ptr: unsafe.Pointer(value)}
+	for i := range count(C.duckdb_v2_copy_to_bind_get_option_count, info) {
+		name := goString(getAt[C.text](C.duckdb_v2_copy_to_bind_get_option_name, info, i))
+		options[name] = valueOf(getAt[C.ref](C.duckdb_v2_copy_to_bind_get_option_value, info, i))
 	}
 	return options
 }
@@ -107,9 +88,8 @@ func copyOptions(info C.ref) Args {
 //export gadwallCopyBatchSize
 func gadwallCopyBatchSize(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		must(C.duckdb_v2_copy_to_batch_size_get_bind_data(info, &cell, nil))
-		must(C.duckdb_v2_copy_to_batch_size_set_target(info, C.idx(held[*boundCopy](cell).BatchRows()), nil))
+		bound := heldBy[*boundCopy](C.duckdb_v2_copy_to_batch_size_get_bind_data, info)
+		must(C.duckdb_v2_copy_to_batch_size_set_target(info, C.idx(bound.BatchRows()), nil))
 		return nil
 	})
 }
@@ -117,11 +97,8 @@ func gadwallCopyBatchSize(info, _ C.ref, failure *C.ref) {
 //export gadwallCopyInit
 func gadwallCopyInit(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		var path C.text
-		must(C.duckdb_v2_copy_to_init_get_bind_data(info, &cell, nil))
-		must(C.duckdb_v2_copy_to_init_get_file_path(info, &path, nil))
-		target, err := held[*boundCopy](cell).Open(callerV2(context), goString(path))
+		path := goString(get[C.text](C.duckdb_v2_copy_to_init_get_file_path, info))
+		target, err := heldBy[*boundCopy](C.duckdb_v2_copy_to_init_get_bind_data, info).Open(callerV2(context), path)
 		if err != nil {
 			return err
 		}
@@ -136,25 +113,15 @@ type Run struct {
 	Caster *Caster
 	// Threads is the engine's setting of that name.
 	Threads int
-	rows    C.ref
-	columns []Column
+	rows    Rows // whose types are the bound COPY's
 }
 
 // Close frees the rows.
-func (r *Run) Close() {
-	if rows := r.rows; rows != nil {
-		C.duckdb_v2_column_data_collection_destroy(&rows)
-		r.rows = nil
-	}
-}
+func (r *Run) Close() { r.rows.free() }
 
 // Each gives the chunks to take, in order, until that returns false. It must close them.
 func (r *Run) Each(take func(PinnedChunk) bool) error {
-	rows := Rows{collection: r.rows}
-	for _, c := range r.columns {
-		rows.types = append(rows.types, c.Type)
-	}
-	cursor := rows.cursor()
+	cursor := r.rows.cursor()
 	defer cursor.close()
 	for {
 		if chunk, ok, err := cursor.next(); !ok || !take(chunk) {
@@ -169,11 +136,9 @@ func (r *Run) Each(take func(PinnedChunk) bool) error {
 //export gadwallCopyBatch
 func gadwallCopyBatch(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		var rows C.ref
-		must(C.duckdb_v2_copy_to_batch_get_bind_data(info, &cell, nil))
-		must(C.duckdb_v2_copy_to_batch_take_input(info, &rows, nil))
-		must(C.duckdb_v2_copy_to_batch_set_batch_data(info, holdV2(&Run{rows: rows, columns: held[*boundCopy](cell).columns}), nil))
+		bound := heldBy[*boundCopy](C.duckdb_v2_copy_to_batch_get_bind_data, info)
+		rows := Rows{get[C.ref](C.duckdb_v2_copy_to_batch_take_input, info), bound.columns}
+		must(C.duckdb_v2_copy_to_batch_set_batch_data(info, holdV2(&Run{rows: rows}), nil))
 		return nil
 	})
 }
@@ -181,22 +146,17 @@ func gadwallCopyBatch(info, _ C.ref, failure *C.ref) {
 //export gadwallCopyFlush
 func gadwallCopyFlush(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell, file unsafe.Pointer
-		must(C.duckdb_v2_copy_to_flush_get_batch_data(info, &cell, nil))
-		must(C.duckdb_v2_copy_to_flush_get_init_data(info, &file, nil))
-		run := held[*Run](cell)
+		run := heldBy[*Run](C.duckdb_v2_copy_to_flush_get_batch_data, info)
 		defer run.Close()
-		threads, _ := strconv.Atoi(setting(clientOf(context), "threads")) // the engine wrote it
+		threads, _ := strconv.Atoi(settingV2(context, "threads")) // the engine wrote it
 		run.Caster, run.Threads = &Caster{factory: factoryOf(context)}, max(threads, 1)
-		return held[Target](file).Write(run)
+		return heldBy[Target](C.duckdb_v2_copy_to_flush_get_init_data, info).Write(run)
 	})
 }
 
 //export gadwallCopyFinalize
 func gadwallCopyFinalize(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		must(C.duckdb_v2_copy_to_finalize_get_init_data(info, &cell, nil))
-		return held[Target](cell).Finalize()
+		return heldBy[Target](C.duckdb_v2_copy_to_finalize_get_init_data, info).Finalize()
 	})
 }

@@ -39,31 +39,20 @@ const (
 )
 
 // Kind returns the kind of e.
-func (e Expr) Kind() ExprKind {
-	var kind C.int
-	must(C.duckdb_v2_expression_get_type(e.handle, &kind, nil))
-	return ExprKind(kind)
-}
+func (e Expr) Kind() ExprKind { return ExprKind(get[C.int](C.duckdb_v2_expression_get_type, e.handle)) }
 
 // Operands returns the children of e.
 func (e Expr) Operands() []Expr {
-	var count C.idx
-	must(C.duckdb_v2_expression_get_child_count(e.handle, &count, nil))
-	operands := make([]Expr, count)
+	operands := make([]Expr, count(C.duckdb_v2_expression_get_child_count, e.handle))
 	listed := e.listed(len(operands))
 	for i := range operands {
 		if operands[i] = e; listed != nil {
 			operands[i].handle = listed[i]
 		} else {
-			operands[i].handle = e.operand(i)
+			operands[i].handle = getAt[C.ref](C.duckdb_v2_expression_get_child, e.handle, i)
 		}
 	}
 	return operands
-}
-
-func (e Expr) operand(i int) (handle C.ref) {
-	must(C.duckdb_v2_expression_get_child(e.handle, C.idx(i), &handle, nil))
-	return handle
 }
 
 // listed returns the children of an In or NotIn from the engine's own std::vector, or nil
@@ -85,7 +74,7 @@ func (e Expr) listed(count int) []C.ref {
 }
 
 // Setting returns a setting of the connection that will evaluate e.
-func (e Expr) Setting(name string) string { return setting(clientOf(e.context), name) }
+func (e Expr) Setting(name string) string { return settingV2(e.context, name) }
 
 // Column returns the index of a ColumnRef among the bound columns.
 func (e Expr) Column() (index int, ok bool) {
@@ -97,14 +86,10 @@ func (e Expr) Column() (index int, ok bool) {
 
 // Value returns the value of a Constant, which the caller must destroy.
 func (e Expr) Value() mapping.Value {
-	var value C.ref
-	must(C.duckdb_v2_expression_constant_get_value(e.handle, &value, nil))
-	return mapping.Value{Ptr: unsafe.Pointer(value)}
+	return valueOf(get[C.ref](C.duckdb_v2_expression_constant_get_value, e.handle))
 }
 
 // Name returns the name of a Function.
 func (e Expr) Name() string {
-	var name C.text
-	must(C.duckdb_v2_expression_function_get_name(e.handle, &name, nil))
-	return goString(name)
+	return goString(get[C.text](C.duckdb_v2_expression_function_get_name, e.handle))
 }

@@ -8,7 +8,7 @@ import "github.com/duckdb/duckdb-go/v2/mapping"
 // Rows are chunks that the engine holds, on disk if it is short of memory.
 type Rows struct {
 	collection C.ref
-	types      []mapping.LogicalType
+	columns    Columns
 }
 
 // A PinnedChunk is a part of some Rows that stays in memory until it is closed.
@@ -30,14 +30,12 @@ type cursor struct {
 }
 
 func (r Rows) cursor() *cursor {
-	var state C.ref
-	must(C.duckdb_v2_column_data_collection_shared_scan_state_create(r.collection, &state, nil))
-	return &cursor{r, state}
+	return &cursor{r, get[C.ref](C.duckdb_v2_column_data_collection_shared_scan_state_create, r.collection)}
 }
 
 func (c *cursor) next() (chunk PinnedChunk, ok bool, err error) {
-	chunk = PinnedChunk{DataChunk: mapping.CreateDataChunk(c.types)}
-	must(C.duckdb_v2_column_data_collection_worker_scan_state_create(c.collection, &chunk.scan, nil))
+	chunk = PinnedChunk{DataChunk: mapping.CreateDataChunk(c.columns.Types)}
+	chunk.scan = get[C.ref](C.duckdb_v2_column_data_collection_worker_scan_state_create, c.collection)
 	var more C.bool
 	err = try(func(failure *C.ref) C.int {
 		return C.duckdb_v2_column_data_collection_scan(c.collection, c.state, chunk.scan, C.ref(chunk.Ptr), &more, failure)
@@ -50,21 +48,20 @@ func (c *cursor) next() (chunk PinnedChunk, ok bool, err error) {
 }
 
 func (c *cursor) close() {
-	state := c.state
-	C.duckdb_v2_column_data_collection_shared_scan_state_destroy(&state)
+	C.duckdb_v2_column_data_collection_shared_scan_state_destroy(new(c.state))
 }
 
-// Record keeps the chunks that fill writes, until one is empty. It takes over the types.
-func Record(caller Caller, types []mapping.LogicalType, fill func(mapping.DataChunk) error) (*Rows, error) {
-	handles := make([]C.ref, len(types))
-	for i, t := range types {
+// Record keeps the chunks that fill writes, until one is empty. It takes over the columns.
+func Record(caller Caller, columns Columns, fill func(mapping.DataChunk) error) (*Rows, error) {
+	handles := make([]C.ref, len(columns.Types))
+	for i, t := range columns.Types {
 		handles[i] = typeV2(t)
 	}
-	var collection, appender C.ref
+	var collection C.ref
 	must(C.duckdb_v2_column_data_collection_create(caller.factory, &handles[0], C.idx(len(handles)), &collection, nil))
-	must(C.duckdb_v2_column_data_collection_append_state_create(collection, &appender, nil))
-	rows := &Rows{collection, types}
-	chunk := mapping.CreateDataChunk(types)
+	appender := get[C.ref](C.duckdb_v2_column_data_collection_append_state_create, collection)
+	rows := &Rows{collection, columns}
+	chunk := mapping.CreateDataChunk(columns.Types)
 	defer mapping.DestroyDataChunk(&chunk)
 	err := fill(chunk)
 	for err == nil && mapping.DataChunkGetSize(chunk) > 0 {
@@ -84,20 +81,22 @@ func Record(caller Caller, types []mapping.LogicalType, fill func(mapping.DataCh
 
 // Close frees rows from Record.
 func (r *Rows) Close() {
-	collection := r.collection
-	C.duckdb_v2_column_data_collection_destroy(&collection)
-	for i := range r.types {
-		mapping.DestroyLogicalType(&r.types[i])
-	}
+	r.free()
+	r.columns.Destroy()
+}
+
+func (r *Rows) free() {
+	C.duckdb_v2_column_data_collection_destroy(new(r.collection))
+	r.collection = nil
 }
 
 // Replay returns an execution that gives some columns of the rows, on one thread.
-func (r *Rows) Replay(columns []int) Execution { return &replay{cursor: r.cursor(), columns: columns} }
+func (r *Rows) Replay(columns []int) Execution { return &replay{cursor: r.cursor(), wanted: columns} }
 
 type replay struct {
 	*cursor
-	columns []int
-	lent    PinnedChunk // to which the engine's last chunk refers
+	wanted []int
+	lent   PinnedChunk // to which the engine's last chunk refers
 }
 
 func (*replay) Threads() int                 { return 1 }
@@ -121,7 +120,7 @@ func (w replayWorker) Fill(out mapping.DataChunk) (err error) {
 	if r.lent, ok, err = r.next(); !ok {
 		return err
 	}
-	for i, column := range r.columns {
+	for i, column := range r.wanted {
 		mapping.VectorReferenceVector(mapping.DataChunkGetVector(out, mapping.IdxT(i)), mapping.DataChunkGetVector(r.lent.DataChunk, mapping.IdxT(column)))
 	}
 	mapping.DataChunkSetSize(out, mapping.DataChunkGetSize(r.lent.DataChunk))

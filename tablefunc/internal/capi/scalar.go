@@ -18,15 +18,15 @@ type Scalar struct {
 }
 
 // Register adds s to the database of conn, and destroys the types.
-func (s *Scalar) Register(conn mapping.Connection, parameters []Column, returns mapping.LogicalType) error {
-	defer destroyColumns(parameters)
+func (s *Scalar) Register(conn mapping.Connection, parameters Columns, returns mapping.LogicalType) error {
+	defer parameters.Destroy()
 	defer mapping.DestroyLogicalType(&returns)
 	f := mapping.CreateScalarFunction()
 	defer mapping.DestroyScalarFunction(&f)
 
 	mapping.ScalarFunctionSetName(f, s.Name)
-	for _, p := range parameters {
-		mapping.ScalarFunctionAddParameter(f, p.Type)
+	for _, t := range parameters.Types {
+		mapping.ScalarFunctionAddParameter(f, t)
 	}
 	mapping.ScalarFunctionSetReturnType(f, returns)
 	mapping.ScalarFunctionSetVolatile(f)

@@ -21,7 +21,7 @@ func (t *Table) Close() { t.Release() }
 
 // A Binding is one call of a table function in one query plan.
 type Binding interface {
-	Columns() []Column
+	Columns() Columns
 	Rows() int64 // 0 if unknown
 	Unordered() bool
 	// Filter shows conditions that the engine will apply to the rows itself.

@@ -61,9 +61,9 @@ func gadwallBindV1(call C.ref) {
 			return err
 		}
 		columns := binding.Columns()
-		defer destroyColumns(columns)
-		for _, c := range columns {
-			mapping.BindAddResultColumn(info, c.Name, c.Type)
+		defer columns.Destroy()
+		for i, name := range columns.Names {
+			mapping.BindAddResultColumn(info, name, columns.Types[i])
 		}
 		if rows := binding.Rows(); rows > 0 {
 			mapping.BindSetCardinality(info, mapping.IdxT(rows), false)

@@ -22,8 +22,7 @@ const absent = "gadwall_absent"
 
 // RegisterV2 adds t to the database that is opening.
 func (t *Table) RegisterV2(ext Extension) error {
-	var f C.ref
-	must(C.duckdb_v2_table_function_create(ext.factory, &f, nil))
+	f := get[C.ref](C.duckdb_v2_table_function_create, ext.factory)
 	defer C.duckdb_v2_table_function_destroy(&f)
 
 	name := newText(t.Name)
@@ -52,11 +51,11 @@ func (t *Table) declareParameters(ext Extension, f C.ref) {
 	absentType := mapping.CreateLogicalType(mapping.TypeBoolean)
 	defer mapping.DestroyLogicalType(&absentType)
 	mapping.LogicalTypeSetAlias(absentType, absent)
-	var signature, absentValue C.ref
+	var absentValue C.ref
 	must(C.duckdb_v2_value_create_null(ext.factory, typeV2(absentType), &absentValue, nil))
-	defer mapping.DestroyValue(&mapping.Value{Ptr: unsafe.Pointer(absentValue)})
+	defer mapping.DestroyValue(new(valueOf(absentValue)))
 
-	must(C.duckdb_v2_table_function_get_signature(f, &signature, nil))
+	signature := get[C.ref](C.duckdb_v2_table_function_get_signature, f)
 	for i, parameter := range slices.Concat(t.Positional, t.Named) {
 		kind, fallback := C.int(namedOnly), absentValue
 		if i < len(t.Positional) {
@@ -69,7 +68,7 @@ func (t *Table) declareParameters(ext Extension, f C.ref) {
 		must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), fallback, kind, nil))
 		freeText(name)
 	}
-	name := newText(Witness)
+	name := newText(witnessName)
 	defer freeText(name)
 	witness := mapping.CreateVarchar("")
 	defer mapping.DestroyValue(&witness)
@@ -77,9 +76,9 @@ func (t *Table) declareParameters(ext Extension, f C.ref) {
 	must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), C.ref(witness.Ptr), namedOnly, nil))
 }
 
-// Witness is a last parameter that nobody gives. Its default shows when the optimizer has copied
+// witnessName is a last parameter that nobody gives. Its default shows when the optimizer has copied
 // a call: the text then lies at another address.
-const Witness = "gadwall_internal"
+const witnessName = "gadwall_internal"
 
 func addressOf(varchar C.ref) uintptr {
 	var t C.text
@@ -88,24 +87,19 @@ func addressOf(varchar C.ref) uintptr {
 }
 
 func (t *Table) isCopy(info C.ref) bool {
-	var witness C.ref
-	must(C.duckdb_v2_function_bind_get_arg_value(info, C.idx(len(t.Positional)+len(t.Named)), &witness, nil))
-	defer mapping.DestroyValue(&mapping.Value{Ptr: unsafe.Pointer(witness)})
+	witness := getAt[C.ref](C.duckdb_v2_function_bind_get_arg_value, info, len(t.Positional)+len(t.Named))
+	defer mapping.DestroyValue(new(valueOf(witness)))
 	return addressOf(witness) != t.witness
 }
 
 //export gadwallBindV2
 func gadwallBindV2(info, result, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		must(C.duckdb_v2_function_bind_get_user_data(info, &cell, nil))
-		t := held[*Table](cell)
+		t := heldBy[*Table](C.duckdb_v2_function_bind_get_user_data, info)
 		args := Args{}
 		defer args.destroy()
 		for i, name := range slices.Concat(t.Positional, t.Named) {
-			var ref C.ref
-			must(C.duckdb_v2_function_bind_get_arg_value(info, C.idx(i), &ref, nil))
-			value := mapping.Value{Ptr: unsafe.Pointer(ref)}
+			value := valueOf(getAt[C.ref](C.duckdb_v2_function_bind_get_arg_value, info, i))
 			if mapping.LogicalTypeGetAlias(mapping.GetValueType(value)) == absent {
 				mapping.DestroyValue(&value)
 				continue
@@ -127,10 +121,10 @@ func gadwallBindV2(info, result, context C.ref, failure *C.ref) {
 func describeResult(result C.ref, binding Binding) {
 	const noOrder = 0
 	columns := binding.Columns()
-	defer destroyColumns(columns)
-	for _, c := range columns {
-		name := newText(c.Name)
-		must(C.duckdb_v2_table_function_bind_add_result_column(result, name, typeV2(c.Type), nil))
+	defer columns.Destroy()
+	for i, t := range columns.Types {
+		name := newText(columns.Names[i])
+		must(C.duckdb_v2_table_function_bind_add_result_column(result, name, typeV2(t), nil))
 		freeText(name)
 	}
 	if rows := binding.Rows(); rows > 0 {
@@ -148,16 +142,11 @@ func describeResult(result C.ref, binding Binding) {
 //export gadwallFilterV2
 func gadwallFilterV2(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		var count C.idx
-		must(C.duckdb_v2_table_function_filter_pushdown_get_bind_data(info, &cell, nil))
-		must(C.duckdb_v2_table_function_filter_pushdown_get_filter_count(info, &count, nil))
-		filters := make([]Expr, count)
+		filters := make([]Expr, count(C.duckdb_v2_table_function_filter_pushdown_get_filter_count, info))
 		for i := range filters {
-			filters[i].context, filters[i].scan = context, info
-			must(C.duckdb_v2_table_function_filter_pushdown_get_filter(info, C.idx(i), &filters[i].handle, nil))
+			filters[i] = Expr{context, info, getAt[C.ref](C.duckdb_v2_table_function_filter_pushdown_get_filter, info, i)}
 		}
-		held[Binding](cell).Filter(filters)
+		heldBy[Binding](C.duckdb_v2_table_function_filter_pushdown_get_bind_data, info).Filter(filters)
 		return nil
 	})
 }
@@ -165,16 +154,11 @@ func gadwallFilterV2(info, context C.ref, failure *C.ref) {
 //export gadwallInitV2
 func gadwallInitV2(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		var count, index C.idx
-		must(C.duckdb_v2_table_function_init_global_get_bind_data(info, &cell, nil))
-		must(C.duckdb_v2_table_function_init_global_get_column_count(info, &count, nil))
-		columns := make([]int, count)
+		columns := make([]int, count(C.duckdb_v2_table_function_init_global_get_column_count, info))
 		for i := range columns {
-			must(C.duckdb_v2_table_function_init_global_get_column_index(info, C.idx(i), &index, nil))
-			columns[i] = int(index)
+			columns[i] = int(getAt[C.idx](C.duckdb_v2_table_function_init_global_get_column_index, info, i))
 		}
-		execution, err := held[Binding](cell).Init(callerV2(context), columns)
+		execution, err := heldBy[Binding](C.duckdb_v2_table_function_init_global_get_bind_data, info).Init(callerV2(context), columns)
 		if err != nil {
 			return err
 		}
@@ -187,9 +171,7 @@ func gadwallInitV2(info, context C.ref, failure *C.ref) {
 //export gadwallLocalInitV2
 func gadwallLocalInitV2(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		must(C.duckdb_v2_table_function_init_local_get_global_state(info, &cell, nil))
-		worker, err := held[Execution](cell).NewWorker()
+		worker, err := heldBy[Execution](C.duckdb_v2_table_function_init_local_get_global_state, info).NewWorker()
 		if err != nil {
 			return err
 		}
@@ -201,20 +183,15 @@ func gadwallLocalInitV2(info, _ C.ref, failure *C.ref) {
 //export gadwallFillV2
 func gadwallFillV2(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		var chunk C.ref
-		must(C.duckdb_v2_table_function_exec_get_local_state(info, &cell, nil))
-		must(C.duckdb_v2_table_function_exec_get_output_chunk(info, &chunk, nil))
-		return held[Worker](cell).Fill(mapping.DataChunk{Ptr: unsafe.Pointer(chunk)})
+		chunk := get[C.ref](C.duckdb_v2_table_function_exec_get_output_chunk, info)
+		return heldBy[Worker](C.duckdb_v2_table_function_exec_get_local_state, info).Fill(mapping.DataChunk{Ptr: unsafe.Pointer(chunk)})
 	})
 }
 
 //export gadwallProgressV2
 func gadwallProgressV2(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		must(C.duckdb_v2_table_function_progress_get_global_state(info, &cell, nil))
-		if cell != nil {
+		if cell := get[unsafe.Pointer](C.duckdb_v2_table_function_progress_get_global_state, info); cell != nil {
 			must(C.duckdb_v2_table_function_progress_set_progress(info, C.double(held[Execution](cell).Progress()), nil))
 		}
 		return nil
@@ -224,9 +201,8 @@ func gadwallProgressV2(info, _ C.ref, failure *C.ref) {
 //export gadwallPartV2
 func gadwallPartV2(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		var cell unsafe.Pointer
-		must(C.duckdb_v2_table_function_partition_data_get_local_state(info, &cell, nil))
-		must(C.duckdb_v2_table_function_partition_data_set_batch_index(info, C.idx(held[Worker](cell).Part()), nil))
+		worker := heldBy[Worker](C.duckdb_v2_table_function_partition_data_get_local_state, info)
+		must(C.duckdb_v2_table_function_partition_data_set_batch_index(info, C.idx(worker.Part()), nil))
 		return nil
 	})
 }

@@ -47,10 +47,28 @@ func gadwallEntry(handle C.uintptr_t, input *C.entry_input) {
 	})
 }
 
-func factoryOf(context C.ref) (factory C.ref) {
-	must(C.duckdb_v2_context_get_factory(context, &factory, nil))
-	return factory
+func factoryOf(context C.ref) C.ref { return get[C.ref](C.duckdb_v2_context_get_factory, context) }
+
+// get returns the answer of a call that takes one handle. T is the type that capi.h gives it.
+func get[T any](getter unsafe.Pointer, of C.ref) (answer T) {
+	must(C.gadwall_get(getter, of, unsafe.Pointer(&answer)))
+	return answer
 }
+
+// getAt is get for a call that also takes an index.
+func getAt[T any](getter unsafe.Pointer, of C.ref, i int) (answer T) {
+	must(C.gadwall_get_at(getter, of, C.idx(i), unsafe.Pointer(&answer)))
+	return answer
+}
+
+func count(getter unsafe.Pointer, of C.ref) int { return int(get[C.idx](getter, of)) }
+
+// heldBy returns the Go value that a callback's info holds.
+func heldBy[T any](getter unsafe.Pointer, info C.ref) T {
+	return held[T](get[unsafe.Pointer](getter, info))
+}
+
+func valueOf(value C.ref) mapping.Value { return mapping.Value{Ptr: unsafe.Pointer(value)} }
 
 func guardV2(failure *C.ref, callback func() error) {
 	const invalidInput = 2001
@@ -66,7 +84,8 @@ func guardV2(failure *C.ref, callback func() error) {
 func must(code C.int) {
 	if code != 0 {
 		_, file, line, _ := runtime.Caller(1)
-		panic(fmt.Sprintf("internal error: DuckDB answered code %d at %s:%d", code, file, line))
+		_, outer, outerLine, _ := runtime.Caller(2)
+		panic(fmt.Sprintf("internal error: DuckDB answered code %d at %s:%d, from %s:%d", code, file, line, outer, outerLine))
 	}
 }
 

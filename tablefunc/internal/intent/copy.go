@@ -3,6 +3,7 @@ package intent
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqllex"
@@ -53,6 +54,9 @@ func (s Statement) Copy() *Copy {
 		if value.At(0).Is("by") {
 			name = strings.Replace(name, "partitioned", "partition", 1) + "_by"
 		}
+		if value.At(0).Is("(") {
+			value, _ = value.Group()
+		}
 		word := ""
 		if len(value) == 1 {
 			word = strings.ToLower(value[0].Value())
@@ -62,6 +66,14 @@ func (s Statement) Copy() *Copy {
 		}
 	}
 	return c
+}
+
+// SplitOptions make a COPY write a folder of files.
+var SplitOptions = []string{"partition_by", "per_thread_output", "order_by"}
+
+// Splits reports whether one of them is on.
+func (c *Copy) Splits() bool {
+	return slices.ContainsFunc(SplitOptions, func(name string) bool { return c.Options[name] })
 }
 
 // operand returns the file name that tokens start with: a string, a name, a parameter, or an

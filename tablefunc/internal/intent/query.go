@@ -1,8 +1,12 @@
 package intent
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
 // Copied returns the query whose rows a COPY ... TO writes.
@@ -19,27 +23,58 @@ func (s Statement) Copied() string {
 	return "FROM " + source.In(s.Text)
 }
 
-// ExecutedBy returns a prepared statement with the arguments of an EXECUTE written into it.
+// ExecutedBy returns what a PREPARE has prepared, with the arguments of an EXECUTE written into it.
 func (s Statement) ExecutedBy(execute Statement) Statement {
 	list, _ := execute.body.From(2).Group()
 	args := map[string]string{}
 	for i, arg := range list.Split(",") {
-		name := strconv.Itoa(i + 1)
-		if value := arg.From(1).Skip(":", "=", ">", ":=", "=>"); arg.At(1).Is(":=", "=>") || len(arg)-len(value) == 3 {
-			name, arg = strings.ToLower(arg[0].Value()), value
-		}
-		args["$"+name] = "(" + arg.In(execute.Text) + ")"
+		name, value := named(arg)
+		args["$"+cmp.Or(name, strconv.Itoa(i+1))] = "(" + value.In(execute.Text) + ")"
 	}
-	var parameters []Path
-	var values []string
+	s = Parse(s.body.In(s.Text))
+	var edits []Edit
 	for i, t := range s.body {
 		name := strings.ToLower(t.Text)
 		if t.Is("?") {
-			name = "$" + strconv.Itoa(len(values)+1)
+			name = "$" + strconv.Itoa(len(edits)+1)
 		}
 		if value, ok := args[name]; ok {
-			parameters, values = append(parameters, s.path(s.body[i:i+1], "")), append(values, value)
+			edits = append(edits, Edit{s.body[i : i+1], value})
 		}
 	}
-	return s.With(parameters, values)
+	return Parse(s.With(edits...).Text)
+}
+
+// named cuts name := or name => from the start of an argument.
+func named(arg sqllex.Tokens) (name string, value sqllex.Tokens) {
+	if arg.At(1).Is(":") && arg.At(2).Is("=") || arg.At(1).Is("=") && arg.At(2).Is(">") {
+		return strings.ToLower(arg[0].Value()), arg[3:]
+	}
+	return "", arg
+}
+
+// Star reports whether the statement selects columns that it does not name.
+func (s Statement) Star() bool {
+	if s.body.At(0).Is("copy") && !s.body.At(1).Is("(") || lacksSelect(s.body) {
+		return true
+	}
+	for i, t := range s.body {
+		switch before, after := s.body.At(i-1), s.body.At(i+1); {
+		case t.Is("*") && (before.Is("select", "distinct", "all", ",", ".") || after.Is("from", "exclude", "replace", "rename", ",")):
+			return true
+		case t.Is("columns") && after.Is("("):
+			return true
+		case t.Is("(") && after.Is("from", "with", "pivot", "unpivot"):
+			if query, _ := s.body.From(i).Group(); !after.Is("from", "with") || lacksSelect(query) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func lacksSelect(query sqllex.Tokens) bool {
+	return slices.ContainsFunc(query.Split("union", "except", "intersect"), func(part sqllex.Tokens) bool {
+		return part.Has("from") && !part.Has("select")
+	})
 }
