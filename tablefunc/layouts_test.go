@@ -66,9 +66,9 @@ func TestTheOptimizersCopyOfACallIsToldApart(t *testing.T) {
 
 func TestCastsFollowTheSession(t *testing.T) {
 	db := sqltest.Open(t)
-	const instant = "SELECT TIMESTAMPTZ '2024-03-15 12:00:00Z'"
+	const instant = "SELECT to_timestamp(1710504000)"
 	db.Want(t, "SET TimeZone = 'Asia/Tokyo';"+instant, "2024-03-15 21:00:00+09")
-	db.Want(t, "SET Calendar = 'buddhist';"+instant, "2567-03-15 21:00:00+09")
+	db.Want(t, "SET Calendar = 'hebrew';"+instant, "5784-07-05 21:00:00+09")
 }
 
 // A table function gives its types to API v2, and a format takes them from it.

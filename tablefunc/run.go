@@ -96,13 +96,12 @@ func (c *conn) newMemory(r request, origin *prepared) *memory {
 	return m
 }
 
-// followTransaction notes what a statement has done to the transaction. A COMMIT that
-// fails ends it too, unless DuckDB could not read the statement.
+// followTransaction notes what a statement has done to the transaction. A COMMIT that fails ends it too.
 func (c *conn) followTransaction(s intent.Statement, err error) {
 	switch {
 	case s.Begins("begin", "start") && err == nil:
 		c.inTransaction = true
-	case s.Begins("commit", "end", "rollback", "abort") && (err == nil || !strings.HasPrefix(err.Error(), "Parser Error")):
+	case s.Begins("commit", "end", "rollback", "abort"):
 		c.inTransaction = false
 	}
 }

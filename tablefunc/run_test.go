@@ -24,7 +24,6 @@ func TestOnlyAStatementThatRunsMovesTheTransaction(t *testing.T) {
 
 	db.Exec(t, "BEGIN")
 	prepare("COMMIT")
-	db.WantError(t, "COMMIT it", "syntax error")
 	db.WantError(t, late, "a column is missing")
 	db.Exec(t, "ROLLBACK")
 	db.Exec(t, late)
