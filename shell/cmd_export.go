@@ -71,9 +71,7 @@ func runExport(c *cli.Context) error {
 	}
 	line := progress.New(c.App.ErrWriter)
 	defer line.Clear()
-	if line.Shown() {
-		options.Progress = line.Steps()
-	}
+	options.Progress = line.Steps()
 	files, err := exportFiles(c, options)
 	if err != nil {
 		return err

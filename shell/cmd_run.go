@@ -19,6 +19,7 @@ import (
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/progress"
+	"github.com/gadwall-db/gadwall/shell/internal/render"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -72,18 +73,14 @@ func runJob(c *cli.Context) error {
 
 	line := progress.New(c.App.ErrWriter)
 	defer line.Clear()
-	observer := line.Observe("", false)
+	observer := line.Observe(false)
 	ctx := tablefunc.WithObserver(c.Context, tablefunc.Observer{Notice: observer.Notice})
 	if c.Bool("explain") {
-		script, err := j.Explain(ctx)
+		statements, err := j.Explain(ctx)
 		if err != nil {
 			return cmdline.Fail(ctx, err, exitJobFailed)
 		}
-		if tty.IsTerminal(c.App.Writer) {
-			script = tty.PrintableLines(script)
-		}
-		_, err = line.WriteAbove(c.App.Writer, []byte(script))
-		return err
+		return render.NewOutput(c.App.Writer, line).Print(statements)
 	}
 	summary, err := j.Run(ctx, job.Options{Stdout: belowProgress{line, c.App.Writer}, Rejects: c.String("rejects"), Progress: observer.Progress})
 	switch {

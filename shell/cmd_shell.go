@@ -18,48 +18,35 @@ import (
 
 // options are those flags of the shell whose order counts.
 type options struct {
-	style    styleFlags
-	settings map[string]string
-	scripts  []func(context.Context, *session) error
+	style   styleFlags
+	scripts []func(context.Context, *session) error
 }
 
 func (o *options) flags() []cli.Flag {
-	o.settings = map[string]string{}
 	return slices.Concat([]cli.Flag{
 		orderedFlag{&cli.StringFlag{Name: "c", Usage: "run `SQL` and leave; may be repeated"}, o.addText},
 		orderedFlag{&cli.StringFlag{Name: "f", Usage: "run the script `FILE` and leave; may be repeated", TakesFile: true}, o.addFile},
 		&cli.StringFlag{Name: "init", Usage: "run `FILE` first, in place of ~/.gadwallrc", TakesFile: true},
 		switchFlag("no-init", "do not run ~/.gadwallrc"),
 		switchFlag("readonly", "open DBFILE for reading only"),
-		orderedFlag{&cli.StringFlag{Name: "set", Usage: "open with a DuckDB setting, as `name=value`; may be repeated"}, o.addSetting},
+		&cli.StringSliceFlag{Name: "set", Usage: "open with a DuckDB setting, as `name=value`; may be repeated", KeepSpace: true},
 	}, o.style.flags(), []cli.Flag{
 		switchFlag("verbose", "show details, such as what is sent to a server, on standard error"),
 		switchFlag("version", "print the versions of Gadwall and DuckDB"),
 	})
 }
 
-func (o *options) addText(sql string) error {
+func (o *options) addText(sql string) {
 	o.scripts = append(o.scripts, func(ctx context.Context, s *session) error { return s.runText(ctx, sql) })
-	return nil
 }
 
-func (o *options) addFile(path string) error {
+func (o *options) addFile(path string) {
 	o.scripts = append(o.scripts, func(ctx context.Context, s *session) error {
 		if path == "-" {
 			return s.runScript(ctx, "stdin", s.stdin)
 		}
 		return s.runFile(ctx, path)
 	})
-	return nil
-}
-
-func (o *options) addSetting(setting string) error {
-	name, value, ok := strings.Cut(setting, "=")
-	if !ok || name == "" {
-		return errors.New("write it as name=value, such as threads=4")
-	}
-	o.settings[strings.TrimSpace(name)] = value
-	return nil
 }
 
 // run is the gadwall command without a subcommand.
@@ -67,18 +54,26 @@ func (o *options) run(c *cli.Context) (err error) {
 	switch {
 	case c.Bool("version"):
 		o.scripts = nil
-		_ = o.addText(".version")
+		o.addText(".version")
 	case c.NArg() > 2:
 		return fmt.Errorf("gadwall takes a DBFILE and one SQL text, but got %d arguments; put the SQL in quotes", c.NArg())
 	case c.NArg() == 2:
-		_ = o.addText(c.Args().Get(1))
+		o.addText(c.Args().Get(1))
 	}
 	interactive := o.scripts == nil && tty.IsTerminal(c.App.Reader)
 	if o.scripts == nil && !interactive {
-		_ = o.addFile("-")
+		o.addFile("-")
 	}
 
-	s := newSession(c.App, o.settings, c.Bool("verbose"))
+	settings := map[string]string{}
+	for _, setting := range c.StringSlice("set") {
+		name, value, ok := strings.Cut(setting, "=")
+		if !ok || name == "" { // the text is not shown, since it may hold a secret
+			return errors.New("--set takes name=value, such as threads=4")
+		}
+		settings[strings.TrimSpace(name)] = value
+	}
+	s := newSession(c.App, settings, c.Bool("verbose"))
 	if err := s.open(c.Context, c.Args().First(), c.Bool("readonly")); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ func TestCompletion(t *testing.T) {
 	u.write("data/.hidden", "")
 	noError(t, syscall.Mkfifo(u.home+"/pipe.csv", 0o600)) // to open it would wait for ever
 	t.Chdir(u.home)
+	t.Setenv("PIPE", "pipe.csv")
 	db := must(engine.Open(t.Context(), "", false, nil))(t)
 	defer func() { noError(t, db.Close()) }()
 	must(db.Conn.ExecContext(t.Context(), `
@@ -24,7 +25,7 @@ func TestCompletion(t *testing.T) {
 		CREATE TEMP VIEW recent AS SELECT id AS recent_id FROM orders;
 		ATTACH ':memory:' AS crm; CREATE TABLE crm.people (id INT, name TEXT); CREATE SCHEMA crm.old; CREATE TABLE crm.old.leads (a INT);
 		BEGIN; CREATE TEMP TABLE scratch (uncommitted INT)`))(t)
-	catalog := complete.NewCatalog(t.Context(), db, dotUsages())
+	catalog := complete.NewCatalog(t.Context(), db, dotSyntax())
 	defer catalog.Close()
 
 	// The bar is the cursor, and parts the candidates.
@@ -51,6 +52,7 @@ func TestCompletion(t *testing.T) {
 		"INSERT INTO orders (i|":                         "id",
 		"SELECT zz| FROM 'pipe.csv'":                     "",
 		"SELECT zz| FROM read_csv(['data/*', 'pipe.*'])": "",
+		"SELECT zz| FROM read_csv(getenv('PIPE'))":       "",
 		"SELECT q| FROM 'data/*.csv'":                    "quantity",
 		"SELECT c.| FROM read_csv('data/*', skip:=0) c":  "price|quantity",
 		"FROM mongo_query('a', '{(', port = 1, p|":       "partitions = |password = ",
@@ -84,7 +86,7 @@ func TestCompletion(t *testing.T) {
 func FuzzCompletion(f *testing.F) {
 	db := must(engine.Open(f.Context(), "", false, nil))(f)
 	defer func() { noError(f, db.Close()) }()
-	catalog := complete.NewCatalog(f.Context(), db, dotUsages())
+	catalog := complete.NewCatalog(f.Context(), db, dotSyntax())
 	catalog.Close() // so that no source is bound
 	f.Add(`SELECT a."b`, ` FROM f(')', [1) AS a, x.y."z" JOIN $$;`)
 	f.Add("COPY t TO 'x' (FORMAT mongo, write_mode '", "")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
+	"github.com/gadwall-db/gadwall/shell/internal/complete"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/help"
 	"github.com/gadwall-db/gadwall/shell/internal/render"
@@ -59,22 +60,23 @@ func dotNames() (names []string) {
 	return names
 }
 
-func dotUsages() map[string]string {
-	usages := map[string]string{}
-	for _, c := range dotCommands() {
-		usages[c.name] = c.usage
-	}
-	return usages
-}
-
+// findCommand takes any start of a name that no other has, as the duckdb command does.
 func findCommand(name string) (dotCommand, error) {
-	if whole, ok := script.Command(name, dotNames()); ok {
-		return dotCommands()[slices.Index(dotNames(), whole)], nil
+	found := slices.DeleteFunc(dotCommands(), func(c dotCommand) bool { return !strings.HasPrefix(c.name, strings.ToLower(name)) })
+	if len(found) == 1 {
+		return found[0], nil
 	}
 	if best, ok := near.Name(name, dotNames()); ok {
 		return dotCommand{}, fmt.Errorf("there is no command %s; did you mean %s?", name, best)
 	}
 	return dotCommand{}, fmt.Errorf("there is no command %s; .help lists them", name)
+}
+
+func dotSyntax() complete.Commands {
+	return complete.Commands{Names: dotNames(), Usage: func(name string) string {
+		c, _ := findCommand(name) // an unknown one takes nothing
+		return c.usage
+	}}
 }
 
 func (s *session) command(ctx context.Context, line string) error {

@@ -55,24 +55,16 @@ func (s *session) databases(ctx context.Context, _ []string) error {
 }
 
 func (s *session) version(ctx context.Context, _ []string) error {
-	versions, err := s.versions(ctx)
-	if err != nil {
-		return err
-	}
-	return s.echo(ctx, []string{versions})
+	return s.list(ctx, "SELECT version()", versions)
 }
 
-// versions returns Gadwall's version and that of the engine in it.
-func (s *session) versions(ctx context.Context) (string, error) {
+// versions returns a line with Gadwall's version, and the one that the engine has answered.
+func versions(answer [][]string) string {
 	own := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		own = info.Main.Version
 	}
-	rows, err := engine.Texts(ctx, s.db.Conn, "SELECT version()")
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("Gadwall %s, DuckDB %s", own, rows[0][0]), nil
+	return fmt.Sprintf("Gadwall %s, DuckDB %s\n", own, answer[0][0])
 }
 
 // list prints what format makes of the answer to a query of the shell's own.

@@ -17,7 +17,7 @@ type (
 	}
 	orderedFlag struct {
 		*cli.StringFlag
-		given func(string) error
+		given func(string)
 	}
 )
 
@@ -33,7 +33,10 @@ func (f orderedSwitch) Apply(set *flag.FlagSet) error {
 }
 
 func (f orderedFlag) Apply(set *flag.FlagSet) error {
-	set.Func(f.Name, f.Usage, f.given)
+	set.Func(f.Name, f.Usage, func(value string) error {
+		f.given(value)
+		return nil
+	})
 	return nil
 }
 

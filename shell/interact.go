@@ -14,6 +14,7 @@ import (
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/complete"
 	"github.com/gadwall-db/gadwall/shell/internal/editor"
+	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
 
@@ -29,11 +30,11 @@ func (s *session) interact(ctx context.Context) error {
 		defer func() { _ = term.Restore(int(os.Stdin.Fd()), state) }()
 	}
 
-	versions, err := s.versions(ctx)
+	answer, err := engine.Texts(ctx, s.db.Conn, "SELECT version()")
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(s.stderr, "%s\nEnter .help for commands and functions. Ctrl-D leaves.\n", versions)
+	fmt.Fprintf(s.stderr, "%sEnter .help for commands and functions. Ctrl-D leaves.\n", versions(answer))
 
 	var past editor.History
 	s.warnOfHistory(past.Load())
@@ -44,7 +45,7 @@ func (s *session) interact(ctx context.Context) error {
 	}
 	for {
 		if s.catalog == nil {
-			s.catalog = complete.NewCatalog(ctx, s.db, dotUsages())
+			s.catalog = complete.NewCatalog(ctx, s.db, dotSyntax())
 		}
 		text, err := await(ctx, func() (string, error) { return read(s.catalog) })
 		switch {

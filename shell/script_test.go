@@ -21,7 +21,6 @@ import (
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/render"
-	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 func TestFlags(t *testing.T) {
@@ -205,7 +204,7 @@ func TestHelpComesFromTheDeclarations(t *testing.T) {
 	list, page, help := u.run("", "functions").stdout, u.run("", "functions", "--markdown").stdout, u.run(".help").stdout
 	for _, f := range engine.Functions() {
 		title := f.Describe().Name
-		if _, isFormat := f.(*tablefunc.Format); isFormat {
+		if engine.IsFormat(f) {
 			title = "FORMAT " + title
 		}
 		sqltest.Contains(t, list, title)

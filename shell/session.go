@@ -62,24 +62,17 @@ func (s *session) open(ctx context.Context, path string, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	s.closeCatalog()
-	if s.db = db; s.line.Shown() {
+	s.catalog.Close()
+	if s.db, s.catalog = db, nil; s.line.Shown() {
 		// With lock_configuration this fails, and the line goes without its percentage.
 		_, _ = db.Conn.ExecContext(ctx, progress.Track)
 	}
 	return nil
 }
 
-func (s *session) closeCatalog() {
-	if s.catalog != nil {
-		s.catalog.Close()
-		s.catalog = nil
-	}
-}
-
 // finish closes the session, which ended with err, and returns the program's outcome.
 func (s *session) finish(err error) error {
-	s.closeCatalog()
+	s.catalog.Close()
 	if closing := errors.Join(s.redirect(s.stdout), s.db.Close()); closing != nil {
 		cmdline.PrintError(s.stderr, closing)
 		s.failed = true
@@ -129,7 +122,7 @@ func (s *session) query(ctx context.Context, query string) error {
 	if err := script.CheckInput(query, s.scriptPipe); err != nil {
 		return err
 	}
-	ctx = tablefunc.WithObserver(ctx, s.line.Observe("", s.verbose))
+	ctx = tablefunc.WithObserver(ctx, s.line.Observe(s.verbose))
 	defer s.line.Clear()
 	err := tablefunc.Stream(ctx, s.db.Conn, query, func(r *tablefunc.Result) error {
 		switch r.Kind {
@@ -155,15 +148,16 @@ func (s *session) query(ctx context.Context, query string) error {
 
 // printPlan prints the answer to EXPLAIN, which is drawn already, in every mode.
 func (s *session) printPlan(r *tablefunc.Result, secrets []string) error {
-	var kinds, plans []string
-	err := render.EachRow(r, func(row []string) {
-		kinds, plans = append(kinds, row[0]), append(plans, strings.TrimRight(row[len(row)-1], "\n"))
-	})
+	rows, err := render.Texts(r)
 	if err != nil {
 		return err
 	}
-	for i := 0; len(plans) > 1 && i < len(plans); i++ {
-		plans[i] = kinds[i] + "\n" + plans[i]
+	var plans []string
+	for _, row := range rows {
+		if len(rows) > 1 {
+			plans = append(plans, row[0])
+		}
+		plans = append(plans, strings.TrimRight(row[len(row)-1], "\n"))
 	}
 	return s.out.Print(redact.Known(lines(plans), secrets))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
@@ -31,35 +32,26 @@ func fileName(table string) string {
 
 // A target is a database that imports the files.
 type target struct {
-	name func(identifier string) string
+	*dialect.Dialect
 	read func(path string) string
 	// unspeakable are the characters that it cannot be told to take literally in a path.
 	unspeakable string
 }
 
 var targets = map[string]target{
-	"duckdb": {name: sqltext.Name, read: func(path string) string {
+	"duckdb": {Dialect: dialect.DuckDB, read: func(path string) string {
 		arguments := sqltext.String(strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(path))
 		if strings.Contains(path, "=") { // a folder named k=v would add a column
 			arguments += ", hive_partitioning = false"
 		}
 		return "read_parquet(" + arguments + ")"
 	}},
-	"clickhouse": {
-		name:        func(identifier string) string { return backslashed("`", identifier) },
-		read:        func(path string) string { return "file(" + backslashed("'", path) + ", Parquet)" },
-		unspeakable: "*?{",
-	},
-}
-
-func backslashed(quote, text string) string {
-	return quote + strings.NewReplacer(`\`, `\\`, quote, `\`+quote).Replace(text) + quote
+	"clickhouse": {Dialect: dialect.ClickHouse, unspeakable: "*?{", read: func(path string) string {
+		literal, _ := dialect.ClickHouse.Text(nil, []byte(path)) // it takes any text
+		return fmt.Sprintf("file(%s, Parquet)", literal)
+	}},
 }
 
 func (t target) importStatement(r result) string {
-	quoted := make([]string, len(r.name))
-	for i, identifier := range r.name {
-		quoted[i] = t.name(identifier)
-	}
-	return fmt.Sprintf("INSERT INTO %s SELECT * FROM %s;", strings.Join(quoted, "."), t.read(r.path))
+	return fmt.Sprintf("INSERT INTO %s SELECT * FROM %s;", t.QuotePath(r.name...), t.read(r.path))
 }

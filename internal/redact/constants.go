@@ -13,7 +13,7 @@ import (
 type reader struct {
 	*patterns
 	source text
-	tokens []sqllex.Token
+	tokens sqllex.Tokens
 
 	// values are the strings that are no part of a longer one.
 	values []text
@@ -21,17 +21,10 @@ type reader struct {
 	named []secret
 }
 
-func (r *reader) peek(ahead int) (t sqllex.Token) {
-	if ahead < len(r.tokens) {
-		return r.tokens[ahead]
-	}
-	return t
-}
-
 // skip passes over the symbols, if they all come next.
 func (r *reader) skip(symbols ...string) bool {
 	for i, symbol := range symbols {
-		if !r.peek(i).Is(symbol) {
+		if !r.tokens.At(i).Is(symbol) {
 			return false
 		}
 	}
@@ -44,7 +37,7 @@ func (r *reader) skip(symbols ...string) bool {
 func (r *reader) list(ofTable bool) (firsts []text) {
 	inFrom, previous := false, sqllex.Token{}
 	for len(r.tokens) > 0 && !r.skip(")") {
-		t := r.peek(0)
+		t := r.tokens.At(0)
 		first := previous.Kind == sqllex.None || previous.Is(",")
 		table := previous.Is("from", "join", "lateral", "call", "macro", "function", "exists") || inFrom && first
 		inFrom = t.Is("from") || inFrom && !t.Is("select", "where", "by", "having", "qualify", "set", "returning", ";")
@@ -57,7 +50,7 @@ func (r *reader) list(ofTable bool) (firsts []text) {
 		} else {
 			r.keep(value)
 		}
-		isOption := first && (ofTable || r.peek(0).Kind == sqllex.String)
+		isOption := first && (ofTable || r.tokens.At(0).Kind == sqllex.String)
 		if name := t.Value(); r.assignment(t) && (r.mayName(name) && r.secret.MatchString(name) || isOption && isSlip(name)) {
 			value = r.expression(false)
 			r.keep(value)
@@ -72,7 +65,7 @@ func (r *reader) assignment(name sqllex.Token) bool {
 	if name.Kind == sqllex.String { // a key of a MAP
 		return r.skip(":")
 	}
-	return name.IsName() && (r.skip(":", "=") || r.skip("=", ">") || r.skip("=") || r.skip(":") || r.peek(0).Kind == sqllex.String)
+	return name.IsName() && (r.skip(":", "=") || r.skip("=", ">") || r.skip("=") || r.skip(":") || r.tokens.At(0).Kind == sqllex.String)
 }
 
 func (r *reader) keep(values ...text) {
@@ -86,9 +79,9 @@ func (r *reader) keep(values ...text) {
 func (r *reader) expression(table bool) text {
 	var terms []text
 	for {
-		continued := r.peek(0).Kind == sqllex.String && r.peek(1).Kind == sqllex.String // on the next line
+		continued := r.tokens.At(0).Kind == sqllex.String && r.tokens.At(1).Kind == sqllex.String // on the next line
 		terms = append(terms, r.term(table))
-		for r.peek(2).IsName() && r.skip(":", ":") {
+		for r.tokens.At(2).IsName() && r.skip(":", ":") {
 			r.tokens = r.tokens[1:]
 		}
 		if !continued && !r.skip("|", "|") {
@@ -98,17 +91,17 @@ func (r *reader) expression(table bool) text {
 }
 
 func (r *reader) term(table bool) text {
-	for r.peek(0).IsName() && r.peek(1).Is(".") && r.peek(2).IsName() && r.peek(3).Is("(", ".") {
+	for r.tokens.At(0).IsName() && r.tokens.At(1).Is(".") && r.tokens.At(2).IsName() && r.tokens.At(3).Is("(", ".") {
 		r.tokens = r.tokens[2:]
 	}
-	t := r.peek(0)
+	t := r.tokens.At(0)
 	if t.Kind == sqllex.None || t.Is(")", ",") {
 		return hole
 	}
 	r.tokens = r.tokens[1:]
 	switch {
 	case t.Kind == sqllex.String:
-		start, end, escapes := inside(t)
+		start, end, escapes := t.Inside()
 		return r.source.slice(start, end).unescaped(escapes)
 	case t.Kind == sqllex.Number:
 		return r.source.slice(t.At, t.End())
@@ -118,22 +111,6 @@ func (r *reader) term(table bool) text {
 		return r.call(strings.ToLower(t.Value()), r.list(table))
 	}
 	return hole
-}
-
-// inside returns where a string lies between its quotes, and the bytes that escape there.
-func inside(t sqllex.Token) (start, end int, escapes string) {
-	opening, closing, escapes := 1, 1, "'"
-	switch t.Text[0] {
-	case '$':
-		opening = strings.IndexByte(t.Text[1:], '$') + 2
-		closing, escapes = opening, ""
-	case 'e', 'E':
-		opening, escapes = 2, `'\`
-	}
-	if t.Open {
-		closing = 0
-	}
-	return t.At + opening, t.End() - closing, escapes
 }
 
 // call returns the value of a function, or of plain brackets. No argument is used twice, so

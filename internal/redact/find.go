@@ -84,7 +84,7 @@ func withoutStrings(sql string, tokens []sqllex.Token) string {
 			return sql
 		}
 		if t.Kind == sqllex.String {
-			for i, end, _ := inside(t); i < end; i++ {
+			for i, end, _ := t.Inside(); i < end; i++ {
 				if code[i] != '\\' {
 					code[i] = '-'
 				}

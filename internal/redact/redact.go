@@ -42,9 +42,6 @@ func Secrets(text string) []string { return plain.Secrets(text) }
 // Message is [Finder.Message] with no further names.
 func Message(message, statement string) string { return plain.Message(message, statement) }
 
-// Holds is [Finder.Holds] with no further names.
-func Holds(sql string) bool { return plain.Holds(sql) }
-
 func (f Finder) find(text string) []secret {
 	if !mayHoldSecret(text) {
 		return nil

@@ -9,6 +9,8 @@ import (
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
 
+var plain = redact.NewFinder()
+
 func TestText(t *testing.T) {
 	for text, want := range map[string]string{
 		"f(password = 'a''b', x = 1)":                   "f(password = '***', x = 1)",
@@ -59,7 +61,7 @@ func TestPlaces(t *testing.T) {
 		if got := redact.Text(text); got != want {
 			t.Errorf("%s\n got %s\nwant %s", text, got, want)
 		}
-		if got := redact.Holds(text); got != (verdict == "holds") {
+		if got := plain.Holds(text); got != (verdict == "holds") {
 			t.Errorf("Holds gives %v for %s", got, text)
 		}
 	}
@@ -81,7 +83,7 @@ func TestKnownMasksTheURLsOfAMessage(t *testing.T) {
 
 func TestOwnNames(t *testing.T) {
 	const sql = "FROM f(1, pin = 1234)"
-	if f := redact.NewFinder("pin"); !f.Holds(sql) || f.Text(sql) != "FROM f(1, pin = ***)" || redact.Holds(sql) {
+	if f := redact.NewFinder("pin"); !f.Holds(sql) || f.Text(sql) != "FROM f(1, pin = ***)" || plain.Holds(sql) {
 		t.Error(f.Text(sql))
 	}
 }
@@ -102,7 +104,7 @@ func TestIsSecret(t *testing.T) {
 func FuzzText(f *testing.F) {
 	f.Add("FROM f(format('a://u:{1}@h', 1, replace(e'\\'', '', $a$b$a$)) || concat_ws(':', x::y), password := 'p")
 	f.Fuzz(func(t *testing.T, text string) {
-		if redact.Holds(text) && len(redact.Secrets(text)) == 0 {
+		if plain.Holds(text) && len(redact.Secrets(text)) == 0 {
 			t.Errorf("%q holds a secret, and none is found in %q", text, redact.Text(text))
 		}
 	})

@@ -68,26 +68,32 @@ func (t Token) Is(keywords ...string) bool {
 // IsName reports whether the token is a word or a quoted name.
 func (t Token) IsName() bool { return t.Kind == Word || t.Kind == QuotedName }
 
+// Inside returns the offsets in the SQL between which a string or quoted name has its
+// text, and the bytes that are dropped there before the byte that they protect.
+func (t Token) Inside() (start, end int, escapes string) {
+	opening, closing := strings.IndexAny(t.Text, "'\"`[")+1, 1
+	if t.Text[0] == '$' {
+		opening = strings.IndexByte(t.Text[1:], '$') + 2
+		closing = opening
+	} else if escapes = string(closingOf(t.Text[opening-1])); t.backslashes {
+		escapes += `\`
+	}
+	if t.Open {
+		closing = 0
+	}
+	return t.At + opening, t.End() - closing, escapes
+}
+
 // Value returns what a string or quoted name stands for, and any other token as it is.
 // A backslash keeps the character after it: \n is not decoded.
 func (t Token) Value() string {
 	if t.Kind != String && t.Kind != QuotedName {
 		return t.Text
 	}
-	opening := strings.IndexAny(t.Text[1:], "$") + 2
-	if t.Text[0] != '$' {
-		opening = strings.IndexAny(t.Text, "'\"`[") + 1
-	}
-	inside := t.Text[opening:]
-	if t.Text[0] == '$' {
-		return strings.TrimSuffix(inside, t.Text[:opening])
-	}
-	if !t.Open {
-		inside = inside[:len(inside)-1]
-	}
+	start, end, escapes := t.Inside()
 	var value strings.Builder
-	for i, closing := 0, closingOf(t.Text[opening-1]); i < len(inside); i++ {
-		if (inside[i] == closing || inside[i] == '\\' && t.backslashes) && i+1 < len(inside) {
+	for i, inside := 0, t.Text[start-t.At:end-t.At]; i < len(inside); i++ {
+		if strings.IndexByte(escapes, inside[i]) >= 0 && i+1 < len(inside) {
 			i++
 		}
 		value.WriteByte(inside[i])

@@ -30,7 +30,7 @@ func arrange(app *cli.App, args []string) (command *cli.Command, arranged []stri
 				continue
 			}
 			if flag == nil {
-				return command, nil, unknownFlag(name, accepted, command)
+				return command, nil, unknownFlag(arg, name, accepted, command)
 			}
 			help = help || flag == cli.HelpFlag
 			if flags = append(flags, arg); takesValue(flag) && !hasValue {
@@ -91,13 +91,16 @@ func dashed(name string) string {
 	return "--" + name
 }
 
-func unknownFlag(name string, accepted []cli.Flag, command *cli.Command) error {
+func unknownFlag(arg, name string, accepted []cli.Flag, command *cli.Command) error {
 	program := "gadwall"
 	if command != nil {
 		program += " " + command.Name
 	}
 	if best, ok := near.Name(dashed(name), FlagNames(accepted)); ok && len(name) > 1 {
 		return fmt.Errorf("%s has no flag %s; did you mean %s?", program, dashed(name), best)
+	}
+	if strings.HasPrefix(arg, "-p") && findFlag(accepted, "p") == nil { // mysql takes a password so
+		name = "p"
 	}
 	return fmt.Errorf("%s has no flag %s; see %[1]s --help", program, dashed(name))
 }

@@ -22,6 +22,7 @@ func TestArrange(t *testing.T) {
 		"--verbose run job":          "--verbose is a flag of the shell; those of gadwall run come after run",
 		"db -c":                      "the flag -c needs a value",
 		"run job --explian":          "gadwall run has no flag --explian; did you mean --explain?",
+		"-phunter2":                  "gadwall has no flag -p; see gadwall --help",
 		"-x":                         "gadwall has no flag -x; see gadwall --help",
 	} {
 		_, args, err := arrange(app, strings.Fields("gadwall "+given))

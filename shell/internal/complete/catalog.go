@@ -3,7 +3,6 @@ package complete
 import (
 	"context"
 	"database/sql"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -21,7 +20,7 @@ import (
 // Only the editor's goroutine uses it.
 type Catalog struct {
 	db       *engine.Database
-	commands map[string]string
+	commands Commands
 	ctx      context.Context
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
@@ -36,14 +35,20 @@ type Catalog struct {
 	behind   bool
 }
 
+// Commands are the dot commands, and the arguments that each takes, such as "on|off" or "[FILE]".
+type Commands struct {
+	Names []string
+	Usage func(name string) string
+}
+
 // A lookup is a value on its way. One that fails leaves the zero value.
 type lookup[T any] struct {
 	done  chan struct{}
 	value T
 }
 
-// NewCatalog starts to look up the keywords. Commands has the usage of each dot command.
-func NewCatalog(ctx context.Context, db *engine.Database, commands map[string]string) *Catalog {
+// NewCatalog starts to look up the keywords.
+func NewCatalog(ctx context.Context, db *engine.Database, commands Commands) *Catalog {
 	c := &Catalog{db: db, commands: commands}
 	c.ctx, c.cancel = context.WithCancel(tablefunc.WithObserver(ctx, tablefunc.Observer{Notice: func(tablefunc.Notice) {}}))
 	// Lookups change the search path of their connections, so none is used twice.
@@ -53,10 +58,12 @@ func NewCatalog(ctx context.Context, db *engine.Database, commands map[string]st
 	return c
 }
 
-// Close ends the lookups, and waits for them.
+// Close ends the lookups, and waits for them. A nil catalog has none.
 func (c *Catalog) Close() {
-	c.cancel()
-	c.running.Wait()
+	if c != nil {
+		c.cancel()
+		c.running.Wait()
+	}
 }
 
 // Forget drops what a statement may have changed.
@@ -225,10 +232,4 @@ func describe(ctx context.Context, conn *sql.Conn, source string) (columns []tab
 		columns = append(columns, tablefunc.Column{Name: row[0], Type: kind})
 	}
 	return columns
-}
-
-// usage returns that of the only command whose name starts so.
-func (c *Catalog) usage(start string) string {
-	name, _ := script.Command(start, slices.Collect(maps.Keys(c.commands)))
-	return c.commands[name]
 }

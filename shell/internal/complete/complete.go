@@ -4,7 +4,6 @@ package complete
 
 import (
 	"cmp"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,14 +64,11 @@ func (c *Completion) gather(before, after string) {
 	case last.Kind == sqllex.Word, last.Open:
 		c.Typed, c.prefix = last.Text, last.Value()
 	}
-	head, tail := phraseOf(strings.TrimSuffix(current, c.Typed)), phraseOf(after)
-	if end := slices.IndexFunc(tail, func(t sqllex.Token) bool { return t.Is(";") }); end >= 0 {
-		tail = tail[:end]
-	}
+	current = strings.TrimSuffix(current, c.Typed)
 	if last.Kind == sqllex.String {
-		c.constant(head, strings.HasPrefix(after, "'"))
+		c.constant(phraseOf(current), strings.HasPrefix(after, "'"))
 	} else {
-		c.sql(head, tail)
+		c.sql(current, after)
 	}
 }
 
@@ -99,8 +95,8 @@ func (c *Completion) name(name string) string {
 	return sqltext.Name(name)
 }
 
-func (c *Completion) sql(head, tail phrase) {
-	qualifiers, head := head.qualifiers()
+func (c *Completion) sql(before, after string) {
+	qualifiers, head := phraseOf(before).qualifiers()
 	if head.wantsSource() {
 		c.relations(qualifiers)
 		if qualifiers == nil && len(c.Candidates) == 0 {
@@ -108,7 +104,7 @@ func (c *Completion) sql(head, tail phrase) {
 		}
 	} else if !c.parameters(head) {
 		// The symbol keeps what follows the cursor from passing for an alias.
-		c.columns(slices.Concat(head, phrase{{Kind: sqllex.Symbol, Text: "?"}}, tail), qualifiers)
+		c.columns(sqllex.Tokens(head).In(before)+" ? "+after, qualifiers)
 	}
 	// The user's own names are few and likely, so the rest is offered only for want of them.
 	if len(c.Candidates) > 0 || qualifiers != nil || c.prefix == "" || c.prefix != c.Typed {
@@ -141,7 +137,7 @@ func (c *Completion) keywords(wanted func(word string, reserved bool) bool) {
 func (c *Completion) functions(tables bool) {
 	var names []string
 	for _, f := range engine.Functions() { // these need no lookup
-		if _, isTable := f.(*tablefunc.Table); isTable == tables && !isFormat(f) {
+		if _, isTable := f.(*tablefunc.Table); isTable == tables && !engine.IsFormat(f) {
 			names = append(names, f.Describe().Name)
 		}
 	}
@@ -175,9 +171,9 @@ func (c *Completion) relations(qualifiers []string) {
 }
 
 // columns offers the columns of the statement's sources, or the fields of one of them.
-func (c *Completion) columns(statement phrase, qualifiers []string) {
+func (c *Completion) columns(statement string, qualifiers []string) {
 	var names []string
-	for _, s := range statement.sources(c.catalog.keywords()) {
+	for _, s := range sourcesOf(statement, c.catalog.keywords()) {
 		path := qualifiers
 		if len(path) > 0 && strings.EqualFold(path[0], s.alias) {
 			path = path[1:]
@@ -208,7 +204,7 @@ func callee(head phrase) (tablefunc.Function, bool) {
 		}
 	}
 	for _, f := range engine.Functions() {
-		if head.at(open) == "(" && f.Describe().Name == name && isFormat(f) == format {
+		if head.at(open) == "(" && f.Describe().Name == name && engine.IsFormat(f) == format {
 			return f, true
 		}
 	}
@@ -225,7 +221,7 @@ func (c *Completion) parameters(head phrase) bool {
 	case head.at(0) == "copy" && last == "format":
 		names, suffix = []string{"csv", "json", "parquet"}, ""
 		for _, f := range engine.Functions() {
-			if isFormat(f) {
+			if engine.IsFormat(f) {
 				names = append(names, f.Describe().Name)
 			}
 		}
@@ -234,7 +230,7 @@ func (c *Completion) parameters(head phrase) bool {
 		for _, p := range f.Describe().Named {
 			names = append(names, p.Name)
 		}
-		if isFormat(f) {
+		if engine.IsFormat(f) {
 			suffix = " "
 		}
 	case open > 0 && head[:open-1].wantsSource():
@@ -294,13 +290,13 @@ func (c *Completion) command(line string) {
 	name, argument, hasArgument := strings.Cut(line, " ")
 	if !hasArgument {
 		c.Typed, c.prefix = name, name
-		c.offer(slices.Collect(maps.Keys(c.catalog.commands)), followedBy(" "))
+		c.offer(slices.Clone(c.catalog.commands.Names), followedBy(" "))
 		return
 	}
 	c.Typed = strings.TrimLeft(strings.TrimPrefix(argument, "--readonly "), " ")
 	c.prefix = strings.TrimLeft(c.Typed, `'"`)
 	var choices []string
-	switch usage := c.catalog.usage(name); {
+	switch usage := c.catalog.commands.Usage(name); {
 	case usage == "on|off":
 		choices = []string{"on", "off"}
 	case strings.Contains(usage, "MODE"):
@@ -320,20 +316,10 @@ func (c *Completion) command(line string) {
 // Shared returns the start that all candidates have in common.
 func (c *Completion) Shared() string {
 	shared := []rune(c.Candidates[0].Text)
-	for _, other := range c.Candidates[1:] {
-		n := 0
-		for _, r := range other.Text {
-			if n == len(shared) || shared[n] != r {
-				break
-			}
-			n++
+	for _, other := range c.Candidates {
+		for !strings.HasPrefix(other.Text, string(shared)) {
+			shared = shared[:len(shared)-1]
 		}
-		shared = shared[:n]
 	}
 	return string(shared)
-}
-
-func isFormat(f tablefunc.Function) bool {
-	_, ok := f.(*tablefunc.Format)
-	return ok
 }

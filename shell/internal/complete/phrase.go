@@ -68,56 +68,37 @@ type source struct {
 	sql, alias string
 }
 
-// sources returns what the phrase reads from. Keywords tell aliases from what follows.
-func (p phrase) sources(keywords map[string]bool) (found []source) {
-	for i := range p {
+// sourcesOf returns what the first statement of sql reads from. Keywords tell aliases from what follows.
+func sourcesOf(sql string, keywords map[string]bool) (found []source) {
+	p := phraseOf(sql)
+	for i := 0; i < len(p) && !p[i].Is(";"); i++ {
 		if !p[:i].wantsSource() || p.at(i-1) == "call" { // some procedures act when they are bound
 			continue
 		}
 		var s source
-		end := i + 1
+		name, rest := sqllex.Tokens(p[i:]).Name()
 		switch {
 		case p[i].Kind == sqllex.String && !p[i].Open:
-			s.sql = p[i].Text
-		case p[i].Kind == sqllex.Word && p.at(end) == "(" && p.at(i-1) != "into" && p.at(i-1) != "table":
-			for end++; end < len(p) && p[i:end].bracket() >= 0; {
-				end++
-			}
-			if p[i:end].bracket() >= 0 {
+			s.sql, rest = p[i].Text, rest[1:]
+		case !p.isName(i):
+			continue
+		case len(name) == 1 && rest.At(0).Is("(") && p.at(i-1) != "into" && p.at(i-1) != "table":
+			arguments, after := rest.Group()
+			if after == nil || arguments.Mentions(";") {
 				continue
 			}
-			s.sql, s.alias = p[i:end].String(), p[i].Text
-		case p.isName(i):
-			for p.at(end) == "." && p.isName(end+1) {
-				end += 2
-			}
-			s.path, _ = p[i : end-1].qualifiers()
-			s.alias = p[end-1].Value()
-			s.path = append(s.path, s.alias)
+			s.sql, s.alias, rest = sqllex.Tokens(p[i:len(p)-len(after)]).In(sql), p[i].Value(), after
 		default:
-			continue
+			for _, part := range name {
+				s.path, s.alias = append(s.path, part.Value()), part.Value()
+			}
 		}
-		if p.at(end) == "as" {
-			end++
-		}
-		if p.isName(end) && !keywords[p.at(end)] && p.at(end) != "set" {
-			s.alias = p[end].Value()
+		if alias := phrase(rest.Skip("as")); alias.isName(0) && !keywords[alias.at(0)] && alias.at(0) != "set" {
+			s.alias = alias[0].Value()
 		}
 		found = append(found, s)
 	}
 	return found
-}
-
-// String returns SQL that means the same.
-func (p phrase) String() string {
-	var sql strings.Builder
-	for i, t := range p {
-		if i > 0 && (t.Kind != sqllex.Symbol || p[i-1].Kind != sqllex.Symbol || t.Text == "-" && p.at(i-1) == "-") {
-			sql.WriteByte(' ')
-		}
-		sql.WriteString(t.Text)
-	}
-	return sql.String()
 }
 
 // everydayKeywords are not reserved, but seldom name a column, as "name" and "year" do.

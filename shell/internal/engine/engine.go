@@ -101,8 +101,9 @@ FROM (SELECT database_name, schema_name, table_name AS name, 'table' AS kind, sq
 
 // Texts returns the rows of a query of the command's own, with "" for NULL.
 func Texts(ctx context.Context, conn *sql.Conn, query string) (rows [][]string, err error) {
-	err = tablefunc.Stream(ctx, conn, query, func(r *tablefunc.Result) error {
-		return render.EachRow(r, func(row []string) { rows = append(rows, row) })
+	err = tablefunc.Stream(ctx, conn, query, func(r *tablefunc.Result) (err error) {
+		rows, err = render.Texts(r)
+		return err
 	})
 	return rows, err
 }

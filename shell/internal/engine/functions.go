@@ -42,7 +42,7 @@ var Functions = sync.OnceValue(func() []tablefunc.Function {
 	var calls, formats []tablefunc.Function
 	byName := func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) }
 	for _, f := range slices.SortedFunc(slices.Values(append(host.Functions(), getenv)), byName) {
-		if _, isFormat := f.(*tablefunc.Format); isFormat {
+		if IsFormat(f) {
 			formats = append(formats, f)
 		} else {
 			calls = append(calls, f)
@@ -50,3 +50,9 @@ var Functions = sync.OnceValue(func() []tablefunc.Function {
 	}
 	return append(calls, formats...)
 })
+
+// IsFormat reports whether f is a format of COPY, and not something to call.
+func IsFormat(f tablefunc.Function) bool {
+	_, ok := f.(*tablefunc.Format)
+	return ok
+}

@@ -10,15 +10,11 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/script"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
-
-func isFormat(f tablefunc.Function) bool {
-	_, ok := f.(*tablefunc.Format)
-	return ok
-}
 
 // Width returns the width that help is wrapped at.
 func Width(w io.Writer) int { return min(100, cmp.Or(tty.Columns(w), 100)) }
@@ -46,7 +42,7 @@ func Names(functions []tablefunc.Function) (names []string) {
 }
 
 func title(f tablefunc.Function) string {
-	if isFormat(f) {
+	if engine.IsFormat(f) {
 		return "FORMAT " + f.Describe().Name
 	}
 	return f.Describe().Name
@@ -54,7 +50,7 @@ func title(f tablefunc.Function) string {
 
 func signature(f tablefunc.Function) string {
 	spec := f.Describe()
-	if isFormat(f) {
+	if engine.IsFormat(f) {
 		return fmt.Sprintf("COPY (query) TO 'target' (FORMAT %s, option value, ...)", spec.Name)
 	}
 	var params []string

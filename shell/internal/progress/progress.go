@@ -20,7 +20,7 @@ const Track = "SET enable_progress_bar = true; SET enable_progress_bar_print = f
 //
 //	line := progress.New(c.App.ErrWriter)
 //	defer line.Clear()
-//	ctx = tablefunc.WithObserver(ctx, line.Observe("orders", verbose))
+//	ctx = tablefunc.WithObserver(ctx, line.Observe(verbose))
 //	fmt.Fprintln(line, "a message that does not collide with the line")
 type Line struct {
 	stderr io.Writer
@@ -36,9 +36,9 @@ func New(stderr io.Writer) *Line { return &Line{stderr: stderr} }
 // Shown reports whether there is a terminal to draw on.
 func (l *Line) Shown() bool { return tty.CanDraw(l.stderr) }
 
-// Observe returns the observer of work that starts now. It draws the line, after the
-// label if there is one, and prints warnings above it, and details too if verbose.
-func (l *Line) Observe(label string, verbose bool) tablefunc.Observer {
+// Observe returns the observer of work that starts now. It draws the line, and prints
+// warnings above it, and details too if verbose.
+func (l *Line) Observe(verbose bool) tablefunc.Observer {
 	o := tablefunc.Observer{Notice: func(n tablefunc.Notice) {
 		if verbose || !n.Verbose {
 			fmt.Fprintln(l, n)
@@ -46,7 +46,7 @@ func (l *Line) Observe(label string, verbose bool) tablefunc.Observer {
 	}}
 	if l.Shown() {
 		start := time.Now()
-		o.Progress = func(p tablefunc.Progress) { l.draw(label, p, time.Since(start)) }
+		o.Progress = func(p tablefunc.Progress) { l.draw("", p, time.Since(start)) }
 	}
 	return o
 }

@@ -27,18 +27,12 @@ type Output struct {
 // NewOutput returns an output to a stream, which it never closes.
 func NewOutput(w io.Writer, line *progress.Line) *Output {
 	o := &Output{w: w, terminal: tty.IsTerminal(w), palette: tty.PaletteFor(w), line: line}
-	if isRegular(w) {
-		o.line = nil
+	if file, ok := w.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			o.line = nil
+		}
 	}
 	return o
-}
-
-func isRegular(w io.Writer) bool {
-	if file, ok := w.(*os.File); ok {
-		info, err := file.Stat()
-		return err == nil && info.Mode().IsRegular()
-	}
-	return false
 }
 
 // Create opens the file of .output or .once. That of .once holds one result, and

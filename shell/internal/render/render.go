@@ -122,9 +122,9 @@ func convertBatch(r *tablefunc.Result, batch *tablefunc.Batch, convert converter
 	return columns, nil
 }
 
-// EachRow calls use with the texts of each row of a short result, with "" for NULL.
-func EachRow(r *tablefunc.Result, use func(row []string)) error {
-	return eachBatch(r, textOf, func(columns []textColumn, rows int) error {
+// Texts returns the rows of a short result, with "" for NULL.
+func Texts(r *tablefunc.Result) (all [][]string, err error) {
+	err = eachBatch(r, textOf, func(columns []textColumn, rows int) error {
 		for row := range rows {
 			values := make([]string, len(columns))
 			for i, c := range columns {
@@ -132,10 +132,11 @@ func EachRow(r *tablefunc.Result, use func(row []string)) error {
 					values[i] = string(c.appendTo(nil, row))
 				}
 			}
-			use(values)
+			all = append(all, values)
 		}
 		return nil
 	})
+	return all, err
 }
 
 // streamRows calls add for each row, and writes what it adds to out batch by batch.

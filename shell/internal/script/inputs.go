@@ -23,10 +23,14 @@ func filesIn(sql string) iter.Seq[fs.FileInfo] {
 				continue
 			}
 			inList := code.At(i-1).Is(",") && code.At(i-2).Kind == sqllex.String
-			if isPath = inList && isPath || startsPath(code[:i]); !isPath {
+			pattern, before := t.Value(), code[:i]
+			if code.At(i-1).Is("(") && code.At(i-2).Is("getenv") {
+				pattern, before = os.Getenv(pattern), code[:i-2]
+			}
+			if isPath = inList && isPath || startsPath(before); !isPath {
 				continue
 			}
-			paths, _ := filepath.Glob(files.ExpandHome(t.Value())) // a bad pattern names nothing
+			paths, _ := filepath.Glob(files.ExpandHome(pattern)) // a bad pattern names nothing
 			for _, path := range paths {
 				if info, err := os.Stat(path); err == nil && !yield(info) {
 					return

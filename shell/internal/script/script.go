@@ -5,7 +5,6 @@ package script
 import (
 	"fmt"
 	"iter"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -164,13 +163,4 @@ func QuoteWord(word string) string {
 		return quote + word
 	}
 	return quote + word + quote
-}
-
-// Command returns the only one of names that starts so, as the duckdb command does.
-func Command(start string, names []string) (name string, ok bool) {
-	found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, strings.ToLower(start)) })
-	if len(found) != 1 {
-		return "", false
-	}
-	return found[0], true
 }
