@@ -24,8 +24,8 @@ type options struct {
 
 func (o *options) flags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
-		orderedFlag{&cli.StringFlag{Name: "c", Usage: "run `SQL` and leave; may be repeated"}, o.addText},
-		orderedFlag{&cli.StringFlag{Name: "f", Usage: "run the script `FILE` and leave; may be repeated", TakesFile: true}, o.addFile},
+		&cli.GenericFlag{Name: "c", Usage: "run `SQL` and leave; may be repeated", Value: orderedValue(o.addText)},
+		&cli.GenericFlag{Name: "f", Usage: "run the script `FILE` and leave; may be repeated", TakesFile: true, Value: orderedValue(o.addFile)},
 		&cli.StringFlag{Name: "init", Usage: "run `FILE` first, in place of ~/.gadwallrc", TakesFile: true},
 		switchFlag("no-init", "do not run ~/.gadwallrc"),
 		switchFlag("readonly", "open DBFILE for reading only"),

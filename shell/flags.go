@@ -9,17 +9,21 @@ import (
 	"github.com/gadwall-db/gadwall/shell/internal/render"
 )
 
-// An orderedSwitch and an orderedFlag call a function each time they are given.
-type (
-	orderedSwitch struct {
-		*cli.BoolFlag
-		given func()
-	}
-	orderedFlag struct {
-		*cli.StringFlag
-		given func(string)
-	}
-)
+// An orderedValue is called with the value of a flag each time that is given.
+type orderedValue func(string)
+
+func (orderedValue) String() string { return "" }
+
+func (given orderedValue) Set(value string) error {
+	given(value)
+	return nil
+}
+
+// An orderedSwitch calls a function each time it is given.
+type orderedSwitch struct {
+	*cli.BoolFlag
+	given func()
+}
 
 func (f orderedSwitch) Apply(set *flag.FlagSet) error {
 	set.BoolFunc(f.Name, f.Usage, func(value string) error {
@@ -27,14 +31,6 @@ func (f orderedSwitch) Apply(set *flag.FlagSet) error {
 			return errors.New("it takes no value")
 		}
 		f.given()
-		return nil
-	})
-	return nil
-}
-
-func (f orderedFlag) Apply(set *flag.FlagSet) error {
-	set.Func(f.Name, f.Usage, func(value string) error {
-		f.given(value)
 		return nil
 	})
 	return nil

@@ -4,12 +4,12 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 	"github.com/gadwall-db/gadwall/shell/internal/render"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
@@ -17,13 +17,7 @@ import (
 
 func TestOutputIsThatOfTheDuckdbCommand(t *testing.T) {
 	t.Parallel()
-	const values = `SELECT 1 a, 'x,y' "b c", NULL::INT n, '' e, 'q"z' q, 'it''s' ap, 'é中' u, 1.5::DOUBLE d, 0.25::FLOAT f,
-		'nan'::DOUBLE nan, '-inf'::FLOAT inf, 1.50 de, 2::HUGEINT ** 0 p, 12345678901234567890123 h, 18446744073709551615::UBIGINT ub,
-		255::UTINYINT ut, '\x00a'::BLOB bl, [1, NULL] l, [1, 2]::INT[2] ar, {'a': 'x', 'b': [DATE '2020-01-01']} st, MAP {'k': 1} m,
-		'{"a": 1}'::JSON j, 'a'::ENUM('a') en, DATE '0001-01-01' dt, TIME '01:02:03.4' tm, TIMESTAMP 'infinity' ts,
-		TIMESTAMPTZ '2024-06-01 12:00:00+00' tz, INTERVAL 90 MINUTE iv, '101'::BIT bt, '00000000-0000-0000-0000-000000000001'::UUID id
-		UNION ALL BY NAME SELECT 22 a ORDER BY a;`
-	const script = "SET TimeZone = 'Asia/Kolkata'; CREATE TABLE t (a INT); INSERT INTO t VALUES (1);" + values
+	script := string(must(os.ReadFile("testdata/values.sql"))(t))
 	u := newUser(t)
 	duckdb := must(tools.Find("duckdb", "duckdb-cli"))(t)
 	for _, flags := range [][]string{
@@ -67,48 +61,9 @@ func TestEveryTypeReadsBack(t *testing.T) {
 	}
 }
 
-func TestNothingIsAmbiguous(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.prints("NULL,\"NULL\",\"a\nb\"\n", "", "-csv", "-noheader", "-c", `SELECT NULL, 'NULL', E'a\nb'`)
-	u.prints(`;"";"a;b";c,d`+"\n", "", "-csv", "-noheader", "-nullvalue", "", "-separator", ";", "-c", "SELECT NULL, '', 'a;b', 'c,d'")
-	u.prints("[]\n"+`[{"a":true,"a_1":[ 1],"s":"\u001b\u009b\n"}]`+"\n", "", "-json",
-		"-c", `SELECT 1 WHERE false; SELECT true a, E'[\n1]'::JSON a, chr(27) || chr(155) || chr(10) s`)
-	u.prints("|    a    |\n|---------|\n| x\\|\\ny. |\n", "", "-markdown", "-c", `SELECT E'x|\ny.' a`)
-}
-
 func TestDuckboxFitsItsWidth(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.prints(`┌───────┬───┬──────────────────────────┐
-│   a   │ … │            z             │
-│ int64 │ … │         varchar          │
-├───────┼───┼──────────────────────────┤
-│     0 │ … │ 中文中文中文中文中文中…  │
-│     · │ · │            ·             │
-│     · │ · │            ·             │
-│     · │ · │            ·             │
-│    99 │ … │ 中文中文中文中文中文中…  │
-└───────┴───┴──────────────────────────┘
-  100 rows (2 shown)  4 columns (2 shown)
-┌──────────────────────────────────────┐
-│                 doc                  │
-│                 json                 │
-├──────────────────────────────────────┤
-│ {                                    │
-│   "name":"a, b",                     │
-│   "items":[                          │
-│     {"sku":"A-1","tags":["x","y"]},  │
-│     {"sku":"B-2","tags":[]}          │
-│   ]                                  │
-│ }                                    │
-└──────────────────────────────────────┘
-`, `.maxwidth 40
-.maxrows 2
-SELECT range a, 2 b, 3 c, repeat('中文', 30) z FROM range(100);
-.maxrows 40
-SELECT '{"name":"a, b","items":[{"sku":"A-1","tags":["x","y"]},{"sku":"B-2","tags":[]}]}'::JSON doc;`)
-
 	var script strings.Builder
 	for width := 12; width < 130; width += 7 {
 		fmt.Fprintf(&script, ".print width %d\n.maxwidth %[1]d\nFROM test_all_types(); SELECT repeat('👍é', 99) a FROM range(50);\n", width)
@@ -140,13 +95,5 @@ func TestLongResultsKeepEveryRow(t *testing.T) {
 		if !strings.HasSuffix(got, footer) || rows > 40 && !strings.Contains(got, fmt.Sprintf(" %d │", rows-20)) {
 			t.Errorf("%d rows:\n%s", rows, got)
 		}
-	}
-}
-
-func TestPlansArePrintedAsDrawn(t *testing.T) {
-	t.Parallel()
-	got := newUser(t).run("EXPLAIN FROM range(3)", "-csv").stdout
-	if sqltest.Contains(t, got, "│\n"); strings.Contains(got, "explain_key") {
-		t.Error(got)
 	}
 }

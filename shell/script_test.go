@@ -23,40 +23,6 @@ import (
 	"github.com/gadwall-db/gadwall/shell/internal/render"
 )
 
-func TestFlags(t *testing.T) {
-	t.Parallel()
-	u := newUser(t, "GREETING=héllo")
-	u.write("two.sql", "INSERT INTO t VALUES (2)")
-	u.prints("[1, 2, 3]\n", "SELECT 'unread';", "-json", "a.db", "-c", "CREATE TABLE t AS SELECT 1 a", "-f", "two.sql",
-		"--list", "-c", "INSERT INTO t VALUES (3); SELECT list(a) FROM t", "-noheader")
-	u.prints("n\n3\n", "", "a.db", "SELECT count(*) n FROM t", "-readonly", "-csv")
-	u.fails("read-only", "DROP TABLE t;", "-readonly", "a.db")
-	u.fails("name a database file", "", "-readonly")
-	u.prints("3|Asia/Tokyo|héllo|\n", "SELECT current_setting('threads'), current_setting('TimeZone'), getenv('GREETING'), getenv('UNSET')",
-		"--set", "threads=3", "--set", "timezone=Asia/Tokyo", "-list", "-noheader")
-	u.fails("enable_external_access", "SELECT getenv('GREETING')", "--set", "enable_external_access=false")
-	u.fails("thread", "", "--set", "thread=3")
-	u.fails("name=value", "", "--set", "threads")
-	u.fails("put the SQL in quotes", "", "a.db", "SELECT", "1")
-	u.fails("missing.sql", "", "-f", "missing.sql")
-	if got := u.run("", "--version").stdout; !regexp.MustCompile(`^Gadwall \S+, DuckDB v\d+\.\d+\.\d+\n$`).MatchString(got) {
-		t.Errorf("--version prints %q", got)
-	}
-	sqltest.Contains(t, u.run("", "--help").stdout, "-c SQL", "--jsonlines", "export")
-	sqltest.Contains(t, u.run("", "run", "job.json", "--help").stdout, "--explain")
-}
-
-func TestStartUpFile(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.write(".gadwallrc", ".mode line\n.nullvalue -\nCREATE MACRO one() AS 1;")
-	u.write("other.sql", ".mode jsonlines")
-	u.prints("    a = 1\n    b = -\n", "SELECT one() a, NULL b")
-	u.prints("a,b\n1,-\n", "SELECT one() a, NULL b", "-csv")
-	u.prints(`{"a":1}`+"\n", "SELECT 1 a", "-init", "other.sql")
-	u.fails("one", "SELECT one()", "-no-init")
-}
-
 func TestScriptsAsEditorsSaveThem(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -70,99 +36,6 @@ func TestScriptsAsEditorsSaveThem(t *testing.T) {
 	}
 	u.fails("stdin:2: Error: this is not UTF-8", "SELECT 1;\nSELECT '\xe9';")
 	u.fails("not UTF-8", "SELECT 1\x00 WHERE false;")
-}
-
-func TestErrorsNameTheirPlace(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.write("inner.sql", "SELECT 1 a;"+strings.Repeat("\n", 8)+"SELECT 2,\n\tnope\nFROM range(1);\nSELECT 3;")
-	got := u.fails("inner.sql:9: Binder Error: ", "\n.read inner.sql\nSELECT 4;", "-csv")
-	if sqltest.Contains(t, got.stderr, "\nLINE 10:  nope\n          ^"); got.stdout != "a\n1\n" || strings.Contains(got.stderr, "stdin") {
-		t.Errorf("got %+v", got)
-	}
-	if got := u.fails("stdin:2: Parser Error", ".bail off\nSELEC 1;\nSELECT 2 a;\n.quit", "-csv"); got.stdout != "a\n2\n" {
-		t.Errorf("got %+v", got)
-	}
-	if got := u.fails("boom", "SELECT error('boom' || chr(27)) a", "-csv"); got.stdout != "" || strings.Contains(got.stderr, "\x1b") {
-		t.Errorf("got %+v", got)
-	}
-	u.fails(`"mongo_query"`, "FROM mongo_qery('a', '{}')")
-	u.fails(`did you mean "hostname"?
-
-LINE 2:   '{}', hostnme...
-                ^^^^^^^`, "FROM mongo_query('a',\n  '{}', hostnme = 'x')")
-	u.write("loop.sql", ".read loop.sql")
-	u.fails("read itself", "", "-f", "loop.sql")
-}
-
-func TestPasswordsAreNotEchoed(t *testing.T) {
-	t.Parallel()
-	got := newUser(t).run(`.bail off
-		SELECT length('mongodb://u:hunter2@h');
-		CREATE VIEW v AS SELECT 'postgres://u:hunter2@h/db' AS url;
-		.schema
-		.open mongodb://u:hunter2@127.0.0.1:1/db
-		EXPLAIN FROM range(3) WHERE range::VARCHAR = 'mysql://u:hunter2@h';
-		SELEC mongo_query(password = 'hunter2');
-		FROM mongo_query('c', '{}', password = 'hunter2', prot = 1);
-		FROM mongo_query('c', '{}', pasword = 'hunter2');`)
-	if all := got.stdout + got.stderr; strings.Contains(all, "hunter2") || strings.Count(all, "***") < 4 {
-		t.Error(all)
-	}
-}
-
-func TestDotCommands(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.prints(`orders
-recent
-other.s.items
-orders
-CREATE TABLE orders(id INTEGER);
-CREATE INDEX by_id ON orders(id);
-memory: (memory)
-other: (memory)
-current output mode: list
-1	(none)
-two words
-`, `CREATE TABLE orders (id INT); CREATE INDEX by_id ON orders (id); CREATE TEMP VIEW recent AS FROM orders;
-		ATTACH ':memory:' AS other; CREATE SCHEMA other.s; CREATE TABLE other.s.items (a INT);
-		.tables
-		.tab ORD%;
-		.tables "x' OR true --"
-		.schema orders
-		.databases
-		.mode LIST
-		.mode
-		.header off
-		.nullvalue '(none)'
-		.separator "\t"
-		SELECT 1, NULL;
-		.print two words
-		.quit
-		SELECT 'never';`)
-
-	u.prints("3\n5\n", ".once 'one file.csv'\nSELECT 1, 2;\nSELECT 3;\n.output all.csv\nSELECT 4;\nSELECT 4;\n.output\nSELECT 5;", "-csv", "-noheader")
-	u.fails("boom", ".once 'one file.csv'\nSELECT if(range < 500000, range, error('boom')) FROM range(500001);", "-csv")
-	if one, all := u.read("one file.csv"), u.read("all.csv"); one != "1,2\n" || all != "4\n4\n" {
-		t.Errorf("the files hold %q and %q", one, all)
-	}
-	if left := must(os.ReadDir(u.home))(t); len(left) != 2 {
-		t.Errorf("left %v", left)
-	}
-
-	got := u.fails("read-only", ".bail off\n.open a.db\nCREATE TABLE t AS SELECT 7;\n.open no/such/b.db\nFROM t;\n"+
-		".open --readonly a.db\nDROP TABLE t;\nFROM t;\n.open\n.tables", "-csv", "-noheader")
-	if sqltest.Contains(t, got.stderr, "stdin:4: IO Error"); got.stdout != "7\n7\n" {
-		t.Errorf("got %+v", got)
-	}
-	if got := u.run(".timer on\nSELECT 1;\n.exit 3"); got.code != 3 || !strings.HasPrefix(got.stderr, "Run Time (s): real ") {
-		t.Errorf("got %+v", got)
-	}
-	u.fails("did you mean .tables?", ".tabels")
-	u.fails(`did you mean "json"?`, ".mode jsno")
-	u.fails("usage: .timer on|off", ".timer maybe")
-	u.fails("usage: .read FILE", ".read")
 }
 
 func TestOnceReplacesAFileOnlyWithAResult(t *testing.T) {
@@ -187,15 +60,6 @@ func TestOnceReplacesAFileOnlyWithAResult(t *testing.T) {
 			t.Errorf("%q leaves %v", script, left)
 		}
 	}
-}
-
-func TestResultsNeverOverwriteTheDatabase(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.prints("", "CREATE TABLE t AS SELECT 7;", "a.db")
-	u.fails("is the open database", ".output a.db\nFROM t;", "a.db")
-	u.fails("is the open database", ".once ./a.db\nFROM t;", "a.db")
-	u.prints("7\t7\n", ".separator \\t\nFROM t, t AS again;", "a.db", "-list", "-noheader")
 }
 
 func TestHelpComesFromTheDeclarations(t *testing.T) {

@@ -21,6 +21,8 @@ type Syntax struct {
 	LikeMySQL bool
 	// NoBackslashes takes those out of LikeMySQL again, as NO_BACKSLASH_ESCAPES does.
 	NoBackslashes bool
+	// Backslashes escape in every string, as in PostgreSQL without standard_conforming_strings.
+	Backslashes bool
 }
 
 // DuckDB is the engine's own syntax.
@@ -126,7 +128,7 @@ func (s Syntax) First(sql string) Token {
 	case strings.HasPrefix(sql, "/*"):
 		return blockComment(sql, s.LikePostgres)
 	case r == '\'', r == '"' && s.LikeMySQL:
-		return quoted(String, sql, 0, s.LikeMySQL && !s.NoBackslashes)
+		return quoted(String, sql, 0, s.Backslashes || s.LikeMySQL && !s.NoBackslashes)
 	case r == '"', r == '`' && s.Backticks, r == '[' && s.Brackets:
 		return quoted(QuotedName, sql, 0, false)
 	case s.LikePostgres && (r == 'e' || r == 'E') && strings.HasPrefix(sql[1:], "'"):

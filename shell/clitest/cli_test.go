@@ -4,11 +4,16 @@
 // The commands of package stage are added. One that takes input has it as its last
 // argument: the name of a file of the script, or else the text itself. A script whose first
 // line is "# on: postgres mysql" runs on each, as if it began with server.
+//
+// "exits CODE ARGUMENTS" runs gadwall and checks its exit code. "prints TEXT ARGUMENTS" checks
+// that it succeeds, prints TEXT, in which \n and \t are escapes, and has nothing else to say.
 package clitest
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -33,7 +38,7 @@ func TestScripts(t *testing.T) {
 		t.Run(filepath.Base(area), func(t *testing.T) {
 			for server, files := range scriptsByServer(t, area) {
 				run := func(t *testing.T) {
-					testscript.Run(t, testscript.Params{Files: files, RequireUniqueNames: true, Cmds: stageCommands(), Setup: func(env *testscript.Env) error {
+					testscript.Run(t, testscript.Params{Files: files, RequireUniqueNames: true, Cmds: commands(), Setup: func(env *testscript.Env) error {
 						env.Setenv("PATH", path)
 						env.Setenv("HOME", env.WorkDir)
 						env.Setenv("TZ", "UTC")
@@ -84,8 +89,8 @@ type (
 	}
 )
 
-func stageCommands() map[string]func(*testscript.TestScript, bool, []string) {
-	commands := map[string]func(*testscript.TestScript, bool, []string){}
+func commands() map[string]func(*testscript.TestScript, bool, []string) {
+	commands := map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "prints": prints}
 	for _, name := range stage.Commands {
 		commands[name] = func(ts *testscript.TestScript, _ bool, args []string) {
 			var input string
@@ -101,4 +106,21 @@ func stageCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		}
 	}
 	return commands
+}
+
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code, err := 0, ts.Exec("gadwall", args[1:]...)
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		code, err = failed.ExitCode(), nil
+	}
+	if ts.Check(err); fmt.Sprint(code) != args[0] {
+		ts.Fatalf("gadwall exits with %d", code)
+	}
+}
+
+func prints(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(ts.Exec("gadwall", args[1:]...))
+	if want := strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace(args[0]); ts.ReadFile("stdout") != want || ts.ReadFile("stderr") != "" {
+		ts.Fatalf("want only %q", want)
+	}
 }

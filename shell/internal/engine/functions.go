@@ -39,16 +39,10 @@ var getenv = &tablefunc.Scalar{
 // Functions returns the functions that the command adds to DuckDB: by name, formats last.
 // They are for reading; each database gets a set of its own.
 var Functions = sync.OnceValue(func() []tablefunc.Function {
-	var calls, formats []tablefunc.Function
-	byName := func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) }
-	for _, f := range slices.SortedFunc(slices.Values(append(host.Functions(), getenv)), byName) {
-		if IsFormat(f) {
-			formats = append(formats, f)
-		} else {
-			calls = append(calls, f)
-		}
-	}
-	return append(calls, formats...)
+	all := append(host.Functions(), getenv)
+	slices.SortFunc(all, func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) })
+	calls := slices.DeleteFunc(slices.Clone(all), IsFormat)
+	return append(calls, slices.DeleteFunc(all, func(f tablefunc.Function) bool { return !IsFormat(f) })...)
 })
 
 // IsFormat reports whether f is a format of COPY, and not something to call.

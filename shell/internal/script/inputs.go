@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,31 +12,30 @@ import (
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
-// filesIn yields the files that sql names as its input.
-func filesIn(sql string) iter.Seq[fs.FileInfo] {
-	return func(yield func(fs.FileInfo) bool) {
-		code := sqllex.DuckDB.Code(sql)
-		isPath := false
-		for i, t := range code {
-			if t.Kind != sqllex.String {
-				continue
-			}
-			inList := code.At(i-1).Is(",") && code.At(i-2).Kind == sqllex.String
-			pattern, before := t.Value(), code[:i]
-			if code.At(i-1).Is("(") && code.At(i-2).Is("getenv") {
-				pattern, before = os.Getenv(pattern), code[:i-2]
-			}
-			if isPath = inList && isPath || startsPath(before); !isPath {
-				continue
-			}
-			paths, _ := filepath.Glob(files.ExpandHome(pattern)) // a bad pattern names nothing
-			for _, path := range paths {
-				if info, err := os.Stat(path); err == nil && !yield(info) {
-					return
-				}
+// reads reports whether sql names, as its input, a file that passes.
+func reads(sql string, pass func(fs.FileInfo) bool) bool {
+	code := sqllex.DuckDB.Code(sql)
+	isPath := false
+	for i, t := range code {
+		if t.Kind != sqllex.String {
+			continue
+		}
+		inList := code.At(i-1).Is(",") && code.At(i-2).Kind == sqllex.String
+		pattern, before := t.Value(), code[:i]
+		if code.At(i-1).Is("(") && code.At(i-2).Is("getenv") {
+			pattern, before = os.Getenv(pattern), code[:i-2]
+		}
+		if isPath = inList && isPath || startsPath(before); !isPath {
+			continue
+		}
+		paths, _ := filepath.Glob(files.ExpandHome(pattern)) // a bad pattern names nothing
+		for _, path := range paths {
+			if info, err := os.Stat(path); err == nil && pass(info) {
+				return true
 			}
 		}
 	}
+	return false
 }
 
 // startsPath reports whether code ends where FROM or a table function takes a path.
@@ -54,12 +52,7 @@ func startsPath(code sqllex.Tokens) bool {
 
 // NamesPipe reports whether sql may read a pipe or a device, which gives its bytes only once.
 func NamesPipe(sql string) bool {
-	for file := range filesIn(sql) {
-		if !file.Mode().IsRegular() && !file.IsDir() {
-			return true
-		}
-	}
-	return false
+	return reads(sql, func(file fs.FileInfo) bool { return !file.Mode().IsRegular() && !file.IsDir() })
 }
 
 // PipeOf returns the pipe that a script comes from, or nil.
@@ -75,13 +68,9 @@ func PipeOf(script io.Reader) fs.FileInfo {
 // CheckInput refuses a statement that would take its rows from the pipe of its own script.
 // The shell has read some of them already, and the statement would swallow the SQL after them.
 func CheckInput(query string, pipe fs.FileInfo) error {
-	if pipe == nil || !strings.Contains(query, "/dev/") && !strings.Contains(query, "/proc/") {
-		return nil
-	}
-	for file := range filesIn(query) {
-		if os.SameFile(file, pipe) {
-			return errors.New("this script comes through the pipe that the statement reads: give the SQL with -c or -f, and pipe only the data")
-		}
+	possible := pipe != nil && (strings.Contains(query, "/dev/") || strings.Contains(query, "/proc/"))
+	if possible && reads(query, func(file fs.FileInfo) bool { return os.SameFile(file, pipe) }) {
+		return errors.New("this script comes through the pipe that the statement reads: give the SQL with -c or -f, and pipe only the data")
 	}
 	return nil
 }
