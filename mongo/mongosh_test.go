@@ -1,8 +1,11 @@
-package mongo
+package mongo_test
 
 import (
 	"errors"
 	"testing"
+
+	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
+	"github.com/gadwall-db/gadwall/mongo/internal/mongosh"
 )
 
 // FuzzParseValue requires that whatever parses is well-formed BSON.
@@ -11,9 +14,9 @@ func FuzzParseValue(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		v, err := parseValue(text)
-		if err == nil && (valueSize(v.kind, v.data) != len(v.data) || errors.Is(v.check(0, false), errCorrupt)) {
-			t.Errorf("%q gave the malformed %x", text, v.data)
+		v, err := mongosh.Value(text)
+		if err == nil && (bsonval.Size(v.Kind, v.Data) != len(v.Data) || errors.Is(v.Check(0, false), bsonval.ErrCorrupt)) {
+			t.Errorf("%q gave the malformed %x", text, v.Data)
 		}
 	})
 }

@@ -237,7 +237,7 @@ func TestNamedBinariesKeepTheirSubtype(t *testing.T) {
 	const legacy = `{"$binary": {"base64": "AAECAwQFBgcICQoLDA0ODw==", "subType": "03"}}`
 	f.insert("c", `{"_id": `+legacy+`, "n": 1, "l": [`+legacy+`, `+uuid+`]}`)
 	f.wantBytes("one subtype", f.copied("SELECT _id, n FROM @c"), f.documents(`{"_id": `+legacy+`, "n": 1}`))
-	f.wantError(copyTo("SELECT l FROM @c", "'x'"), "several subtypes")
+	f.wantBytes("told apart", f.copied("SELECT n _id, l FROM @c"), f.documents(`{"_id": 1, "l": [`+legacy+`, `+uuid+`]}`))
 }
 
 func TestJSONIsUnchangedOrRefused(t *testing.T) {

@@ -1,0 +1,158 @@
+package decode
+
+import (
+	"encoding/hex"
+	"errors"
+	"math"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
+	"github.com/gadwall-db/gadwall/mongo/internal/schema"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+var errOtherKind = errors.New("it is another kind of value")
+
+// set writes one value. What converts to what here also decides which conditions may
+// be sent to the server: see package filter.
+func (d *decoder) set(t *target, row int, v bsonval.Value) error {
+	var refusal error
+	switch {
+	case v.Kind == bson.TypeNull:
+		return nil
+	case t.basic == tablefunc.Varchar:
+		refusal = d.setVarchar(t, row, v)
+	case t.basic == tablefunc.JSON:
+		var text []byte
+		if text, refusal = v.Spell(d.spellingOf(t)); refusal == nil {
+			refusal = t.out.SetText(row, text)
+		} else if errors.Is(refusal, bsonval.ErrCorrupt) {
+			return refusal
+		}
+	case v.Kind == bson.TypeInt32, v.Kind == bson.TypeInt64:
+		refusal = t.out.SetInt(row, v.Int())
+	case v.Kind == bson.TypeDouble:
+		refusal = t.out.SetFloat(row, v.Float())
+	case v.Kind == bson.TypeEmbeddedDocument && t.fields != nil:
+		_ = t.out.SetStruct(row) // the vector is a STRUCT
+		return d.fields(t.fields, row, v.Data, false)
+	case v.Kind == bson.TypeEmbeddedDocument && tablefunc.Is[tablefunc.Map](t.Type):
+		return d.setMap(t, row, v)
+	case t.basic == tablefunc.Blob && t.path == schema.WholeDocument && v.Kind == bson.TypeEmbeddedDocument:
+		refusal = t.out.SetText(row, v.Data)
+	case v.Kind == bson.TypeArray && t.element != nil && !tablefunc.Is[tablefunc.Map](t.Type):
+		return d.setList(t, row, v)
+	default:
+		refusal = setScalar(t, row, v)
+	}
+	if refusal == nil {
+		return nil
+	}
+	return d.mismatch(t, v, refusal)
+}
+
+func (d *decoder) setVarchar(t *target, row int, v bsonval.Value) (err error) {
+	if t.Watcher != nil {
+		t.Watcher.Note(v)
+	}
+	var text []byte
+	switch {
+	case v.Kind == bson.TypeString || v.Kind == bson.TypeSymbol:
+		text = v.Text()
+	case v.Kind == bson.TypeObjectID:
+		text = d.hexID[:hex.Encode(d.hexID[:], v.Data)]
+	case !t.Declared:
+		return errOtherKind
+	case v.Kind == bson.TypeEmbeddedDocument || v.Kind == bson.TypeArray:
+		if text, err = v.Spell(t.Spelling); err != nil {
+			return err
+		}
+	default:
+		if text, err = v.AppendPlain(nil); err != nil {
+			return err
+		}
+	}
+	if err = t.out.SetText(row, text); err != nil && !utf8.Valid(text) {
+		return bsonval.ErrNotUTF8
+	}
+	return err
+}
+
+func setScalar(t *target, row int, v bsonval.Value) error {
+	switch v.Kind {
+	case bson.TypeBoolean:
+		return t.out.SetBool(row, v.Data[0] != 0)
+	case bson.TypeDateTime:
+		if tablefunc.IsTimeOfDay(t.Type) {
+			break // the date would be lost
+		}
+		if ms := v.Int(); -math.MaxInt64/1000 < ms && ms < math.MaxInt64/1000 {
+			return t.out.SetMicros(row, ms*1000)
+		}
+		return t.out.SetTime(row, time.UnixMilli(v.Int()).UTC())
+	case bson.TypeDecimal128:
+		if unscaled, scale, finite := v.Decimal(); finite {
+			return t.out.SetDecimal(row, unscaled, scale)
+		}
+		x, _ := strconv.ParseFloat(v.Digits(), 64) // NaN or an infinity
+		return t.out.SetFloat(row, x)
+	case bson.TypeBinary:
+		if t.Watcher != nil {
+			t.Watcher.Note(v)
+		}
+		if t.basic == tablefunc.Blob {
+			return t.out.SetText(row, v.Bytes())
+		}
+		if v.IsUUID() {
+			return t.out.SetUUID(row, [16]byte(v.Bytes()))
+		}
+	case bson.TypeString, bson.TypeSymbol:
+		if t.Declared {
+			return t.out.SetText(row, v.Text())
+		}
+	}
+	return errOtherKind
+}
+
+func (d *decoder) setList(t *target, row int, array bsonval.Value) error {
+	_ = t.out.SetList(row) // the vector is a LIST
+	for elements := bsonval.Body(array.Data); len(elements) > 0; {
+		key, v, rest, ok := bsonval.CutElement(elements)
+		if !ok {
+			return bsonval.ErrCorrupt
+		}
+		mark := d.enter(key)
+		if err := d.set(t.element, t.out.Append(), v); err != nil {
+			return err
+		}
+		d.leave(mark)
+		elements = rest
+	}
+	return nil
+}
+
+func (d *decoder) setMap(t *target, row int, doc bsonval.Value) error {
+	_ = t.out.SetList(row) // the vector is a MAP
+	var badKey error
+	seen := map[string]bool{}
+	err := bsonval.EachElement(doc.Data, func(key []byte, v bsonval.Value) error {
+		defer d.leave(d.enter(key))
+		entry := t.out.Append()
+		if badKey = t.out.Key().SetText(entry, key); seen[string(key)] {
+			badKey = errors.New("it has a key twice")
+		}
+		if seen[string(key)] = true; badKey != nil {
+			return badKey
+		}
+		return d.set(t.element, entry, v)
+	})
+	if badKey != nil {
+		t.out.SetNull(row)
+		return d.mismatch(t, doc, badKey)
+	}
+	return err
+}

@@ -1,0 +1,357 @@
+// Package read plans the scans: a find, a pipeline, and the files of a dump. Each samples its
+// source, and hands package decode the producers of its documents.
+package read
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
+	"github.com/gadwall-db/gadwall/mongo/internal/decode"
+	"github.com/gadwall-db/gadwall/mongo/internal/filter"
+	"github.com/gadwall-db/gadwall/mongo/internal/mongosh"
+	"github.com/gadwall-db/gadwall/mongo/internal/relay"
+	"github.com/gadwall-db/gadwall/mongo/internal/schema"
+	"github.com/gadwall-db/gadwall/mongo/internal/server"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A Find is a request for documents.
+type Find struct {
+	*server.Collection
+	filters    []any // all apply
+	sort       bson.Raw
+	limit      int64 // 0 is none
+	projection bson.D
+	firstBatch int // documents; 0 leaves it to the server
+}
+
+func (f Find) and(filter any) Find {
+	f.filters = append(slices.Clip(f.filters), filter)
+	return f
+}
+
+func (f Find) filter() any {
+	switch len(f.filters) {
+	case 0:
+		return bson.D{}
+	case 1:
+		return f.filters[0]
+	}
+	return bsonval.Op("$and", f.filters)
+}
+
+func (f Find) open(ctx context.Context, hint any) (*mongo.Cursor, error) {
+	settings := options.Find()
+	if hint != nil {
+		settings.SetHint(hint).SetAllowDiskUse(true) // no index serves a sort now
+	}
+	if f.sort != nil {
+		settings.SetSort(f.sort)
+	}
+	if f.limit > 0 {
+		settings.SetLimit(f.limit)
+	}
+	if f.projection != nil {
+		settings.SetProjection(f.projection)
+	}
+	// A mongos asks its shards for this many documents every time, so say it only if need be.
+	if 0 < f.firstBatch && f.firstBatch < server.ServerFirstBatch {
+		settings.SetBatchSize(int32(f.firstBatch))
+	}
+	return f.Find(ctx, f.filter(), settings)
+}
+
+// query returns f as one of a scan's cursors.
+func (f Find) query(cursors int) server.Query {
+	return server.Query{Open: f.open, FirstBatch: cmp.Or(f.firstBatch, server.ServerFirstBatch), BatchBytes: server.BatchBytes / cursors}
+}
+
+func (f Find) producer() bsonval.Producer { return f.Client.Producer(f.query(1)) }
+
+func (f Find) route(ctx context.Context) server.Route {
+	if f.IndexedByID && f.filters == nil && f.sort == nil {
+		return server.Route{}
+	}
+	command := bson.D{{Key: "find", Value: f.Name()}, {Key: "filter", Value: f.filter()}}
+	if f.sort != nil {
+		command = append(command, bson.E{Key: "sort", Value: f.sort})
+	}
+	if f.limit > 0 {
+		command = append(command, bson.E{Key: "limit", Value: f.limit})
+	}
+	return f.RouteOf(ctx, command)
+}
+
+// Sample inspects documents that f finds. It reads from both ends in the order of _id,
+// which is indexed, and is the same on every run even across shards.
+func (f Find) Sample(ctx context.Context, size schema.SampleSize) (s *schema.Sample, err error) {
+	s = new(schema.Sample)
+	unfiltered := Find{Collection: f.Collection}
+	switch {
+	case f.limit > 0 && (size.Documents == 0 || f.limit <= size.Documents):
+		_, err = s.Take(ctx, f.producer(), size, nil)
+	case !f.IndexedByID || size.Documents == 1:
+		f.sort, f.limit = nil, size.Lookahead()
+		_, err = s.Take(ctx, f.producer(), size, nil)
+	case size.Documents == 0:
+		f.sort = byID(1) // the order of the columns follows that of the documents
+		_, err = s.Take(ctx, f.producer(), size, nil)
+	default:
+		half := schema.SampleSize{Documents: size.Documents / 2, Bytes: size.Bytes / 2}
+		f.sort, f.limit = byID(1), half.Lookahead()
+		var last []byte
+		if last, err = s.Take(ctx, f.producer(), half, nil); err == nil && !s.Complete {
+			half.Documents = size.Documents - half.Documents
+			f.sort, f.limit = byID(-1), half.Lookahead()
+			_, err = s.Take(ctx, f.producer(), half, last)
+		}
+	}
+	if err == nil && s.Documents() == 0 && len(f.filters) > 0 {
+		// An empty result still needs the columns that the statement names.
+		return unfiltered.Sample(ctx, size)
+	}
+	return s, err
+}
+
+func byID(direction int32) bson.Raw {
+	return bson.Raw(bsoncore.NewDocumentBuilder().AppendInt32("_id", direction).Build())
+}
+
+// projectionFor returns the projection that fetches the used columns, or nil if it is
+// quicker to fetch whole documents. A projection makes the server rebuild each one.
+func (f Find) projectionFor(s *schema.Schema, used []int, seen *schema.Sample) bson.D {
+	const localSaving = 1024 // bytes a document that outweigh this on one machine
+	if s.Extra != "" || seen.Documents() == 0 {
+		return nil
+	}
+	var projection bson.D
+	var saved int64
+	if s.WantsWhole(used) { // name what is not wanted, so that a field that the sample missed still comes
+		for i, c := range s.Columns {
+			if key := c.Path[0]; !slices.Contains(used, i) && key != "_id" && bsonval.IsPlainKey(key) {
+				projection, saved = append(projection, bson.E{Key: key, Value: 0}), saved+seen.Root.Fields[key].Bytes
+			}
+		}
+	} else {
+		projection, saved = bsonval.Op("_id", 1), seen.Root.Bytes // errors name the _id
+		for _, i := range used {
+			if i >= len(s.Columns) { // the relay's
+				continue
+			}
+			path := s.Columns[i].Path
+			if len(path) == 0 || !bsonval.IsPlainKey(path[0]) {
+				return nil
+			}
+			if field := seen.Root.Fields[path[0]]; field != nil {
+				saved -= field.Bytes
+			}
+			if !slices.ContainsFunc(projection, func(e bson.E) bool { return e.Key == path[0] }) {
+				projection = append(projection, bson.E{Key: path[0], Value: 1})
+			}
+		}
+	}
+	if saved >= localSaving*seen.Documents() || !f.Client.IsLocal() && 2*saved >= seen.Root.Bytes {
+		return projection
+	}
+	return nil
+}
+
+// where adds the filters for SQL's conditions to f, and returns the route of the result.
+func (f Find) where(ctx context.Context, s *schema.Schema, conditions []tablefunc.Condition) (Find, server.Route) {
+	own := f.filters
+	f.filters = slices.Concat(own, filter.For(conditions, s, f.Collection, nil))
+	r := f.route(ctx)
+	f.filters = slices.Concat(own, filter.For(conditions, s, f.Collection, &r))
+	return f, r
+}
+
+const maxPartitions = 64
+
+// split returns up to n finds that together find each document of f once. It cuts at
+// random _ids. A range matches only values of its own kind, so all cuts are of one
+// kind, and the first part is whatever the others do not match.
+func (f Find) split(ctx context.Context, n int) ([]Find, error) {
+	const drawsPerPart = 100
+	if n == 1 || !f.IndexedByID || f.sort != nil || f.limit > 0 {
+		return []Find{f}, nil
+	}
+	cursor, err := f.Aggregate(ctx, bson.A{bsonval.Op("$sample", bsonval.Op("size", n*drawsPerPart)), bsonval.Op("$project", bsonval.Op("_id", 1)), bsonval.Op("$sort", bsonval.Op("_id", 1))},
+		options.Aggregate().SetBatchSize(int32(n*drawsPerPart+1))) // one reply leaves no cursor
+	var drawn []bson.Raw
+	if err == nil {
+		err = cursor.All(ctx, &drawn)
+	}
+	if err != nil {
+		return nil, f.Client.Explain(err)
+	}
+	var cuts []bson.RawValue
+	for i := 1; i < n && len(drawn) > 0; i++ {
+		cut := drawn[i*len(drawn)/n].Lookup("_id")
+		if kind := rangeKind(cut); kind != 0 && kind == rangeKind(drawn[len(drawn)/2].Lookup("_id")) {
+			cuts = append(cuts, cut)
+		}
+	}
+	if cuts = slices.CompactFunc(cuts, bson.RawValue.Equal); len(cuts) == 0 {
+		return []Find{f}, nil
+	}
+	parts := []Find{f.and(bsonval.Op("_id", bsonval.Op("$not", bsonval.Op("$gte", cuts[0]))))}
+	for i, cut := range cuts {
+		bounds := bsonval.Op("$gte", cut)
+		if i+1 < len(cuts) {
+			bounds = append(bounds, bson.E{Key: "$lt", Value: cuts[i+1]})
+		}
+		parts = append(parts, f.and(bsonval.Op("_id", bounds)))
+	}
+	return parts, nil
+}
+
+// rangeKind returns the kind of values that a range from v matches, or 0 if v cannot
+// bound one.
+func rangeKind(v bson.RawValue) bson.Type {
+	switch v.Type {
+	case bson.TypeInt32, bson.TypeInt64, bson.TypeDouble, bson.TypeDecimal128:
+		if v.Type == bson.TypeDouble && math.IsNaN(v.Double()) || v.Type == bson.TypeDecimal128 && v.Decimal128().IsNaN() {
+			return 0
+		}
+		return bson.TypeDouble
+	case bson.TypeString, bson.TypeObjectID, bson.TypeDateTime, bson.TypeBinary, bson.TypeEmbeddedDocument, bson.TypeTimestamp:
+		return v.Type
+	}
+	return 0
+}
+
+// NewFind returns the find that the arguments collection and filter ask for.
+func NewFind(ctx context.Context, a server.Address, args *tablefunc.Args) (f Find, err error) {
+	filter, err := mongosh.Document("filter", args.String("filter"))
+	if err != nil {
+		return f, err
+	}
+	if len(bsonval.Body(filter)) > 0 {
+		f = f.and(filter)
+	}
+	f.Collection, err = server.OpenCollection(ctx, a, args.String("collection"))
+	return f, err
+}
+
+// orderOf returns the arguments sort and max_rows, each zero if there is none.
+func orderOf(args *tablefunc.Args) (sort bson.Raw, limit int64, err error) {
+	if limit = args.Int("max_rows"); args.Has("max_rows") && limit < 1 {
+		return nil, 0, errors.New("max_rows must be above 0; leave it out for all documents")
+	}
+	if sort, err = mongosh.Document("sort", args.String("sort")); err != nil || len(bsonval.Body(sort)) == 0 {
+		return nil, limit, err
+	}
+	return sort, limit, nil
+}
+
+// PlanFind plans the find that the arguments ask for. With pushDown it gets SQL's conditions too.
+func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tablefunc.Args, pushDown bool) (*tablefunc.Plan, error) {
+	partitions := int(args.Int("partitions"))
+	if partitions < 1 || partitions > maxPartitions {
+		return nil, fmt.Errorf("partitions must be from 1 to %d", maxPartitions)
+	}
+	sort, limit, err := orderOf(args)
+	if err != nil {
+		return nil, err
+	}
+	f, err := NewFind(ctx, a, args)
+	if err != nil {
+		return nil, err
+	}
+	f.sort, f.limit = sort, limit
+	f.NoteRead(ctx, !f.IndexedByID)
+	sampled, size := f, s.Size
+	if !s.NeedsSample() { // a glance still tells whether a projection pays
+		sampled, size = Find{Collection: f.Collection, limit: 10}, schema.SampleSize{Documents: 10, Bytes: 1 << 20}
+	}
+	seen, err := sampled.Sample(ctx, size)
+	if err == nil {
+		err = s.Infer(ctx, seen)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	// Each cursor holds a reply, so large documents get fewer cursors and shorter replies.
+	const cursorsBytes = 16 << 20
+	average := int(1 + seen.Root.Bytes/max(1, seen.Documents()))
+	partitions = max(1, min(partitions, cursorsBytes/average))
+	f.firstBatch = max(1, min(server.ServerFirstBatch, server.BatchBytes/partitions/average))
+
+	s.Vets = true
+	plan := relay.Enlist(ctx, s)
+	if plan.Rows = seen.Documents(); !seen.Complete || !s.NeedsSample() {
+		plan.Rows = f.estimate(ctx)
+	}
+	if f.sort == nil {
+		plan.Threads = partitions
+	}
+	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+		if !pushDown || f.limit > 0 { // a filter would change which documents come first
+			req.Where = nil
+		}
+		f, route := f.where(ctx, s, req.Where)
+		f.projection = f.projectionFor(s, req.Columns, seen)
+		if err := s.Vet(ctx, f.producer(), req.Columns, seen); err != nil {
+			return nil, err
+		}
+		return f.start(ctx, s, req, route, partitions)
+	}
+	return plan, nil
+}
+
+// largeGuess is the estimate for a source of unknown size. Without one DuckDB takes a
+// source to be tiny, and may hold all of it in memory for a join.
+const largeGuess = 1_000_000
+
+func (f Find) estimate(ctx context.Context) int64 {
+	rows := int64(largeGuess)
+	if f.IndexedByID { // counting a view would run it
+		if n, err := f.EstimatedDocumentCount(ctx); err == nil {
+			rows = n
+		}
+	}
+	if f.limit > 0 {
+		return min(rows, f.limit)
+	}
+	return rows
+}
+
+func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request, r server.Route, partitions int) (*tablefunc.Scan, error) {
+	parts, err := f.split(ctx, partitions)
+	if err != nil {
+		return nil, err
+	}
+	projection := "none"
+	if f.projection != nil {
+		projection = bsonval.JSONOf(f.projection)
+	}
+	tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s: filter %s, projection %s, %s",
+		f.FullName(), bsonval.JSONOf(f.filter()), projection, prose.Count(len(parts), "cursor"))})
+	var size int64
+	if r.Movable && f.IndexedByID {
+		size = max(1, Find{Collection: f.Collection}.estimate(ctx)/int64(len(parts)))
+	}
+	producers := make([]bsonval.Producer, len(parts))
+	for i, part := range parts {
+		producers[i] = f.EachOnce(part.query(len(parts)), r, size, f.limit)
+	}
+	progress := unknownProgress
+	if len(f.filters) == 0 && f.IndexedByID {
+		progress = nil // the estimate of rows serves
+	}
+	return decode.Start(ctx, s, req, f.FullName(), progress, producers...)
+}
+
+func unknownProgress() float64 { return 0 }

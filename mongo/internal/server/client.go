@@ -1,0 +1,204 @@
+// Package server talks to MongoDB: clients and handles, collections, and cursors that give each
+// document once and leave nothing behind. Its errors are in plain words.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
+
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+const (
+	// connectTimeout applies unless the connection string has its own.
+	connectTimeout = 5 * time.Second
+	handlePrefix   = "mongo-connection-"
+	// URIVariable has the default connection string.
+	URIVariable = "MONGODB_URI"
+)
+
+// An Address is the way to a server and one of its databases.
+type Address struct {
+	URI                string // or a handle
+	Database           string // or empty, for the one in uri
+	username, password string
+}
+
+// A Client is a connection pool to one deployment, as one user.
+type Client struct {
+	*mongo.Client
+	hosts          []string
+	database       string // of the connection string
+	secrets        []string
+	readPreference *readpref.ReadPref
+	Acknowledged   bool // the server answers writes
+	ownReadConcern bool // the connection string has one
+
+	lifetime context.Context // ends with Close
+	end      context.CancelFunc
+	killing  sync.RWMutex // read-locked for each cursor that has outlived its statement
+}
+
+// Connect returns a client that has logged in, and the database that a names.
+func Connect(ctx context.Context, a Address) (c *Client, database string, err error) {
+	key := a
+	if a.username == "" { // the database matters only to a login
+		key.Database = ""
+	}
+	if strings.HasPrefix(a.URI, handlePrefix) {
+		if c, _ = tablefunc.PoolNamed[*Client](ctx, a.URI); c == nil || a.username != "" || a.password != "" {
+			return nil, "", errors.New("the connection is closed, or takes no username: make one with mongo_connect or mongo_attach")
+		}
+	} else if c, err = tablefunc.Connect(ctx, key, func() (*Client, error) { return dial(ctx, a) }); err != nil {
+		return nil, "", err
+	}
+	return c, cmp.Or(a.Database, c.database), nil
+}
+
+// NewHandle returns a handle to a new client. Handles are random, so that one stored in a
+// view never comes to mean another server.
+func NewHandle(ctx context.Context, a Address) (string, error) {
+	c, err := dial(ctx, a)
+	if err != nil {
+		return "", err
+	}
+	handle := handlePrefix + strings.ToLower(rand.Text()[:16])
+	tablefunc.NamePool(ctx, handle, c)
+	return handle, nil
+}
+
+// CloseHandle reports whether the handle was open.
+func CloseHandle(ctx context.Context, handle string) bool {
+	_, open := tablefunc.PoolNamed[*Client](ctx, handle) // and not another source's pool
+	if open {
+		open, _ = tablefunc.ClosePool(ctx, handle) // a client always closes
+	}
+	return open
+}
+
+// Secrets returns the client's passwords.
+func (c *Client) Secrets() []string { return c.secrets }
+
+// Close waits a little for abandoned cursors to be killed, and disconnects.
+func (c *Client) Close() error {
+	patience := time.AfterFunc(closeTimeout, c.end)
+	c.killing.Lock()
+	patience.Stop()
+	c.end()
+	c.killing.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
+	defer cancel()
+	_ = c.Disconnect(ctx) // its sockets are closed either way
+	return nil
+}
+
+func dial(ctx context.Context, a Address) (*Client, error) {
+	c := &Client{secrets: append(redact.Secrets(a.URI), a.password)}
+	parsed, err := connstring.Parse(a.URI)
+	if err != nil {
+		return nil, explainURI(a.URI)
+	}
+	c.hosts, c.database = parsed.Hosts, parsed.Database
+	settings := options.Client().SetAppName("gadwall").SetServerSelectionTimeout(connectTimeout).SetConnectTimeout(connectTimeout).ApplyURI(a.URI)
+	c.readPreference = cmp.Or(settings.ReadPreference, readpref.Primary())
+	c.Acknowledged = settings.WriteConcern.Acknowledged()
+	if c.ownReadConcern = settings.ReadConcern != nil; !c.ownReadConcern {
+		settings.SetReadConcern(readconcern.Local()) // without one, the secondaries of 4.4's shards return orphans
+	}
+	sources := []string{""}
+	if a.username != "" || a.password != "" {
+		login := *cmp.Or(settings.Auth, new(options.Credential))
+		login.Username, login.Password, login.PasswordSet = cmp.Or(a.username, login.Username), cmp.Or(a.password, login.Password), true
+		if settings.SetAuth(login); parsed.AuthSourceSet {
+			sources = []string{parsed.AuthSource}
+		} else {
+			sources = slices.Compact([]string{cmp.Or(a.Database, c.database, "admin"), "admin"})
+		}
+	}
+	for _, source := range sources {
+		if source != "" {
+			settings.Auth.AuthSource = source
+		}
+		if c.Client, err = mongo.Connect(settings); err != nil {
+			break
+		}
+		c.lifetime, c.end = context.WithCancel(context.Background())
+		if err = c.Ping(ctx, readpref.Nearest()); err == nil {
+			return c, nil
+		}
+		if _ = c.Close(); !isLoginFailure(err) {
+			break
+		}
+	}
+	return nil, c.Explain(err)
+}
+
+// explainURI finds the fault in a connection string, which the driver does not name.
+func explainURI(uri string) error {
+	masked := redact.Text(uri)
+	if _, err := connstring.Parse(masked); err == nil {
+		return fmt.Errorf("the connection string %s is not valid; in a password, write @ : / ? # and %% as %%40 %%3A %%2F %%3F %%23 and %%25", masked)
+	}
+	_, settings, _ := strings.Cut(masked, "?")
+	for setting := range strings.SplitSeq(settings, "&") {
+		if _, err := connstring.Parse("mongodb://host/?" + setting); err != nil {
+			name, _, _ := strings.Cut(setting, "=")
+			return fmt.Errorf("the connection string has a bad value for %s", name)
+		}
+	}
+	_, err := connstring.Parse(masked)
+	return fmt.Errorf("the connection string is not like mongodb://host/database?options: %w", err)
+}
+
+// IsLocal reports whether the servers are on this machine.
+func (c *Client) IsLocal() bool {
+	return !slices.ContainsFunc(c.hosts, func(address string) bool {
+		host, _, err := net.SplitHostPort(address)
+		if err != nil {
+			host = address
+		}
+		return host != "localhost" && !net.ParseIP(host).IsLoopback() && !strings.HasSuffix(address, ".sock")
+	})
+}
+
+// AddressAt returns the address of a function whose uri is not optional.
+func AddressAt(uri string, args *tablefunc.Args) Address {
+	return Address{cmp.Or(uri, os.Getenv(URIVariable)), args.String("database"), args.String("username"), args.String("password")}
+}
+
+// AddressOf returns the address of a function that has several ways to give one.
+func AddressOf(args *tablefunc.Args) (Address, error) {
+	byHost := args.Has("hostname") || args.Has("port")
+	if byHost && (args.Has("uri") || args.Has("connection")) || args.Has("uri") && args.Has("connection") {
+		return Address{}, errors.New("give only one of hostname and port, uri, and connection")
+	}
+	a := Address{cmp.Or(args.String("connection"), args.String("uri")), args.String("database"), args.String("username"), args.String("password")}
+	if !byHost && !args.Has("uri") && !args.Has("connection") {
+		a.URI = os.Getenv(URIVariable)
+		byHost = a.URI == ""
+	}
+	if byHost {
+		host := strings.Trim(args.String("hostname"), "[]")
+		if strings.ContainsAny(host, "/@?,&% ") || strings.Contains(host, ":") && net.ParseIP(host) == nil {
+			return a, errors.New("hostname takes one name or address; use port for a port, and uri for a connection string")
+		}
+		a.URI = "mongodb://" + net.JoinHostPort(host, args.String("port")) + "/?directConnection=true"
+	}
+	return a, nil
+}
