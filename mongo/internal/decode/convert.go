@@ -17,42 +17,39 @@ import (
 
 var errOtherKind = errors.New("it is another kind of value")
 
-// set writes one value. What converts to what here also decides which conditions may
-// be sent to the server: see package filter.
+// A converter writes a value to a row of its target. Each target has its own, chosen once.
+// What converts to what also decides
+// which conditions may be sent to the server: see package filter.
+type converter func(d *decoder, t *target, row int, v bsonval.Value) error
+
 func (d *decoder) set(t *target, row int, v bsonval.Value) error {
-	var refusal error
-	switch {
-	case v.Kind == bson.TypeNull:
+	switch v.Kind {
+	case bson.TypeNull:
 		return nil
-	case t.basic == tablefunc.Varchar:
-		refusal = d.setVarchar(t, row, v)
-	case t.basic == tablefunc.JSON:
-		var text []byte
-		if text, refusal = v.Spell(d.spellingOf(t)); refusal == nil {
-			refusal = t.out.SetText(row, text)
-		} else if errors.Is(refusal, bsonval.ErrCorrupt) {
-			return refusal
-		}
-	case v.Kind == bson.TypeInt32, v.Kind == bson.TypeInt64:
-		refusal = t.out.SetInt(row, v.Int())
-	case v.Kind == bson.TypeDouble:
-		refusal = t.out.SetFloat(row, v.Float())
-	case v.Kind == bson.TypeEmbeddedDocument && t.fields != nil:
-		_ = t.out.SetStruct(row) // the vector is a STRUCT
-		return d.fields(t.fields, row, v.Data, false)
-	case v.Kind == bson.TypeEmbeddedDocument && tablefunc.Is[tablefunc.Map](t.Type):
-		return d.setMap(t, row, v)
-	case t.basic == tablefunc.Blob && t.path == schema.WholeDocument && v.Kind == bson.TypeEmbeddedDocument:
-		refusal = t.out.SetText(row, v.Data)
-	case v.Kind == bson.TypeArray && t.element != nil && !tablefunc.Is[tablefunc.Map](t.Type):
-		return d.setList(t, row, v)
-	default:
-		refusal = setScalar(t, row, v)
+	case t.opens:
+		return t.open(d, t, row, v)
 	}
-	if refusal == nil {
-		return nil
+	if refusal := t.convert(d, t, row, v); refusal != nil {
+		return d.mismatch(t, v, refusal)
 	}
-	return d.mismatch(t, v, refusal)
+	return nil
+}
+
+func (d *decoder) setJSON(t *target, row int, v bsonval.Value) error {
+	spelling := t.Spelling
+	if t.Restored && d.parcels == nil { // of two scans in a join, only one carries
+		spelling = bsonval.SafeJSON
+	}
+	text, err := v.Spell(spelling)
+	if err != nil {
+		return err
+	}
+	return t.out.SetText(row, text)
+}
+
+func (d *decoder) setStruct(t *target, row int, doc bsonval.Value) error {
+	_ = t.out.SetStruct(row) // the vector is a STRUCT
+	return d.fields(t.fields, row, doc.Data, false)
 }
 
 func (d *decoder) setVarchar(t *target, row int, v bsonval.Value) (err error) {
@@ -82,8 +79,16 @@ func (d *decoder) setVarchar(t *target, row int, v bsonval.Value) (err error) {
 	return err
 }
 
-func setScalar(t *target, row int, v bsonval.Value) error {
+func (*decoder) setScalar(t *target, row int, v bsonval.Value) error {
 	switch v.Kind {
+	case bson.TypeInt32, bson.TypeInt64:
+		return t.out.SetInt(row, v.Int())
+	case bson.TypeDouble:
+		return t.out.SetFloat(row, v.Float())
+	case bson.TypeEmbeddedDocument:
+		if t.basic == tablefunc.Blob && t.path == schema.WholeDocument {
+			return t.out.SetText(row, v.Data)
+		}
 	case bson.TypeBoolean:
 		return t.out.SetBool(row, v.Data[0] != 0)
 	case bson.TypeDateTime:

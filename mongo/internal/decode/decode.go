@@ -47,11 +47,15 @@ type slot struct {
 type target struct {
 	out *tablefunc.Vector
 	*schema.Layout
-	basic   tablefunc.Basic // 0 for other types
-	path    string
-	fields  *object // of a STRUCT
-	element *target // of a LIST or MAP
-	unused  bool    // by the query, so that a mismatch does not matter
+	basic tablefunc.Basic // 0 for other types
+	// open takes the kind of value that a nested type opens, and convert all others.
+	// An error of convert is a mismatch.
+	opens         bson.Type
+	open, convert converter
+	path          string
+	fields        *object // of a STRUCT
+	element       *target // of a LIST or MAP
+	unused        bool    // by the query, so that a mismatch does not matter
 }
 
 func (o *object) slot(key string) *slot {
@@ -150,16 +154,20 @@ func (d *decoder) route(path []string) *slot {
 }
 
 func (d *decoder) newTarget(out *tablefunc.Vector, l *schema.Layout, path string) *target {
-	t := &target{out: out, Layout: l, path: path}
+	t := &target{out: out, Layout: l, path: path, convert: (*decoder).setScalar}
 	switch typ := l.Type.(type) {
 	case tablefunc.Basic:
-		t.basic = typ
+		if t.basic = typ; typ == tablefunc.Varchar {
+			t.convert = (*decoder).setVarchar
+		} else if typ == tablefunc.JSON {
+			t.convert = (*decoder).setJSON
+		}
 	case tablefunc.List:
-		t.element = d.newTarget(out.Elem(), l.Children[0], path+"[]")
+		t.opens, t.open, t.element = bson.TypeArray, (*decoder).setList, d.newTarget(out.Elem(), l.Children[0], path+"[]")
 	case tablefunc.Map:
-		t.element = d.newTarget(out.Value(), l.Children[0], path+".*")
+		t.opens, t.open, t.element = bson.TypeEmbeddedDocument, (*decoder).setMap, d.newTarget(out.Value(), l.Children[0], path+".*")
 	case tablefunc.Struct:
-		t.fields = d.newObject(path+".", !l.Declared)
+		t.opens, t.open, t.fields = bson.TypeEmbeddedDocument, (*decoder).setStruct, d.newObject(path+".", !l.Declared)
 		for i, key := range l.Keys {
 			s := t.fields.slot(key)
 			s.held, s.targets = true, []*target{d.newTarget(out.Field(i), l.Children[i], path+"."+key)}
@@ -362,6 +370,9 @@ func (d *decoder) lateField(path string) error {
 
 // mismatch deals with a value that t cannot hold, as on_mismatch says.
 func (d *decoder) mismatch(t *target, v bsonval.Value, reason error) error {
+	if errors.Is(reason, bsonval.ErrCorrupt) {
+		return reason
+	}
 	if t.unused {
 		return nil
 	}
@@ -397,12 +408,4 @@ func (d *decoder) mismatch(t *target, v bsonval.Value, reason error) error {
 	d.tally.Null(tablefunc.Reject{Source: d.source, Reason: d.firstNull})
 	d.keep(v)
 	return nil
-}
-
-// spellingOf returns the spelling of a target. Of two scans in a join, only one carries.
-func (d *decoder) spellingOf(t *target) bsonval.Spelling {
-	if t.Restored && d.parcels == nil {
-		return bsonval.SafeJSON
-	}
-	return t.Spelling
 }
