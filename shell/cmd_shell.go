@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
@@ -43,7 +43,7 @@ func (o *options) addText(sql string) {
 func (o *options) addFile(path string) {
 	o.scripts = append(o.scripts, func(ctx context.Context, s *session) error {
 		if path == "-" {
-			return s.runScript(ctx, "stdin", s.stdin)
+			return s.runScript(ctx, "stdin", os.Stdin)
 		}
 		return s.runFile(ctx, path)
 	})
@@ -60,7 +60,7 @@ func (o *options) run(c *cli.Context) (err error) {
 	case c.NArg() == 2:
 		o.addText(c.Args().Get(1))
 	}
-	interactive := o.scripts == nil && tty.IsTerminal(c.App.Reader)
+	interactive := o.scripts == nil && tty.IsTerminal(os.Stdin)
 	if o.scripts == nil && !interactive {
 		o.addFile("-")
 	}
@@ -73,7 +73,7 @@ func (o *options) run(c *cli.Context) (err error) {
 		}
 		settings[strings.TrimSpace(name)] = value
 	}
-	s := newSession(c.App, settings, c.Bool("verbose"))
+	s := newSession(settings, c.Bool("verbose"))
 	if err := s.open(c.Context, c.Args().First(), c.Bool("readonly")); err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (o *options) run(c *cli.Context) (err error) {
 		if !interactive || cmdline.IsFinal(err) {
 			return err
 		}
-		cmdline.PrintError(s.stderr, err)
+		cmdline.PrintError(os.Stderr, err)
 	}
 	if interactive {
 		return s.interact(c.Context)
@@ -105,12 +105,8 @@ func (o *options) prepare(ctx context.Context, c *cli.Context, s *session) error
 	if c.IsSet("init") {
 		return s.runFile(ctx, c.String("init"))
 	}
-	home, err := os.UserHomeDir()
-	if err != nil || c.Bool("no-init") || c.Bool("version") {
-		return nil
-	}
-	path := filepath.Join(home, ".gadwallrc")
-	if _, err := os.Stat(path); err != nil {
+	path := files.ExpandHome("~/.gadwallrc")
+	if _, err := os.Stat(path); err != nil || c.Bool("no-init") || c.Bool("version") {
 		return nil
 	}
 	return s.runFile(ctx, path)

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gadwall-db/gadwall/shell/internal/complete"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 )
 
@@ -25,7 +24,7 @@ func TestCompletion(t *testing.T) {
 		CREATE TEMP VIEW recent AS SELECT id AS recent_id FROM orders;
 		ATTACH ':memory:' AS crm; CREATE TABLE crm.people (id INT, name TEXT); CREATE SCHEMA crm.old; CREATE TABLE crm.old.leads (a INT);
 		BEGIN; CREATE TEMP TABLE scratch (uncommitted INT)`))(t)
-	catalog := complete.NewCatalog(t.Context(), db, dotSyntax())
+	catalog := (&session{db: db}).newCatalog(t.Context())
 	defer catalog.Close()
 
 	// The bar is the cursor, and parts the candidates.
@@ -86,7 +85,7 @@ func TestCompletion(t *testing.T) {
 func FuzzCompletion(f *testing.F) {
 	db := must(engine.Open(f.Context(), "", false, nil))(f)
 	defer func() { noError(f, db.Close()) }()
-	catalog := complete.NewCatalog(f.Context(), db, dotSyntax())
+	catalog := (&session{db: db}).newCatalog(f.Context())
 	catalog.Close() // so that no source is bound
 	f.Add(`SELECT a."b`, ` FROM f(')', [1) AS a, x.y."z" JOIN $$;`)
 	f.Add("COPY t TO 'x' (FORMAT mongo, write_mode '", "")

@@ -24,45 +24,47 @@ type dotCommand struct {
 	name string
 	// usage has a word for each argument. Those in brackets are optional.
 	usage, doc string
-	run        func(s *session, ctx context.Context, args []string) error
+	run        action
 }
 
-func dotCommands() []dotCommand {
+type action func(ctx context.Context, args []string) error
+
+func (s *session) dotCommands() []dotCommand {
 	return []dotCommand{
-		{".bail", "on|off", "Stop a script at its first error. On by default.", toggle(func(s *session) *bool { return &s.bail })},
-		{".databases", "", "List the attached databases.", (*session).databases},
-		{".exit", "[CODE]", "Leave, with that exit code.", (*session).quit},
-		{".headers", "on|off", "Print the names of columns.", toggle(func(s *session) *bool { return &s.style.Header })},
-		{".help", "[NAME]", "List commands and functions, or describe one.", (*session).help},
-		{".maxrows", "[COUNT]", "Show this many rows in a duckbox; -1 shows all.", number(-1, func(s *session) *int { return &s.style.MaxRows })},
-		{".maxwidth", "[COUNT]", "Fit a duckbox to this width; 0 is the terminal's.", number(0, func(s *session) *int { return &s.style.MaxWidth })},
-		{".mode", "[MODE]", "Print results as " + strings.Join(render.ModeNames(), ", ") + ".", (*session).mode},
-		{".nullvalue", "TEXT", "Print NULL as TEXT.", setText(func(s *session) *string { return &s.style.Null })},
-		{".once", "FILE", "Send the next result to FILE.", (*session).once},
-		{".open", "[--readonly] [FILE]", "Close the database and open FILE, or a new one in memory.", (*session).reopen},
-		{".output", "[FILE]", "Send results to FILE, or to standard output again.", (*session).output},
-		{".print", "[TEXT...]", "Print TEXT.", (*session).echo},
-		{".quit", "", "Leave.", (*session).quit},
-		{".read", "FILE", "Run the script FILE.", (*session).read},
-		{".schema", "[PATTERN]", "Show the CREATE statements of tables, views and indexes.", (*session).schema},
-		{".separator", "TEXT", "Put TEXT between the values of csv and list.", setText(func(s *session) *string { return &s.style.Separator })},
-		{".tables", "[PATTERN]", "List the tables and views whose names are LIKE the pattern.", (*session).tables},
-		{".timer", "on|off", "Print how long each statement takes.", toggle(func(s *session) *bool { return &s.timer })},
-		{".verbose", "on|off", "Show details, such as what is sent to a server.", toggle(func(s *session) *bool { return &s.verbose })},
-		{".version", "", "Print the versions of Gadwall and DuckDB.", (*session).version},
+		{".bail", "on|off", "Stop a script at its first error. On by default.", toggle(&s.bail)},
+		{".databases", "", "List the attached databases.", s.databases},
+		{".exit", "[CODE]", "Leave, with that exit code.", s.quit},
+		{".headers", "on|off", "Print the names of columns.", toggle(&s.style.Header)},
+		{".help", "[NAME]", "List commands and functions, or describe one.", s.help},
+		{".maxrows", "[COUNT]", "Show this many rows in a duckbox; -1 shows all.", s.number(-1, &s.style.MaxRows)},
+		{".maxwidth", "[COUNT]", "Fit a duckbox to this width; 0 is the terminal's.", s.number(0, &s.style.MaxWidth)},
+		{".mode", "[MODE]", "Print results as " + strings.Join(render.ModeNames(), ", ") + ".", s.mode},
+		{".nullvalue", "TEXT", "Print NULL as TEXT.", setText(&s.style.Null)},
+		{".once", "FILE", "Send the next result to FILE.", s.once},
+		{".open", "[--readonly] [FILE]", "Close the database and open FILE, or a new one in memory.", s.reopen},
+		{".output", "[FILE]", "Send results to FILE, or to standard output again.", s.output},
+		{".print", "[TEXT...]", "Print TEXT.", s.echo},
+		{".quit", "", "Leave.", s.quit},
+		{".read", "FILE", "Run the script FILE.", s.read},
+		{".schema", "[PATTERN]", "Show the CREATE statements of tables, views and indexes.", s.schema},
+		{".separator", "TEXT", "Put TEXT between the values of csv and list.", setText(&s.style.Separator)},
+		{".tables", "[PATTERN]", "List the tables and views whose names are LIKE the pattern.", s.tables},
+		{".timer", "on|off", "Print how long each statement takes.", toggle(&s.timer)},
+		{".verbose", "on|off", "Show details, such as what is sent to a server.", toggle(&s.verbose)},
+		{".version", "", "Print the versions of Gadwall and DuckDB.", s.version},
 	}
 }
 
 func dotNames() (names []string) {
-	for _, c := range dotCommands() {
+	for _, c := range new(session).dotCommands() {
 		names = append(names, c.name)
 	}
 	return names
 }
 
 // findCommand takes any start of a name that no other has, as the duckdb command does.
-func findCommand(name string) (dotCommand, error) {
-	found := slices.DeleteFunc(dotCommands(), func(c dotCommand) bool { return !strings.HasPrefix(c.name, strings.ToLower(name)) })
+func (s *session) findCommand(name string) (dotCommand, error) {
+	found := slices.DeleteFunc(s.dotCommands(), func(c dotCommand) bool { return !strings.HasPrefix(c.name, strings.ToLower(name)) })
 	if len(found) == 1 {
 		return found[0], nil
 	}
@@ -72,11 +74,11 @@ func findCommand(name string) (dotCommand, error) {
 	return dotCommand{}, fmt.Errorf("there is no command %s; .help lists them", name)
 }
 
-func dotSyntax() complete.Commands {
-	return complete.Commands{Names: dotNames(), Usage: func(name string) string {
-		c, _ := findCommand(name) // an unknown one takes nothing
+func (s *session) newCatalog(ctx context.Context) *complete.Catalog {
+	return complete.NewCatalog(ctx, s.db, dotNames(), func(command string) string {
+		c, _ := s.findCommand(command) // an unknown one takes nothing
 		return c.usage
-	}}
+	})
 }
 
 func (s *session) command(ctx context.Context, line string) error {
@@ -84,7 +86,7 @@ func (s *session) command(ctx context.Context, line string) error {
 	if err != nil {
 		return err
 	}
-	c, err := findCommand(words[0])
+	c, err := s.findCommand(words[0])
 	if err != nil {
 		return err
 	}
@@ -92,7 +94,7 @@ func (s *session) command(ctx context.Context, line string) error {
 	if len(args) < most-strings.Count(c.usage, "[") || len(args) > most && !strings.Contains(c.usage, "...") {
 		err = errUsage
 	} else {
-		err = c.run(s, ctx, args)
+		err = c.run(ctx, args)
 	}
 	if errors.Is(err, errUsage) {
 		return fmt.Errorf("%w: %s", err, strings.TrimSpace(c.name+" "+c.usage))
@@ -105,13 +107,13 @@ var errUsage = errors.New("usage")
 // optional returns the only argument, or "".
 func optional(args []string) string { return strings.Join(args, " ") }
 
-func toggle(field func(*session) *bool) func(*session, context.Context, []string) error {
-	return func(s *session, _ context.Context, args []string) error {
+func toggle(field *bool) action {
+	return func(_ context.Context, args []string) error {
 		switch strings.ToLower(args[0]) {
 		case "on", "yes", "true", "1":
-			*field(s) = true
+			*field = true
 		case "off", "no", "false", "0":
-			*field(s) = false
+			*field = false
 		default:
 			return errUsage
 		}
@@ -119,23 +121,23 @@ func toggle(field func(*session) *bool) func(*session, context.Context, []string
 	}
 }
 
-func number(least int, field func(*session) *int) func(*session, context.Context, []string) error {
-	return func(s *session, _ context.Context, args []string) error {
+func (s *session) number(least int, field *int) action {
+	return func(_ context.Context, args []string) error {
 		if len(args) == 0 {
-			return s.stdout.Print(fmt.Sprintln(*field(s)))
+			return s.stdout.Print(fmt.Sprintln(*field))
 		}
 		n, err := strconv.ParseInt(args[0], 10, 32)
 		if err != nil || int(n) < least {
 			return errUsage
 		}
-		*field(s) = int(n)
+		*field = int(n)
 		return nil
 	}
 }
 
-func setText(field func(*session) *string) func(*session, context.Context, []string) error {
-	return func(s *session, _ context.Context, args []string) error {
-		*field(s) = args[0]
+func setText(field *string) action {
+	return func(_ context.Context, args []string) error {
+		*field = args[0]
 		return nil
 	}
 }
@@ -149,14 +151,14 @@ func (s *session) quit(_ context.Context, args []string) error {
 }
 
 func (s *session) help(_ context.Context, args []string) error {
-	width, commands := help.Width(os.Stdout), dotCommands()
+	width, commands := help.Width(os.Stdout), s.dotCommands()
 	name := optional(args)
 	if name != "" {
 		functions, err := help.Find(engine.Functions(), name, dotNames()...)
 		if err == nil {
 			return s.stdout.Print(help.Describe(functions, width))
 		}
-		c, unknown := findCommand("." + strings.TrimPrefix(name, "."))
+		c, unknown := s.findCommand("." + strings.TrimPrefix(name, "."))
 		if unknown != nil {
 			return err
 		}

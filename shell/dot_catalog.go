@@ -76,9 +76,5 @@ func (s *session) list(ctx context.Context, query string, format func(rows [][]s
 	return s.endOnce(err)
 }
 
-func lines(all []string) string {
-	if len(all) == 0 {
-		return ""
-	}
-	return strings.Join(all, "\n") + "\n"
-}
+// lines ends each text with a line break.
+func lines(texts []string) string { return strings.Join(append(texts, ""), "\n") }

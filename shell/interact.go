@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
-	"github.com/gadwall-db/gadwall/shell/internal/complete"
 	"github.com/gadwall-db/gadwall/shell/internal/editor"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
@@ -34,18 +33,18 @@ func (s *session) interact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(s.stderr, "%sEnter .help for commands and functions. Ctrl-D leaves.\n", versions(answer))
+	fmt.Fprintf(os.Stderr, "%sEnter .help for commands and functions. Ctrl-D leaves.\n", versions(answer))
 
 	var past editor.History
-	s.warnOfHistory(past.Load())
-	read := editor.Plain(s.stdin, s.stderr)
+	warnOfHistory(past.Load())
+	read := editor.Plain(os.Stdin, os.Stderr)
 	edited := tty.CanDraw(os.Stdout)
 	if edited {
 		read = editor.New(&past)
 	}
 	for {
 		if s.catalog == nil {
-			s.catalog = complete.NewCatalog(ctx, s.db, dotSyntax())
+			s.catalog = s.newCatalog(ctx)
 		}
 		text, err := await(ctx, func() (string, error) { return read(s.catalog) })
 		switch {
@@ -59,11 +58,11 @@ func (s *session) interact(ctx context.Context) error {
 			}
 			return err
 		}
-		s.warnOfHistory(past.Add(text))
+		warnOfHistory(past.Add(text))
 		if err := s.runTyped(ctx, text); cmdline.IsFinal(err) || ctx.Err() != nil {
 			return err
 		} else if err != nil {
-			cmdline.PrintError(s.stderr, err)
+			cmdline.PrintError(os.Stderr, err)
 		}
 	}
 }
@@ -74,14 +73,14 @@ func (s *session) runTyped(ctx context.Context, text string) error {
 	defer stop()
 	s.catalog.Forget()
 	err := s.runText(ctx, text)
-	if ctx.Err() != nil && tty.IsTerminal(s.stderr) {
-		fmt.Fprint(s.stderr, "\r") // the message covers the ^C that the terminal has echoed
+	if ctx.Err() != nil && tty.IsTerminal(os.Stderr) {
+		fmt.Fprint(os.Stderr, "\r") // the message covers the ^C that the terminal has echoed
 	}
 	return err
 }
 
-func (s *session) warnOfHistory(err error) {
+func warnOfHistory(err error) {
 	if err != nil {
-		fmt.Fprintln(s.stderr, "Warning: history will not be kept:", tty.Printable(err.Error()))
+		fmt.Fprintln(os.Stderr, "Warning: history will not be kept:", tty.Printable(err.Error()))
 	}
 }

@@ -63,18 +63,16 @@ func (s *session) runScript(ctx context.Context, name string, input io.Reader) e
 // await returns what read returns, unless ctx ends first. A read from a pipe or a
 // terminal cannot be cancelled, only left behind.
 func await(ctx context.Context, read func() (string, error)) (string, error) {
-	type result struct {
-		text string
-		err  error
-	}
-	done := make(chan result, 1)
+	var text string
+	done := make(chan error, 1)
 	go func() {
-		text, err := read()
-		done <- result{text, err}
+		var err error
+		text, err = read()
+		done <- err
 	}()
 	select {
-	case r := <-done:
-		return r.text, r.err
+	case err := <-done:
+		return text, err
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
@@ -90,10 +88,10 @@ func (s *session) runAll(ctx context.Context, name string, statements []script.S
 		if cmdline.IsFinal(err) {
 			return err
 		}
-		if err = locate(err, name, st.Line); s.bail || ctx.Err() != nil {
+		if err = cmdline.Locate(err, name, st.Line); s.bail || ctx.Err() != nil {
 			return err
 		}
-		cmdline.PrintError(s.stderr, err)
+		cmdline.PrintError(os.Stderr, err)
 		s.failed = true
 	}
 	return nil

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
@@ -25,9 +23,7 @@ import (
 
 // A session is one connection to a database, and the state that dot commands change.
 type session struct {
-	stdin    io.Reader
 	stdout   *render.Output
-	stderr   io.Writer
 	line     *progress.Line
 	settings map[string]string
 	verbose  bool
@@ -48,12 +44,10 @@ type session struct {
 	scriptPipe fs.FileInfo
 }
 
-func newSession(app *cli.App, settings map[string]string, verbose bool) *session {
-	s := &session{stdin: app.Reader, stderr: app.ErrWriter, settings: settings, verbose: verbose, style: render.DefaultStyle, bail: true}
-	s.line = progress.New(app.ErrWriter)
-	s.stdout = render.NewOutput(app.Writer, s.line)
-	s.out = s.stdout
-	return s
+func newSession(settings map[string]string, verbose bool) *session {
+	line := progress.New(os.Stderr)
+	stdout := render.NewOutput(os.Stdout, line)
+	return &session{stdout: stdout, out: stdout, line: line, settings: settings, verbose: verbose, style: render.DefaultStyle, bail: true}
 }
 
 // open makes the database at path the session's. The caller closes the one it had.
@@ -74,7 +68,7 @@ func (s *session) open(ctx context.Context, path string, readOnly bool) error {
 func (s *session) finish(err error) error {
 	s.catalog.Close()
 	if closing := errors.Join(s.redirect(s.stdout), s.db.Close()); closing != nil {
-		cmdline.PrintError(s.stderr, closing)
+		cmdline.PrintError(os.Stderr, closing)
 		s.failed = true
 	}
 	if s.failed && (err == nil || errors.Is(err, cmdline.Exit(0))) {
@@ -103,7 +97,7 @@ func (s *session) run(ctx context.Context, st script.Statement) error {
 	start := time.Now()
 	err := s.query(ctx, st.Text)
 	if s.timer {
-		fmt.Fprintf(s.stderr, "Run Time (s): real %.3f\n", time.Since(start).Seconds())
+		fmt.Fprintf(os.Stderr, "Run Time (s): real %.3f\n", time.Since(start).Seconds())
 	}
 	return s.endOnce(err)
 }

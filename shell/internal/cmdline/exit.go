@@ -7,7 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -74,16 +77,10 @@ func readerLeft(err error) bool {
 	return ok && failed.Path == os.Stdout.Name() && errors.Is(failed, syscall.EPIPE)
 }
 
-// A Placed error has a message that begins with its place, and has its label behind that.
-type Placed interface {
-	error
-	Placed()
-}
-
-// Labelled returns the message of err, starting with "Error:" or DuckDB's own kind of error.
-func Labelled(err error) string {
+// labelled returns the message of err, starting with "Error:" or DuckDB's own kind of error.
+func labelled(err error) string {
 	message := err.Error()
-	_, located := errors.AsType[Placed](err)
+	_, located := errors.AsType[*scriptError](err)
 	if kind, _, _ := strings.Cut(message, ": "); located || strings.HasSuffix(kind, " Error") {
 		return message
 	}
@@ -95,7 +92,43 @@ func PrintError(w io.Writer, err error) {
 	if err.Error() == "" {
 		return
 	}
-	message := strings.TrimSpace(redact.Known(Labelled(err), nil))
+	message := strings.TrimSpace(redact.Known(labelled(err), nil))
 	label, rest, _ := strings.Cut(tty.PrintableLines(strings.ReplaceAll(message, "\t", " ")), "Error:")
 	fmt.Fprintln(w, tty.PaletteFor(w).Paint(tty.Red, label+"Error:")+rest)
+}
+
+// A scriptError is the failure of a statement, with the place where that starts.
+type scriptError struct {
+	script string // "" for typed text
+	line   int
+	err    error
+}
+
+// Locate gives err its place, unless it comes from a script further in.
+func Locate(err error, script string, line int) error {
+	if _, located := errors.AsType[*scriptError](err); located {
+		return err
+	}
+	return &scriptError{script, line, err}
+}
+
+// excerpt matches the line that DuckDB quotes, and the caret below it.
+var excerpt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(LINE (\d+): )(.*)\n( *)\^`) })
+
+func (e *scriptError) Unwrap() error { return e.err }
+
+// Error counts the lines of DuckDB's excerpt from the top of the script.
+func (e *scriptError) Error() string {
+	message := excerpt().ReplaceAllStringFunc(labelled(e.err), func(match string) string {
+		parts := excerpt().FindStringSubmatch(match)
+		within, _ := strconv.Atoi(parts[2])
+		label, line := fmt.Sprintf("LINE %d: ", e.line+within-1), parts[3]
+		// DuckDB's caret allows no room for tabs and control characters.
+		before := tty.Fitting(line, len(parts[4])-len(parts[1]))
+		return label + line + "\n" + strings.Repeat(" ", tty.Width(label+tty.Printable(strings.ReplaceAll(before, "\t", " ")))) + "^"
+	})
+	if e.script == "" {
+		return message
+	}
+	return fmt.Sprintf("%s:%d: %s", e.script, e.line, message)
 }

@@ -20,7 +20,8 @@ import (
 // Only the editor's goroutine uses it.
 type Catalog struct {
 	db       *engine.Database
-	commands Commands
+	commands []string
+	usage    func(command string) string
 	ctx      context.Context
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
@@ -35,21 +36,16 @@ type Catalog struct {
 	behind   bool
 }
 
-// Commands are the dot commands, and the arguments that each takes, such as "on|off" or "[FILE]".
-type Commands struct {
-	Names []string
-	Usage func(name string) string
-}
-
 // A lookup is a value on its way. One that fails leaves the zero value.
 type lookup[T any] struct {
 	done  chan struct{}
 	value T
 }
 
-// NewCatalog starts to look up the keywords.
-func NewCatalog(ctx context.Context, db *engine.Database, commands Commands) *Catalog {
-	c := &Catalog{db: db, commands: commands}
+// NewCatalog starts to look up the keywords. Usage gives the arguments that one of the dot
+// commands takes, such as "on|off" or "[FILE]".
+func NewCatalog(ctx context.Context, db *engine.Database, commands []string, usage func(string) string) *Catalog {
+	c := &Catalog{db: db, commands: commands, usage: usage}
 	c.ctx, c.cancel = context.WithCancel(tablefunc.WithObserver(ctx, tablefunc.Observer{Notice: func(tablefunc.Notice) {}}))
 	// Lookups change the search path of their connections, so none is used twice.
 	db.Pool.SetMaxIdleConns(0)

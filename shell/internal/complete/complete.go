@@ -290,13 +290,13 @@ func (c *Completion) command(line string) {
 	name, argument, hasArgument := strings.Cut(line, " ")
 	if !hasArgument {
 		c.Typed, c.prefix = name, name
-		c.offer(slices.Clone(c.catalog.commands.Names), followedBy(" "))
+		c.offer(slices.Clone(c.catalog.commands), followedBy(" "))
 		return
 	}
 	c.Typed = strings.TrimLeft(strings.TrimPrefix(argument, "--readonly "), " ")
 	c.prefix = strings.TrimLeft(c.Typed, `'"`)
 	var choices []string
-	switch usage := c.catalog.commands.Usage(name); {
+	switch usage := c.catalog.usage(name); {
 	case usage == "on|off":
 		choices = []string{"on", "off"}
 	case strings.Contains(usage, "MODE"):

@@ -1,58 +1,18 @@
 package shell
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
-	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/help"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
-
-// A scriptError is the failure of a statement, with the place where that starts.
-type scriptError struct {
-	script string // "" for typed text
-	line   int
-	err    error
-}
-
-// locate gives err its place, unless it comes from a script further in.
-func locate(err error, script string, line int) error {
-	if _, located := errors.AsType[*scriptError](err); located {
-		return err
-	}
-	return &scriptError{script, line, err}
-}
-
-// excerpt matches the line that DuckDB quotes, and the caret below it.
-var excerpt = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(LINE (\d+): )(.*)\n( *)\^`) })
-
-func (e *scriptError) Unwrap() error { return e.err }
-func (e *scriptError) Placed()       {}
-
-// Error counts the lines of DuckDB's excerpt from the top of the script.
-func (e *scriptError) Error() string {
-	message := excerpt().ReplaceAllStringFunc(cmdline.Labelled(e.err), func(match string) string {
-		parts := excerpt().FindStringSubmatch(match)
-		within, _ := strconv.Atoi(parts[2])
-		label, line := fmt.Sprintf("LINE %d: ", e.line+within-1), parts[3]
-		// DuckDB's caret allows no room for tabs and control characters.
-		before := tty.Fitting(line, len(parts[4])-len(parts[1]))
-		return label + line + "\n" + strings.Repeat(" ", tty.Width(label+tty.Printable(strings.ReplaceAll(before, "\t", " ")))) + "^"
-	})
-	if e.script == "" {
-		return message
-	}
-	return fmt.Sprintf("%s:%d: %s", e.script, e.line, message)
-}
 
 var unknownParameter = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^Binder Error: Invalid named parameter "(.*)" for function (\w+)\nCandidates:`)
