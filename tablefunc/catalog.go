@@ -30,7 +30,7 @@ func Exec(ctx context.Context, query string) error {
 		_, err := c.db.askHost(query)
 		return err
 	}
-	if c.statement.connector == nil {
+	if c.statement.connector == nil || c.statement.connector.inner == nil {
 		return errors.New("this needs a database that Gadwall opened")
 	}
 	c.statement.irreversible.Store(true)

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
-	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
 
 // The optimizer copies a call to scan it twice, which is refused. For a window it then does
@@ -47,13 +46,20 @@ func (b *binding) hasTwin() bool {
 	return calls > 1
 }
 
+// A recursive CTE in a view or a macro shows only when its second round asks for the rows again.
+// The statement is then run anew if it can be, with repeats in its map.
+type repeats struct{}
+
+var errRepeats = errors.New("DuckDB would read it again for each round: keep its rows with CREATE TABLE ... AS first")
+
 // sharedScan returns the one scan that serves all, if DuckDB may ask for b's rows more than once.
-func (b *binding) sharedScan(s intent.Statement, columns []int) (_ Request, ok bool) {
+func (b *binding) sharedScan(s *statement, columns []int) (_ Request, ok bool) {
 	common, copied := b.common()
-	if copied || s.Pivots() { // whose first query wants one column, without its NULLs
+	if copied || s.does.Pivots() { // whose first query wants one column, without its NULLs
 		return Request{Columns: everyColumn(b.plan), Where: slices.DeleteFunc(common, func(c Condition) bool { return c.Op == IsNotNull || b.plan.Effects })}, true
 	}
-	return Request{Columns: columns, Where: b.where}, s.Repeats()
+	_, seen := s.shared.Load(repeats{})
+	return Request{Columns: columns, Where: b.where}, seen || s.does.Repeats()
 }
 
 // A recorder keeps the rows of scans that DuckDB asks for more than once, since a source need

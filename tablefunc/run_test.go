@@ -1,6 +1,7 @@
 package tablefunc_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -41,6 +42,16 @@ func TestAPanicInTheCallerOfStreamEndsTheStatement(t *testing.T) {
 		p.wantAllClosed(t)
 	}()
 	_ = tf.Stream(ctx, db.Conn, "FROM numbers(100000000)", func(*tf.Result) error { panic(errBroken) })
+}
+
+func TestExecNeedsADatabaseFromOpen(t *testing.T) {
+	plain, err := sql.Open("duckdb", "")
+	check(t, err)
+	db := sqltest.Wrap(t, plain)
+	check(t, tf.Register(db.Conn, &tf.Table{Spec: tf.Spec{Name: "execs"}, Bind: func(ctx context.Context, _ *tf.Args) (*tf.Plan, error) {
+		return nil, tf.Exec(ctx, "SELECT 1")
+	}}))
+	db.WantError(t, "FROM execs()", "needs a database that Gadwall opened")
 }
 
 // BenchmarkPreparedInsert shows what the statement layer adds to go-duckdb.

@@ -137,6 +137,11 @@ func (b *binding) currentPlan(c *call) (*Plan, error) {
 	if b.plan.Effects && (last == c.statement || b.hasTwin()) {
 		return nil, errors.New("it has effects, and DuckDB would run it again: keep its rows with CREATE TABLE ... AS first")
 	}
+	if last == c.statement && c.caller.CanRecord() && c.statement.connector != nil && !c.statement.irreversible.Load() {
+		if _, seen := c.statement.shared.LoadOrStore(repeats{}, true); !seen {
+			return nil, Rebind(errRepeats)
+		}
+	}
 	if !stale {
 		return b.plan, nil
 	}
@@ -163,7 +168,7 @@ func (b *binding) Filter(exprs []capi.Expr) {
 
 func (b *binding) Init(caller capi.Caller, columns []int) (e capi.Execution, err error) {
 	s := b.db.statement(b.caller)
-	if shared, ok := b.sharedScan(s.does, columns); ok && caller.CanRecord() && s.connector != nil {
+	if shared, ok := b.sharedScan(s, columns); ok && caller.CanRecord() && s.connector != nil {
 		e, err = s.recorder.replay(b, caller, columns, shared)
 	} else {
 		e, err = b.execute(caller, Request{Columns: columns, Where: b.where})

@@ -154,6 +154,7 @@ func TestMongoDB(t *testing.T) {
 }
 
 func TestTextAndStream(t *testing.T) {
+	const fields = `[{"name": "id", "type": "long", "incr": "1"}, {"name": "code", "random": "4,20"}]`
 	text := []byte("id;;day;;note\n")
 	for i := range 200_000 {
 		text = fmt.Appendf(text, "%d;;2024-02-%02d;;a note that is not short, number %[1]d\n", i, 1+i%29)
@@ -168,7 +169,7 @@ func TestTextAndStream(t *testing.T) {
 		"SELECT count(*), sum(id), max(day), max(note) FROM "+large,
 		"FROM "+large+" WHERE id % 20000 = 0", "FROM "+large+" LIMIT 2 OFFSET 150000",
 		"FROM txt_read("+writeFile(t, "gbk.csv.gz", packed.Bytes())+", encoding = 'GBK', header = false, columns = {id: 'DEC(5,2)', name: 'NVARCHAR'})",
-		`SELECT sum(id), sum(length(code)), max(code) FROM stream_read('[{"name": "id", "type": "long", "incr": "1"}, {"name": "code", "random": "4,20"}]', rows = 300000, seed = 7)`,
+		"SELECT sum(id), sum(length(code)), max(code) FROM stream_read('"+fields+"', rows = 300000, seed = 7)",
 		"FROM stream_read([{name: 'day', type: 'date', incr: '2024-01-31,1,month'}], rows = 3)")
 }
 

@@ -26,7 +26,7 @@ func TestEveryTypeArrivesAsTheHostReadsItsText(t *testing.T) {
 		"TIMESTAMP_NS": "2024-02-29 01:02:03.000000004", "TIMESTAMPTZ": "2024-02-29 01:02:03+02",
 	} {
 		statements = append(statements, fmt.Sprintf(
-			"SELECT %[1]s, count(*), count(v), bool_and(v::VARCHAR = %[2]s::%[3]s::VARCHAR AND typeof(v) = typeof(%[2]s::%[3]s)) FILTER (v IS NOT NULL) FROM typed(%[1]s, %[2]s)",
+			"SELECT %[1]s, count(*), count(v), bool_and(v::VARCHAR = w::VARCHAR AND typeof(v) = typeof(w)) FROM (SELECT v, %[2]s::%[3]s w FROM typed(%[1]s, %[2]s))",
 			sqltext.String(typ), sqltext.String(text), typ))
 		want = append(want, typ+"|2|1|true")
 	}
