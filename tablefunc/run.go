@@ -51,10 +51,10 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	m, streams := c.newMemory(r, origin), false
 	if found := pipes.Find(c, r.Statement, r.args); len(found) > 0 {
 		fitted, err := pipes.Fit(ctx, r.Statement, r.args, found)
-		defer fitted.Close()
 		if err != nil {
 			return result, err
 		}
+		defer fitted.Close()
 		if r.Statement, r.args, streams = fitted.Statement, fitted.Args, fitted.Streams; streams {
 			m.irreversible.Store(true)
 		}

@@ -105,7 +105,7 @@ func (r *replay) NewWorker() (Worker, error) { return replayWorker{r}, nil }
 
 func (r *replay) Close() {
 	r.lent.Close()
-	r.cursor.close()
+	r.close()
 }
 
 // A replayWorker has no Close, which the engine would call beside the execution's.

@@ -102,8 +102,11 @@ func Fit(ctx context.Context, s intent.Statement, args []driver.NamedValue, pipe
 		return Fitting{Statement: s.With(first.Becomes("$1")), Args: []driver.NamedValue{{Ordinal: 1, Value: first.names[0]}}, Streams: true}, nil
 	}
 	f = Fitting{Statement: s, Args: slices.Clone(args)}
-	if f.dir, err = os.MkdirTemp("", "gadwall-pipe-"); err == nil {
-		err = f.spool(ctx, pipes)
+	if f.dir, err = os.MkdirTemp("", "gadwall-pipe-"); err != nil {
+		return f, err
+	}
+	if err = f.spool(ctx, pipes); err != nil {
+		f.Close()
 	}
 	return f, err
 }
