@@ -4,8 +4,8 @@ NEED := internal/testkit/tools/need.sh
 TEST_TOOLS := mongod:mongodb mongodump:mongo-tools initdb:postgresql mysqld:mysql-server mysql:mysql-client \
 	mariadbd:deb/mariadb-server-core mariadb:deb/mariadb-client-core pgbouncer:deb/pgbouncer \
 	unzip:unzip bzip2:bzip2 xz:xz zstd:zstd lz4:lz4-c lzop:lzop \
-	duckdb:duckdb-cli python:python-duckdb python:pyarrow zsh:zsh
-BENCH_TOOLS := $(TEST_TOOLS) python:pymongo,pyarrow python:connectorx,pyarrow sqlite3:sqlite
+	duckdb:duckdb-cli python:python-duckdb python:pyarrow zsh:zsh sqlite3:sqlite
+BENCH_TOOLS := $(TEST_TOOLS) python:pymongo,pyarrow python:connectorx,pyarrow
 
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)

@@ -1,7 +1,6 @@
 package sqldb
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -15,17 +14,8 @@ func typesOf(args *tablefunc.Args) (types rdbms.Types, err error) {
 	if args.String("geometry_type") == "VARCHAR" {
 		types.Geometry = tablefunc.Varchar
 	}
-	for name, text := range args.Value("types").Fields() {
-		t, err := tablefunc.ParseType(text.String())
-		if err != nil {
-			return types, fmt.Errorf("types: column %q: %w", name, err)
-		}
-		types.Columns = append(types.Columns, tablefunc.Column{Name: name, Type: t})
-	}
-	if args.Has("types") && len(types.Columns) == 0 {
-		return types, errors.New("types must name columns with their types, such as {'born': 'VARCHAR'}")
-	}
-	return types, nil
+	types.Columns, err = args.Columns("types")
+	return types, err
 }
 
 // parameters takes a list, a struct or a lone value.
@@ -50,27 +40,24 @@ func parameter(v tablefunc.Value) any {
 	if v.IsNull() {
 		return nil
 	}
-	switch v.Type().(type) {
-	case tablefunc.List:
+	switch t := v.Type(); {
+	case tablefunc.Is[tablefunc.List](t):
 		return parameters(v)
-	case tablefunc.Decimal:
+	case tablefunc.Is[tablefunc.Decimal](t):
 		return rdbms.Number(v.String())
-	}
-	switch v.Type() {
-	case tablefunc.Boolean:
+	case t == tablefunc.Boolean:
 		return v.String() == "true"
-	case tablefunc.TinyInt, tablefunc.SmallInt, tablefunc.Integer, tablefunc.BigInt, tablefunc.HugeInt,
-		tablefunc.UTinyInt, tablefunc.USmallInt, tablefunc.UInteger, tablefunc.UBigInt, tablefunc.UHugeInt:
+	case tablefunc.IsInteger(t):
 		if x, ok := v.Int(); ok {
 			return x
 		}
 		return rdbms.Number(v.String())
-	case tablefunc.Float, tablefunc.Double:
+	case tablefunc.IsFloat(t):
 		x, _ := v.Float()
 		return x
-	case tablefunc.Blob:
+	case t == tablefunc.Blob:
 		return []byte(v.String())
-	case tablefunc.TimestampTZ:
+	case t == tablefunc.TimestampTZ:
 		if t, ok := v.Time(); ok {
 			return t
 		}

@@ -7,4 +7,4 @@ import (
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
-func TestCases(t *testing.T) { sqltest.RunFiles(t, "testdata", sqldb.Functions) }
+func TestCases(t *testing.T) { sqltest.RunFiles(t, "testdata/cases", sqldb.Functions) }

@@ -50,8 +50,6 @@ func (r *remote) start(ctx context.Context, t *testing.T, query string) (outcome
 	outcome = make(chan error, 1)
 	r.Notices()
 	go func() {
-		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
 		_, err := r.Try(ctx, query)
 		outcome <- err
 	}()
@@ -99,7 +97,7 @@ func TestAKilledSessionIsAnError(t *testing.T) {
 		for _, kill := range kills[r.product] {
 			outcome := r.start(t.Context(), t, "SELECT count(*) FROM "+r.query(endless, "on_error = 'drop'"))
 			r.run(t, fmt.Sprintf(kill, r.running(t)[0]))
-			if err := <-outcome; err == nil || errors.Is(err, context.DeadlineExceeded) {
+			if err := <-outcome; err == nil {
 				t.Errorf("%s gave %v", kill, err)
 			}
 			r.Want(t, "SELECT count(*) FROM "+r.scan("n"), "200")
@@ -124,7 +122,7 @@ func TestACrashedServerIsAnError(t *testing.T) {
 	r.fillN(t)
 	outcome := r.start(t.Context(), t, "SELECT count(*) FROM "+r.query(endless))
 	server.Stop()
-	if err := <-outcome; err == nil || errors.Is(err, context.DeadlineExceeded) {
+	if err := <-outcome; err == nil {
 		t.Errorf("got %v", err)
 	}
 }
@@ -203,7 +201,7 @@ func TestOneStatementJoinsPostgresMongoDBAndCSV(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	sqltest.Open(t, host.Functions()...).Want(t, fmt.Sprintf(`SELECT name, sum(n * price)
-		FROM sql_scan('%s', 'customers') c JOIN mongo_scan('%s', 'shop', 'orders') ON customer = c.id JOIN '%s/*.csv' USING (sku)
-		GROUP BY name ORDER BY name`, postgres.URL(), mongod.URI("shop"), dir), "Ann|27", "Bo|21")
+	from := fmt.Sprintf("sql_scan('%s', 'customers') c JOIN mongo_scan('%s', 'shop', 'orders') ON customer = c.id JOIN '%s/*.csv' USING (sku)",
+		postgres.URL(), mongod.URI("shop"), dir)
+	sqltest.Open(t, host.Functions()...).Want(t, "SELECT name, sum(n * price) FROM "+from+" GROUP BY name ORDER BY name", "Ann|27", "Bo|21")
 }

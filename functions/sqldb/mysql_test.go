@@ -139,8 +139,8 @@ func TestMySQLAgreesWithItsClient(t *testing.T) {
 func TestMySQLKeepsTheOrderOfALargeResult(t *testing.T) {
 	each(t, []string{"mysql"}, func(t *testing.T, r *remote) {
 		// Rows of unequal length fill the gaps in a temporary table's pages.
-		r.server.Exec(t, `CREATE TABLE t (id int, s text, at timestamp NULL, b bit);
-			INSERT INTO t WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900) SELECT i, REPEAT('x', CRC32(i) % 3000), NOW(), 1 FROM n`)
+		r.server.Exec(t, "CREATE TABLE t (id int, s text, at timestamp NULL, b bit)")
+		r.server.Exec(t, `INSERT INTO t WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900) SELECT i, REPEAT('x', CRC32(i) % 3000), NOW(), 1 FROM n`)
 		r.Exec(t, "CREATE TABLE got AS FROM "+r.query("SELECT *, COALESCE(b, b) c FROM t ORDER BY 0 - id LIMIT 800"))
 		r.Want(t, "SELECT count(*) FROM got WHERE id = 900 - rowid", "800")
 	})
@@ -148,8 +148,8 @@ func TestMySQLKeepsTheOrderOfALargeResult(t *testing.T) {
 
 func TestAMySQLPoolGetsItsSessionBack(t *testing.T) {
 	each(t, []string{"mysql"}, func(t *testing.T, r *remote) {
-		r.server.Exec(t, `CREATE TABLE t (at timestamp NULL, s varchar(5)); CREATE PROCEDURE p() BEGIN SET @mark = 1; SELECT 1; END;
-			INSERT INTO t VALUES ('2024-11-03 05:30', '😀')`+strings.Repeat(", (NULL, NULL)", 4))
+		r.server.Exec(t, "CREATE TABLE t (at timestamp NULL, s varchar(5)); CREATE PROCEDURE p() BEGIN SET @mark = 1; SELECT 1; END")
+		r.server.Exec(t, `INSERT INTO t VALUES ('2024-11-03 05:30', '😀')`+strings.Repeat(", (NULL, NULL)", 4))
 		pool, err := sql.Open("mysql", fmt.Sprintf("%s:%s@tcp(%s)/%s?parseTime=true&loc=Asia%%2FTokyo", r.server.User, dbtest.Password, r.server.Address(), r.server.Name))
 		if err != nil {
 			t.Fatal(err)
@@ -162,8 +162,9 @@ func TestAMySQLPoolGetsItsSessionBack(t *testing.T) {
 			}
 			return answer
 		}
-		const state = `SELECT CONCAT_WS(' ', @@sql_mode, @@sql_select_limit, @@sql_big_selects, @@max_join_size, @@sql_auto_is_null, @@net_write_timeout,
-			@@character_set_client, @@character_set_results, @@collation_connection, @@autocommit, @@time_zone, @@max_error_count, @@group_concat_max_len, @mark)`
+		state := "SELECT CONCAT_WS(' ', @mark, @@" + strings.Join([]string{"sql_mode", "sql_select_limit", "sql_big_selects", "max_join_size",
+			"sql_auto_is_null", "net_write_timeout", "character_set_client", "character_set_results", "collation_connection", "autocommit",
+			"time_zone", "max_error_count", "group_concat_max_len"}, ", @@") + ")"
 		before, id := ask(state), ask("SELECT CONNECTION_ID()")
 		defer sqldb.Offer(t.Name(), pool)()
 		r.url = "go:" + t.Name()

@@ -2,6 +2,7 @@ package sqldb_test
 
 import (
 	"database/sql"
+	_ "embed"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,8 +31,9 @@ func psql(t *testing.T, d *dbtest.Database, script string) []string {
 		t.Fatal(err)
 	}
 	client.Args = append(client.Args, "--no-align", "--tuples-only", "--single-transaction", "--file=-")
-	client.Stdin = strings.NewReader(`SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
-		SET LOCAL quote_all_identifiers = off; SET LOCAL client_encoding = UTF8; SET LOCAL standard_conforming_strings = on;` + "\n" + script)
+	styles := []string{"DateStyle = ISO", "IntervalStyle = postgres", "extra_float_digits = 3", "bytea_output = hex",
+		"quote_all_identifiers = off", "client_encoding = UTF8", "standard_conforming_strings = on"}
+	client.Stdin = strings.NewReader("SET LOCAL " + strings.Join(styles, "; SET LOCAL ") + ";\n" + script)
 	output, err := client.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -39,20 +41,8 @@ func psql(t *testing.T, d *dbtest.Database, script string) []string {
 	return strings.Split(strings.TrimSuffix(string(output), "\n"), "\n")
 }
 
-// The table every has a column for each type of the server, and a row for each sample.
-const everyType = `CREATE TABLE every (id int); INSERT INTO every SELECT generate_series(1, cardinality(%[1]s));
-DO $do$ DECLARE t record; i int; BEGIN
-	FOR t IN SELECT typname FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm')
-			AND typinput <> 'array_in'::regproc AND typarray <> 0 AND typname <> 'gtsvector' LOOP
-		EXECUTE format('ALTER TABLE every ADD %%1$I pg_catalog.%%1$I, ADD %%2$I pg_catalog.%%1$I[]', t.typname, '_' || t.typname);
-		FOR i IN 1..cardinality(%[1]s) LOOP
-			BEGIN EXECUTE format('UPDATE every SET %%I = %%L WHERE id = %%s', t.typname, (%[1]s)[i], i); EXCEPTION WHEN OTHERS THEN END;
-		END LOOP;
-		EXECUTE format('UPDATE every SET %%2$I = ARRAY[%%1$I, NULL] WHERE %%1$I IS NOT NULL AND %%3$L NOT LIKE ''%%%%vector''', t.typname, '_' || t.typname, t.typname);
-	END LOOP;
-END $do$;
-UPDATE every SET "numeric" = NULL, _numeric = NULL WHERE "numeric" = 'infinity';
-UPDATE every SET "interval" = NULL, _interval = NULL WHERE NOT isfinite("interval")`
+//go:embed testdata/every_type.sql
+var everyType string
 
 func TestEveryTypeOfPostgresAgreesWithPsql(t *testing.T) {
 	t.Parallel()
@@ -60,7 +50,7 @@ func TestEveryTypeOfPostgresAgreesWithPsql(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			d, db := dbtest.Named(t, kind), sqltest.Open(t, sqldb.Functions()...)
-			d.Exec(t, fmt.Sprintf(everyType, "ARRAY[$s$"+strings.Join(samples, "$s$, $s$")+"$s$]"))
+			d.Exec(t, strings.ReplaceAll(everyType, "SAMPLES", "ARRAY[$s$"+strings.Join(samples, "$s$, $s$")+"$s$]"))
 			scan := call("sql_scan", d.URL(), "every")
 			db.Exec(t, "CREATE TABLE got AS FROM "+scan)
 
@@ -87,8 +77,10 @@ func TestEveryTypeOfPostgresAgreesWithPsql(t *testing.T) {
 					theirs = fmt.Sprintf(`regexp_replace(%s, '^(\S+)(.*) BC$', '\1 (BC)\2')`, theirs)
 				}
 				fmt.Fprintf(&script, "SELECT '%s', id, %s FROM every WHERE %s IS NOT NULL;\n", name, theirs, column)
-				ours = append(ours, fmt.Sprintf(`SELECT '%s', count(%s) > 0, count(*) FILTER (%[2]s IS DISTINCT FROM %[3]s OR %[4]s[1] IS DISTINCT FROM %[2]s AND %[4]s IS NOT NULL)
-					FROM got LEFT JOIN (FROM psql WHERE name = '%[1]s') USING (id)`, name, "got."+column, strings.Replace(parsed, "text", "psql_text", 1), sqltext.Name("_"+name)))
+				differs := fmt.Sprintf("got.%s IS DISTINCT FROM %s OR %s[1] IS DISTINCT FROM got.%[1]s AND %[3]s IS NOT NULL",
+					column, strings.Replace(parsed, "text", "psql_text", 1), sqltext.Name("_"+name))
+				const summary = "SELECT '%s', count(got.%s) > 0, count(*) FILTER (%s) FROM got LEFT JOIN (FROM psql WHERE name = '%[1]s') USING (id)"
+				ours = append(ours, fmt.Sprintf(summary, name, column, differs))
 				if typ != "VARCHAR" && typ != "JSON" && name != "interval" && name != "timetz" || name == "bpchar" || name == "text" {
 					conditions = append(conditions, name)
 				}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -58,22 +57,6 @@ func TestAStatementRunsOnce(t *testing.T) {
 		}
 		r.WantError(t, "FROM "+r.query("SELECT 1; DELETE FROM log"), "more than one statement")
 	})
-}
-
-func TestStatementsThatAreNoSelect(t *testing.T) {
-	t.Parallel()
-	r := newRemote(t, "mysql")
-	r.run(t, "CREATE TABLE t (i int); CREATE PROCEDURE p() SELECT 1 AS a, 'x' AS b")
-	r.Want(t, "FROM "+r.query("SHOW TABLES"), "t")
-	r.WantError(t, "FROM "+r.query("CALL p()"), "name them all in types")
-	r.Want(t, "FROM "+r.query("CALL p()", "types = {a: 'INT', b: 'TEXT'}"), "1|x")
-
-	r = newRemote(t, "postgres")
-	r.run(t, "CREATE TABLE t (i int)")
-	r.WantError(t, "FROM "+r.query("COPY t FROM STDIN"), "give a SELECT or an INSERT")
-	r.WantError(t, "FROM "+r.query("copy (TABLE t) to stdout"), "give a SELECT or an INSERT")
-	r.Want(t, "FROM "+r.query("INSERT INTO t SELECT generate_series(1, 20000) RETURNING i")+" LIMIT 1", "1")
-	r.Want(t, "FROM "+r.query("SELECT count(*) FROM t"), "20000")
 }
 
 func TestColumnsWithOneName(t *testing.T) {
@@ -132,25 +115,6 @@ func TestURLsOfServers(t *testing.T) {
 	})
 }
 
-func TestSessionStatements(t *testing.T) {
-	t.Parallel()
-	r := newRemote(t, "postgres")
-	r.run(t, "CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 1 i; ALTER DATABASE "+r.server.Name+" SET DateStyle = German")
-	r.Want(t, "FROM "+r.scan("t", "session = ['SET search_path = s']"), "1")
-	r.Want(t, "FROM "+call("sql_scan", r.url+"?currentSchema=s", "t"), "1")
-	r.WantError(t, "FROM "+r.scan("t"), "there is s.t")
-	r.WantError(t, "FROM "+r.scan("t", "session = ['SELECT 1', 'SET nonsense']"), "session statement 2")
-	r.Want(t, "FROM "+r.query("SELECT '01.02.2024'::date d", "types = {d: 'VARCHAR'}"), "2024-02-01")
-}
-
-func TestAServersSettingsChangeNoValue(t *testing.T) {
-	t.Parallel()
-	r := newRemote(t, "postgres")
-	r.run(t, fmt.Sprintf("ALTER DATABASE %s SET extra_float_digits = 0; ALTER DATABASE %[1]s SET bytea_output = escape", r.server.Name))
-	query := r.query(`SELECT point(x, 1) p, ARRAY[[x]] f, ARRAY[['\x00'::bytea]] b FROM (SELECT 0.1::float8 + 0.2 x) q`, "types = {f: 'DOUBLE[][]', b: 'BLOB[][]'}")
-	r.Want(t, "SELECT p, f[1][1], hex(b[1][1]) FROM "+query, "(0.30000000000000004,1)|0.30000000000000004|00")
-}
-
 func TestURLsOfFiles(t *testing.T) {
 	each(t, products[2:], func(t *testing.T, r *remote) {
 		r.run(t, "CREATE TABLE t AS SELECT 1")
@@ -188,26 +152,16 @@ func TestAProgramsOwnDatabase(t *testing.T) {
 
 func TestExamplesRun(t *testing.T) {
 	t.Parallel()
-	examples := []string{}
-	for _, f := range sqldb.Functions() {
-		examples = append(examples, f.Describe().Examples...)
-	}
-	page, err := os.ReadFile(filepath.Join(tools.Root(), "docs", "sql.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, block := range regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllSubmatch(page, -1) {
-		examples = append(examples, string(block[1]))
-	}
 	var r *remote
 	var urls []string
 	for product, url := range map[string]string{"postgres": "postgres://ann@localhost/shop", "mysql": "mysql://ann@localhost/shop", "sqlite": "sqlite:shop.db"} {
 		r = newRemote(t, product)
-		r.run(t, `CREATE TABLE customers (id int, city varchar(20), born date); INSERT INTO customers VALUES (1, 'Oslo', '1990-01-01');
-			CREATE TABLE orders (id int, customer int, city varchar(20), total decimal(9,2)); INSERT INTO orders VALUES (1, 1, 'Oslo', 250)`)
+		r.run(t, "CREATE TABLE customers (id int, city varchar(20), born date); INSERT INTO customers VALUES (1, 'Oslo', '1990-01-01')")
+		r.run(t, `CREATE TABLE orders (id int, customer int, city varchar(20), total decimal(9,2)); INSERT INTO orders VALUES (1, 1, 'Oslo', 250)`)
 		urls = append(urls, url, r.url)
 	}
-	for _, example := range examples {
+	urls = append(urls, "bad.csv", filepath.Join(t.TempDir(), "bad.csv"))
+	for _, example := range sqltest.Examples(t, "sql.md", sqldb.Functions()...) {
 		if rows := r.Rows(t, strings.NewReplacer(urls...).Replace(example)); len(rows) == 0 {
 			t.Errorf("%s gives no rows", example)
 		}

@@ -20,7 +20,11 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 		if err != nil {
 			return nil, err
 		}
-		db, err := databaseOf(args)
+		tolerance, err := tablefunc.ToleranceOf(args, "on_error")
+		if err != nil {
+			return nil, err
+		}
+		db, err := databaseOf(ctx, args)
 		if err != nil {
 			return nil, err
 		}
@@ -34,15 +38,16 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 			err = session.Infer(ctx, query, sampleSize(ctx, args))
 		}
 		if err = errors.Join(err, session.Close()); err != nil {
-			return nil, db.Redact(err)
+			return nil, err
 		}
-		leniency := rdbms.Leniency(args.String("on_error"))
-		start := func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
-			s := &scanner{ctx: ctx, db: db, leniency: leniency}
-			s.query, s.fields = query.Narrow(req, leniency)
-			return tablefunc.Serial(s), nil
+		query.Leniency = tolerance.Leniency
+		start := func(ctx context.Context, req tablefunc.Request) (_ *tablefunc.Scan, err error) {
+			s := &scanner{db: db}
+			s.query, s.fields = query.Narrow(req)
+			s.tally, err = tolerance.Start(ctx)
+			return tablefunc.Serial(s), err
 		}
-		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: leniency == rdbms.DropRow, Effects: query.Effects, Init: start}
+		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: query.Leniency == tablefunc.DropRow, Effects: query.Effects, Init: start}
 		return plan, types.Check(query)
 	}
 }
@@ -60,11 +65,10 @@ func sampleSize(ctx context.Context, args *tablefunc.Args) int64 {
 // A scanner connects at its first Fill, so that no server waits while DuckDB is busy
 // with the other side of a join.
 type scanner struct {
-	ctx      context.Context // for Close to report through
-	db       database
-	query    *rdbms.Query
-	fields   []int
-	leniency rdbms.Leniency
+	db     database
+	query  *rdbms.Query
+	fields []int
+	tally  *tablefunc.Tally
 
 	session *rdbms.Session
 	reader  *rdbms.Reader
@@ -74,10 +78,10 @@ func (s *scanner) start(ctx context.Context) (err error) {
 	if s.session, err = s.db.open(ctx); err != nil {
 		return err
 	}
-	tablefunc.Notify(ctx, tablefunc.Notice{Text: redact.Text(s.query.SQL()), Verbose: true})
+	tablefunc.Notify(ctx, tablefunc.Notice{Text: redact.Text(s.query.SQL), Verbose: true})
 	reader, err := s.session.Read(ctx, s.query, s.fields)
 	if err == nil {
-		s.reader, reader.Leniency = reader, s.leniency
+		s.reader, reader.Tally = reader, s.tally
 	}
 	return err
 }
@@ -85,7 +89,7 @@ func (s *scanner) start(ctx context.Context) (err error) {
 func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 	if s.reader == nil {
 		if err := s.start(ctx); err != nil {
-			return 0, s.db.Redact(err)
+			return 0, err
 		}
 	}
 	rows, err := s.reader.Fill(ctx, out)
@@ -97,31 +101,14 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 	} else if misfit, ok := errors.AsType[*rdbms.MisfitError](err); ok {
 		tablefunc.Shared(ctx).Store(sampleMissed{}, nil)
 		const cure = "%w; look at every row with sample_size = -1, or give a type, such as types = {%s: 'VARCHAR'}"
-		return 0, tablefunc.Rebind(s.db.Redact(fmt.Errorf(cure, err, sqltext.String(misfit.Column.Name))))
+		return 0, tablefunc.Rebind(fmt.Errorf(cure, err, sqltext.String(misfit.Column.Name)))
 	}
-	return rows, s.db.Redact(err)
+	return rows, err
 }
 
 func (s *scanner) Close() error {
-	if r := s.reader; r != nil {
-		switch {
-		case r.GivenUp > 0 && s.leniency == rdbms.SetNull:
-			text := fmt.Sprintf("%s became NULL; the first was in %v", count(r.GivenUp, "value"), r.First)
-			tablefunc.Notify(s.ctx, tablefunc.Notice{Text: text, Nulled: r.GivenUp})
-		case r.GivenUp > 0 && s.leniency == rdbms.DropRow:
-			text := fmt.Sprintf("dropped %s; the first was %v", count(r.GivenUp, "row"), r.First)
-			tablefunc.Notify(s.ctx, tablefunc.Notice{Text: text, Dropped: r.GivenUp})
-		}
-	}
 	if s.session == nil {
 		return nil
 	}
 	return s.session.Close()
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

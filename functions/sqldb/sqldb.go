@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -23,14 +23,12 @@ var (
 		{Name: "password", Type: tablefunc.Varchar, Secret: true, Doc: "The password, in place of the URL's."},
 		{Name: "session", Type: tablefunc.List{Elem: tablefunc.Varchar}, Doc: "Statements that run first on each connection, such as SET."},
 	}
-	valueParams = []tablefunc.Param{
+	valueParams = append([]tablefunc.Param{
 		{Name: "types", Doc: "Other types for some columns, such as {'born': 'VARCHAR'}."},
 		{Name: "numeric_type", Type: tablefunc.Varchar, Default: "DECIMAL(38,18)", Doc: "The type of numbers that have no declared precision. VARCHAR holds them all."},
 		{Name: "sample_size", Type: tablefunc.BigInt, Default: "20480", Doc: "Rows inspected for the types of SQLite's expressions and untyped columns. -1 is all."},
 		{Name: "geometry_type", Type: tablefunc.Enum{"BLOB", "VARCHAR"}, Default: "BLOB", Doc: "The type of MySQL's geometries: the bytes that it stores, or WKT."},
-		{Name: "on_error", Type: tablefunc.Enum{string(rdbms.Fail), string(rdbms.SetNull), string(rdbms.DropRow)}, Default: string(rdbms.Fail),
-			Doc: "What becomes of a value that its column cannot hold: an error, NULL, or a dropped row. The last two are counted in a warning."},
-	}
+	}, tablefunc.LeniencyParams("on_error")...)
 )
 
 // Functions returns sql_query, sql_scan and sql_tables.
@@ -81,16 +79,11 @@ func Functions() []tablefunc.Function {
 	}
 }
 
-// offered holds an *rdbms.Source for each name.
-var offered sync.Map
-
 // Offer lets the functions reach db under the URL "go:" + name, in every database of
 // this process, until withdraw is called. It takes the place of an earlier offer of that
 // name. Each scan borrows one of db's connections, and db is never closed.
 func Offer(name string, db *sql.DB) (withdraw func()) {
-	source := rdbms.FromDB(db)
-	offered.Store(name, source)
-	return func() { offered.CompareAndDelete(name, source) }
+	return tablefunc.OfferPool("go:"+name, products.FromDB(db))
 }
 
 // A database is the one that a call names.
@@ -99,18 +92,21 @@ type database struct {
 	setup []string
 }
 
-func databaseOf(args *tablefunc.Args) (database, error) {
-	setup := args.Strings("session")
-	name, isOffered := strings.CutPrefix(args.String("url"), "go:")
-	if !isOffered {
-		source, err := rdbms.FromURL(args.String("url"), rdbms.Login{User: args.String("username"), Password: args.String("password")})
-		return database{source, setup}, err
+// An address is the key of a source among a database's pools.
+type address struct {
+	url   string
+	login rdbms.Login
+}
+
+func databaseOf(ctx context.Context, args *tablefunc.Args) (d database, err error) {
+	a := address{args.String("url"), rdbms.Login{User: args.String("username"), Password: args.String("password")}}
+	d.setup = args.Strings("session")
+	if name, isOffered := strings.CutPrefix(a.url, "go:"); !isOffered {
+		d.Source, err = tablefunc.Connect(ctx, a, func() (*rdbms.Source, error) { return products.FromURL(a.url, a.login) })
+	} else if d.Source, isOffered = tablefunc.PoolNamed[*rdbms.Source](ctx, a.url); !isOffered {
+		err = fmt.Errorf("this program offers no database named %q", name)
 	}
-	source, ok := offered.Load(name)
-	if !ok {
-		return database{}, fmt.Errorf("this program offers no database named %q", name)
-	}
-	return database{source.(*rdbms.Source), setup}, nil
+	return d, err
 }
 
 func (d database) open(ctx context.Context) (*rdbms.Session, error) { return d.Open(ctx, d.setup...) }

@@ -3,13 +3,16 @@ package sqldb_test
 import (
 	"bytes"
 	"database/sql"
+	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 func contents(t *testing.T, dir string) map[string][]byte {
@@ -73,4 +76,68 @@ func TestASessionStatementDoesNotEndADatabaseInMemory(t *testing.T) {
 	r.run(t, "CREATE TABLE t AS SELECT 1")
 	r.WantError(t, "FROM "+r.scan("t", "session = 'PRAGMA query_only = on'"), "would outlive the call")
 	r.Want(t, "FROM "+r.scan("t"), "1")
+}
+
+// sqliteClient returns the lines that the sqlite3 program prints.
+func sqliteClient(t *testing.T, r *remote, script string) []string {
+	t.Helper()
+	program, err := tools.Find("sqlite3", "sqlite")
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := exec.Command(program, "-bail", "-init", os.DevNull, "-nullvalue", "NULL", strings.TrimPrefix(r.url, "sqlite:"))
+	client.Stdin = strings.NewReader(script)
+	output, err := client.Output()
+	if err != nil {
+		t.Fatal(err, script)
+	}
+	return strings.Split(strings.TrimSuffix(string(output), "\n"), "\n")
+}
+
+func TestSQLiteAgreesWithItsClient(t *testing.T) {
+	t.Parallel()
+	// The formats make the client and DuckDB show a value alike. The values are the constants too.
+	const same, hex = "%s", "nullif(hex(%s), '')"
+	texts := []string{"''", "'a'", "'A '", "'007'", "'é中😀'"}
+	types := []struct {
+		declared, theirs, ours string
+		values                 []string
+	}{
+		{"integer", same, same, []string{"-9223372036854775807", "0", "9007199254740993"}},
+		{"unsigned big int", same, same, []string{"'12'", "3.0"}},
+		{"real", same, same, []string{"-1.5", "0.1", "2", "1e300"}},
+		{"decimal(9,2)", "iif(%s IS NULL, NULL, printf('%%.2f', %[1]s))", same, []string{"-0.01", "5", "1234567.89"}},
+		{"numeric", "%s + 0.0", "%s::DOUBLE", []string{"0.125", "-3"}},
+		{"boolean", same, "%s::INT", []string{"true", "false"}},
+		{"text", same, same, texts}, {"varchar(2)", same, same, texts}, {"character(9)", same, same, texts},
+		{"blob", hex, hex, []string{"'ab'", "'b'"}},
+		{"date", same, same, []string{"'0001-01-01'", "'2024-02-29'"}},
+		{"datetime", "datetime(%s)", same, []string{"'1988-06-15 02:30:00'", "'2024-03-10T02:30'"}},
+		{"time", same, same, []string{"'00:00:00'", "'23:59:59'"}},
+		{"json", same, same, []string{`'{"a": [1.50]}'`}},
+		{"", same, same, []string{"9", "56", "-1"}}, {"", same, same, []string{"'9'", "'56'"}}, {"", "%s + 0.0", same, []string{"9", "56.5"}},
+	}
+	r := newRemote(t, "sqlite")
+	for i, c := range types {
+		table, theirs, ours := fmt.Sprint("t", i), fmt.Sprintf(c.theirs, "v"), fmt.Sprintf(c.ours, "v")
+		script := fmt.Sprintf("CREATE TABLE %s (id integer PRIMARY KEY, v %s); INSERT INTO %[1]s (v) VALUES (%[3]s), (NULL);", table, c.declared, strings.Join(c.values, "), ("))
+		list := "SELECT id, %s FROM %s ORDER BY v NULLS FIRST, id;"
+		want := sqliteClient(t, r, script+fmt.Sprintf(list, theirs, table))
+		for i := range want {
+			want[i] = strings.Replace(want[i], "1.0e+", "1e+", 1)
+		}
+		for _, from := range []string{r.scan(table), r.query("SELECT * FROM " + table), r.query("SELECT * FROM (SELECT * FROM " + table + " LIMIT 9)")} {
+			r.Want(t, fmt.Sprintf(list, ours, from), want...)
+		}
+		if c.declared == "blob" || c.declared == "datetime" { // which SQLite compares as the text that was stored
+			continue
+		}
+		var tests []string
+		for _, op := range []string{"=", "<>", "<", ">="} {
+			tests = append(tests, fmt.Sprintf("SELECT coalesce(sum(1 << id), 0) FROM $table WHERE v %s %s", op, c.values[len(c.values)/2]))
+		}
+		for i, want := range sqliteClient(t, r, strings.ReplaceAll(strings.Join(tests, ";\n")+";", "$table", table)) {
+			r.Want(t, strings.Replace(tests[i], "$table", r.scan(table), 1), want)
+		}
+	}
 }

@@ -15,8 +15,8 @@ var tableColumns = []tablefunc.Column{
 	{Name: "estimated_rows", Type: tablefunc.BigInt},
 }
 
-func bindTables(_ context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
-	db, err := databaseOf(args)
+func bindTables(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+	db, err := databaseOf(ctx, args)
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 // A typeCase is a value that is stored in a column, and how it must arrive.
@@ -192,23 +190,4 @@ func TestValuesThatDoNotFit(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestChosenTypes(t *testing.T) {
-	t.Parallel()
-	r := newRemote(t, "postgres")
-	r.Want(t, "FROM "+r.query("SELECT 1 / 3.0, ARRAY[1e30]", "numeric_type = 'VARCHAR'"), "0.33333333333333333333|[1"+strings.Repeat("0", 30)+"]")
-	r.Want(t, "FROM "+r.query("SELECT '{{1,2},{3,NULL}}'::int[] a", "types = {a: 'INT[][]'}"), "[[1, 2], [3, NULL]]")
-	r.WantError(t, "FROM "+r.query("SELECT 1 AS total", "types = {totl: 'INT'}"), `did you mean "total"`)
-	r.WantError(t, "FROM "+r.query("SELECT 1", "types = 'INT'"), "types must name columns")
-
-	r.Want(t, "FROM "+r.query("SELECT i, CASE WHEN i % 3 = 1 THEN i ELSE 'NaN'::numeric END::numeric(9) v FROM generate_series(1, 9000) i", "on_error = 'drop'")+
-		" SELECT count(*), count(*) FILTER (i = v)", "3000|3000")
-	sqltest.Contains(t, r.Warnings(), "dropped 6000 rows", "row 2")
-
-	r = newRemote(t, "mysql")
-	r.run(t, "CREATE TABLE t (wide DECIMAL(50,0), amount DECIMAL(23,5), at TIMESTAMP NULL); INSERT INTO t VALUES (1e45, 1.5, '2021-01-01')")
-	r.Want(t, "SELECT typeof(s), s FROM "+r.query("SELECT sum(amount) s FROM t"), "DECIMAL(25,5)|1.50000")
-	r.Want(t, "SELECT wide FROM "+r.scan("t"), "1"+strings.Repeat("0", 45))
-	r.Want(t, `SELECT typeof("at"), "at" FROM `+r.scan("t", "session = 'SET time_zone = ''+08:00'''"), "TIMESTAMP WITH TIME ZONE|2021-01-01 00:00:00+00")
 }

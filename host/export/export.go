@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/outline"
@@ -106,7 +107,7 @@ func Rows(ctx context.Context, rows *sql.Rows, dir, name string, options Options
 	if err != nil {
 		return File{}, err
 	}
-	q, err := rdbms.DescribeRows(rows)
+	q, err := products.DescribeRows(rows)
 	if err != nil {
 		return File{}, err
 	}
@@ -118,7 +119,7 @@ func Rows(ctx context.Context, rows *sql.Rows, dir, name string, options Options
 		return File{}, err
 	}
 	return only(e.writeAll(ctx, results, func(_ context.Context, q *rdbms.Query, fields []int) (*rdbms.Reader, error) {
-		return rdbms.ReadRows(rows, q, fields), nil
+		return products.ReadRows(rows, q, fields), nil
 	}))
 }
 
@@ -136,8 +137,8 @@ func (from Source) export(ctx context.Context, dir string, options Options, desc
 	}
 	var source *rdbms.Source
 	if from.db != nil {
-		source = rdbms.FromDB(from.db)
-	} else if source, err = rdbms.FromURL(from.url, rdbms.Login{}); err != nil {
+		source = products.FromDB(from.db)
+	} else if source, err = products.FromURL(from.url, rdbms.Login{}); err != nil {
 		return nil, err
 	}
 	defer func() {

@@ -18,6 +18,7 @@ type Dialect struct {
 	// Schemes begin its URLs, and JDBC those of its JDBC drivers.
 	Schemes, JDBC []string
 	Syntax        sqllex.Syntax
+	Grammar
 
 	// Quote returns an identifier that means exactly name, wherever it stands.
 	Quote func(name string) string
@@ -37,23 +38,44 @@ type Dialect struct {
 	Upsert func(table string, columns, key []string, rows string) string
 }
 
+// A Grammar has the ways in which a product departs from the usual reading of a statement.
+type Grammar struct {
+	// CasedTables: names of tables differ by letter case, though those of columns do not.
+	CasedTables bool
+	// HasDual: DUAL is no table. InTable: IN may be followed by a table.
+	HasDual, InTable bool
+	// AlwaysRecursive: a CTE sees itself without RECURSIVE.
+	AlwaysRecursive bool
+	// CommaJoins: a comma binds as tightly as JOIN. UsingFirst: the columns of USING come first in *.
+	CommaJoins, UsingFirst bool
+	// BareColumns: a column may stand beside an aggregate, where it is NULL if there are no rows.
+	BareColumns bool
+	// Expands: COLUMNS and UNNEST may stand for many columns.
+	Expands bool
+	// FlatBodies: a trigger's blocks do not nest. BareBodies: a routine's need no BEGIN.
+	FlatBodies, BareBodies bool
+	// ExplainNeverRuns: there is no EXPLAIN ANALYZE.
+	ExplainNeverRuns bool
+}
+
 // The products.
 var (
 	DuckDB = &Dialect{
 		Name: "duckdb", Schemes: []string{"duckdb"}, JDBC: []string{"jdbc:duckdb:"},
-		Syntax: sqllex.DuckDB, Quote: sqltext.Name,
+		Syntax: sqllex.DuckDB, Grammar: Grammar{Expands: true}, Quote: sqltext.Name,
 		Literals: duckLiterals, HasNested: true, Numbered: true,
 		LimitClause: "LIMIT %d", Upsert: onConflict,
 	}
 	Postgres = &Dialect{
 		Name: "postgresql", Schemes: []string{"postgres", "postgresql"}, JDBC: []string{"jdbc:postgresql:"},
-		Syntax: sqllex.Syntax{LikePostgres: true}, Quote: sqltext.Name, FoldsToLower: true,
+		Syntax: sqllex.Syntax{LikePostgres: true}, Grammar: Grammar{UsingFirst: true}, Quote: sqltext.Name, FoldsToLower: true,
 		Literals: postgresLiterals, Numbered: true,
 		LimitClause: "LIMIT %d", Upsert: onConflict,
 	}
 	MySQL = &Dialect{
 		Name: "mysql", Schemes: []string{"mysql", "mariadb"}, JDBC: []string{"jdbc:mysql:", "jdbc:mariadb:"},
 		Syntax: sqllex.Syntax{LikeMySQL: true, Backticks: true}, Quote: backquote,
+		Grammar:     Grammar{CasedTables: true, HasDual: true, BareBodies: true},
 		Literals:    mysqlLiterals,
 		LimitClause: "LIMIT %d", Upsert: onDuplicateKey,
 	}
@@ -61,6 +83,7 @@ var (
 		Name: "sqlite", Schemes: []string{"sqlite", "sqlite3"}, JDBC: []string{"jdbc:sqlite:"},
 		Syntax:      sqllex.Syntax{Backticks: true, Brackets: true},
 		Quote:       backquote, // it would take an unknown name in double quotes for a string
+		Grammar:     Grammar{InTable: true, AlwaysRecursive: true, CommaJoins: true, BareColumns: true, FlatBodies: true, ExplainNeverRuns: true},
 		Literals:    sqliteLiterals,
 		LimitClause: "LIMIT %d", Upsert: onConflict,
 	}
@@ -71,7 +94,7 @@ var (
 		Literals: Literals{Text: clickHouseText},
 	}
 	// Standard is what can be assumed of an unknown product.
-	Standard = &Dialect{Syntax: sqllex.Syntax{Backticks: true, Brackets: true}, Quote: quoteUnlessPlain}
+	Standard = &Dialect{Syntax: sqllex.Syntax{Backticks: true, Brackets: true}, Grammar: Grammar{HasDual: true, AlwaysRecursive: true}, Quote: quoteUnlessPlain}
 )
 
 // Named returns the dialect of a name, or nil.

@@ -47,10 +47,12 @@ func (d *Dialect) QuotePath(parts ...string) string {
 
 // Fold returns the name that a bare one means.
 func (d *Dialect) Fold(bare string) string {
-	if d.FoldsToLower {
-		return strings.ToLower(bare)
-	}
-	return bare
+	return strings.Map(func(r rune) rune {
+		if d.FoldsToLower && 'A' <= r && r <= 'Z' { // and no other letter, in UTF-8
+			return r + 'a' - 'A'
+		}
+		return r
+	}, bare)
 }
 
 // keywordList has a line for each word that some database refuses as a bare name: the

@@ -12,7 +12,7 @@ type joined struct {
 func alone(r relation) joined { return joined{[]relation{r}, r} }
 
 // named returns the source that a qualifier names, or all if there is none.
-func (j joined) named(qualifier Name, f Flavor) (found relation) {
+func (j joined) named(qualifier Name, f flavor) (found relation) {
 	if len(qualifier) == 0 {
 		return j.all
 	}
@@ -67,7 +67,7 @@ func (w *walker) from(ts tokens, scope []relation) joined {
 	done, chain := nothing, nothing
 	nested := false // in a LEFT JOIN b JOIN c ON ... ON ..., c is on the outer side too
 	for _, s := range steps(ts) {
-		if s.how.has(",") && w.flavor != SQLite { // a comma binds less tightly than JOIN
+		if s.how.has(",") && !w.flavor.CommaJoins { // a comma binds less tightly than JOIN
 			done, chain, nested = w.join(done, chain, step{}), nothing, false
 		}
 		item := w.item(s.item, scope)
@@ -108,14 +108,14 @@ func (w *walker) join(left, right joined, s step) joined {
 	}
 
 	all := relation{complete: left.all.complete && right.all.complete}
-	if w.flavor == Postgres {
+	if w.flavor.UsingFirst {
 		all.columns = slices.Clone(shared)
 	}
 	for i, c := range slices.Concat(left.all.columns, right.all.columns) {
 		switch at := w.find(shared, c.Name); {
 		case at < 0:
 			all.columns = append(all.columns, c)
-		case w.flavor != Postgres && i < len(left.all.columns):
+		case !w.flavor.UsingFirst && i < len(left.all.columns):
 			all.columns = append(all.columns, shared[at])
 		}
 	}
@@ -140,7 +140,7 @@ func (w *walker) item(ts tokens, scope []relation) joined {
 		item, rest = alone(r), ts[1:]
 	case first.kind == group:
 		item, rest = w.from(first.inside, scope), ts[1:]
-	case first.is("dual") && w.flavor != Postgres && w.flavor != SQLite && w.flavor != DuckDB:
+	case first.is("dual") && w.flavor.HasDual:
 	case len(name) > 0 && rest.at(0).kind != group && !rest.at(0).is("from"): // not f(...) or ROWS FROM (...)
 		item = alone(w.table(name, scope))
 	}

@@ -73,33 +73,28 @@ func (s *Statement) WithoutRows() string {
 
 // LimitedToNothing returns the query with LIMIT 0 in the place of any limit of its own.
 func (s *Statement) LimitedToNothing() string {
-	switch limit := s.tokens.index("limit"); {
-	case limit >= 0:
-		return s.Text[:s.tokens[limit].opens] + "LIMIT 0"
-	case s.Mentions("values"): // which takes no LIMIT
-		return "SELECT * FROM (" + s.Text + "\n) LIMIT 0"
+	query := s.Text
+	if limit := s.tokens.index("limit"); limit >= 0 {
+		query = query[:s.tokens[limit].opens]
+	} else if s.Mentions("values") { // which takes no LIMIT
+		query = "SELECT * FROM (" + query + "\n)"
 	}
-	return s.Text + "\nLIMIT 0"
+	return s.flavor.Limit(query, 0)
 }
 
 // fold returns an identifier as the database takes it.
-func (f Flavor) fold(p Part) string {
-	if f != Postgres || p.Quoted {
+func (f flavor) fold(p Part) string {
+	if p.Quoted {
 		return p.Text
 	}
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, p.Text)
+	return f.Fold(p.Text)
 }
 
-func (f Flavor) identifier(t token) string { return f.fold(Part{t.text, t.kind == quotedName}) }
+func (f flavor) identifier(t token) string { return f.fold(Part{t.text, t.kind == quotedName}) }
 
-func (f Flavor) same(a, b string) bool { return a == b || f != Postgres && strings.EqualFold(a, b) }
+func (f flavor) same(a, b string) bool { return a == b || !f.FoldsToLower && strings.EqualFold(a, b) }
 
-func (f Flavor) sameTable(a, b string) bool { return a == b || f != MySQL && f.same(a, b) }
+func (f flavor) sameTable(a, b string) bool { return a == b || !f.CasedTables && f.same(a, b) }
 
 // A relation is what is known of the columns of a table or a query.
 type relation struct {
@@ -109,7 +104,7 @@ type relation struct {
 	complete bool
 }
 
-func (r relation) notNull(name string, f Flavor) (notNull bool) {
+func (r relation) notNull(name string, f flavor) (notNull bool) {
 	for _, c := range r.columns {
 		if f.same(c.Name, name) {
 			if !c.NotNull {
@@ -131,7 +126,7 @@ func (r relation) nullable() relation {
 
 // A walker visits every query in a statement.
 type walker struct {
-	flavor    Flavor
+	flavor    flavor
 	columnsOf func(Name) []Column
 	// derived collects the subqueries that stand as tables, except recursive ones.
 	derived []token
@@ -190,7 +185,7 @@ var setOperators = []string{"union", "intersect", "except"}
 func (w *walker) query(ts tokens, scope []relation) relation {
 	ctes, rest := splitWith(ts)
 	scope = slices.Clip(scope)
-	if ts.at(1).is("recursive") || w.flavor == SQLite || w.flavor == Standard {
+	if ts.at(1).is("recursive") || w.flavor.AlwaysRecursive {
 		for _, c := range ctes {
 			scope = append(scope, relation{name: w.flavor.identifier(c.name)})
 		}
@@ -262,8 +257,7 @@ func (w *walker) branch(ts tokens, scope []relation) relation {
 	if list != nil {
 		result = w.selectList(list, sources)
 	}
-	// SQLite lets a plain column stand beside an aggregate, where it is NULL if there are no rows.
-	lone := w.flavor == SQLite && !rest.has("group") && calls(list, "count", "sum", "min", "max", "avg", "total",
+	lone := w.flavor.BareColumns && !rest.has("group") && calls(list, "count", "sum", "min", "max", "avg", "total",
 		"group_concat", "string_agg", "json_group_array", "json_group_object", "jsonb_group_array", "jsonb_group_object")
 	if lone || rest.has("rollup", "cube", "sets") || !ts.at(0).is("select", "from") {
 		return result.nullable()
@@ -289,7 +283,7 @@ func isQuery(ts tokens) bool {
 func (w *walker) subqueries(ts tokens, scope []relation) {
 	for i, t := range ts {
 		switch {
-		case t.is("in") && w.flavor == SQLite && ts.at(i+1).isName():
+		case t.is("in") && w.flavor.InTable && ts.at(i+1).isName():
 			name, rest := ts[i+1:].name()
 			if rest.at(0).kind != group {
 				w.table(name, scope)
@@ -327,7 +321,7 @@ func (w *walker) selectList(list tokens, sources joined) relation {
 		switch last := item.at(len(item) - 1); {
 		case last.isName():
 			column.Name = w.flavor.identifier(last)
-		case last.is("*"), item.has("columns", "unnest") && w.flavor == DuckDB: // it may be many columns
+		case last.is("*"), item.has("columns", "unnest") && w.flavor.Expands:
 			result.complete = false
 		}
 		result.columns = append(result.columns, column)

@@ -1,37 +1,13 @@
 package rdbms
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
+	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
-)
-
-// A cursor is a result that is being read.
-type cursor interface {
-	// next moves to the next row, and returns about how many bytes it has.
-	next() (size int, ok bool)
-	fieldSetter
-	// keep returns a copy of the row.
-	keep() fieldSetter
-	// finish, called after the last row, returns what ended the result early.
-	finish() error
-}
-
-// A fieldSetter stores the fields of a row.
-type fieldSetter interface {
-	set(field int, v *tablefunc.Vector, row int) error
-}
-
-// A Leniency says what becomes of a value that its column cannot hold.
-type Leniency string
-
-// The leniencies.
-const (
-	Fail    Leniency = "error"
-	SetNull Leniency = "null"
-	DropRow Leniency = "drop"
 )
 
 // A ValueError is a value that its column cannot hold.
@@ -54,49 +30,37 @@ func (e *ValueError) Refuge() tablefunc.Type {
 
 // A Reader writes a result into vectors.
 type Reader struct {
-	Leniency Leniency
-	// GivenUp counts the values or rows that leniency has cost, and First is the first.
-	GivenUp int64
-	First   *ValueError
+	// Tally is needed if the query is lenient.
+	Tally *tablefunc.Tally
 
-	cursor  cursor
-	query   *Query
-	fields  []int // of the result, one for each vector
-	vectors []*tablefunc.Vector
-	rows    int64
-	done    bool
+	cursor   Cursor
+	query    *Query
+	declared []tablefunc.Column
+	fields   []int // of the result, one for each vector
+	vectors  []*tablefunc.Vector
+	rows     int64
+	done     bool
 }
 
-// Read starts q. The vectors of a chunk will take the columns that fields lists.
-func (s *Session) Read(ctx context.Context, q *Query, fields []int) (r *Reader, err error) {
-	r = &Reader{Leniency: Fail, query: q, fields: fields}
+// NewReader reads the result of q. The vectors of a chunk will take the columns that fields lists.
+func NewReader(c Cursor, q *Query, fields []int) *Reader {
+	return &Reader{cursor: c, query: q, declared: q.Declared(), fields: fields}
+}
+
+// Read starts q, and is then [NewReader].
+func (s *Session) Read(ctx context.Context, q *Query, fields []int) (*Reader, error) {
 	if q.counts {
-		changed, err := s.conn.exec(ctx, q.sql, q.params...)
-		r.cursor = &countCursor{changed: changed}
-		return r, err
+		changed, err := s.Exec(ctx, q.SQL, q.Params...)
+		return NewReader(&heldCursor{rows: []heldRow{{Row: count(changed)}}}, q, fields), err
 	}
-	if r.cursor, err = s.conn.open(ctx, q); err != nil {
+	c, err := s.Open(ctx, q)
+	if err != nil {
 		return nil, err
 	}
-	if r.cursor = watchInferred(r.cursor, q); q.Effects {
-		r.cursor, err = hold(r.cursor)
+	if c = watchInferred(c, q); q.Effects {
+		c, err = hold(c)
 	}
-	return r, err
-}
-
-// DescribeRows returns the columns of a result that a program holds.
-func DescribeRows(rows *sql.Rows) (*Query, error) {
-	types, err := rows.ColumnTypes()
-	q := new(Query)
-	for _, t := range types {
-		q.Columns = append(q.Columns, named(standardColumn(t), t))
-	}
-	return q, err
-}
-
-// ReadRows is Read for a result that DescribeRows has described.
-func ReadRows(rows *sql.Rows, q *Query, fields []int) *Reader {
-	return &Reader{Leniency: Fail, query: q, fields: fields, cursor: newDriverCursor(rows, q.Columns)}
+	return NewReader(c, q, fields), err
 }
 
 // chunkBytes ends a chunk early, so that 2048 large values are not held at once.
@@ -108,10 +72,10 @@ func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err er
 		r.vectors = append(r.vectors, out.Vector(i))
 	}
 	for bytes := 0; !r.done && rows < tablefunc.ChunkRows && (bytes < chunkBytes || rows == 0); {
-		size, ok := r.cursor.next()
+		size, ok := r.cursor.Next()
 		if !ok {
 			r.done = true
-			if err := r.cursor.finish(); err != nil {
+			if err := r.cursor.Finish(); err != nil {
 				return 0, fmt.Errorf("after %d rows: %w", r.rows, err)
 			}
 			break
@@ -131,58 +95,103 @@ func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err er
 
 func (r *Reader) store(row int) (kept bool, err error) {
 	for i, v := range r.vectors {
-		err := r.cursor.set(r.fields[i], v, row)
+		err := r.cursor.Set(r.fields[i], v, row)
 		if err == nil {
 			continue
 		}
-		if r.GivenUp++; r.First == nil {
-			r.First = r.valueError(r.fields[i], err)
+		column := r.declared[r.fields[i]]
+		if reason, ok := err.(Unfit); ok { //nolint:errorlint // it is never wrapped
+			err = &tablefunc.ValueError{Column: column.Name, Type: column.Type, Reason: string(reason)}
 		}
-		switch r.Leniency {
-		case SetNull:
+		reject := tablefunc.Reject{Source: cmp.Or(strings.Join(r.query.Table, "."), "the result"), Line: r.rows, Reason: err.Error()}
+		switch r.query.Leniency {
+		case tablefunc.SetNull:
 			v.SetNull(row)
-		case DropRow:
+			r.Tally.Null(reject)
+		case tablefunc.DropRow:
 			for _, v := range r.vectors {
 				v.SetNull(row)
 			}
-			return false, nil
+			reject.Text = r.rowText()
+			return false, r.Tally.Drop(reject)
 		default:
-			return false, r.First
+			return false, &ValueError{r.rows, column, err}
 		}
 	}
 	return true, nil
 }
 
-// An unfit is the reason why a value was not stored, where no vector gave one.
-type unfit string
-
-func (u unfit) Error() string { return string(u) }
-
-func (r *Reader) valueError(field int, err error) *ValueError {
-	column := r.query.Declared()[field]
-	if reason, ok := err.(unfit); ok { //nolint:errorlint // it is never wrapped
-		err = &tablefunc.ValueError{Column: column.Name, Type: column.Type, Reason: string(reason)}
+// rowText writes the row as in VALUES, which keeps NULL apart from any text.
+func (r *Reader) rowText() string {
+	values := make([]string, len(r.declared))
+	for field := range values {
+		switch value := r.cursor.Value(field).(type) {
+		case nil:
+			values[field] = "NULL"
+		case []byte:
+			values[field] = sqltext.String(string(value))
+		default:
+			values[field] = sqltext.String(fmt.Sprint(value))
+		}
 	}
-	return &ValueError{r.rows, column, err}
+	return "(" + strings.Join(values, ", ") + ")"
 }
 
-// setText is [tablefunc.Vector.SetText] with the value in its error.
-func setText(v *tablefunc.Vector, row int, text []byte) error {
+// A Decoder stores the bytes of a value that is not NULL.
+type Decoder func(v *tablefunc.Vector, row int, data []byte) error
+
+// An Unfit is the reason why a value was not stored, where no vector gave one.
+type Unfit string
+
+// ErrMalformed is for bytes that are no value of their type.
+const ErrMalformed = Unfit("the server sent a malformed value")
+
+func (u Unfit) Error() string { return string(u) }
+
+// SetText is [tablefunc.Vector.SetText] with the value in its error.
+func SetText(v *tablefunc.Vector, row int, text []byte) error {
 	if err := v.SetText(row, text); err != nil {
 		return fmt.Errorf("%w (%.80q)", err, text)
 	}
 	return nil
 }
 
-// A countCursor has one row, with the number of rows that a statement changed.
-type countCursor struct {
-	changed int64
-	calls   int
+// A heldCursor has read its result to the end. A statement that is stopped before then, as
+// by a LIMIT, may lose some or all of its effects.
+type heldCursor struct {
+	heldRow
+	rows []heldRow
 }
 
-func (c *countCursor) next() (int, bool) { c.calls++; return 0, c.calls == 1 }
-func (c *countCursor) finish() error     { return nil }
+type heldRow struct {
+	Row
+	size int
+}
 
-func (c *countCursor) set(_ int, v *tablefunc.Vector, row int) error {
-	return setValue(v, row, c.changed)
+func hold(c Cursor) (Cursor, error) {
+	held := new(heldCursor)
+	for size, ok := c.Next(); ok; size, ok = c.Next() {
+		held.rows = append(held.rows, heldRow{c.Keep(), size})
+	}
+	return held, c.Finish()
+}
+
+func (c *heldCursor) Next() (size int, ok bool) {
+	if len(c.rows) == 0 {
+		return 0, false
+	}
+	c.heldRow, c.rows = c.rows[0], c.rows[1:]
+	return c.size, true
+}
+
+func (c *heldCursor) Keep() Row     { return c.Row }
+func (c *heldCursor) Finish() error { return nil }
+
+// A count is a row with the number of rows that a statement changed.
+type count int64
+
+func (n count) Value(int) any { return int64(n) }
+
+func (n count) Set(_ int, v *tablefunc.Vector, row int) error {
+	return SetText(v, row, fmt.Append(nil, n))
 }

@@ -1,7 +1,3 @@
-// Package rdbms reads SQL databases into vectors, for the sql_ functions and for export.
-//
-// A [Source] opens a [Session], which describes a [Query] without running it and then
-// reads it through a [Reader]. What differs between products is in one dialect each.
 package rdbms
 
 import (
@@ -18,37 +14,41 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
 
+// What holds for every server.
 const (
-	connectTimeout = 15 * time.Second
-	// cancelTimeout is how long a server has to take note that its query is cancelled.
-	cancelTimeout = 2 * time.Second
+	ConnectTimeout = 15 * time.Second
+	// CancelTimeout is how long a server has to take note that its query is cancelled.
+	CancelTimeout = 2 * time.Second
+	// ReadBuffer saves system calls where the drivers would read a few kilobytes at a time.
+	ReadBuffer = 128 << 10
 )
 
-// A Source says how to reach a database. It holds nothing open.
+// A Source says how to reach a database. It holds nothing open, and looks at files and the
+// environment anew for each session. It is a [tablefunc.Pool].
 type Source struct {
-	dialect *dialect
-	connect func(context.Context) (conn, error)
+	product *Product
+	connect func(context.Context) (Conn, error)
 	secrets []string
 }
 
 // A Login takes the place of a URL's user name and password, where it is not empty.
 type Login struct{ User, Password string }
 
-// An address is a URL in parts.
-type address struct {
-	dialect *dialect
-	scheme  string
-	jdbc    bool
-	// rest is all that follows the scheme's colon.
-	rest string
+// An Address is a URL in parts.
+type Address struct {
+	Scheme string
+	JDBC   bool
+	// Rest is all that follows the scheme's colon.
+	Rest string
 	// The others are those of a server.
 	Login
-	hosts, database string
-	options         url.Values
+	Hosts, Database string
+	Options         url.Values
 }
 
 const hostAndPort = `(?:\[[^\]]*\]|[^:/,@]*)(?::\d+)?`
@@ -61,48 +61,44 @@ var (
 	location = regexp.MustCompile(`^(?:.*@)?` + hostAndPort + `(?:,` + hostAndPort + `)*(?:/[^@]*)?$`)
 )
 
-// FromURL returns the source that a URL names.
-func FromURL(text string, login Login) (*Source, error) {
-	const forms = "postgres://user@host/database, mysql://user@host/database, sqlite:PATH or duckdb:PATH"
-	parts := urlScheme.FindStringSubmatch(strings.TrimSpace(text))
-	if parts == nil {
-		return nil, errors.New("the URL has no scheme: write " + forms)
-	}
-	scheme := strings.ToLower(parts[2])
-	i := slices.IndexFunc(dialects, func(d *dialect) bool { return slices.Contains(d.schemes, scheme) })
-	if i < 0 {
-		if meant, ok := near.Name(scheme, []string{"postgresql", "postgres", "mysql", "mariadb", "sqlite", "duckdb"}); ok {
-			return nil, fmt.Errorf("unknown URL scheme %q; did you mean %q?", scheme, meant)
+// NewSource returns the source that a URL of one of the products names.
+func NewSource(text string, login Login, products ...*Product) (*Source, error) {
+	var schemes, forms []string
+	a := ParseURL(text, login)
+	for _, p := range products {
+		if slices.Contains(p.Schemes, a.Scheme) {
+			s := &Source{p, func(ctx context.Context) (Conn, error) { return p.Connect(ctx, ParseURL(text, login)) }, redact.Secrets(text)}
+			if p.Server {
+				s.secrets = append(s.secrets, a.Password)
+			}
+			return s, nil
 		}
-		return nil, fmt.Errorf("unknown URL scheme %q: write %s", scheme, forms)
+		if schemes, forms = append(schemes, p.Schemes...), append(forms, p.Schemes[0]+":PATH"); p.Server {
+			forms[len(forms)-1] = p.Schemes[0] + "://user@host/database"
+		}
 	}
-	a := &address{dialect: dialects[i], scheme: scheme, jdbc: parts[1] != "", rest: parts[3], Login: login}
-	connect, err := dialects[i].connector(a)
-	s := &Source{dialects[i], connect, append(redact.Secrets(text), a.Password)}
-	return s, s.Redact(err)
+	advice := strings.Join(forms[:len(forms)-1], ", ") + " or " + forms[len(forms)-1]
+	if a.Scheme == "" {
+		return nil, errors.New("the URL has no scheme: write " + advice)
+	}
+	if meant, ok := near.Name(a.Scheme, schemes); ok {
+		return nil, fmt.Errorf("unknown URL scheme %q; did you mean %q?", a.Scheme, meant)
+	}
+	return nil, fmt.Errorf("unknown URL scheme %q: write %s", a.Scheme, advice)
 }
 
-// FromDB returns a source that borrows connections from a program's own database.
-func FromDB(db *sql.DB) *Source {
-	d := standard
-	for _, known := range dialects {
-		if slices.Contains(known.drivers, strings.TrimPrefix(fmt.Sprintf("%T", db.Driver()), "*")) {
-			d = known
-		}
-	}
-	return &Source{dialect: d, connect: func(ctx context.Context) (conn, error) {
-		c, err := borrow(ctx, db, d)
-		switch {
-		case err == nil && d == postgres:
-			return borrowPostgres(ctx, c)
-		case err == nil && d == mysql:
-			return adoptMySQL(ctx, c)
-		}
-		return c, err
-	}}
+// Lend returns a source that borrows connections from a program's own database.
+func (p *Product) Lend(db *sql.DB) *Source {
+	return &Source{product: p, connect: func(ctx context.Context) (Conn, error) { return p.Borrow(ctx, db) }}
 }
 
-// Redact returns err without the source's password.
+// Secrets returns the source's passwords.
+func (s *Source) Secrets() []string { return s.secrets }
+
+// Close does nothing, since each session closes its own connection.
+func (s *Source) Close() error { return nil }
+
+// Redact returns err without the source's passwords, for use outside a table function.
 func (s *Source) Redact(err error) error {
 	if err == nil {
 		return nil
@@ -110,10 +106,14 @@ func (s *Source) Redact(err error) error {
 	return redact.Error(err, redact.Known(err.Error(), s.secrets))
 }
 
-// splitServer reads //user:password@hosts/database?options. It is more forgiving than
+// ParseURL reads scheme://user:password@hosts/database?options. It is more forgiving than
 // url.Parse, since people paste passwords unescaped and JDBC has lists of hosts.
-func (a *address) splitServer() {
-	rest, hasHost := strings.CutPrefix(a.rest, "//")
+func ParseURL(text string, login Login) *Address {
+	a := &Address{Login: login, Options: url.Values{}}
+	if parts := urlScheme.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
+		a.JDBC, a.Scheme, a.Rest = parts[1] != "", strings.ToLower(parts[2]), parts[3]
+	}
+	rest, hasHost := strings.CutPrefix(a.Rest, "//")
 	query := ""
 	for _, at := range startOfQuery.FindAllStringIndex(rest, -1) {
 		// Otherwise the question mark is inside a password.
@@ -127,25 +127,26 @@ func (a *address) splitServer() {
 		inURL.User, inURL.Password, _ = strings.Cut(rest[:at], ":")
 		rest = rest[at+1:]
 	}
-	if a.database = strings.TrimSuffix(rest, "?"); hasHost {
-		a.hosts, a.database, _ = strings.Cut(a.database, "/")
+	if a.Database = strings.TrimSuffix(rest, "?"); hasHost {
+		a.Hosts, a.Database, _ = strings.Cut(a.Database, "/")
 	}
-	a.database, a.options = unescape(a.database), url.Values{}
+	a.Database = unescape(a.Database)
 	for option := range strings.SplitSeq(query, "&") {
 		if name, value, _ := strings.Cut(option, "="); name != "" {
-			if a.jdbc {
+			if a.JDBC {
 				value = strings.ReplaceAll(value, "+", " ")
 			}
-			a.options.Set(name, unescape(value))
+			a.Options.Set(name, unescape(value))
 		}
 	}
-	a.User = cmp.Or(a.User, a.take("user"), unescape(inURL.User))
-	a.Password = cmp.Or(a.Password, a.take("password"), unescape(inURL.Password))
+	a.User = cmp.Or(a.User, a.Take("user"), unescape(inURL.User))
+	a.Password = cmp.Or(a.Password, a.Take("password"), unescape(inURL.Password))
+	return a
 }
 
-// has reports whether an option is given, in any letter case.
-func (a *address) has(name string) bool {
-	for given := range a.options {
+// Has reports whether an option is given, in any letter case.
+func (a *Address) Has(name string) bool {
+	for given := range a.Options {
 		if strings.EqualFold(given, name) {
 			return true
 		}
@@ -153,12 +154,12 @@ func (a *address) has(name string) bool {
 	return false
 }
 
-// take removes an option, in any letter case, and returns its value.
-func (a *address) take(name string) (value string) {
-	for given := range a.options {
+// Take removes an option, in any letter case, and returns its value.
+func (a *Address) Take(name string) (value string) {
+	for given := range a.Options {
 		if strings.EqualFold(given, name) {
-			value = a.options.Get(given)
-			a.options.Del(given)
+			value = a.Options.Get(given)
+			a.Options.Del(given)
 		}
 	}
 	return value
@@ -172,26 +173,20 @@ func unescape(text string) string {
 	return text
 }
 
-// filePath returns the path in the URL of a file. Several slashes at its start are one.
-func filePath(text string) string {
+// FilePath returns the path in the URL of a file. Several slashes at its start are one.
+func FilePath(text string) string {
 	if strings.HasPrefix(text, "//") {
 		return "/" + strings.TrimLeft(text, "/")
 	}
 	return text
 }
 
-// existingFile returns the absolute path of a database, which must not be created by a typo.
-func existingFile(name string) (string, error) {
+// ExistingFile returns the absolute path of a database, which must not be created by a typo.
+func ExistingFile(name string) (string, error) {
 	if name == "" {
 		return "", errors.New("the URL names no file")
 	}
-	if rest, ok := strings.CutPrefix(name, "~/"); ok {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		name = filepath.Join(home, rest)
-	}
+	name = files.ExpandHome(name)
 	if _, err := os.Stat(name); err != nil {
 		return "", fmt.Errorf("cannot open %s: %w", name, errors.Unwrap(err))
 	}

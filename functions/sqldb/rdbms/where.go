@@ -12,41 +12,51 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
+// Conditions says how to write conditions that a product answers as DuckDB would.
+type Conditions struct {
+	// Bytewise is a format that makes a text compare byte by byte, whatever its collation.
+	Bytewise string
+	// EmptyText, if set, is written for the text '', which as a parameter might be NULL.
+	EmptyText string
+	// UTCSuffix follows the constant of an instant.
+	UTCSuffix string
+	// BlobsAsText says that a text column may hold blobs, which equal no text.
+	BlobsAsText bool
+	// Compare writes a condition on a column that is not text, or else "". It may leave
+	// that to usual, which takes what is to stand for the column.
+	Compare func(name string, column Column, c tablefunc.Condition, usual func(string) string) string
+}
+
 // maxConstants keeps a statement within every product's limits on parameters and depth.
 const maxConstants = 900
 
 // Narrow returns the query that serves a request, and the fields for [Session.Read].
 // That of a table fetches only the used columns, and every row that may match.
-func (q *Query) Narrow(req tablefunc.Request, leniency Leniency) (narrow *Query, fields []int) {
+func (q *Query) Narrow(req tablefunc.Request) (narrow *Query, fields []int) {
 	if q.Table == nil {
 		return q, req.Columns
 	}
-	narrow = &Query{dialect: q.dialect}
+	narrow = &Query{Table: q.Table, Leniency: q.Leniency}
 	var names []string
 	for i, column := range req.Columns {
 		c := q.Columns[column]
-		narrow.Columns, names, fields = append(narrow.Columns, c), append(names, q.dialect.quote(c.Name)), append(fields, i)
+		narrow.Columns, names, fields = append(narrow.Columns, c), append(names, q.product.Quote(c.Name)), append(fields, i)
 	}
-	narrow.from = " FROM " + q.dialect.quoteName(q.Table)
-	w := &whereWriter{query: q, nullsAdded: leniency == SetNull}
+	narrow.From = " FROM " + q.product.QuotePath(q.Table...)
+	w := &whereWriter{query: q}
 	if where := w.all(req.Where); where != "" {
-		narrow.from, narrow.params = narrow.from+" WHERE "+where, w.params
+		narrow.From, narrow.Params = narrow.From+" WHERE "+where, w.params
 	}
-	narrow.sql = "SELECT " + strings.Join(names, ", ") + narrow.from
+	narrow.SQL = "SELECT " + strings.Join(names, ", ") + narrow.From
 	return narrow, fields
 }
-
-// SQL returns the statement's text.
-func (q *Query) SQL() string { return q.sql }
 
 // A whereWriter writes SQL that is true wherever a condition is. Where it cannot be
 // sure of that it writes "", which stands for TRUE.
 type whereWriter struct {
-	query *Query
-	// nullsAdded says that a value may be NULL here which is not in the database.
-	nullsAdded bool
-	params     []any
-	constants  int
+	query     *Query
+	params    []any
+	constants int
 }
 
 func (w *whereWriter) all(conditions []tablefunc.Condition) string {
@@ -76,41 +86,37 @@ func (w *whereWriter) condition(c tablefunc.Condition) string {
 		return "(" + strings.Join(terms, " OR ") + ")"
 	}
 	column := w.query.Columns[c.Column]
-	if len(c.Path) > 0 || column.comparison == notCompared {
+	if len(c.Path) > 0 || column.Comparison == NotCompared {
 		return ""
 	}
-	name := w.query.dialect.quote(column.Name)
+	name := w.query.product.Quote(column.Name)
 	w.constants += max(1, len(c.Values))
 	switch {
-	case c.Op == tablefunc.IsNotNull, c.Op == tablefunc.IsNull && !w.nullsAdded:
+	// Leniency makes values NULL here which are not in the database.
+	case c.Op == tablefunc.IsNotNull, c.Op == tablefunc.IsNull && w.query.Leniency != tablefunc.SetNull:
 		return name + " " + string(c.Op)
-	case column.trust == trustNone && w.query.dialect.facts != nil:
+	case column.Trust == TrustNone && w.query.product.Facts != nil:
 		return ""
-	case column.comparison == asText, column.comparison == asPaddedText:
+	case column.Comparison == AsText, column.Comparison == AsPaddedText:
 		return w.textTest(name, column, c)
-	case column.comparison == asClockTime:
-		return instantTest(name, column, c)
-	case column.tick > time.Microsecond:
-		return tickTest(name, column, c)
-	case column.trust == trustComputed:
-		if t, ok := column.Type.(tablefunc.Decimal); ok && t.Scale > 0 {
-			name = fmt.Sprintf("ROUND(%s, %d)", name, t.Scale)
-		}
+	case w.query.product.Compare != nil:
+		return w.query.product.Compare(name, column, c, func(left string) string { return w.valueTest(left, c) })
 	}
+	return w.valueTest(name, c)
+}
+
+func (w *whereWriter) valueTest(left string, c tablefunc.Condition) string {
 	constants := make([]string, len(c.Values))
 	for i, v := range c.Values {
 		if constants[i] = w.constant(v); constants[i] == "" {
 			return ""
 		}
 	}
-	term := test(name, c.Op, constants...)
-	if w.query.dialect.textsAsFloats && column.Type == tablefunc.Double && (c.Op == tablefunc.Less || c.Op == tablefunc.LessEqual) {
-		return fmt.Sprintf("(%s OR %s > '-' AND %[2]s < '.')", term, name) // as a range, so that an index still serves
-	}
-	return term
+	return Test(left, c.Op, constants...)
 }
 
-func test(left string, op tablefunc.Op, right ...string) string {
+// Test writes a comparison, or "" if op is none.
+func Test(left string, op tablefunc.Op, right ...string) string {
 	switch op {
 	case tablefunc.In, tablefunc.NotIn:
 		return fmt.Sprintf("%s %s (%s)", left, op, strings.Join(right, ", "))
@@ -121,10 +127,10 @@ func test(left string, op tablefunc.Op, right ...string) string {
 }
 
 func (w *whereWriter) bind(value any) string {
-	if value == "" && w.query.dialect.emptyText != "" {
-		return w.query.dialect.emptyText
+	if value == "" && w.query.product.EmptyText != "" {
+		return w.query.product.EmptyText
 	}
-	if w.params = append(w.params, value); w.query.dialect.numbered {
+	if w.params = append(w.params, value); w.query.product.Numbered {
 		return fmt.Sprint("$", len(w.params))
 	}
 	return "?"
@@ -146,21 +152,22 @@ func (w *whereWriter) constant(v tablefunc.Value) string {
 		case v.Type() == tablefunc.Date:
 			return t.Format("'" + time.DateOnly + "'")
 		case v.Type() == tablefunc.TimestampTZ:
-			return t.Format("'"+timestampLayout) + w.query.dialect.utcSuffix + "'"
+			return t.Format("'"+TimestampLayout) + w.query.product.UTCSuffix + "'"
 		}
-		return t.Format("'" + timestampLayout + "'")
+		return t.Format("'" + TimestampLayout + "'")
 	case tablefunc.Time, tablefunc.UUID:
 		return "'" + v.String() + "'"
 	}
 	return v.String() // a number, true or false
 }
 
-const timestampLayout = "2006-01-02 15:04:05.999999999"
+// TimestampLayout is how every product takes a time without a zone.
+const TimestampLayout = "2006-01-02 15:04:05.999999999"
 
 func (w *whereWriter) textTest(name string, column Column, c tablefunc.Condition) string {
-	d := w.query.dialect
+	d := w.query.product
 	usable := func(text string) bool {
-		return !strings.ContainsFunc(text, func(r rune) bool { return r == 0 || r > unicode.MaxASCII && column.trust != trustAll })
+		return !strings.ContainsFunc(text, func(r rune) bool { return r == 0 || r > unicode.MaxASCII && column.Trust != TrustAll })
 	}
 	if slices.ContainsFunc(c.Values, func(v tablefunc.Value) bool { return !usable(v.String()) }) {
 		return ""
@@ -169,27 +176,27 @@ func (w *whereWriter) textTest(name string, column Column, c tablefunc.Condition
 	// Equal bytes are equal in every collation, and the column's own lets an index serve.
 	if c.Op == tablefunc.Equal || c.Op == tablefunc.In {
 		for _, v := range c.Values {
-			if constants = append(constants, w.bind(v.String())); d.blobsAsText {
+			if constants = append(constants, w.bind(v.String())); d.BlobsAsText {
 				constants = append(constants, w.bind([]byte(v.String())))
 			}
 		}
-		return test(name, tablefunc.In, constants...)
+		return Test(name, tablefunc.In, constants...)
 	}
-	if column.comparison != asText {
+	if column.Comparison != AsText {
 		return ""
 	}
-	name = fmt.Sprintf(d.bytewise, name)
-	bytewise := func(text string) string { return fmt.Sprintf(d.bytewise, w.bind(text)) }
+	name = fmt.Sprintf(d.Bytewise, name)
+	bytewise := func(text string) string { return fmt.Sprintf(d.Bytewise, w.bind(text)) }
 	for _, v := range c.Values {
 		constants = append(constants, bytewise(v.String()))
 	}
 	if c.Op != tablefunc.Prefix {
-		return test(name, c.Op, constants...)
+		return Test(name, c.Op, constants...)
 	}
-	from, prefix := test(name, tablefunc.GreaterEqual, constants...), c.Values[0].String()
+	from, prefix := Test(name, tablefunc.GreaterEqual, constants...), c.Values[0].String()
 	last, size := utf8.DecodeLastRuneInString(prefix)
 	if end := prefix[:len(prefix)-size] + string(last+1); size > 0 && utf8.ValidRune(last+1) && usable(end) {
-		return from + " AND " + test(name, tablefunc.Less, bytewise(end))
+		return from + " AND " + Test(name, tablefunc.Less, bytewise(end))
 	}
 	return from
 }

@@ -1,0 +1,232 @@
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A conn is a connection to MySQL or MariaDB. It keeps the zone and the sql_mode that
+// the server gives it, since users' SQL and views depend on them.
+type conn struct {
+	*generic.Conn
+	mariadb bool
+	version [3]int
+	dialect dialect.Dialect // under the session's sql_mode
+	// before has the first value, as SQL, of each variable that was set on a borrowed connection.
+	before variables
+}
+
+// variables are session variables with their values as SQL.
+type variables map[string]string
+
+func (v variables) statement() string {
+	var terms []string
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		terms = append(terms, name+" = "+v[name])
+	}
+	return "SET SESSION " + strings.Join(terms, ", ")
+}
+
+var (
+	// defaults undo what a server may have set that cuts or changes results.
+	defaults = variables{
+		"sql_select_limit":     "18446744073709551615",
+		"sql_big_selects":      "1", // which lifts max_join_size
+		"group_concat_max_len": "1073741824",
+		"sql_auto_is_null":     "0",
+		"sql_mode":             "REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', SPACE(0))",
+		"net_write_timeout":    "86400", // the server gives up on a reader that pauses for longer
+	}
+	// musts hold whatever the user's own statements set.
+	musts = variables{
+		"character_set_client":  "'utf8mb4'",
+		"character_set_results": "'utf8mb4'",
+		"collation_connection":  "IF(@@character_set_connection = 'utf8mb4', @@collation_connection, COLLATION(CONVERT('a' USING utf8mb4)))",
+		"autocommit":            "1",
+	}
+)
+
+func borrow(ctx context.Context, db *sql.DB) (rdbms.Conn, error) {
+	c, err := driver.Take(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	return adopt(ctx, c)
+}
+
+// adopt readies a connection, and runs the statements of setup. It closes c if that fails.
+func adopt(ctx context.Context, c *generic.Conn, setup ...string) (_ rdbms.Conn, err error) {
+	m := &conn{Conn: c, dialect: *dialect.MySQL, before: variables{}}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, m.Close())
+		}
+	}()
+	all := maps.Clone(defaults)
+	maps.Copy(all, musts)
+	if err := m.set(ctx, all); err != nil {
+		return nil, err
+	}
+	// Not every server has these.
+	shown, err := m.Texts(ctx, `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode', 'completion_type',
+		'tx_isolation', 'transaction_isolation', 'show_gipk_in_create_table_and_information_schema')`)
+	if err != nil {
+		return nil, err
+	}
+	more := variables{}
+	for _, row := range shown {
+		switch name, value := row[0], row[1]; {
+		case name == "version" && strings.Contains(value, "MariaDB"):
+			m.mariadb, more["max_error_count"] = true, "65535" // MySQL lets only administrators set it
+		case name == "version":
+			_, _ = fmt.Sscanf(value, "%d.%d.%d", &m.version[0], &m.version[1], &m.version[2]) // else it counts as old
+		case name == "sql_mode":
+			m.noteMode(value)
+		case value == "READ-UNCOMMITTED":
+			more[name] = "'READ-COMMITTED'"
+		case value == "CHAIN", value == "RELEASE":
+			more[name] = "'NO_CHAIN'"
+		case strings.HasPrefix(name, "show_gipk") && value == "OFF":
+			more[name] = "1"
+		}
+	}
+	err = m.set(ctx, more)
+	for i := 0; i < len(setup) && err == nil; i++ {
+		err = m.Configure(ctx, setup[i])
+	}
+	return m, err
+}
+
+func (c *conn) Dialect() *dialect.Dialect { return &c.dialect }
+
+func (c *conn) noteMode(mode string) {
+	c.dialect.Syntax.NoBackslashes = strings.Contains(mode, "NO_BACKSLASH_ESCAPES")
+}
+
+// set sets variables until the connection is closed.
+func (c *conn) set(ctx context.Context, v variables) error {
+	if len(v) == 0 {
+		return nil
+	}
+	if !c.OwnsDB && !c.Spent {
+		names := slices.Collect(maps.Keys(v))
+		values, err := c.Texts(ctx, "SELECT @@"+strings.Join(names, ", @@")+" LIMIT 1")
+		if err != nil {
+			return err
+		}
+		for i, value := range values[0] {
+			if _, err := strconv.ParseUint(value, 10, 64); err != nil {
+				value = "'" + value + "'" // it is made of keywords
+			}
+			if value == "''" && names[i] == "character_set_results" {
+				value = "NULL"
+			}
+			c.before[names[i]] = cmp.Or(c.before[names[i]], value)
+		}
+	}
+	_, err := c.Texts(ctx, v.statement())
+	return err
+}
+
+func (c *conn) Configure(ctx context.Context, statement string) error {
+	if err := c.Conn.Configure(ctx, statement); err != nil {
+		return err
+	}
+	if err := c.set(ctx, musts); err != nil {
+		return err
+	}
+	mode, err := c.Texts(ctx, "SELECT @@sql_mode LIMIT 1")
+	if err == nil {
+		c.noteMode(mode[0][0])
+	}
+	return err
+}
+
+func (c *conn) Exec(ctx context.Context, statement string, params ...any) (int64, error) {
+	first := c.dialect.Syntax.Code(statement).At(0)
+	c.Spent = c.Spent || !first.Is("insert", "update", "delete", "replace") // others may leave more behind
+	changed, err := c.Conn.Exec(ctx, statement, params...)
+	if err != nil {
+		return 0, err
+	}
+	return changed, c.checkWarnings(ctx, true)
+}
+
+func (c *conn) Close() error {
+	if len(c.before) > 0 && !c.Spent {
+		ctx, cancel := context.WithTimeout(context.Background(), rdbms.CancelTimeout)
+		defer cancel()
+		_, err := c.Texts(ctx, c.before.statement())
+		c.Spent = err != nil
+	}
+	return c.Conn.Close()
+}
+
+// limits has a cure for each warning by which the server says that a limit of its own
+// has cut a result short, or has put NULL for a value.
+var limits = map[string]string{
+	"1139": "simplify the regular expression",
+	"1256": "raise the server's max_allowed_packet",
+	"1260": "raise group_concat_max_len, or the server's max_allowed_packet",
+	"1301": "raise the server's max_allowed_packet",
+	"1931": "raise the limit with a session statement, such as SET max_recursive_iterations = 4294967295",
+	"1969": "lift the limit with the session statement SET max_statement_time = 0",
+	"3024": "lift the limit with the session statement SET max_execution_time = 0",
+	"4040": "fetch the whole document, and take it apart in DuckDB",
+}
+
+// misfits are the warnings for a value that was cut to fit a column. In a query that is
+// a column of the server's making, as in a recursive CTE.
+var misfits = []string{"1264", "1265", "1406"}
+
+// checkWarnings fails if the last statement's result was cut, and passes on its other warnings.
+func (c *conn) checkWarnings(ctx context.Context, writes bool) error {
+	counted, err := c.Texts(ctx, "SHOW COUNT(*) WARNINGS")
+	if err != nil || len(counted) == 0 || counted[0][0] == "0" {
+		return err
+	}
+	warnings, err := c.Texts(ctx, "SHOW WARNINGS")
+	if err != nil {
+		return err
+	}
+	if len(warnings) == 0 && !writes {
+		return errors.New("the server has warnings, which may mean that it cut the result, but keeps none: raise its max_error_count")
+	}
+	for _, w := range warnings {
+		cure := limits[w[1]]
+		if !writes && slices.Contains(misfits, w[1]) {
+			cure = "CAST the value to a type that holds it"
+		}
+		if cure != "" && writes {
+			return fmt.Errorf("the server has run the statement with a value that it cut: %s (warning %s); %s", w[2], w[1], cure)
+		} else if cure != "" {
+			return fmt.Errorf("the server cut the result: %s (warning %s); %s", w[2], w[1], cure)
+		}
+	}
+	const explained = "1003" // the statement, as EXPLAIN has rewritten it
+	seen := map[string]bool{explained: true}
+	for _, w := range warnings {
+		if seen[w[1]] {
+			continue
+		}
+		seen[w[1]] = true
+		if total := counted[0][0]; total != "1" {
+			tablefunc.Warn(ctx, "the server warns: %s (%s, among %s warnings)", w[2], w[1], total)
+		} else {
+			tablefunc.Warn(ctx, "the server warns: %s (%s)", w[2], w[1])
+		}
+	}
+	return nil
+}

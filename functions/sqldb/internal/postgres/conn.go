@@ -1,0 +1,267 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/outline"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A conn speaks PostgreSQL's protocol, so that values go from their binary
+// format straight into vectors.
+type conn struct {
+	pg *pgconn.PgConn
+	// lent is the connection of a program's pool that pg belongs to, if it does.
+	lent    *generic.Conn
+	charset *charset
+	// styles has the value that each of the styles had at first.
+	styles []string
+
+	pooled  bool // a pooler stands before the server
+	changed bool // the session is not as it was found
+	inBlock bool // a transaction was asked for, and has not ended
+}
+
+func (c *conn) Dialect() *dialect.Dialect {
+	d := *dialect.Postgres
+	d.Syntax.Backslashes = c.pg.ParameterStatus("standard_conforming_strings") == "off"
+	return &d
+}
+
+func (c *conn) Describe(ctx context.Context, s *outline.Statement, params []any) ([]rdbms.Column, error) {
+	if s.Begins("copy") && s.Mentions("stdin", "stdout") { // the one would wait for ever, and the other's rows be lost
+		return nil, errors.New("COPY cannot use STDIN or STDOUT here: give a SELECT or an INSERT")
+	}
+	text, err := c.charset.encode(s.Text)
+	if err != nil {
+		return nil, err
+	}
+	description, err := c.pg.Prepare(ctx, "", text, nil)
+	if err != nil {
+		return nil, c.settle(ctx, err)
+	}
+	if wanted := len(description.ParamOIDs); wanted != len(params) {
+		return nil, fmt.Errorf("the query takes %d parameters ($1, $2 and so on), but %d are given", wanted, len(params))
+	}
+	columns := make([]rdbms.Column, len(description.Fields))
+	for i, field := range description.Fields {
+		column, err := c.column(ctx, field.DataTypeOID, field.TypeModifier)
+		if err != nil {
+			return nil, err
+		}
+		name, err := c.charset.decode([]byte(field.Name))
+		if err != nil {
+			return nil, fmt.Errorf("the name of column %d: %w", i+1, err)
+		}
+		column.wire.name, column.wire.oid = field.Name, field.DataTypeOID
+		column.Name, column.Native = string(name), column.wire
+		columns[i] = column.Column
+	}
+	return columns, nil
+}
+
+// column returns a column of the given type, asking the catalog about arrays and domains.
+func (c *conn) column(ctx context.Context, oid uint32, modifier int32) (column, error) {
+	if column, ok := builtInColumn(oid, modifier); ok {
+		return column, nil
+	}
+	query, params := `SELECT typbasetype, typtypmod, CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem ELSE 0 END, typdelim, typcategory
+		FROM pg_catalog.pg_type WHERE oid = $1`, []any{oid}
+	if oid == moneyOID {
+		query, params = moneyScale, nil
+	}
+	rows, err := c.Texts(ctx, query, params...)
+	if err != nil || len(rows) == 0 {
+		return column{Column: rdbms.Column{Type: tablefunc.Varchar}}, err
+	}
+	number := func(i int) int64 {
+		n, _ := strconv.ParseInt(rows[0][i], 10, 64) // the server wrote it
+		return n
+	}
+	if oid == moneyOID {
+		return moneyColumn(int(number(0))), nil
+	}
+	switch base, element := uint32(number(0)), uint32(number(2)); {
+	case base != 0:
+		return c.column(ctx, base, int32(number(1)))
+	case element != 0:
+		column, err := c.column(ctx, element, modifier)
+		return arrayColumn(column, rows[0][3]), err
+	}
+	const enumsAddressesStringsAndBits = "EISV"
+	return column{rdbms.Column{Type: tablefunc.Varchar}, wireType{styled: !strings.Contains(enumsAddressesStringsAndBits, rows[0][4])}}, nil
+}
+
+func (c *conn) run(ctx context.Context, query string, params []any, formats []int16) (*pgconn.ResultReader, error) {
+	texts := make([][]byte, len(params))
+	for i, param := range params {
+		if param != nil {
+			text, err := c.charset.encode(parameterText(param))
+			if err != nil {
+				return nil, err
+			}
+			texts[i] = []byte(text)
+		}
+	}
+	query, err := c.charset.encode(query)
+	if err != nil {
+		return nil, err
+	}
+	return c.pg.ExecParams(ctx, query, texts, nil, nil, formats), nil
+}
+
+// parameterText spells a parameter. The server gives it the type that its place calls for.
+func parameterText(param any) string {
+	switch param := param.(type) {
+	case []byte:
+		return `\x` + hex.EncodeToString(param)
+	case time.Time:
+		return param.Format(time.RFC3339Nano)
+	case []any:
+		elements := make([]string, len(param))
+		for i, element := range param {
+			switch element.(type) {
+			case nil:
+				elements[i] = "NULL"
+			case []any:
+				elements[i] = parameterText(element)
+			default:
+				elements[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(parameterText(element)) + `"`
+			}
+		}
+		return "{" + strings.Join(elements, ",") + "}"
+	}
+	return fmt.Sprint(param)
+}
+
+func (c *conn) Open(ctx context.Context, q *rdbms.Query) (rdbms.Cursor, error) {
+	formats := make([]int16, len(q.Columns))
+	decoders := make([]rdbms.Decoder, len(q.Columns))
+	for i, column := range q.Columns {
+		wire, leaf := column.Native.(wireType), innermost(column.Type)
+		recoded := c.charset != nil && (leaf == tablefunc.Varchar || leaf == tablefunc.JSON)
+		if wire.binary != nil && !column.Retyped && !recoded && (q.Leniency != tablefunc.DropRow || canShow(wire.oid)) {
+			formats[i], decoders[i] = pgtype.BinaryFormatCode, wire.binary
+			continue
+		}
+		if decoders[i] = wire.textDecoder(column.Type); c.charset != nil && leaf != tablefunc.Blob {
+			decoders[i] = c.charset.before(decoders[i])
+		}
+		if wire.styled {
+			if err := c.useUsualStyles(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	result, err := c.run(ctx, q.SQL, q.Params, formats)
+	if err != nil {
+		return nil, err
+	}
+	end := func() error {
+		_, err := result.Close()
+		return c.settle(ctx, err)
+	}
+	same := func(f pgconn.FieldDescription, c rdbms.Column) bool {
+		wire := c.Native.(wireType)
+		return f.DataTypeOID == wire.oid && f.Name == wire.name
+	}
+	fields := slices.Clone(result.FieldDescriptions())
+	switch {
+	case len(fields) == 0:
+		return nil, cmp.Or(end(), rdbms.ErrChanged)
+	case !slices.EqualFunc(fields, q.Columns, same):
+		return nil, rdbms.ErrChanged
+	}
+	return &cursor{result: result, fields: fields, decoders: decoders, end: end}, nil
+}
+
+// innermost returns the type of the values in a list of any depth, and any other type as it is.
+func innermost(t tablefunc.Type) tablefunc.Type {
+	if list, ok := t.(tablefunc.List); ok {
+		return innermost(list.Elem)
+	}
+	return t
+}
+
+func (c *conn) Texts(ctx context.Context, query string, params ...any) (rows [][]string, err error) {
+	result, err := c.run(ctx, query, params, nil)
+	if err != nil {
+		return nil, err
+	}
+	for result.NextRow() {
+		var row []string
+		for _, value := range result.Values() {
+			text, bad := c.charset.decode(value)
+			row, err = append(row, string(text)), cmp.Or(err, bad)
+		}
+		rows = append(rows, row)
+	}
+	_, outcome := result.Close()
+	return rows, cmp.Or(c.settle(ctx, outcome), err)
+}
+
+func (c *conn) Exec(ctx context.Context, statement string, params ...any) (int64, error) {
+	if c.holdsSession() {
+		if done, err := c.control(ctx, statement); done {
+			return 0, err
+		}
+	}
+	result, err := c.run(ctx, statement, params, nil)
+	if err != nil {
+		return 0, err
+	}
+	tag, err := result.Close()
+	return tag.RowsAffected(), c.settle(ctx, err)
+}
+
+func (c *conn) Begin(ctx context.Context) error {
+	if c.pg.TxStatus() != 'I' {
+		if _, err := c.Exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+	}
+	_, err := c.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+	return err
+}
+
+func (c *conn) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), rdbms.CancelTimeout)
+	defer cancel()
+	// As it was found, the session can serve a pool again.
+	reusable := !c.changed && !c.pg.IsBusy() && !c.pg.IsClosed() && (c.pg.TxStatus() == idle || c.script(ctx, "ROLLBACK") == nil)
+	if c.lent == nil || !reusable {
+		c.disconnect(ctx)
+	}
+	if c.lent == nil {
+		return nil
+	}
+	c.lent.Spent = !reusable
+	return c.lent.Close()
+}
+
+// explain adds what the server said beside its message.
+func explain(err error) error {
+	var server *pgconn.PgError
+	switch {
+	case errors.As(err, &server) && server.Hint != "":
+		return fmt.Errorf("%w; %s", err, server.Hint)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, pgconn.ErrConnClosed):
+		return fmt.Errorf("%w: %w", rdbms.ErrLost, err)
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+// Package postgres reads PostgreSQL in its own protocol, directly or behind PgBouncer.
+package postgres
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// Product is PostgreSQL.
+var Product = &rdbms.Product{
+	Dialect: dialect.Postgres, Server: true, Connect: connect, Snapshot: snapshot,
+	Drivers: []string{"stdlib.Driver", "pq.Driver"}, Borrow: borrow,
+	Conditions: rdbms.Conditions{Bytewise: `%s COLLATE "C"`, UTCSuffix: "+00"},
+	Catalog:    catalog,
+	Job: rdbms.Job{
+		Loose: tablefunc.Is[tablefunc.Decimal], // a numeric may be NaN, or have any number of digits
+		Zone: func(job rdbms.JobZone) (zone rdbms.SessionZone, err error) {
+			if !choosesZone.MatchString(job.Given) {
+				zone.Statement = "SET TIME ZONE " + sqltext.String(job.Name)
+			}
+			return zone, nil
+		},
+	},
+}
+
+// choosesZone matches a URL's options. A session statement simply comes later than the job's.
+var choosesZone = regexp.MustCompile(`(?i)-c(\s|\+|%20)*timezone`)
+
+var catalog = rdbms.Catalog{
+	Tables: `SELECT nspname, relname, CASE WHEN relkind IN ('v', 'm') THEN 'view' ELSE 'table' END, reltuples::bigint
+		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND nspname <> 'information_schema' AND nspname !~ '^pg_'`,
+	Facts: func(schema, table string) (string, []any) {
+		name := dialect.Postgres.Quote(table)
+		if schema != "" {
+			name = dialect.Postgres.Quote(schema) + "." + name
+		}
+		// A NOT NULL holds only if it is validated and enforced, in every table below this one too.
+		return `WITH RECURSIVE family(member) AS (
+				SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = member
+			), nullable AS (
+				SELECT attname FROM family JOIN pg_catalog.pg_class c ON c.oid = member JOIN pg_catalog.pg_attribute ON attrelid = member
+				WHERE NOT attnotnull OR relkind = 'f' OR EXISTS (
+					SELECT FROM pg_catalog.pg_constraint WHERE conrelid = member AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey))
+			)
+			SELECT attname, (attname NOT IN (TABLE nullable))::int,
+				CASE current_setting('server_encoding') WHEN 'UTF8' THEN 'all' ELSE 'ascii' END, reltuples::bigint, attrelid
+			FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
+			WHERE attrelid = $1::text::regclass AND attnum > 0`, []any{name}
+	},
+}
+
+func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
+	url, err := libpqURL(a)
+	if err != nil {
+		return nil, err
+	}
+	config, err := pgconn.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	params := config.RuntimeParams
+	searchPath, encoding := params["search_path"], cmp.Or(params["client_encoding"], os.Getenv("PGCLIENTENCODING"))
+	delete(params, "search_path")
+	params["application_name"], params["client_encoding"] = cmp.Or(params["application_name"], "gadwall"), "UTF8"
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, rdbms.ConnectTimeout)
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, rdbms.ReadBuffer), w)
+	}
+	c := new(conn)
+	config.BuildContextWatcherHandler = func(pg *pgconn.PgConn) ctxwatch.Handler {
+		return &canceller{DeadlineContextWatcherHandler: pgconn.DeadlineContextWatcherHandler{Conn: pg.Conn()}, conn: c}
+	}
+	config.OnNotice = passOn(ctx)
+	pg, err := pgconn.ConnectConfig(ctx, config)
+	if refusal := new(pgconn.PgError); errors.As(err, &refusal) && (refusal.Code == wrongPassword || strings.HasSuffix(refusal.Message, "authentication failed")) {
+		return nil, fmt.Errorf("cannot log in as %s: %w", config.User, refusal) // without the attempts before it, such as one with TLS
+	} else if err != nil {
+		return nil, err
+	}
+	c.pg = pg
+	if err := c.start(ctx, searchPath, encoding); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// borrow speaks the protocol itself on a connection of pgx's.
+func borrow(ctx context.Context, db *sql.DB) (rdbms.Conn, error) {
+	lent, err := (&generic.Driver{Dialect: dialect.Postgres, Column: generic.Column}).Take(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{lent: lent}
+	err = lent.Conn.Raw(func(driverConn any) error {
+		if own, ok := driverConn.(interface{ Conn() *pgx.Conn }); ok {
+			c.pg = own.Conn().PgConn() // nothing else uses it until lent is closed
+		}
+		return nil
+	})
+	if err == nil && c.pg == nil {
+		return lent, nil
+	}
+	if err == nil {
+		err = c.start(ctx, "", os.Getenv("PGCLIENTENCODING"))
+	}
+	if err != nil {
+		lent.Spent = true
+		return nil, errors.Join(err, lent.Close())
+	}
+	return c, nil
+}
+
+// wrongPassword is the server's code. PgBouncer has only a message for it.
+const wrongPassword = "28P01"

@@ -1,0 +1,163 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/gadwall-db/gadwall/internal/outline"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A style is a setting that says how the server writes values as text.
+type style struct {
+	name string
+	// fine holds the values under which the text is the usual one, and exact.
+	fine []string
+}
+
+var styles = []style{
+	{"DateStyle", []string{"ISO"}}, // setting it keeps the order in which dates are read
+	{"IntervalStyle", []string{"postgres"}},
+	{"extra_float_digits", []string{"3", "2", "1"}},
+	{"bytea_output", []string{"hex"}},
+	{"quote_all_identifiers", []string{"off"}},
+}
+
+// start readies a session. It changes nothing on a server with the usual settings.
+func (c *conn) start(ctx context.Context, searchPath, encoding string) error {
+	query := "SELECT pg_catalog.pg_backend_pid(), pg_catalog.current_setting('gin_fuzzy_search_limit', true)"
+	for _, s := range styles {
+		query += ", pg_catalog.current_setting('" + s.name + "', true)"
+	}
+	rows, err := c.Texts(ctx, query)
+	if err != nil {
+		return err
+	}
+	// A pooler makes up the number that it reports at login.
+	c.pooled, c.styles = rows[0][0] != fmt.Sprint(c.pg.PID()), rows[0][2:]
+
+	var settings [][2]string
+	travelsAs := "UTF8"
+	if c.pg.ParameterStatus("server_encoding") == "SQL_ASCII" {
+		travelsAs = "SQL_ASCII"
+		if c.charset, err = charsetNamed(encoding); err != nil {
+			return err
+		}
+	}
+	if c.pg.ParameterStatus("client_encoding") != travelsAs {
+		settings = append(settings, [2]string{"client_encoding", travelsAs})
+	}
+	if limit := rows[0][1]; limit != "" && limit != "0" { // an index would give only some of its rows
+		settings = append(settings, [2]string{"gin_fuzzy_search_limit", "0"})
+	}
+	if searchPath != "" { // a pooler would refuse or ignore it at login
+		settings = append(settings, [2]string{"search_path", searchPath})
+	}
+	for _, s := range settings {
+		if err := c.change(ctx, "SELECT pg_catalog.set_config($1, $2, false)", s[0], s[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// useUsualStyles is only for a result that needs it, since the styles also decide what a
+// query's own casts to text give. It leaves alone what a session statement has changed.
+func (c *conn) useUsualStyles(ctx context.Context) error {
+	const set = "SELECT pg_catalog.set_config($1, $2, false) WHERE pg_catalog.current_setting($1) = $3"
+	for i, found := range c.styles {
+		s := styles[i]
+		if value, _, _ := strings.Cut(found, ","); value == "" || slices.Contains(s.fine, value) {
+			continue
+		}
+		if err := c.change(ctx, set, s.name, s.fine[0], found); err != nil {
+			return err
+		}
+	}
+	c.styles = nil
+	return nil
+}
+
+func (c *conn) Configure(ctx context.Context, statement string) error {
+	return c.change(ctx, statement)
+}
+
+// change runs a statement that changes the session. A pooler lends the session to others
+// between transactions, and ends it if a client leaves within one. So from here on, behind
+// a pooler, a transaction is always open.
+func (c *conn) change(ctx context.Context, statement string, params ...any) error {
+	if c.pooled && !c.changed {
+		if c.inBlock = c.pg.TxStatus() != idle; !c.inBlock {
+			if err := c.script(ctx, "BEGIN"); err != nil {
+				return err
+			}
+		}
+	}
+	c.changed = true
+	_, err := c.Exec(ctx, statement, params...)
+	return err
+}
+
+// The states of a session's transaction.
+const idle, failed = 'I', 'E'
+
+func (c *conn) holdsSession() bool { return c.pooled && c.changed }
+
+// settle follows each statement, whose outcome it returns. In a session that is held it
+// commits as the server would have, and begins again in the same breath.
+func (c *conn) settle(ctx context.Context, outcome error) error {
+	switch {
+	case !c.holdsSession() || c.inBlock || c.pg.IsClosed():
+	case c.pg.TxStatus() == failed:
+		_ = c.script(ctx, "ROLLBACK; BEGIN") // outcome says what went wrong
+	case outcome == nil:
+		// A COMMIT that failed on a deferred constraint would let the session go.
+		return c.script(ctx, "SET CONSTRAINTS ALL IMMEDIATE; COMMIT; BEGIN")
+	}
+	return explain(outcome)
+}
+
+// control runs a BEGIN, COMMIT or ROLLBACK in a session that is held, if statement is one.
+func (c *conn) control(ctx context.Context, statement string) (done bool, err error) {
+	s, notOne := outline.Parse(statement, c.Dialect())
+	switch {
+	case notOne != nil:
+	case s.Begins("begin", "start"):
+		c.inBlock = true
+		return true, c.script(ctx, "COMMIT; "+s.Text)
+	case s.Begins("commit", "end", "rollback", "abort") && !s.Mentions("to", "prepared", "chain"):
+		c.inBlock = false
+		return true, c.script(ctx, s.Text+"\n; BEGIN")
+	}
+	return false, nil
+}
+
+func (c *conn) script(ctx context.Context, statements string) error {
+	return explain(c.pg.Exec(ctx, statements).Close())
+}
+
+const maxNotices = 20
+
+// passOn returns what gives the user a server's warnings, each once in a statement.
+func passOn(ctx context.Context) pgconn.NoticeHandler {
+	type said string
+	seen, count := tablefunc.Shared(ctx), 0
+	return func(_ *pgconn.PgConn, n *pgconn.Notice) {
+		if count > maxNotices {
+			return
+		}
+		text := strings.ToValidUTF8(strings.Join(slices.DeleteFunc([]string{n.Message, n.Detail, n.Hint}, func(s string) bool { return s == "" }), "; "), "?")
+		if _, again := seen.LoadOrStore(said(text), nil); again {
+			return
+		}
+		if count++; count > maxNotices {
+			tablefunc.Warn(ctx, "the server's messages after the first %d are not shown", maxNotices)
+		} else {
+			tablefunc.Warn(ctx, "the server says: %s", text)
+		}
+	}
+}
