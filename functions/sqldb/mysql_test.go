@@ -172,7 +172,7 @@ func TestAMySQLPoolGetsItsSessionBack(t *testing.T) {
 		if ask("SELECT CONNECTION_ID()") != id {
 			t.Error("a plain scan cost the pool its connection")
 		}
-		for _, from := range []string{r.scan("t"), r.scan("t", "session = 'SET @mark = 1'"), r.query("SET @mark = 1"), r.query("CALL p()", "types = {a: 'INT'}")} {
+		for _, from := range []string{r.scan("t"), r.scan("t", "session = 'SET @mark = 1'"), r.query("SET @mark = 1"), r.query("CALL p()"), r.query("CALL p()", "types = {a: 'INT'}")} {
 			if r.Rows(t, "FROM "+from); ask(state) != before {
 				t.Errorf("after %s:\n got %s\nwant %s", from, ask(state), before)
 			}

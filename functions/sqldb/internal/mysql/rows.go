@@ -16,6 +16,9 @@ import (
 )
 
 func (c *conn) Describe(ctx context.Context, s *outline.Statement, params []any) ([]rdbms.Column, error) {
+	if s.Begins("call") {
+		return c.describeCall(ctx, s, params)
+	}
 	columns, err := c.Conn.Describe(ctx, s, params)
 	for i, column := range columns {
 		if nativeOf(column).name == "TIMESTAMP" && !s.IsQuery() { // SHOW gives nothing but the clock time

@@ -156,6 +156,9 @@ func (c *conn) Configure(ctx context.Context, statement string) error {
 
 func (c *conn) Exec(ctx context.Context, statement string, params ...any) (int64, error) {
 	first := c.dialect.Syntax.Code(statement).At(0)
+	if first.Is("call") {
+		return 0, c.call(ctx, statement, params)
+	}
 	c.Spent = c.Spent || !first.Is("insert", "update", "delete", "replace") // others may leave more behind
 	changed, err := c.Conn.Exec(ctx, statement, params...)
 	if err != nil {
