@@ -26,11 +26,6 @@ type cell struct {
 
 type generator func(cell) error
 
-// A declaration is one element of the argument columns.
-type declaration map[string]string
-
-var keys = []string{"name", "type", "value", "random", "incr", "rule", "dateFormat"}
-
 var types = map[string]tablefunc.Type{
 	"string": tablefunc.Varchar, "bytes": tablefunc.Blob,
 	"long": tablefunc.BigInt, "double": tablefunc.Double,
@@ -52,23 +47,37 @@ var defaultPatterns = []*datepattern.Pattern{
 	datepattern.MustCompile("yyyy-MM-dd"),
 }
 
-// compile returns the column's type and generator. An error continues a path, as in
-// ".random: ...".
-func (d declaration) compile(rows int64) (tablefunc.Type, generator, error) {
-	for key := range d {
-		if !slices.Contains(keys, key) {
-			return nil, nil, fmt.Errorf(": unknown key %q%s", key, near.Hint(key, keys))
-		}
+// A ColumnError is a mistake in one element of the argument columns.
+type ColumnError struct {
+	Index int
+	// Key is the one whose value is wrong, or "".
+	Key string
+	Err error
+}
+
+// Place returns where the mistake is within columns, such as [2].random.
+func (e *ColumnError) Place() string {
+	return strings.TrimSuffix(fmt.Sprintf("[%d].%s", e.Index, e.Key), ".")
+}
+
+func (e *ColumnError) Error() string { return "columns" + e.Place() + ": " + e.Err.Error() }
+func (e *ColumnError) Unwrap() error { return e.Err }
+
+// compile returns the type and the generator of the column at an index.
+func compile(declared tablefunc.Declaration, index int, rows int64) (tablefunc.Type, generator, error) {
+	d := map[string]string{"type": declared.Type}
+	for key, value := range declared.Keys {
+		d[key] = value.String()
 	}
 	typeName := strings.ToLower(cmp.Or(d["type"], "string"))
 	c := column{typeName, types[typeName], defaultPatterns, rows}
 	if c.typ == nil {
-		return nil, nil, fmt.Errorf(".type: unknown type %q%s", d["type"], near.Hint(d["type"], slices.Sorted(maps.Keys(types))))
+		return nil, nil, &ColumnError{index, "type", fmt.Errorf("unknown type %q%s", d["type"], near.Hint(d["type"], slices.Sorted(maps.Keys(types))))}
 	}
 	if format := d["dateFormat"]; format != "" {
 		pattern, err := datepattern.Compile(format)
 		if err != nil {
-			return nil, nil, fmt.Errorf(".dateFormat: %w", err)
+			return nil, nil, &ColumnError{index, "dateFormat", err}
 		}
 		c.patterns = []*datepattern.Pattern{pattern}
 	}
@@ -79,17 +88,17 @@ func (d declaration) compile(rows int64) (tablefunc.Type, generator, error) {
 			key, rule = stronger, stronger
 		}
 	}
-	compile := map[string]func(string) (generator, error){"constant": c.constant, "random": c.random, "incr": c.counter}[rule]
-	if compile == nil {
-		return nil, nil, fmt.Errorf(".rule: there is no rule %q; the choices are constant, random and incr", rule)
+	parse := map[string]func(string) (generator, error){"constant": c.constant, "random": c.random, "incr": c.counter}[rule]
+	if parse == nil {
+		return nil, nil, &ColumnError{index, "rule", fmt.Errorf("there is no rule %q; the choices are constant, random and incr", rule)}
 	}
 	argument, given := d[key]
 	if !given {
-		return nil, nil, errors.New(": it needs one of value, random and incr")
+		return nil, nil, &ColumnError{index, "", errors.New("it needs one of value, random and incr")}
 	}
-	generate, err := compile(argument)
+	generate, err := parse(argument)
 	if err != nil {
-		return nil, nil, fmt.Errorf(".%s: %w", key, err)
+		return nil, nil, &ColumnError{index, key, err}
 	}
 	return c.typ, generate, nil
 }

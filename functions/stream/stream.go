@@ -4,13 +4,10 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -44,20 +41,20 @@ func bind(_ context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	if rows < 0 {
 		return nil, fmt.Errorf("rows is %d, and must not be negative", rows)
 	}
-	declared, err := declarations(args.Value("columns"))
+	declared, err := args.Declarations("columns", "value", "random", "incr", "rule", "dateFormat")
 	if err != nil {
 		return nil, err
 	}
 	names := make([]string, len(declared))
 	for i, d := range declared {
-		names[i] = d["name"]
+		names[i] = d.Name
 	}
 	plan := &tablefunc.Plan{Rows: rows, Threads: int(min(int64(runtime.NumCPU()), rows/partRows+1))}
 	generators := make([]generator, len(declared))
 	for i, name := range tablefunc.UniqueNames(names) {
 		column := tablefunc.Column{Name: name}
-		if column.Type, generators[i], err = declared[i].compile(rows); err != nil {
-			return nil, fmt.Errorf("columns[%d]%w", i, err)
+		if column.Type, generators[i], err = compile(declared[i], i, rows); err != nil {
+			return nil, err
 		}
 		plan.Columns = append(plan.Columns, column)
 	}
@@ -70,39 +67,6 @@ func bind(_ context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 		return &tablefunc.Scan{NewScanner: s.newScanner}, nil
 	}
 	return plan, nil
-}
-
-// declarations reads the argument columns, in either of its forms.
-func declarations(columns tablefunc.Value) (all []declaration, err error) {
-	if _, isList := columns.Type().(tablefunc.List); isList {
-		for _, elem := range columns.Elems() {
-			d := declaration{}
-			for key, value := range elem.Fields() {
-				if !value.IsNull() {
-					d[key] = value.String()
-				}
-			}
-			all = append(all, d)
-		}
-	} else if text := columns.String(); gjson.Valid(text) {
-		for _, elem := range gjson.Parse(text).Array() {
-			d := declaration{}
-			for key, value := range elem.Map() {
-				switch value.Type {
-				case gjson.String:
-					d[key] = value.Str
-				case gjson.Null:
-				default:
-					d[key] = value.Raw
-				}
-			}
-			all = append(all, d)
-		}
-	}
-	if len(all) == 0 {
-		return nil, errors.New(`columns must be a JSON array such as [{"type": "long", "incr": "1"}], or a list of such structs`)
-	}
-	return all, nil
 }
 
 // partRows is how many rows a thread takes at a time: one row group of DuckDB's.

@@ -60,7 +60,7 @@ func TestThreadsChangeNeitherOrderNorSeededValues(t *testing.T) {
 func TestMistakes(t *testing.T) {
 	db := sqltest.Open(t, stream.Functions()...)
 	for columns, want := range map[string]string{
-		`[`:                                                 "must be a JSON array",
+		`[`:                                                 "must name columns",
 		`[{"value": 1}, {"type": "long"}]`:                  "columns[1]: it needs one of",
 		`[{"vaule": 1}]`:                                    `did you mean "value"`,
 		`[{"type": "lnog", "value": 1}]`:                    `columns[0].type: unknown type "lnog"; did you mean "long"`,

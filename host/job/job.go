@@ -11,26 +11,29 @@ package job
 import (
 	"context"
 	"io"
-	"time"
 
+	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/host/job/internal/flow"
+	"github.com/gadwall-db/gadwall/host/job/internal/plugins"
+	"github.com/gadwall-db/gadwall/host/job/internal/transform"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
+// MaxSize is the most bytes that a job may have, before and after its variables and
+// YAML aliases are expanded.
+const MaxSize = config.MaxSize
+
 // A Job is a job file that has been checked. It may be run any number of times.
 type Job struct {
-	reader       reader
-	transformers []transformer
-	writer       writer
+	ends         *plugins.Ends
+	transformers []transform.Transformer
 
 	channels   int64
 	speed      speed
 	errorLimit errorLimit
 	dryRun     bool
-	calendar   calendar
-	databases  []*database
-	// jsonToMongo says that the writer makes BSON of JSON.
-	jsonToMongo bool
+	calendar   flow.Calendar
 
 	warnings []string
 	secrets  []string
@@ -40,31 +43,21 @@ type Job struct {
 // otherwise. Each ${key} or $key in it takes its value from the built-in dates or from
 // variables. An error gives the JSON path of each mistake.
 func Parse(name string, data []byte, variables map[string]string) (*Job, error) {
-	doc := &document{variables: withDates(variables, time.Now())}
-	text, err := toJSON(name, data, doc.variables)
-	if err != nil {
-		return nil, err
-	}
 	j := new(Job)
-	j.parse(doc.root(text))
-	if err := doc.finish(); err != nil {
+	var err error
+	if j.warnings, j.secrets, err = config.Read(name, data, variables, j.parse); err != nil {
 		return nil, err
 	}
-	j.warnings, j.secrets = doc.warnings, doc.secrets
 	return j, nil
 }
 
-func (j *Job) parse(root node) {
-	j.calendar = parseCalendar(root.key("common").key("column"))
-	job := root.key("job").required()
-	j.parseSetting(job.key("setting"), root.key("core"))
+func (j *Job) parse(root config.Node) {
+	j.calendar = flow.ParseCalendar(root.Key("common").Key("column"))
+	job := root.Key("job").Required()
+	j.parseSetting(job.Key("setting"), root.Key("core"))
 
-	content := job.key("content").required().only("put each in a job file of its own")
-	j.reader = parsePlugin(j, content.key("reader"), "reader", readers)
-	j.writer = parsePlugin(j, content.key("writer"), "writer", writers)
-	for _, n := range content.key("transformer").list() {
-		j.transformers = append(j.transformers, parsePlugin(j, n, "transformer", transformers))
-	}
+	content := job.Key("content").Required().Only("put each in a job file of its own")
+	j.ends, j.transformers = plugins.Parse(content, j.channels), transform.Parse(content.Key("transformer"))
 }
 
 // DryRun reports whether the job's setting dryRun is on. Run then checks the reader
@@ -87,17 +80,17 @@ type Options struct {
 // Run runs the job. If it fails or ctx ends, a DuckDB or file target is left as it
 // was, and the summary has the counts so far.
 func (j *Job) Run(ctx context.Context, options Options) (Summary, error) {
-	s := newSession(ctx, j, options, j.dryRun)
-	err := s.run()
-	return s.tally.summary(), err
+	r := newRun(ctx, j, options, j.dryRun)
+	err := r.all()
+	return r.tally.summary(), err
 }
 
 // Explain returns the SQL that Run would run, without passwords. It asks the source
 // and the target for their columns, and changes nothing.
 func (j *Job) Explain(ctx context.Context) (string, error) {
-	s := newSession(ctx, j, Options{}, true)
-	if err := s.run(); err != nil {
+	r := newRun(ctx, j, Options{}, true)
+	if err := r.all(); err != nil {
 		return "", err
 	}
-	return redact.Known(s.script.String(), j.secrets), nil
+	return redact.Known(r.script, j.secrets), nil
 }

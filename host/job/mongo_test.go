@@ -131,6 +131,29 @@ func TestMongoWriterFailsBeforePreSQL(t *testing.T) {
 	s.wantDocuments(t.Name(), "c", `{"k": 1}`)
 }
 
+func TestAllRowsDirtyLeavesACollection(t *testing.T) {
+	s := newSite(t)
+	server, connection := s.mongo("c", `"preSql": {"type": "drop"}`)
+	server.Insert(t, t.Name(), "c", `{"old": 1}`)
+	text := jobOf(fromQuery("VALUES ('x'), ('y')"), plugin("mongodbwriter", connection, `"column": [{"name": "k", "type": "int"}]`))
+	for _, setting := range []string{"", `"errorLimit": {"percentage": 1}`, `"errorLimit": {"record": 9}`} {
+		s.wantCounts(s.fails(withSetting(setting, text), "every row is dirty"), 2, 2)
+		s.wantDocuments(t.Name(), "c", `{"old": 1}`)
+	}
+}
+
+func TestAWrongLoginFailsBeforeTheReadersPreSQL(t *testing.T) {
+	s := newSite(t)
+	s.sql("in.db", "CREATE TABLE q AS SELECT 1 AS n")
+	_, connection := s.mongo("c")
+	reader := plugin("duckdbreader", `"preSql": ["UPDATE q SET n = n + 1"], "column": ["n"]`,
+		`"connection": {"jdbcUrl": "jdbc:duckdb:${dir}/in.db;access_mode=READ_WRITE", "table": ["q"]}`)
+	text := jobOf(reader, plugin("mongodbwriter", connection, `"column": [{"name": "a.k", "type": "int"}], "writeMode": "update(a.k)"`))
+	s.fails(strings.Replace(text, mongotest.Password, "wrong", 1), "job.content.writer.parameter")
+	s.run(text)
+	s.wantDocuments(t.Name(), "c", `{"a": {"k": 2}}`)
+}
+
 func TestMongoToMongoKeepsValues(t *testing.T) {
 	s := newSite(t)
 	server, from := s.mongo("from")

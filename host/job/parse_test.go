@@ -148,3 +148,17 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestTheManualsFirstJob(t *testing.T) {
+	s := newSite(t)
+	_, text, _ := strings.Cut(readFile(t, "../../docs/jobs.md"), "```yaml\n")
+	text, _, _ = strings.Cut(text, "```")
+	s.write("orders.csv", "id,customer,total\n1,ann,2.50\n2,test,1\n3,bob,1.005\n1,ann,3\n")
+	s.vars["file"] = s.path("orders.csv")
+	o := s.tryAs(t.Context(), "orders.yaml", strings.Replace(text, "shop.duckdb", "${dir}/shop.duckdb", 1))
+	if o.err != nil {
+		t.Fatal(o.err)
+	}
+	s.wantCounts(o, 3, 1)
+	s.wantRows("shop.duckdb", "FROM orders", "1|ann|3.00")
+}

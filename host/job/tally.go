@@ -13,23 +13,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gadwall-db/gadwall/host/job/internal/engine"
+	"github.com/gadwall-db/gadwall/host/job/internal/flow"
+	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/host/job/internal/plugins"
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// A stage is the part of a job that found a row dirty. It begins each reason.
-type stage string
-
-const (
-	stageReader      stage = "reader"
-	stageTransformer stage = "transformer"
-	stageWriter      stage = "writer"
-	// stageKey is for conflicts, which are found among rows that have been counted.
-	stageKey stage = "key"
-)
-
-// shownRows is how many dirty rows are shown as warnings.
-const shownRows = 100
+// How many dirty rows are shown as warnings, and how much of each.
+const shownRows, shownBytes = 100, 400
 
 // A tally counts the rows of a run, which SQL hands to its functions, and holds the
 // run to the job's speed and error limit.
@@ -42,7 +36,7 @@ type tally struct {
 
 	mu      sync.Mutex
 	dirty   int64
-	byStage map[stage]int64
+	byStage map[flow.Stage]int64
 	file    *files.Output
 	rejects *bufio.Writer
 	path    string
@@ -75,7 +69,7 @@ func (t *tally) count(ctx context.Context, in *tablefunc.Batch, out *tablefunc.V
 		}
 	}
 	due := max(timeFor(t.passed.Add(int64(in.Len())), t.job.speed.records), timeFor(t.bytes.Add(bytes), t.job.speed.bytes))
-	return pause(ctx, due-time.Since(t.start))
+	return engine.Pause(ctx, due-time.Since(t.start))
 }
 
 func timeFor(amount, perSecond int64) time.Duration {
@@ -83,18 +77,6 @@ func timeFor(amount, perSecond int64) time.Duration {
 		return 0
 	}
 	return time.Duration(float64(amount) / float64(perSecond) * float64(time.Second))
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }
 
 func (t *tally) reject(_ context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
@@ -121,58 +103,35 @@ func (t *tally) addDirty(reason, row string) error {
 	return t.failure
 }
 
-// fail makes the run end with err, unless that is nil.
-func (t *tally) fail(err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.failure = cmp.Or(t.failure, err)
-}
-
-// addDropped counts the rows that a function in the reader's own SQL has given up. Only
-// their number is known, so no file of dirty rows can keep them.
-func (t *tally) addDropped(n tablefunc.Notice) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.dirty += n.Dropped
-	t.byStage[stageReader] += n.Dropped
-	if !t.job.errorLimit.isSet() {
-		t.failure = cmp.Or(t.failure, fmt.Errorf("%s dropped %s, which --rejects cannot keep: allow that with job.setting.errorLimit", n.Function, plural(n.Dropped, "row", "rows")))
-	}
-	t.failure = cmp.Or(t.failure, t.job.errorLimit.checkCount(t.dirty))
+// addDropped takes a row that a function of the reader has dropped.
+func (t *tally) addDropped(r tablefunc.Reject) error {
+	return t.addDirty(fmt.Sprint(flow.StageReader, ": ", r), "["+gen.JSON(r.Text)+"]")
 }
 
 func (t *tally) report(reason, row string) error {
 	from, reason, _ := strings.Cut(reason, ": ")
-	t.byStage[stage(from)]++
-	if stage(from) == stageKey {
-		from = string(stageWriter)
+	t.byStage[flow.Stage(from)]++
+	if flow.Stage(from) == flow.StageKey {
+		from = string(flow.StageWriter)
 	}
 	switch t.dirty++; {
 	case t.dirty <= shownRows:
-		t.warn(fmt.Sprintf("dirty row in the %s: %s: %s", from, shorten(reason), shorten(row)))
+		t.warn(fmt.Sprintf("dirty row in the %s: %s: %s", from, prose.Shorten(reason, shownBytes), prose.Shorten(row, shownBytes)))
 	case t.dirty == shownRows+1:
 		t.warn("further dirty rows are not shown; --rejects saves them all")
 	}
 	if t.rejects != nil {
-		if _, err := fmt.Fprintf(t.rejects, `{"stage":%q,"reason":%s,"row":%s}`+"\n", from, quoteJSON(reason), row); err != nil {
+		if _, err := fmt.Fprintf(t.rejects, `{"stage":%q,"reason":%s,"row":%s}`+"\n", from, gen.JSON(reason), row); err != nil {
 			return fmt.Errorf("saving the dirty rows: %w", err)
 		}
 	}
 	if err := t.job.errorLimit.checkCount(t.dirty); err != nil {
-		return fmt.Errorf("%w; the last was in the %s: %s", err, from, shorten(reason))
+		return fmt.Errorf("%w; the last was in the %s: %s", err, from, prose.Shorten(reason, shownBytes))
 	}
 	if t.job.errorLimit.allowsNone(t.rejects != nil) {
-		return fmt.Errorf("a row is dirty in the %s: %s; mend it, %s", from, shorten(reason), allowDirty)
+		return fmt.Errorf("a row is dirty in the %s: %s; mend it, %s", from, prose.Shorten(reason, shownBytes), plugins.AllowDirty)
 	}
 	return nil
-}
-
-func shorten(text string) string {
-	const most = 400
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "..."
 }
 
 // explain returns the job's own reason in place of DuckDB's report of it.
@@ -194,6 +153,14 @@ func (t *tally) saveTo(path string) (err error) {
 		t.rejects = bufio.NewWriter(t.file)
 	}
 	return err
+}
+
+// spare refuses a file of the job that the dirty rows would replace.
+func (t *tally) spare(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, t.replaces) {
+		return errReplacing(path)
+	}
+	return nil
 }
 
 func errReplacing(path string) error {
@@ -246,12 +213,12 @@ func (t *tally) summary() Summary {
 	defer t.mu.Unlock()
 	s := Summary{
 		Start: t.start, End: time.Now(),
-		Records: t.passed.Load() + t.dirty - t.byStage[stageKey],
+		Records: t.passed.Load() + t.dirty - t.byStage[flow.StageKey],
 		Dirty:   t.dirty, Filtered: t.filtered.Load(), Bytes: t.bytes.Load(),
 	}
 	if len(t.job.transformers) > 0 {
-		failed := t.byStage[stageTransformer]
-		s.transformers = &transformerCounts{s.Records + s.Filtered - t.byStage[stageReader] - failed, failed}
+		failed := t.byStage[flow.StageTransformer]
+		s.transformers = &transformerCounts{s.Records + s.Filtered - t.byStage[flow.StageReader] - failed, failed}
 	}
 	return s
 }

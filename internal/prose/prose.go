@@ -53,3 +53,8 @@ func Spell(text string) string {
 	}
 	return valid.String()
 }
+
+// LineEnds counts line ends of every kind.
+func LineEnds(text string) int {
+	return strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
+}

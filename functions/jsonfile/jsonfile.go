@@ -1,0 +1,289 @@
+// Package jsonfile declares jsonfile_read, the table function behind a job's jsonfilereader.
+// It gives the value at each JSONPath as the text that the file has.
+package jsonfile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// Functions returns the package's functions.
+func Functions() []tablefunc.Function { return []tablefunc.Function{read} }
+
+// CheckPath says why jsonfile_read cannot follow a JSONPath, if it cannot.
+func CheckPath(text string) error {
+	_, err := parsePath(text)
+	return err
+}
+
+var read = &tablefunc.Table{
+	Spec: tablefunc.Spec{
+		Name: "jsonfile_read",
+		Doc:  "Reads values from JSON files by their paths.",
+		Params: []tablefunc.Param{
+			{Name: "files", Type: tablefunc.List{Elem: tablefunc.Varchar}},
+			{Name: "paths", Type: tablefunc.List{Elem: tablefunc.Varchar}},
+		},
+		Named: []tablefunc.Param{
+			{Name: "encoding", Type: tablefunc.Varchar, Default: "utf-8"},
+			{Name: "compress", Type: tablefunc.Varchar},
+			{Name: "single_line", Type: tablefunc.Boolean, Default: "true"},
+		},
+		External: true,
+	},
+	Bind: func(_ context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+		found, err := files.Find(args.Strings("files")...)
+		if err != nil {
+			return nil, err
+		}
+		codec, codecErr := files.CodecNamed(args.String("compress"))
+		encoding, encodingErr := files.EncodingNamed(args.String("encoding"))
+		start := scanner{set: found, files: found.Sources, options: files.Options{Codec: codec, Encoding: encoding}, singleLine: args.Bool("single_line")}
+		plan := &tablefunc.Plan{Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+			s := start
+			s.columns, s.values = req.Columns, make([][]gjson.Result, len(s.paths))
+			s.found, s.miscased = make([]bool, len(s.paths)), make([]bool, len(s.paths))
+			// A key means nothing in an array, so such paths speak of its elements.
+			s.opensArrays = slices.ContainsFunc(start.paths, jsonPath.needsObject) && !slices.ContainsFunc(start.paths, jsonPath.entersArray)
+			return tablefunc.Serial(&s), nil
+		}}
+		for i, text := range args.Strings("paths") {
+			path, err := parsePath(text)
+			if err != nil {
+				return nil, err
+			}
+			start.paths, start.names = append(start.paths, path), append(start.names, text)
+			plan.Columns = append(plan.Columns, tablefunc.Column{Name: fmt.Sprint("column", i), Type: tablefunc.Varchar})
+		}
+		return plan, cmp.Or(codecErr, encodingErr)
+	},
+}
+
+type scanner struct {
+	set         *files.Set
+	files       []*files.Source // yet to be opened
+	options     files.Options
+	singleLine  bool
+	paths       []jsonPath
+	names       []string
+	columns     []int
+	opensArrays bool
+	// By path: whether any document so far had it, and whether the first did in another letter case.
+	found, miscased []bool
+	begun           bool
+
+	file      *files.File
+	entry     string
+	documents *splitter
+	inEntry   int // documents so far
+	// mayBeWhole says that the entry so far is one document of several lines, and has arrays
+	// that would be rows if singleLine were false.
+	mayBeWhole bool
+
+	// values has the rows of the current document, path by path.
+	values     [][]gjson.Result
+	next, rows int
+}
+
+func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
+	const enoughBytes = 16 << 20
+	n, size := 0, 0
+	for ; n < tablefunc.ChunkRows && size < enoughBytes; n++ {
+		for s.next == s.rows {
+			if err := cmp.Or(ctx.Err(), s.nextDocument()); errors.Is(err, io.EOF) {
+				return n, s.checkFound(ctx)
+			} else if err != nil {
+				return 0, err
+			}
+		}
+		for i, column := range s.columns {
+			if values := s.values[column]; s.next < len(values) && values[s.next].Type != gjson.Null {
+				text := values[s.next].Raw
+				if values[s.next].Type == gjson.String {
+					if text = values[s.next].Str; hasLoneSurrogate(values[s.next]) {
+						return 0, s.errorf("the string %.60s has half of a surrogate pair, which is no character: mend the file", values[s.next].Raw)
+					}
+				}
+				if err := out.Vector(i).SetString(n, text); err != nil {
+					return 0, s.errorf("%w", err)
+				}
+				size += len(text)
+			}
+		}
+		s.next++
+	}
+	return n, nil
+}
+
+// hasLoneSurrogate reports whether unescaping has put a replacement character into a string.
+func hasLoneSurrogate(text gjson.Result) bool {
+	replaced := strings.Count(text.Str, "\uFFFD")
+	return replaced > 0 && replaced > strings.Count(text.Raw, "\uFFFD")+strings.Count(strings.ToLower(text.Raw), `\ufffd`)
+}
+
+// checkFound names each path that no document had. A missing key is NULL, so a typo would
+// otherwise empty a column, or the whole result, without a word.
+func (s *scanner) checkFound(ctx context.Context) error {
+	if hidden := s.set.PassedOver(); hidden != "" && s.found != nil {
+		tablefunc.Warn(ctx, "%s", hidden)
+	}
+	for i, found := range s.found {
+		switch {
+		case found || !s.begun:
+		case s.miscased[i]:
+			return fmt.Errorf("the path %s found nothing in any document, which spell it in another letter case", s.names[i])
+		case !slices.Contains(s.found, true):
+			return fmt.Errorf("the path %s found nothing in any document, nor did another: check the spelling. "+
+				"Rows inside a document need singleLine false and a path such as $.rows[*].id", s.names[i])
+		default:
+			tablefunc.Warn(ctx, "the path %s found nothing in any document, so its column is NULL", s.names[i])
+		}
+	}
+	s.found = nil
+	return nil
+}
+
+func (s *scanner) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s, line %d: %w", s.entry, s.documents.line, fmt.Errorf(format, args...))
+}
+
+func (s *scanner) nextDocument() error {
+	for s.documents == nil || !s.documents.Scan() {
+		if err := s.nextEntry(); err != nil {
+			return err
+		}
+	}
+	document, err := s.document()
+	if err != nil {
+		return err
+	}
+	s.next, s.rows, s.inEntry = 0, 0, s.inEntry+1
+	hasArrays := false
+	for i, path := range s.paths {
+		s.values[i] = path.find(s.values[i][:0], document, same)
+		hasArrays = hasArrays || !path.definite() || s.values[i][0].IsArray()
+		if s.found[i] = s.found[i] || path.reaches(document, same); !s.found[i] && !s.begun {
+			s.miscased[i] = path.reaches(document, strings.EqualFold)
+		}
+	}
+	s.begun = true
+	isElement := s.documents.place != outsideArray
+	switch {
+	case !s.singleLine && !isElement && s.inEntry > 1:
+		return s.errorf("a second document begins; if each is a row, set singleLine to true")
+	case !s.singleLine && !isElement:
+		return s.zip()
+	}
+	s.mayBeWhole = s.inEntry == 1 && !isElement && hasArrays && s.documents.lastLine > s.documents.line
+	for i, path := range s.paths {
+		if !path.definite() {
+			var raws []string
+			for _, v := range s.values[i] {
+				raws = append(raws, cmp.Or(v.Raw, "null"))
+			}
+			s.values[i] = append(s.values[i][:0], gjson.Parse("["+strings.Join(raws, ",")+"]"))
+		}
+	}
+	s.rows = 1
+	return nil
+}
+
+// document checks what the splitter has cut out.
+func (s *scanner) document() (document gjson.Result, err error) {
+	text := s.documents.Text()
+	switch {
+	case s.documents.Err() != nil: // the text is what came before it
+		return document, s.documents.Err()
+	case !utf8.ValidString(text):
+		return document, s.errorf("the text is not valid %v: set the reader's encoding", s.options.Encoding)
+	case !gjson.Valid(text):
+		s.documents.line, err = s.documents.diagnose(s.documents.Bytes())
+		return document, s.errorf("%w", err)
+	}
+	if document = gjson.Parse(text); s.opensArrays && !document.IsObject() && document.Type != gjson.Null && !slices.ContainsFunc(s.paths, jsonPath.isRoot) {
+		return document, s.errorf("%.40s is not a JSON object, so it has no %s", text, s.names[0])
+	}
+	return document, nil
+}
+
+// zip makes rows of the arrays that the paths have found. A lone value is in every row.
+func (s *scanner) zip() error {
+	var lone []int
+	first := -1
+	for i, path := range s.paths {
+		if path.definite() && !s.values[i][0].IsArray() {
+			lone = append(lone, i)
+			continue
+		}
+		if path.definite() {
+			s.values[i] = s.values[i][0].Array()
+		}
+		if first < 0 {
+			first, s.rows = i, len(s.values[i])
+		} else if n := len(s.values[i]); n != s.rows && n > 0 {
+			return s.errorf("%s has %d values but %s has %d, so they cannot be paired into rows", s.names[i], n, s.names[first], s.rows)
+		}
+	}
+	if first < 0 {
+		s.rows = 1
+	}
+	for _, i := range lone {
+		for len(s.values[i]) < s.rows {
+			s.values[i] = append(s.values[i], s.values[i][0])
+		}
+	}
+	return nil
+}
+
+func (s *scanner) nextEntry() (err error) {
+	if s.documents != nil {
+		if wrong, ok := errors.AsType[mistake](s.documents.Err()); ok {
+			return s.errorf("%w", wrong)
+		} else if err := s.documents.Err(); err != nil {
+			return err
+		}
+		if s.mayBeWhole {
+			return fmt.Errorf("%s is one document of several lines: set singleLine to false, and its arrays become rows", s.entry)
+		}
+	}
+	for s.documents = nil; s.documents == nil; {
+		if s.file == nil {
+			if len(s.files) == 0 {
+				return io.EOF
+			}
+			if s.file, err = s.files[0].Open(s.options); err != nil {
+				return err
+			}
+			s.files = s.files[1:]
+		}
+		entry, err := s.file.Next()
+		if errors.Is(err, io.EOF) {
+			err = s.Close()
+		} else if err == nil {
+			s.entry, s.inEntry, s.documents = entry.Name, 0, newSplitter(entry, s.opensArrays)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scanner) Close() error {
+	file := s.file
+	if s.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}

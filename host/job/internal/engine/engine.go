@@ -1,0 +1,237 @@
+// Package engine is the DuckDB in which a job runs: its connection, attached files and
+// transaction, and the SQL that the job's author wrote. It can rehearse a job, and write its script.
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A Conn is a connection to a database in memory, to which the job's DuckDB files are attached.
+type Conn struct {
+	// Context is that of the next statements.
+	Context context.Context
+	// A Rehearsal writes the script, and runs only what changes nothing.
+	Rehearsal bool
+	Script    strings.Builder
+	// Skipped says that it has left out a statement which later ones may need.
+	Skipped bool
+	Plans   Plans
+
+	db        *sql.DB
+	sql       *sql.Conn
+	scratch   string // a folder that ends with the connection
+	databases []*Database
+	catalogs  map[*Database]string
+	created   string // a database file that did not exist before
+	stages    int
+	begun     bool                 // the job's transaction
+	pending   []tablefunc.Function // DuckDB has yet to hear of them
+}
+
+// Open starts an engine. One serves both ends, so it takes the settings of every database,
+// of which the last win, and then those of config.
+func Open(ctx context.Context, config tablefunc.Config, databases []*Database, rehearsal bool) (c *Conn, err error) {
+	c = &Conn{Context: ctx, Rehearsal: rehearsal, databases: databases, catalogs: map[*Database]string{}}
+	if c.scratch, err = os.MkdirTemp("", "gadwall-job-"); err != nil {
+		return nil, err
+	}
+	settings, places := map[string]string{"temp_directory": c.scratch}, []string(nil)
+	for _, d := range databases {
+		if maps.Copy(settings, d.Settings); len(d.Settings) > 0 {
+			places = append(places, d.Place.Path)
+		}
+	}
+	maps.Copy(settings, config.Settings)
+	config.Settings = settings
+	if c.db, err = tablefunc.Open(config); err != nil {
+		if places != nil {
+			err = fmt.Errorf("%s: %w", strings.Join(places, " or "), err)
+		}
+		return nil, errors.Join(err, os.RemoveAll(c.scratch))
+	}
+	if c.sql, err = c.db.Conn(ctx); err != nil {
+		return nil, errors.Join(err, c.db.Close(), os.RemoveAll(c.scratch))
+	}
+	return c, nil
+}
+
+// Close rolls back what is not committed. After a failure it removes a file that the job has made.
+func (c *Conn) Close(failed bool) {
+	defer os.RemoveAll(c.scratch)
+	defer c.db.Close()
+	defer c.sql.Close()
+	if failed && c.created != "" {
+		// The file is still locked, so no other job can have put rows in it.
+		_, _ = os.Remove(c.created+".wal"), os.Remove(c.created) // the log may never have appeared
+	}
+}
+
+// Warn tells the user of a problem that does not stop the job.
+func (c *Conn) Warn(problem error) {
+	tablefunc.Notify(c.Context, tablefunc.Notice{Function: "job", Text: problem.Error()})
+}
+
+// Record adds a statement to the script that Explain returns.
+func (c *Conn) Record(statement string) {
+	if c.Rehearsal {
+		c.Script.WriteString(redact.Text(statement) + ";\n")
+	}
+}
+
+// Comment adds a remark to the script.
+func (c *Conn) Comment(text string) {
+	if c.Rehearsal {
+		c.Script.WriteString("-- " + strings.Join(strings.Fields(redact.Text(text)), " ") + "\n")
+	}
+}
+
+// Declare adds a function of one argument.
+func (c *Conn) Declare(f *tablefunc.Scalar) {
+	c.Comment(fmt.Sprintf("%s(%v): %s", f.Name, f.Params[0].Type, f.Doc))
+	c.pending = append(c.pending, f)
+}
+
+func (c *Conn) stream(statement string, use func(*tablefunc.Result) error) error {
+	if len(c.pending) > 0 {
+		if err := tablefunc.Register(c.sql, c.pending...); err != nil {
+			return err
+		}
+		c.pending = nil
+	}
+	return tablefunc.Stream(c.Context, c.sql, statement, use)
+}
+
+// Scan runs a statement that the script does not show, and gives its rows to use.
+func (c *Conn) Scan(statement string, use func(*tablefunc.Batch) error) error {
+	return c.stream(statement, func(result *tablefunc.Result) error {
+		for batch, err := range result.Batches {
+			if err == nil {
+				err = use(batch)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Exec is scan for a statement whose rows are not wanted.
+func (c *Conn) Exec(statement string) error {
+	return c.Scan(statement, func(*tablefunc.Batch) error { return nil })
+}
+
+// Set runs a statement that changes nothing outside the connection.
+func (c *Conn) Set(statement string) error {
+	c.Record(statement)
+	return c.Exec(statement)
+}
+
+// Change runs a statement, except in a rehearsal.
+func (c *Conn) Change(statement string) error {
+	if c.Record(statement); c.Rehearsal {
+		return nil
+	}
+	return c.Exec(statement)
+}
+
+// Check binds a statement without running it.
+func (c *Conn) Check(statement string) error { return c.Exec("EXPLAIN " + statement) }
+
+// Describe returns the columns of a query without running it.
+func (c *Conn) Describe(query string) (columns []tablefunc.Column, err error) {
+	err = c.stream("FROM ("+query+") LIMIT 0", func(result *tablefunc.Result) error {
+		columns = result.Columns
+		return nil
+	})
+	return columns, err
+}
+
+// Stage copies the rows of a query into a temporary table, which DuckDB spills to disk
+// as its memory_limit requires, and returns the table's name.
+func (c *Conn) Stage(query string) (string, error) {
+	table := c.NewStage()
+	c.Record("CREATE TEMP TABLE " + table + " AS\n" + query)
+	if c.Rehearsal {
+		query = "FROM (" + query + ") LIMIT 0"
+	}
+	return table, c.Exec("CREATE TEMP TABLE " + table + " AS\n" + query)
+}
+
+// NewStage returns a name for a temporary table.
+func (c *Conn) NewStage() string {
+	c.stages++
+	return fmt.Sprintf("job_stage_%d", c.stages)
+}
+
+// LookUp returns the rows of a small query as text. NULL is "".
+func (c *Conn) LookUp(query string, args ...any) (table [][]string, err error) {
+	rows, err := c.sql.QueryContext(c.Context, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	cells, targets := make([]sql.NullString, len(names)), make([]any, len(names))
+	for i := range cells {
+		targets[i] = &cells[i]
+	}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		table = append(table, gen.Each(cells, func(cell sql.NullString) string { return cell.String }))
+	}
+	return table, rows.Err()
+}
+
+// Setting returns the value of one of DuckDB's settings.
+func (c *Conn) Setting(name string) (value string, err error) {
+	err = c.sql.QueryRowContext(c.Context, "SELECT coalesce(current_setting("+sqltext.String(name)+")::VARCHAR, '')").Scan(&value)
+	return value, err
+}
+
+// With runs work while a setting has a value, whatever the job has set.
+func (c *Conn) With(name, value string, work func() error) error {
+	was, err := c.Setting(name)
+	if err != nil {
+		return err
+	} else if was == value {
+		return work()
+	}
+	if err := c.Set("SET " + name + " = " + sqltext.String(value)); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	return c.Set("SET " + name + " = " + sqltext.String(was))
+}
+
+// Pause waits, unless ctx ends.
+func Pause(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,127 @@
+package plugins
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/host/job/internal/flow"
+	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A fileSet is what the readers of files have in common.
+type fileSet struct {
+	path               config.Node
+	encoding, compress string
+}
+
+func parseFileSet(p config.Node) fileSet {
+	for _, path := range p.Key("path").Required().List() {
+		path.Required().Text()
+	}
+	return fileSet{p.Key("path"), config.Checked(p.Key("encoding"), files.EncodingNamed), config.Checked(p.Key("compress"), files.CodecNamed)}
+}
+
+// existing returns the paths that name any file. As in Addax, the others only warn.
+func (set fileSet) existing(e *Env) (paths []string, err error) {
+	for _, n := range set.path.List() {
+		switch found, err := files.Find(n.Text()); {
+		case err == nil:
+			for _, source := range found.Sources {
+				if err := e.Spare(source.Name); err != nil {
+					return nil, n.Wrap(err)
+				}
+			}
+			paths = append(paths, n.Text())
+		case !errors.Is(err, fs.ErrNotExist) || len(set.path.List()) == 1:
+			return nil, n.Wrap(err)
+		default:
+			e.DB.Warn(n.Wrap(err))
+		}
+	}
+	if len(paths) == 0 {
+		return nil, set.path.Errorf("there is no file to read")
+	}
+	return paths, nil
+}
+
+// A field is a column of a file reader: a constant, or what its index finds.
+type field struct {
+	place           config.Node
+	index, constant config.Node
+	kind            flow.Kind
+	pattern         *datepattern.Pattern
+	// ifEmpty is the cure, if the reader has one, for an empty field that is not text.
+	ifEmpty string
+}
+
+func parseField(n config.Node) field {
+	n.Key("value").Text()
+	return field{place: n, index: n.Key("index"), constant: n.Key("value"), kind: flow.ParseKind(n.Key("type").Required()), pattern: n.Key("format").Pattern()}
+}
+
+func (c field) isConstant() bool { return c.constant.Given() }
+
+func (c field) checkOneOf(located bool) {
+	if located == c.isConstant() {
+		c.place.Fail("needs either an index or a value")
+	}
+}
+
+// parseFields makes a row of the fields. The flow has the text of each that is no constant.
+func parseFields(f *flow.Flow, fields []field) {
+	found := f.Row
+	f.Row = nil
+	for i, c := range fields {
+		var text flow.Value
+		if c.isConstant() {
+			text = f.Constant(c.constant.Text(), flow.String)
+		} else {
+			text, found = found[0], found[1:]
+		}
+		f.Row = append(f.Row, c.parse(f, text, i))
+	}
+}
+
+// parse returns text as the field's type. A row where it is none is dirty.
+func (c field) parse(f *flow.Flow, text flow.Value, position int) flow.Value {
+	v, expected := flow.Value{Kind: c.kind}, ""
+	switch c.kind {
+	case flow.String:
+		return text
+	case flow.Long:
+		v.Type, expected = tablefunc.HugeInt, "a whole number"
+	case flow.Double:
+		v.Type, expected = tablefunc.Double, "a number"
+	case flow.Bool:
+		v.Type, expected = tablefunc.Boolean, "true or false"
+	case flow.Bytes:
+		v.Type, expected = tablefunc.Blob, "bytes"
+	case flow.Date, flow.Timestamp:
+		v.Type, expected = tablefunc.Timestamp, "a date such as 2024-12-31 or 2024-12-31 23:59:59, and the column has no format"
+	}
+	switch {
+	case flow.IsTemporal(v.Type) && c.pattern != nil:
+		var function string
+		function, v.Type = f.Compiler.DateParser(c.pattern)
+		v.SQL, expected = f.Let("%s(%s)", function, text), "a date in the form "+c.pattern.String()
+	case c.kind == flow.Double:
+		// The text goes on, so it may have more digits than a DOUBLE.
+		v.SQL = f.Let("%s(%s)", f.Compiler.TextScalar("as a number", text.Type, v.Type, (*tablefunc.Vector).SetText), text)
+	default:
+		v.SQL = f.Exactly(text, v.Type)
+	}
+	reason := f.Reason(fmt.Sprintf("column %d is not %s", position, expected), text)
+	if c.ifEmpty != "" {
+		reason = gen.Call("if", text.SQL+" = ''", f.Reason(fmt.Sprintf("column %d is empty (%s)", position, c.ifEmpty)), reason)
+	}
+	f.AddRule(flow.IsLost(text, v.SQL), reason)
+	if c.kind == flow.Double {
+		return flow.Value{SQL: text.SQL, Type: text.Type, Kind: flow.Double}
+	}
+	return v
+}

@@ -1,0 +1,174 @@
+package plugins
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/host/job/internal/engine"
+	"github.com/gadwall-db/gadwall/host/job/internal/flow"
+	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/host/job/internal/target"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+)
+
+// A duckdbTarget is what a duckdbwriter writes to.
+type duckdbTarget struct {
+	database             *engine.Database
+	tables               []engine.Query
+	columns              config.Node
+	mode                 target.Mode
+	ddl, preSQL, postSQL []engine.Query
+	onConnect            []engine.Query
+}
+
+func duckdbWriter(j *Ends, p config.Node) Writer {
+	p.Ignore("username", "password", "batchByteSize", "emptyAsNull")
+	p.Key("batchSize").AtLeast(1, 1)
+	connection := p.Key("connection").Required().Only("put each in a job file of its own")
+	connection.Ignore("driver")
+	t := &duckdbTarget{
+		database:  engine.ParseDatabase(connection.Key("jdbcUrl"), true),
+		tables:    parseTables(connection.Key("table").Required()),
+		columns:   p.Key("column").Required(),
+		mode:      target.ParseMode(p.Key("writeMode")),
+		ddl:       parseQueries(p.Key("ddl")),
+		preSQL:    parseQueries(p.Key("preSql")),
+		postSQL:   parseQueries(p.Key("postSql")),
+		onConnect: parseQueries(p.Key("session")),
+	}
+	t.columns.IsStar()
+	t.columns.Texts()
+	t.database.HasDDL = len(t.ddl) > 0
+	j.Databases = append(j.Databases, t.database)
+	return t.describe
+}
+
+// describe begins one transaction, which lasts from session to postSql.
+func (t *duckdbTarget) describe(e *Env, flows []*flow.Flow) (w Steps, err error) {
+	db := e.DB
+	if len(t.tables) > 1 && len(t.tables) != len(flows) && flows != nil {
+		return w, t.tables[0].Place.Errorf("the writer has %d tables, so the reader must have as many tables or queries, and it has %d", len(t.tables), len(flows))
+	}
+	if err := errors.Join(db.Use(t.database), db.Begin()); err != nil {
+		return w, err
+	}
+	if err := db.SetUp(t.onConnect...); err != nil {
+		return w, err
+	}
+	before, wrongBefore := db.Statements(forTables(t.preSQL, t.tables...)...)
+	after, wrongAfter := db.Statements(forTables(t.postSQL, t.tables...)...)
+	if err := cmp.Or(wrongBefore, wrongAfter); err != nil {
+		return w, err
+	}
+	for _, name := range t.tables {
+		if err := t.ensure(db, name); err != nil {
+			return w, err
+		}
+	}
+	plan := sync.OnceValues(func() ([]insertion, error) { return t.plan(db, flows) })
+	if !slices.ContainsFunc(before, engine.Statement.MayDefine) { // else the tables may yet change
+		_, err = plan()
+	}
+	return Steps{
+		Prepare: func() error { return db.Run(nil, before...) },
+		Load: func() error {
+			insertions, err := plan()
+			for _, in := range insertions {
+				if err := in.run(e); err != nil {
+					return err
+				}
+			}
+			return err
+		},
+		Commit: func() error {
+			if err := db.Run(nil, after...); err != nil {
+				return err
+			}
+			return db.Commit()
+		},
+	}, err
+}
+
+// forTables returns the queries for each table, whose name replaces @table.
+func forTables(queries []engine.Query, tables ...engine.Query) (all []engine.Query) {
+	for _, table := range tables {
+		for _, q := range queries {
+			all = append(all, engine.Query{Place: q.Place, SQL: strings.ReplaceAll(q.SQL, "@table", table.SQL)})
+		}
+	}
+	return all
+}
+
+// ensure runs the ddl if a table is missing.
+func (t *duckdbTarget) ensure(db *engine.Conn, name engine.Query) error {
+	_, _, missing := findTable(db, name)
+	if missing == nil || len(t.ddl) == 0 {
+		return missing
+	}
+	statements, err := db.Statements(forTables(t.ddl, name)...)
+	if err != nil {
+		return err
+	}
+	// A rehearsal needs the table's columns too, and never commits.
+	if err := db.Run(engine.Statement.IsDDL, statements...); err != nil {
+		return err
+	}
+	_, _, missing = findTable(db, name)
+	return missing
+}
+
+// An insertion is a load, and the query of its rows.
+type insertion struct {
+	*target.Load
+	rows string
+}
+
+// plan gives each table its share of the flows.
+func (t *duckdbTarget) plan(db *engine.Conn, flows []*flow.Flow) ([]insertion, error) {
+	all, share := make([]insertion, len(t.tables)), len(flows)/len(t.tables)
+	for i, name := range t.tables {
+		table, err := describeTable(db, name)
+		if err != nil {
+			return nil, err
+		}
+		if all[i].Load, err = target.NewLoad(table, t.columns, t.mode); err != nil {
+			return nil, err
+		}
+		if all[i].rows, err = flow.Union(flows[i*share:][:share], all[i].Fit); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (in insertion) run(e *Env) error {
+	if e.searchPath == "" {
+		return in.insert(e)
+	}
+	// The reader's queries look for their names in its database, and postSql in this one.
+	return e.DB.With("search_path", e.searchPath, func() error { return in.insert(e) })
+}
+
+func (in insertion) insert(e *Env) (err error) {
+	columns, upserts, inserts := gen.Each(in.Columns, (*target.Column).String), "", in.rows
+	// Where the first conflict fails the job anyway, DuckDB's own error will do.
+	staged := in.Upsert != nil || len(in.Table.Keys) > 0 && !e.Strict
+	if staged {
+		upserts, inserts, err = in.Stage(e.DB, e.Compiler, in.rows)
+	}
+	if err == nil && upserts != "" {
+		err = e.DB.Change(dialect.DuckDB.Upsert(in.Table.Name, columns, gen.Each(in.Upsert.Columns, (*target.Column).String), upserts))
+	}
+	if err == nil && inserts != "" {
+		err = e.DB.Change(fmt.Sprintf("INSERT INTO %s (%s)\n%s", in.Table.Name, gen.Commas(columns), inserts))
+	}
+	if err != nil && !staged && strings.Contains(strings.ToLower(err.Error()), "duplicate key") {
+		return fmt.Errorf("%w\nOverwrite such rows with the writeMode update(key), %s", err, AllowDirty)
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package plugins
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/host/job/internal/flow"
+	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A textTarget is what a txtfilewriter writes to.
+type textTarget struct {
+	folder  string
+	options []string
+	// names is the header or the list of columns, if the job has one.
+	names      config.Node
+	isSQL      bool
+	dateFormat *datepattern.Pattern
+}
+
+func txtFileWriter(_ *Ends, p config.Node) Writer {
+	name, mode := p.Key("fileName").Required(), p.Key("writeMode").Required().Choice("truncate", "overwrite", "append", "nonConflict")
+	if strings.ContainsAny(name.Text(), `/\`) {
+		name.Fail("must be the name of a file; its folder goes in path")
+	}
+	if mode == "overwrite" {
+		mode = "truncate"
+	}
+	t := textTarget{folder: p.Key("path").Required().Text(), options: []string{"FORMAT txt"}}
+	add := func(option, text string) { t.options = gen.AppendText(t.options, option, text) }
+	add("file_name", name.Text())
+	add("write_mode", mode)
+	add("encoding", config.Checked(p.Key("encoding"), files.EncodingNamed))
+	add("compress", config.Checked(p.Key("compress"), files.CodecNamed))
+	if format := p.Key("fileFormat"); !format.Blank() {
+		add("file_format", format.Choice("text", "csv", "sql"))
+		t.isSQL = format.Choice("text", "csv", "sql") == "sql"
+	}
+
+	p.Ignore("table", "column", "extendedInsert", "batchSize", "header", "fieldDelimiter", "nullFormat", "dateFormat", "format", "guardFormulas")
+	list := "header "
+	if t.isSQL {
+		t.names, list = p.Key("column"), "insert_columns "
+		add("table_name", p.Key("table").Required().Text())
+		t.options = append(t.options, fmt.Sprint("extended_insert ", p.Key("extendedInsert").Boolean(true)), fmt.Sprint("rows_per_insert ", p.Key("batchSize").AtLeast(1, 2048)))
+	} else {
+		t.names, t.dateFormat = p.Key("header"), p.Key("dateFormat").Or(p.Key("format")).Pattern()
+		add("delimiter", p.Key("fieldDelimiter").Delimiter())
+		t.options = append(t.options, "null_format "+sqltext.String(p.Key("nullFormat").TextOr(`\N`)))
+		if t.dateFormat != nil {
+			add("date_format", t.dateFormat.String())
+		}
+		if guard := p.Key("guardFormulas"); !guard.Blank() {
+			t.options = append(t.options, fmt.Sprint("guard_formulas ", guard.Boolean(false)))
+		}
+	}
+	if len(t.names.List()) > 0 {
+		t.options = append(t.options, list+gen.Strings(t.names.Texts()))
+	}
+
+	return func(e *Env, flows []*flow.Flow) (w Steps, err error) {
+		if flows == nil {
+			return w, nil
+		}
+		statement, err := t.copyStatement(flows)
+		if err == nil && e.DB.Rehearsal {
+			err = p.Wrap(e.DB.Check(statement))
+		}
+		return Steps{Load: func() error { return e.DB.Change(statement) }}, err
+	}
+}
+
+func (t textTarget) copyStatement(flows []*flow.Flow) (string, error) {
+	first := flows[0].Row
+	// UNION would find one type for unlike columns, and might round to reach it.
+	alike := func(i int) bool {
+		for _, f := range flows {
+			if i >= len(f.Row) || f.Row[i].Kind != first[i].Kind || f.Row[i].Type.String() != first[i].Type.String() {
+				return false
+			}
+		}
+		return true
+	}
+	query, err := flow.Union(flows, func(f *flow.Flow) ([]string, error) {
+		if names := len(t.names.List()); names > 0 && names != len(f.Row) {
+			return nil, t.names.Errorf("has %s, and the reader has %s", prose.Count(names, "name"), prose.Count(len(f.Row), "column"))
+		}
+		if len(f.Row) != len(first) {
+			return nil, fmt.Errorf("the reader's first table or query has %s, and another has %d", prose.Count(len(first), "column"), len(f.Row))
+		}
+		columns := make([]string, len(f.Row))
+		for i, v := range f.Row {
+			columns[i] = fmt.Sprintf("%s AS column%d", t.cell(f, v, alike(i)), i)
+		}
+		return columns, nil
+	})
+	return "COPY (\n" + query + "\n) TO " + sqltext.String(t.folder) + " " + gen.Call("", t.options...), err
+}
+
+// cell returns v as text, unless it may keep its type and FORMAT txt then writes it as
+// Addax would.
+func (t textTarget) cell(f *flow.Flow, v flow.Value, mayKeepType bool) flow.Value {
+	switch {
+	case t.isSQL:
+		if mayKeepType && (v.Kind == flow.Long || v.Kind == flow.Bool) {
+			return v
+		}
+	case t.dateFormat != nil && flow.IsTemporal(v.Type):
+		if !mayKeepType || t.dateFormat.HasZone() {
+			return f.FormatDate(v, t.dateFormat)
+		}
+		if v.Type == tablefunc.TimestampTZ {
+			return flow.Value{SQL: f.Retime(v, tablefunc.Timestamp), Type: tablefunc.Timestamp, Kind: v.Kind}
+		}
+		return v
+	case mayKeepType && f.PrintsAsItIs(v):
+		return v
+	}
+	return f.Text(v)
+}

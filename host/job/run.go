@@ -1,0 +1,171 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gadwall-db/gadwall/functions/jsonfile"
+	"github.com/gadwall-db/gadwall/host"
+	"github.com/gadwall-db/gadwall/host/job/internal/engine"
+	"github.com/gadwall-db/gadwall/host/job/internal/flow"
+	"github.com/gadwall-db/gadwall/host/job/internal/plugins"
+	"github.com/gadwall-db/gadwall/host/job/internal/transform"
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A run takes a job through its steps, and alone knows their order.
+type run struct {
+	ctx       context.Context
+	job       *Job
+	options   Options
+	tally     *tally
+	rehearsal bool
+	script    string // of a rehearsal
+}
+
+func newRun(ctx context.Context, j *Job, options Options, rehearsal bool) *run {
+	if options.Stdout == nil {
+		options.Stdout = os.Stdout
+	}
+	r := &run{job: j, options: options, rehearsal: rehearsal}
+	r.tally = &tally{job: j, start: time.Now(), warn: r.warn, byStage: map[flow.Stage]int64{}}
+	o := tablefunc.Observer{Notice: func(n tablefunc.Notice) {
+		n.Text = redact.Known(n.Text, j.secrets)
+		tablefunc.Notify(ctx, n)
+	}}
+	if options.Progress != nil { // in rows of the job
+		o.Progress = func(p tablefunc.Progress) {
+			options.Progress(tablefunc.Progress{Rows: r.tally.passed.Load(), Done: p.Done})
+		}
+	}
+	r.ctx = tablefunc.WithObserver(ctx, o)
+	return r
+}
+
+func (r *run) warn(text string) {
+	tablefunc.Notify(r.ctx, tablefunc.Notice{Function: "job", Text: text})
+}
+
+func (r *run) all() (err error) {
+	for _, warning := range r.job.warnings {
+		r.warn(warning)
+	}
+	if r.options.Rejects != "" && !r.rehearsal {
+		if err := r.tally.saveTo(r.options.Rejects); err != nil {
+			return err
+		}
+	}
+	if r.job.ends.NeedsTrial() && !r.rehearsal {
+		err = r.connected(tablefunc.WithObserver(r.ctx, tablefunc.Observer{Notice: func(tablefunc.Notice) {}}), true, r.try)
+	}
+	if err == nil {
+		err = r.tally.explain(r.connected(r.ctx, false, r.copyRows))
+	}
+	unsaved := r.tally.close(err != nil)
+	if err == nil && unsaved != nil {
+		unsaved = fmt.Errorf("the clean rows were written, but the dirty ones could not be saved: %w", unsaved)
+	}
+	if err = errors.Join(err, unsaved); err != nil {
+		return redact.Error(err, redact.Known(err.Error(), r.job.secrets))
+	}
+	return nil
+}
+
+// connected runs work in an engine of its own.
+func (r *run) connected(ctx context.Context, trial bool, work func(*plugins.Env) error) (err error) {
+	setup := tablefunc.Config{Functions: slices.Concat(host.Functions(), jsonfile.Functions(), r.tally.functions())}
+	if r.rehearsal {
+		setup.Settings = map[string]string{"autoinstall_known_extensions": "false"}
+	}
+	db, err := engine.Open(ctx, setup, r.job.ends.Databases, r.rehearsal || trial)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		r.script = db.Script.String()
+		db.Close(err != nil)
+	}()
+	if zone := r.job.calendar.Zone; zone != time.Local {
+		err = db.Set("SET TimeZone = " + sqltext.String(zone.String()))
+	}
+	if err == nil && r.options.Progress != nil {
+		err = db.Exec("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+	}
+	for _, d := range r.job.ends.Databases {
+		err = cmp.Or(err, d.Place.Wrap(r.tally.spare(d.Path)))
+	}
+	if err == nil {
+		err = db.AttachAll()
+	}
+	if err != nil {
+		return err
+	}
+	return work(&plugins.Env{
+		DB: db, Compiler: flow.NewCompiler(r.job.calendar, db.Declare), Stdout: r.options.Stdout, Spare: r.tally.spare,
+		Strict: r.job.errorLimit.allowsNone(false) && r.options.Rejects == "", Trial: trial,
+	})
+}
+
+// try finds, before the reader's preSql, whatever mistakes that cannot mend.
+func (r *run) try(e *plugins.Env) (err error) {
+	var flows []*flow.Flow
+	if !r.job.ends.Opaque {
+		flows, err = r.flows(e)
+	}
+	if err == nil {
+		_, err = r.job.ends.Writer(e, flows)
+	}
+	if e.DB.Skipped {
+		return nil
+	}
+	return err
+}
+
+func (r *run) flows(e *plugins.Env) ([]*flow.Flow, error) {
+	flows, err := r.job.ends.Reader(e)
+	for _, f := range flows {
+		if err == nil {
+			err = transform.Apply(f, r.job.transformers)
+		}
+	}
+	return flows, err
+}
+
+func (r *run) copyRows(e *plugins.Env) error {
+	// Only what the reader's functions drop is dirty, and not what those in preSql or postSql do.
+	reading := tablefunc.WithObserver(r.ctx, tablefunc.Observer{Reject: r.tally.addDropped, Bound: e.DB.Plans.Bound})
+	loading := tablefunc.WithObserver(reading, tablefunc.Observer{Commit: func() error {
+		return cmp.Or(context.Cause(r.ctx), r.tally.settle())
+	}})
+	e.DB.Context = reading
+	flows, err := r.flows(e)
+	if err != nil {
+		return err
+	}
+	e.DB.Context = r.ctx
+	w, err := r.job.ends.Writer(e, flows)
+	if err != nil {
+		return err
+	}
+	if w.Discard != nil {
+		defer w.Discard()
+	}
+	for _, step := range []struct {
+		ctx context.Context
+		do  func() error
+	}{{r.ctx, w.Prepare}, {loading, w.Load}, {r.ctx, r.tally.settle}, {r.ctx, w.Commit}} {
+		if e.DB.Context = step.ctx; step.do != nil {
+			if err := step.do(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
