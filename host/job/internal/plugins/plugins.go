@@ -5,6 +5,7 @@ package plugins
 import (
 	"io"
 
+	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/engine"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
@@ -72,14 +73,19 @@ type Ends struct {
 type plugin[T any] func(j *Ends, parameter config.Node) T
 
 var readers = map[string]plugin[Reader]{
-	"duckdbreader":     duckdbReader,
-	"jsonfilereader":   jsonFileReader,
-	"mongodbreader":    mongoReader,
-	"mysqlreader":      sqlReader(mysql),
-	"postgresqlreader": sqlReader(postgresql),
-	"sqlitereader":     sqlReader(sqlite),
-	"streamreader":     streamReader,
-	"txtfilereader":    txtFileReader,
+	"duckdbreader":   duckdbReader,
+	"jsonfilereader": jsonFileReader,
+	"mongodbreader":  mongoReader,
+	"streamreader":   streamReader,
+	"txtfilereader":  txtFileReader,
+}
+
+func init() {
+	for _, product := range products.All {
+		if name := product.Name + "reader"; readers[name] == nil {
+			readers[name] = sqlReader(product)
+		}
+	}
 }
 
 var writers = map[string]plugin[Writer]{
