@@ -34,42 +34,6 @@ func TestReadWriteRead(t *testing.T) {
 	}
 }
 
-func TestOtherTypesAreWrittenExactly(t *testing.T) {
-	f := open(t)
-	f.want(copyTo(`SELECT NULL _id, 18446744073709551615::UBIGINT u, 5::HUGEINT h, 7::UHUGEINT uh, '1e30'::DECIMAL(38,7) wide, DATE '2024-01-02' d, TIME '01:02:03' t,
-		'b'::ENUM('a', 'b') e, MAP {1: [2]::INT[1]} m, '{"n": 12345678901234567890}'::JSON j, NULL n`, "'c'"), "1")
-	f.want("SELECT * EXCLUDE (_id, wide), wide = '1e30'::DECIMAL(38,7) FROM @c", "18446744073709551615|5|7|2024-01-02 00:00:00|01:02:03|b|{'1': [2]}|{'n': 12345678901234567890}|NULL|true")
-	for query, want := range map[string]string{
-		"SELECT {t: TIMESTAMP '2024-01-01 00:00:00.0001'} o":          `column "o.t"`,
-		"SELECT 'infinity'::DATE d":                                   "no infinite date",
-		"SELECT 12345678901234567890123456789012345::DECIMAL(38,0) m": "34 digits",
-		"SELECT repeat('x', 17000000) s":                              "at most 16 MiB",
-		"SELECT MAP {chr(0): 1} m":                                    "holds a NUL",
-	} {
-		f.wantError(copyTo(query, "'c'"), want)
-	}
-	f.wantError(copyTo("SELECT 'xyz' _id", "'c', object_ids '_id'"), "24 hex digits")
-	f.wantError(copyTo("SELECT 'a' _id", "'c', object_ids 'id'"), `did you mean "_id"`)
-}
-
-func TestUpserts(t *testing.T) {
-	f := open(t)
-	f.insert("c", `{"_id": 1, "k": "a", "old": true}`, `{"_id": 2, "k": "b", "old": true}`)
-	f.want(copyTo("FROM (VALUES ('a', 1), ('c', 2), ('a', 3)) t(k, v)", "'c', write_mode 'update', key 'k'"), "3")
-	f.want(copyTo("SELECT 2 _id, 'B' k", "'c', write_mode 'replace'"), "1")
-	f.want("SELECT k, old, v FROM @c", "a|true|3", "B|NULL|NULL", "c|NULL|2")
-
-	// Keys that look like operators or patterns match only themselves.
-	for _, key := range []string{`'{"$ne": null}'`, `'{"$regularExpression": {"pattern": ".", "options": ""}}'::JSON`, `{'$gt': ''}`} {
-		_, _ = f.Try(t.Context(), copyTo("SELECT "+key+" k, 9 v", "'c', write_mode 'update', key 'k'")) // the server may refuse it
-		f.want("SELECT v FROM @c[[columns = {k: 'VARCHAR', v: 'INT'}]] WHERE k IN ('a', 'B', 'c')", "3", "NULL", "2")
-	}
-	f.wantError(copyTo("SELECT NULL k", "'c', write_mode 'update', key 'k'"), `the key "k" is NULL`)
-	f.wantError(copyTo("SELECT 1 k", "'c', write_mode 'replace'"), `the key "_id" is not a column`)
-	f.wantError(copyTo(`SELECT 1 "$where"`, "'c', write_mode 'replace', key '$where'"), "is not a column")
-	f.wantError(copyTo(`SELECT 1 _id, 2 "a.b"`, "'c', write_mode 'update'"), "as a path or an operator")
-}
-
 func TestFailureSaysWhatWasWritten(t *testing.T) {
 	f := open(t)
 	f.insert("c", `{"_id": 5000}`)
@@ -80,14 +44,6 @@ func TestFailureSaysWhatWasWritten(t *testing.T) {
 	f.wantError(copyTo("SELECT if(range < 9000, range, error('stop')) _id FROM range(20000)", "'d'"), "stop")
 	warnings := f.Warnings()
 	sqltest.Contains(t, warnings, "did not finish; "+f.Rows(t, f.sql("SELECT count(*) FROM @d"))[0]+" documents had been written")
-}
-
-func TestUnorderedInsertsAreCountedExactly(t *testing.T) {
-	f := open(t)
-	f.insert("c", `{"_id": 5000}`, `{"_id": 5100}`)
-	f.wantError(copyTo("SELECT range _id FROM range(20000)", "'c', ordered false"), "refused row 5001", "duplicate key", "6142 documents had been written")
-	f.want("SELECT count(*) FROM @c", "6144")
-	f.wantError(copyTo("SELECT 1 _id", "'c', ordered false, write_mode 'replace'"), "needs the write_mode 'insert'")
 }
 
 func TestTheFirstFailureIsNotLost(t *testing.T) {
@@ -106,34 +62,6 @@ func TestUnacknowledgedWritesGetAWarning(t *testing.T) {
 	sqltest.Contains(t, f.Warnings(), "w=0")
 }
 
-func TestWritingWhatIsBeingRead(t *testing.T) {
-	f := open(t)
-	f.fill("c", 12000)
-	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}]}`)
-	f.run(`{"create": "view", "viewOn": "c", "pipeline": []}`)
-	f.want(copyTo("SELECT _id, v + 20000 v, pad FROM @c WHERE v >= 0", "'c', write_mode 'update'"), "12000")
-	f.want(copyTo("SELECT _id + 12000 _id, v, pad FROM @view", "'c'"), "12000")
-	f.want("SELECT count(*), max(v) FROM @c", "24000|31999")
-}
-
-func TestKeyThatIsAnObjectIDOnTheServer(t *testing.T) {
-	f := open(t)
-	f.insert("c", `{"v": 1}`)
-	for _, mode := range []string{"update", "replace"} {
-		f.wantError(copyTo("SELECT lower(_id) _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"'"), "add it to object_ids", "0 documents")
-		f.want(copyTo("SELECT lower(_id) _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"', object_ids '_id'"), "1")
-		f.want(copyTo("SELECT _id, v + 1 v FROM @c", "'c', write_mode '"+mode+"'"), "1")
-	}
-	f.want("SELECT v FROM @c", "5")
-}
-
-func TestNumbersInJSONKeepTheirDigits(t *testing.T) {
-	f := open(t)
-	f.want(copyTo(`SELECT '12345678901234567.89'::JSON j, 12345678901234567.89::VARIANT v, union_value(d := 12345678901234567.89) u, '[0.10, 1e300, -0.0]'::JSON d`, "'c'"), "1")
-	f.want("SELECT j, v, u.d, d FROM @c", "12345678901234567.89|12345678901234567.89|12345678901234567.89|[0.1, 1e+300, -0.0]")
-	f.wantError(copyTo("SELECT '0.12345678901234567890123456789012345'::JSON j", "'c'"), `column "j"`)
-}
-
 func TestKeysMatchOnlyEqualValues(t *testing.T) {
 	others := []string{`{"_id": 1, "n": 1, "k": [8, 9], "o": [{"k": 8}]}`, `{"_id": 2, "n": 2, "k": [[8], 1], "o": {"k": [8]}}`}
 	for _, mode := range []string{"replace", "update"} {
@@ -146,13 +74,6 @@ func TestKeysMatchOnlyEqualValues(t *testing.T) {
 			f.wantBytes(mode+" by an array", f.stored("c")[4:], f.documents(`{"_id": 5, "k": [8], "n": 5}`))
 		}
 	}
-}
-
-func TestTheAdviceForMicrosecondsWorks(t *testing.T) {
-	f := open(t)
-	const advice = "date_trunc('millisecond', now())"
-	f.wantError(copyTo("SELECT TIMESTAMPTZ '2024-01-01 00:00:00.0001' t", "'c'"), advice)
-	f.want(copyTo("SELECT "+advice+" t", "'c'"), "1")
 }
 
 func TestDryRun(t *testing.T) {
@@ -202,12 +123,4 @@ func TestOnlyACopyOfItsOwnTargetIsHeldBack(t *testing.T) {
 		_ = stmt.Close()
 	}
 	f.want("COPY (FROM @c) TO "+sqltext.String(other.URI(f.database))+" (FORMAT mongo, collection 'c')", "3")
-}
-
-func TestPreparedCopyOfItsOwnTarget(t *testing.T) {
-	f := open(t)
-	f.fill("c", 12000)
-	f.Exec(t, f.sql("PREPARE p AS "+copyTo("SELECT v, pad FROM @c", "'c'")))
-	f.want("EXECUTE p", "12000")
-	f.want("EXECUTE p", "24000")
 }

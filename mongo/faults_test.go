@@ -55,9 +55,13 @@ func TestBrokenScansAreErrors(t *testing.T) {
 	const all = "FROM @c[[columns = {v: 'INT', pad: 'TEXT'}]]"
 
 	rows, err := f.midScan(all, func() {
-		cursors := server.Run(t, "admin", `{"aggregate": 1, "cursor": {}, "pipeline": [{"$currentOp": {"allUsers": true, "idleCursors": true}},
-			{"$match": {"ns": "`+f.database+`.c", "cursor.cursorId": {"$exists": true}}}]}`)
-		f.run(`{"killCursors": "c", "cursors": [` + cursors.Lookup("cursor", "firstBatch", "0", "cursor", "cursorId").String() + `]}`)
+		// A cursor is not listed at the instant when a request takes it up.
+		sqltest.Eventually(t, "the cursor is killed", func() bool {
+			cursors := server.Run(t, "admin", `{"aggregate": 1, "cursor": {}, "pipeline": [{"$currentOp": {"allUsers": true, "idleCursors": true}},
+				{"$match": {"ns": "`+f.database+`.c", "cursor.cursorId": {"$exists": true}}}]}`)
+			id := cursors.Lookup("cursor", "firstBatch", "0", "cursor", "cursorId").String()
+			return !server.Run(t, f.database, `{"killCursors": "c", "cursors": [`+id+`]}`).Lookup("cursorsKilled", "0").IsZero()
+		})
 	})
 	sqltest.Contains(t, fmt.Sprint(rows, err), "closed the cursor before the last document")
 

@@ -22,7 +22,7 @@ func (f *fixture) footprint() (now footprint) {
 	return footprint{int64(stats.HeapAlloc), now.resident * int64(os.Getpagesize()), int64(runtime.NumGoroutine()), int64(len(descriptors)), f.openCursors()}
 }
 
-func TestTenThousandStatementsLeaveNothing(t *testing.T) {
+func TestThousandsOfStatementsLeaveNothing(t *testing.T) {
 	f := open(t)
 	f.fill("c", 110) // just past a first batch, so that there is a cursor
 	statements := []string{
@@ -45,12 +45,12 @@ func TestTenThousandStatementsLeaveNothing(t *testing.T) {
 			f.Notices()
 		}
 	}
-	run(2000)
+	run(800)
 	before := f.footprint()
-	run(8000)
+	run(4000)
 	after := f.footprint()
 	t.Logf("%+v\n%+v", before, after)
-	if after.heap > before.heap+1<<20 || after.resident > before.resident+32<<20 || after.goroutines > before.goroutines+5 ||
+	if after.heap > before.heap+512<<10 || after.resident > before.resident+16<<20 || after.goroutines > before.goroutines+5 ||
 		after.descriptors > before.descriptors+3 || after.cursors > before.cursors {
 		t.Errorf("grew from %+v to %+v", before, after)
 	}

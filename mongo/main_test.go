@@ -70,12 +70,16 @@ func (f *fixture) run(command string) string {
 
 var shorthand = regexp.MustCompile(`@(\w+)(?:\[\[(.*?)\]\])?`)
 
-// sql expands @name and @name[[arguments]] to a mongo_scan of that collection.
-func (f *fixture) sql(query string) string {
+// expandScans turns @name and @name[[arguments]] into a mongo_scan of that collection.
+func expandScans(query, uri, database string) string {
 	return shorthand.ReplaceAllStringFunc(query, func(match string) string {
 		parts := shorthand.FindStringSubmatch(match)
-		return fmt.Sprintf("mongo_scan(getvariable('uri'), '%s', '%s'%s)", f.database, parts[1], strings.TrimSuffix(", "+parts[2], ", "))
+		return fmt.Sprintf("mongo_scan(%s, '%s', '%s'%s)", uri, database, parts[1], strings.TrimSuffix(", "+parts[2], ", "))
 	})
+}
+
+func (f *fixture) sql(query string) string {
+	return expandScans(query, "getvariable('uri')", f.database)
 }
 
 func (f *fixture) want(query string, rows ...string) {

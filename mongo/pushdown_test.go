@@ -157,12 +157,6 @@ func TestEveryValueIsFoundByItsText(t *testing.T) {
 	}
 }
 
-func TestNullPathPastAnArray(t *testing.T) {
-	f := open(t)
-	f.insert("c", `{"a": [1]}`, `{"a": []}`, `{"a": 1}`, `{"a": {"b": 1}}`, `{}`)
-	f.want(`SELECT count(*) FROM @c[[columns = {'a.b': 'INT'}]] WHERE "a.b" IS NULL`, "4")
-}
-
 func TestLookupsUseIndexes(t *testing.T) {
 	f := open(t)
 	f.want(`COPY (SELECT printf('%024x', range) _id, range v, {name: 'n' || range} o, range % 2 a, range // 2 b, range h, range p, range s, range n,

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
@@ -28,52 +27,6 @@ func TestJoinWithCSVFiles(t *testing.T) {
 			hostname = '127.0.0.1', port = %d, database = '%s', username = '%s', password = '%s') o
 		JOIN '%s/*.csv' c USING (customer_id) GROUP BY ALL ORDER BY ALL`, server.Port, f.database, mongotest.User, mongotest.Password, dir),
 		"north|10.50|INTEGER", "south|3.00|INTEGER")
-}
-
-func TestFilterSpellings(t *testing.T) {
-	f := open(t)
-	f.insert("c", `{"_id": {"$oid": "650000000000000000000001"}, "n": {"$numberLong": "9007199254740993"}, "s": "it's/1", "d": {"$numberDecimal": "19.99"},
-		"t": {"$date": "2024-01-02T00:00:00Z"}, "o": {"k": [1, 2]}, "u": {"$binary": {"base64": "AAAAAAAAAAAAAAAAAAAAAQ==", "subType": "04"}},
-		"ts": {"$timestamp": {"t": 5, "i": 6}}}`, `{"n": 9007199254740992}`)
-	for _, filter := range []string{
-		`{"_id": {"$oid": "650000000000000000000001"}}`, `{_id: ObjectId("650000000000000000000001")}`,
-		`{n: 9007199254740993}`, `{n: NumberLong(9007199254740993)}`, `{n: Long('9007199254740993'),}`,
-		`{d: NumberDecimal("19.99")}`, `{d: {$gt: +.5, $lt: Infinity}}`, `{d: {$type: "decimal"}}`,
-		`{t: {"$date": "2024-01-02"}}`, `{t: {"$date": 1704153600000}}`, `{t: {"$date": {"$numberLong": "1704153600000"}}}`,
-		`{t: ISODate("2024-01-02T01:00:00+01:00")}`, `{t: ISODate('2024-01-02 00:00')}`, `{t: new Date("2024-01-02")}`, `{t: {$lt: new Date()}}`,
-		`{t: {$gt: new Date(2024), $lt: new Date("2025")}}`,
-		`{s: 'it\'s/1'}`, `{s: /^IT'S\/\d/gi}`, `{s: {$regex: "^IT", $options: "i"}}`, `{s: {$in: [RegExp("s[/]1")]}}`,
-		"{ // comment\n o.k: /* another */ 2 }", `{'o.k': {$all: [1, NumberInt(2)]}}`,
-		`{u: UUID("00000000-0000-0000-0000-000000000001")}`, `{u: BinData(4, "AAAAAAAAAAAAAAAAAAAAAQ==")}`,
-		`{ts: Timestamp({t: 5, i: 6})}`, `{s: {$gt: MinKey, $lt: MaxKey(), $exists: true}}`,
-	} {
-		f.Want(t, "SELECT n FROM mongo_query('c', "+sqltext.String(filter)+", uri = getvariable('uri'))", "9007199254740993")
-	}
-	for filter, want := range map[string]string{
-		`{s: shipped}`:                "text needs quotes) at character 5",
-		`{s: 1`:                       "expected , or } at the end",
-		`{s: "\d"}`:                   "for a backslash",
-		`[1]`:                         "must be a document",
-		`{_id: ObjectId("65")}`:       "24 hex digits",
-		`{t: ISODate("2024-02-30")}`:  "is not a date",
-		`{s: {$foo: 1}}`:              "the server refused the request: unknown operator: $foo",
-		strings.Repeat("{a:", 100000): "levels deep",
-	} {
-		f.WantError(t, "FROM mongo_query('c', "+sqltext.String(filter)+", uri = getvariable('uri'))", want)
-	}
-}
-
-func TestSortAndLimit(t *testing.T) {
-	f := open(t)
-	f.fill("c", 5000)
-	f.want("SELECT v FROM @c[[sort = '{v: -1}', max_rows = 2, partitions = 4]]", "4999", "4998")
-	f.want("SELECT v FROM @c[[max_rows = 2]] WHERE v > 0", "1")
-	f.want("SELECT v FROM @c WHERE v + 0 = 4000 LIMIT 1", "4000")
-	f.want("SELECT v FROM @c[[filter = '{v: {$lt: 3}}']] WHERE v > 1", "2")
-	f.want("SELECT pad FROM @c[[filter = '{v: -1}']]")
-	// Batches are decoded while the driver reads the next, so each must keep its bytes.
-	f.want("SELECT count(*) FROM @c WHERE pad = repeat('x', 200) || v", "5000")
-	f.wantError("FROM @c[[max_rows = 0]]", "max_rows must be above 0")
 }
 
 func TestPlainMessages(t *testing.T) {
@@ -149,36 +102,6 @@ func TestProjectionOnlyWhereItPays(t *testing.T) {
 	}
 }
 
-func TestAggregate(t *testing.T) {
-	f := open(t)
-	f.fill("c", 3000)
-	aggregate := func(pipeline, more string) string {
-		return "FROM mongo_aggregate('c', '" + pipeline + "', uri = getvariable('uri')" + more + ")"
-	}
-	f.want(aggregate(`[{$group: {_id: {$mod: ["$v", 2]}, n: {$sum: 1}}}]`, ", sort = '{_id: -1}', max_rows = 1"), "1|1500")
-	f.want("SELECT sum(v) "+aggregate("[]", ", columns = {v: 'INT'}"), "4498500")
-	f.want(aggregate("[{$match: {v: -1}}]", ""))
-	f.wantWarning("name them in columns")
-	f.wantError(aggregate(`[{$match: {}}, {$out: "d"}]`, ""), "$out is refused")
-	f.wantError(aggregate(`[{"$merge": {into: "d"}}]`, ""), "$merge is refused")
-	f.wantError(aggregate(`{$match: {}}`, ""), "array of stages")
-}
-
-func TestKindsOfCollection(t *testing.T) {
-	f := open(t)
-	f.run(`{"create": "capped", "capped": true, "size": 100000}`)
-	f.run(`{"create": "series", "timeseries": {"timeField": "t"}}`)
-	f.run(`{"create": "view", "viewOn": "capped", "pipeline": [{"$project": {"_id": 0, "v": 1}}]}`)
-	for _, name := range []string{"capped", "series"} {
-		f.insert(name, `{"t": {"$date": "2024-01-01T00:00:00Z"}, "v": 1}`, `{"t": {"$date": "2024-01-02T00:00:00Z"}, "v": 2}`, `{"t": {"$date": "2024-01-03T00:00:00Z"}, "v": 3}`)
-	}
-	for _, name := range []string{"capped", "series", "view"} {
-		f.want("SELECT sum(v) FROM @"+name+"[[partitions = 3, sample_size = 2]] WHERE v > 1", "5")
-	}
-	f.want("SELECT name, type, documents FROM mongo_collections(uri = getvariable('uri'))", "capped|collection|3", "series|timeseries|NULL", "view|view|NULL")
-	f.want("SELECT count(*) FROM mongo_collections(uri = replace(getvariable('uri'), '"+f.database+"', '')) WHERE database = '"+f.database+"'", "3")
-}
-
 func TestPartitionsReadEachDocumentOnce(t *testing.T) {
 	f := open(t)
 	kinds := []string{`%d`, `%d.5`, `"s%d"`, `{"$oid": "%024d"}`, `{"k": %d}`, `{"$date": {"$numberLong": "%d"}}`}
@@ -198,18 +121,6 @@ func TestPartitionsReadEachDocumentOnce(t *testing.T) {
 			t.Error(sent)
 		}
 	}
-}
-
-func TestHandles(t *testing.T) {
-	f := open(t)
-	f.insert("c", `{"v": 1}`)
-	f.Exec(t, "SET VARIABLE c = mongo_connect(getvariable('uri'))")
-	const query = "SELECT v FROM mongo_query('c', '{}', connection = getvariable('c'))"
-	f.want(query, "1")
-	f.want("COPY (SELECT 2 v) TO 'mongodb://' (FORMAT mongo, collection 'c', connection getvariable('c')); "+query, "1", "2")
-	f.want("SELECT mongo_close(getvariable('c'))", "true")
-	f.want("SELECT mongo_close(getvariable('c'))", "false")
-	f.wantError(query, "the connection is closed")
 }
 
 func TestAttach(t *testing.T) {

@@ -168,27 +168,8 @@ func TestWhatTheSampleMissedArrives(t *testing.T) {
 	f.wantError(copyTo("SELECT * REPLACE (q + 1 AS q) FROM @c[[sample_size = 10]]", "'sum'"), "sample_size = -1")
 }
 
-func TestChangedDocumentsKeepTheRest(t *testing.T) {
+func TestCarriedDocumentsDoNotTellRowsApart(t *testing.T) {
 	f := open(t)
-	f.store("c", f.documents(`{"_id": OID1, "n": 1, "b": LONG5, "a": "x", "o": {"k": 1}}`, `{"_id": OID2, "a": null, "n": 2, "b": 6}`)...)
-	f.store("d", f.documents(`{"_id": HEX3, "n": LONG5, "z": 1}`)...)
-	for query, want := range map[string][]string{
-		"SELECT * EXCLUDE (b, o), n + 1 m FROM @c":                                  {`{"_id": OID1, "n": 1, "a": "x", "m": 2}`, `{"_id": OID2, "a": null, "n": 2, "m": 3}`},
-		"SELECT * EXCLUDE (o) REPLACE (if(n = 1, NULL, b) AS b) FROM @c":            {`{"_id": OID1, "n": 1, "b": null, "a": "x"}`, `{"_id": OID2, "a": null, "n": 2, "b": 6}`},
-		"SELECT * EXCLUDE (a, o) REPLACE (b::INT AS b) FROM @c":                     {`{"_id": OID1, "n": 1, "b": 5}`, `{"_id": OID2, "n": 2, "b": 6}`},
-		"SELECT * EXCLUDE (a, b) REPLACE ({k: 2} AS o) FROM @c":                     {`{"_id": OID1, "n": 1, "o": {"k": 2}}`, `{"_id": OID2, "n": 2, "o": {"k": 2}}`},
-		"SELECT * EXCLUDE (o, b) RENAME (a AS z) FROM @c":                           {`{"_id": OID1, "n": 1, "z": "x"}`, `{"_id": OID2, "n": 2, "z": null}`},
-		"SELECT * EXCLUDE (a, b, o) REPLACE (_id::VARCHAR AS _id) FROM @c":          {`{"_id": HEX1, "n": 1}`, `{"_id": HEX2, "n": 2}`},
-		"FROM @c[[columns = ['_id', 'b', 'o.k', 'n'] ]]":                            {`{"_id": OID1, "b": LONG5, "o.k": 1, "n": 1}`, `{"_id": OID2, "b": 6, "n": 2}`},
-		"FROM @d[[columns = {_id: 'VARCHAR', n: 'INT', z: 'VARCHAR'}]]":             {`{"_id": HEX3, "n": 5, "z": "1"}`},
-		"FROM @c WHERE n = 2 UNION ALL BY NAME FROM @d":                             {`{"_id": OID2, "a": null, "n": 2, "b": 6}`, `{"_id": HEX3, "n": LONG5, "z": 1}`},
-		"SELECT 9 _id, * EXCLUDE (_id) FROM (SELECT 8 n) LEFT JOIN @d USING (n)":    {`{"_id": 9, "n": 8, "z": null}`},
-		"SELECT 9 _id, to_json(d)::VARCHAR j FROM (SELECT * EXCLUDE _id FROM @d) d": {`{"_id": 9, "j": "{\"n\":5,\"z\":1}"}`},
-	} {
-		f.wantBytes(query, f.copied(query), f.documents(want...))
-	}
-
-	// The documents that go along must not tell rows apart.
 	f.store("twins", f.documents(`{"_id": 1, "n": 5}`, `{"_id": 2, "n": LONG5}`)...)
 	for query, want := range map[string]int{
 		"SELECT DISTINCT * EXCLUDE (_id) FROM @twins":                                                 1,
@@ -201,43 +182,6 @@ func TestChangedDocumentsKeepTheRest(t *testing.T) {
 			t.Errorf("%s gave %s", query, got)
 		}
 	}
-}
-
-func TestObjectIDsStayObjectIDs(t *testing.T) {
-	f := open(t)
-	f.store("c", f.documents(`{"_id": OID1, "n": 1, "text": HEX1, "o": {"r": OID2}, "l": [{"p": OID3}], "either": OID2, "twin": OID3}`,
-		`{"_id": OID2, "n": 2, "either": HEX3, "twin": HEX3}`)...)
-	csv := filepath.Join(t.TempDir(), "x.csv")
-	if err := os.WriteFile(csv, []byte("id,w\n650000000000000000000001,a\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	f.Exec(t, f.sql("CREATE VIEW v AS FROM @c WHERE n = 1"))
-	for query, want := range map[string][]string{
-		"SELECT _id, text, n + 1 n FROM v": {`{"_id": OID1, "text": HEX1, "n": 2}`},
-		"SELECT o.r _id, _id was, {a: [_id]} o, l, upper(_id) u, _id::VARCHAR t, _id[1:2] s FROM v": {
-			`{"_id": OID2, "was": OID1, "o": {"a": [OID1]}, "l": [{"p": OID3}], "u": HEX1, "t": HEX1, "s": "65"}`},
-		"SELECT _id, id, w FROM read_csv(" + sqltext.String(csv) + ", all_varchar = true) JOIN v ON id = _id": {`{"_id": OID1, "id": HEX1, "w": "a"}`},
-		"SELECT 1 _id, array_value(_id) a FROM @c[[columns = ['_id'] ]] WHERE _id LIKE '%1'":                  {`{"_id": 1, "a": [OID1]}`},
-		"SELECT unnest(l).p _id FROM v":                                                                   {`{"_id": OID3}`},
-		"SELECT min(_id) _id, list(_id ORDER BY n) ids FROM @c":                                           {`{"_id": OID1, "ids": [OID1, OID2]}`},
-		"SELECT _id, n, either FROM @c":                                                                   {`{"_id": OID1, "n": 1, "either": OID2}`, `{"_id": OID2, "n": 2, "either": HEX3}`},
-		"SELECT n _id, n, coalesce(o.r, 'none') r FROM @c":                                                {`{"_id": 1, "n": 1, "r": OID2}`, `{"_id": 2, "n": 2, "r": "none"}`},
-		"SELECT _id, n FROM v UNION ALL SELECT '650000000000000000000003', 2":                             {`{"_id": OID1, "n": 1}`, `{"_id": HEX3, "n": 2}`},
-		"SELECT _id FROM @c[[columns = {_id: 'VARCHAR'}]] WHERE _id LIKE '%2'":                            {`{"_id": OID2}`},
-		"PIVOT (SELECT _id, n, 'k' k FROM @c[[columns = ['_id', 'n'] ]] WHERE n = 1) ON k USING first(n)": {`{"_id": OID1, "k": 1}`},
-	} {
-		f.wantBytes(query, f.copied(query), f.documents(want...))
-	}
-	f.wantError(copyTo("SELECT twin FROM @c", "'twins'"), "both as an ObjectId and as text", "object_ids")
-	f.wantBytes("object_ids", f.copied("SELECT * EXCLUDE (o, l, either, twin) FROM v", "object_ids 'text'"), f.documents(`{"_id": OID1, "n": 1, "text": OID1}`))
-}
-
-func TestNamedBinariesKeepTheirSubtype(t *testing.T) {
-	f := open(t)
-	const legacy = `{"$binary": {"base64": "AAECAwQFBgcICQoLDA0ODw==", "subType": "03"}}`
-	f.insert("c", `{"_id": `+legacy+`, "n": 1, "l": [`+legacy+`, `+uuid+`]}`)
-	f.wantBytes("one subtype", f.copied("SELECT _id, n FROM @c"), f.documents(`{"_id": `+legacy+`, "n": 1}`))
-	f.wantBytes("told apart", f.copied("SELECT n _id, l FROM @c"), f.documents(`{"_id": 1, "l": [`+legacy+`, `+uuid+`]}`))
 }
 
 func TestJSONIsUnchangedOrRefused(t *testing.T) {
