@@ -94,7 +94,7 @@ func Query(ctx context.Context, from Source, dir, name, query string, options Op
 	}
 	return only(from.export(ctx, dir, options, func(s *rdbms.Session) ([]result, error) {
 		q, err := s.DescribeResult(ctx, query)
-		return []result{{name: outline.ParseName(name).Texts(), query: q}}, err
+		return []result{{name: outline.ParseName(name), query: q}}, err
 	}))
 }
 
@@ -114,7 +114,7 @@ func Rows(ctx context.Context, rows *sql.Rows, dir, name string, options Options
 	if name == "" || len(q.Columns) == 0 {
 		return File{}, errors.New("the result needs a name and at least one column")
 	}
-	results, err := e.plan([]result{{name: outline.ParseName(name).Texts(), query: q}})
+	results, err := e.plan([]result{{name: outline.ParseName(name), query: q}})
 	if err != nil {
 		return File{}, err
 	}

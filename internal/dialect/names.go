@@ -2,25 +2,27 @@ package dialect
 
 import (
 	_ "embed"
-	"regexp"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
+	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
-const (
-	plainName = `[\pL_][\pL\pN_]*`
-	// namePattern matches a plain name, or one in either kind of quotes.
-	namePattern = plainName + `|"(?:[^"]|"")+"|` + "`(?:[^`]|``)+`"
-)
+// eitherQuotes is how users may type a name, whatever the product.
+var eitherQuotes = sqllex.Syntax{Backticks: true}
 
-var (
-	isPlainName    = regexp.MustCompile(`^` + plainName + `$`).MatchString
-	isPortableName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`).MatchString
-	oneName        = regexp.MustCompile(`^(?:` + namePattern + `)$`)
-	firstName      = regexp.MustCompile(`^(` + namePattern + `)\.`)
-)
+// isPlainName reports whether name is letters, digits and _, with no digit first.
+func isPlainName(name string) bool {
+	return name != "" && strings.IndexFunc(name, unicode.IsNumber) != 0 &&
+		!strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) && r != '_' })
+}
+
+func isQuotedName(t sqllex.Token) bool {
+	return t.Kind == sqllex.QuotedName && !t.Open && t.Value() != ""
+}
 
 func backquote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
@@ -30,7 +32,7 @@ func backslashed(quote, text string) string {
 
 // quoteUnlessPlain suits a product that may fold names to either case.
 func quoteUnlessPlain(name string) string {
-	if isPortableName(name) {
+	if isPlainName(name) && name[0] != '_' && utf8.RuneCountInString(name) == len(name) {
 		return name
 	}
 	return sqltext.Name(name)
@@ -87,9 +89,8 @@ func (d *Dialect) InsertName(name string) string {
 		if !d.reserves(name) {
 			return name
 		}
-	} else if oneName.MatchString(name) {
-		quote := name[:1]
-		name = strings.ReplaceAll(name[1:len(name)-1], quote+quote, quote)
+	} else if t := eitherQuotes.Code(name).At(0); isQuotedName(t) && t.Text == name {
+		name = t.Value()
 	}
 	if d.Syntax.LikeMySQL {
 		return d.Quote(name)
@@ -99,8 +100,9 @@ func (d *Dialect) InsertName(name string) string {
 
 // InsertTable is InsertName for a table, which may follow a schema and a dot.
 func (d *Dialect) InsertTable(name string) string {
-	if match := firstName.FindStringSubmatch(name); match != nil && len(match[0]) < len(name) {
-		return d.InsertName(match[1]) + "." + d.InsertTable(name[len(match[0]):])
+	first := eitherQuotes.Code(name).At(0)
+	if rest, ok := strings.CutPrefix(name, first.Text+"."); ok && rest != "" && (isPlainName(first.Text) || isQuotedName(first)) {
+		return d.InsertName(first.Text) + "." + d.InsertTable(rest)
 	}
 	return d.InsertName(name)
 }

@@ -12,13 +12,13 @@ type joined struct {
 func alone(r relation) joined { return joined{[]relation{r}, r} }
 
 // named returns the source that a qualifier names, or all if there is none.
-func (j joined) named(qualifier Name, f flavor) (found relation) {
+func (j joined) named(qualifier Name, w *walker) (found relation) {
 	if len(qualifier) == 0 {
 		return j.all
 	}
 	matches := 0
 	for _, source := range j.sources {
-		if f.same(source.name, f.fold(qualifier[len(qualifier)-1])) {
+		if w.same(source.name, qualifier[len(qualifier)-1]) {
 			found, matches = source, matches+1
 		}
 	}
@@ -67,7 +67,7 @@ func (w *walker) from(ts tokens, scope []relation) joined {
 	done, chain := nothing, nothing
 	nested := false // in a LEFT JOIN b JOIN c ON ... ON ..., c is on the outer side too
 	for _, s := range steps(ts) {
-		if s.how.has(",") && !w.flavor.CommaJoins { // a comma binds less tightly than JOIN
+		if s.how.has(",") && !w.CommaJoins { // a comma binds less tightly than JOIN
 			done, chain, nested = w.join(done, chain, step{}), nothing, false
 		}
 		item := w.item(s.item, scope)
@@ -86,12 +86,12 @@ func (w *walker) join(left, right joined, s step) joined {
 	}
 	var shared []Column // which USING and NATURAL show once
 	share := func(name string) {
-		inLeft, inRight := left.all.notNull(name, w.flavor), right.all.notNull(name, w.flavor)
+		inLeft, inRight := left.all.notNull(name, w), right.all.notNull(name, w)
 		shared = append(shared, Column{name, (inLeft || s.how.has("right")) && (inRight || !s.how.has("right", "full"))})
 	}
 	if using := s.item.index("using"); using >= 0 && s.item.at(using+1).kind == group {
 		for _, name := range s.item[using+1].inside.split(",") {
-			share(w.flavor.identifier(name.at(0)))
+			share(name.at(0).text)
 		}
 	} else if s.how.has("natural") {
 		for _, c := range left.all.columns {
@@ -108,14 +108,14 @@ func (w *walker) join(left, right joined, s step) joined {
 	}
 
 	all := relation{complete: left.all.complete && right.all.complete}
-	if w.flavor.UsingFirst {
+	if w.UsingFirst {
 		all.columns = slices.Clone(shared)
 	}
 	for i, c := range slices.Concat(left.all.columns, right.all.columns) {
 		switch at := w.find(shared, c.Name); {
 		case at < 0:
 			all.columns = append(all.columns, c)
-		case !w.flavor.UsingFirst && i < len(left.all.columns):
+		case !w.UsingFirst && i < len(left.all.columns):
 			all.columns = append(all.columns, shared[at])
 		}
 	}
@@ -123,7 +123,7 @@ func (w *walker) join(left, right joined, s step) joined {
 }
 
 func (w *walker) find(columns []Column, name string) int {
-	return slices.IndexFunc(columns, func(c Column) bool { return w.flavor.same(c.Name, name) })
+	return slices.IndexFunc(columns, func(c Column) bool { return w.same(c.Name, name) })
 }
 
 // item walks a table, a function, a subquery or joins in brackets, and what follows it.
@@ -140,7 +140,7 @@ func (w *walker) item(ts tokens, scope []relation) joined {
 		item, rest = alone(r), ts[1:]
 	case first.kind == group:
 		item, rest = w.from(first.inside, scope), ts[1:]
-	case first.is("dual") && w.flavor.HasDual:
+	case first.is("dual") && w.HasDual:
 	case len(name) > 0 && rest.at(0).kind != group && !rest.at(0).is("from"): // not f(...) or ROWS FROM (...)
 		item = alone(w.table(name, scope))
 	}
@@ -155,18 +155,14 @@ func (w *walker) item(ts tokens, scope []relation) joined {
 		return item
 	}
 	r := w.renamed(item.all, alias.at(1).inside)
-	r.name = w.flavor.identifier(alias[0])
+	r.name = alias[0].text
 	return alone(r)
 }
 
-func (w *walker) table(written Name, scope []relation) relation {
-	name := slices.Clone(written)
-	for i := range name {
-		name[i].Text = w.flavor.fold(name[i])
-	}
-	last := name[len(name)-1].Text
+func (w *walker) table(name Name, scope []relation) relation {
+	last := name[len(name)-1]
 	for _, cte := range slices.Backward(scope) {
-		if len(name) == 1 && w.flavor.sameTable(cte.name, last) {
+		if len(name) == 1 && w.sameTable(cte.name, last) {
 			return cte
 		}
 	}

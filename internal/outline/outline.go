@@ -15,9 +15,6 @@ import (
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
-// A flavor reads names as its dialect does.
-type flavor struct{ *dialect.Dialect }
-
 const maxDepth = 1000
 
 type kind int
@@ -36,7 +33,7 @@ var kinds = [...]kind{sqllex.Word: word, sqllex.Number: word, sqllex.QuotedName:
 
 type token struct {
 	kind   kind
-	text   string // of a group, its opening bracket
+	text   string // of a name, as the database takes it; of a group, its opening bracket
 	inside tokens
 	// opens is the token's offset, and closes that of a group's last bracket, or 0 if it has none.
 	opens, closes int
@@ -85,7 +82,7 @@ func (ts tokens) skip(keywords ...string) tokens {
 type Statement struct {
 	// Text lacks the final semicolon. It may end in a comment that runs to the line's end.
 	Text   string
-	flavor flavor
+	flavor *dialect.Dialect
 	tokens tokens
 }
 
@@ -94,7 +91,7 @@ func Parse(text string, d *dialect.Dialect) (*Statement, error) {
 	if strings.Contains(text, "\x00") {
 		return nil, errors.New("the query holds a NUL character")
 	}
-	s := &Statement{Text: text, flavor: flavor{d}}
+	s := &Statement{Text: text, flavor: d}
 	open := []tokens{nil} // the statement, and each group that is not yet closed
 	closeGroup := func(at int) {
 		inside, outer := open[len(open)-1], open[len(open)-2]
@@ -120,6 +117,9 @@ func Parse(text string, d *dialect.Dialect) (*Statement, error) {
 			}
 			closeGroup(at)
 		default:
+			if t.kind == word {
+				t.text = d.Fold(t.text)
+			}
 			if t.kind == word && current.at(len(*current)-1).is(".") {
 				t.kind = member
 			}
@@ -184,13 +184,7 @@ func (s *Statement) HasEffects() bool {
 }
 
 // A Name is the name of a table, perhaps after that of its schema.
-type Name []Part
-
-// A Part is one identifier of a Name.
-type Part struct {
-	Text   string
-	Quoted bool
-}
+type Name = []string
 
 // ParseName reads a name such as sales."Order Lines". Text that is no such name is
 // taken whole, as the name of a table.
@@ -206,24 +200,13 @@ func ParseName(text string) Name {
 	if name, rest := ts.name(); len(name) > 0 && len(rest) == 0 {
 		return name
 	}
-	return Name{{text, true}}
+	return Name{text}
 }
-
-// Texts returns the identifiers.
-func (n Name) Texts() []string {
-	texts := make([]string, len(n))
-	for i, part := range n {
-		texts[i] = part.Text
-	}
-	return texts
-}
-
-func (n Name) String() string { return strings.Join(n.Texts(), ".") }
 
 // name cuts identifiers and the dots between them from the start of ts.
 func (ts tokens) name() (name Name, rest tokens) {
 	for ts.at(0).isName() {
-		name = append(name, Part{ts[0].text, ts[0].kind == quotedName})
+		name = append(name, ts[0].text)
 		if ts = ts[1:]; !ts.at(0).is(".") || !ts.at(1).isName() {
 			break
 		}

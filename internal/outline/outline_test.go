@@ -44,14 +44,18 @@ func TestTables(t *testing.T) {
 		if err != nil {
 			t.Fatal(c.query, err)
 		}
-		if got := fmt.Sprint(s.Tables()); got != "["+c.want+"]" {
-			t.Errorf("%s\n got %s\nwant [%s]", c.query, got, c.want)
+		var names []string
+		for _, name := range s.Tables() {
+			names = append(names, strings.Join(name, "."))
+		}
+		if got := strings.Join(names, " "); got != c.want {
+			t.Errorf("%s\n got %s\nwant %s", c.query, got, c.want)
 		}
 	}
 }
 
 func columnsOf(name Name) []Column {
-	if table := name.String(); table != "unknown" {
+	if table := strings.Join(name, "."); table != "unknown" {
 		return []Column{{"id", true}, {table + "n", true}, {table + "x", false}}
 	}
 	return nil
@@ -131,7 +135,7 @@ func TestParse(t *testing.T) {
 		`s.t`: {"s", "t"}, `"a.b"."c""d"`: {"a.b", `c"d`}, "`t`": {"t"}, `Order Lines`: {"Order Lines"},
 		`t; DROP TABLE u`: {"t; DROP TABLE u"}, `t--x`: {"t--x"}, `2024.t`: {"2024", "t"}, `s.2024`: {"s", "2024"}, `../x`: {"../x"}, ``: {""},
 	} {
-		if got := ParseName(text).Texts(); !slices.Equal(got, want) {
+		if got := ParseName(text); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}
@@ -149,7 +153,7 @@ func FuzzOutline(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again, err := Parse(s.Text, s.flavor.Dialect)
+		again, err := Parse(s.Text, s.flavor)
 		if err != nil || fmt.Sprint(again.Tables()) != fmt.Sprint(s.Tables()) || again.IsQuery() != s.IsQuery() {
 			t.Errorf("its own text %q reads differently: %v", s.Text, err)
 		}

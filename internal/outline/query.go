@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/dialect"
 )
 
 // A Column is a column of a table or a result.
@@ -15,13 +17,14 @@ type Column struct {
 // Tables returns each table that the statement reads, once, in the letter case in
 // which the database will look for it. The name of a CTE is no table.
 func (s *Statement) Tables() (names []Name) {
-	w := walker{flavor: s.flavor, columnsOf: func(name Name) []Column {
-		same := func(seen Name) bool { return slices.EqualFunc(seen.Texts(), name.Texts(), s.flavor.sameTable) }
+	w := walker{Dialect: s.flavor}
+	w.columnsOf = func(name Name) []Column {
+		same := func(seen Name) bool { return slices.EqualFunc(seen, name, w.sameTable) }
 		if !slices.ContainsFunc(names, same) {
 			names = append(names, name)
 		}
 		return nil
-	}}
+	}
 	w.query(s.tokens, nil)
 	return names
 }
@@ -30,13 +33,14 @@ func (s *Statement) Tables() (names []Name) {
 // columns of a table that no outer join or grouping can make NULL. In doubt it says no.
 // columnsOf returns the columns of a table, or nil if it does not know them.
 func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []bool {
-	result := (&walker{flavor: s.flavor, columnsOf: columnsOf}).query(s.tokens, nil)
+	w := &walker{Dialect: s.flavor, columnsOf: columnsOf}
+	result := w.query(s.tokens, nil)
 	notNull := make([]bool, len(names))
 	for i, name := range names {
 		if result.complete && len(result.columns) == len(names) {
 			notNull[i] = result.columns[i].NotNull
 		} else if slices.Index(names, name) == i && !slices.Contains(names[i+1:], name) {
-			notNull[i] = result.notNull(name, s.flavor)
+			notNull[i] = result.notNull(name, w)
 		}
 	}
 	return notNull
@@ -44,7 +48,7 @@ func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []boo
 
 // WithoutRows returns the query with LIMIT 0 on itself, its CTEs and its subqueries in FROM.
 func (s *Statement) WithoutRows() string {
-	w := walker{flavor: s.flavor, columnsOf: func(Name) []Column { return nil }}
+	w := walker{Dialect: s.flavor, columnsOf: func(Name) []Column { return nil }}
 	w.query(s.tokens, nil)
 	insertions, original := map[int]string{}, []byte(s.Text)
 	for _, t := range append(w.derived, token{inside: s.tokens, closes: len(s.Text)}) {
@@ -82,19 +86,9 @@ func (s *Statement) LimitedToNothing() string {
 	return s.flavor.Limit(query, 0)
 }
 
-// fold returns an identifier as the database takes it.
-func (f flavor) fold(p Part) string {
-	if p.Quoted {
-		return p.Text
-	}
-	return f.Fold(p.Text)
-}
+func (w *walker) same(a, b string) bool { return a == b || !w.FoldsToLower && strings.EqualFold(a, b) }
 
-func (f flavor) identifier(t token) string { return f.fold(Part{t.text, t.kind == quotedName}) }
-
-func (f flavor) same(a, b string) bool { return a == b || !f.FoldsToLower && strings.EqualFold(a, b) }
-
-func (f flavor) sameTable(a, b string) bool { return a == b || !f.CasedTables && f.same(a, b) }
+func (w *walker) sameTable(a, b string) bool { return a == b || !w.CasedTables && w.same(a, b) }
 
 // A relation is what is known of the columns of a table or a query.
 type relation struct {
@@ -104,9 +98,9 @@ type relation struct {
 	complete bool
 }
 
-func (r relation) notNull(name string, f flavor) (notNull bool) {
+func (r relation) notNull(name string, w *walker) (notNull bool) {
 	for _, c := range r.columns {
-		if f.same(c.Name, name) {
+		if w.same(c.Name, name) {
 			if !c.NotNull {
 				return false
 			}
@@ -126,7 +120,7 @@ func (r relation) nullable() relation {
 
 // A walker visits every query in a statement.
 type walker struct {
-	flavor    flavor
+	*dialect.Dialect
 	columnsOf func(Name) []Column
 	// derived collects the subqueries that stand as tables, except recursive ones.
 	derived []token
@@ -143,7 +137,7 @@ func (w *walker) renamed(r relation, aliases tokens) relation {
 	r.columns = slices.Clone(r.columns)
 	for i, alias := range aliases.split(",") {
 		if i < len(r.columns) {
-			r.columns[i].Name = w.flavor.identifier(alias.at(0))
+			r.columns[i].Name = alias.at(0).text
 		}
 	}
 	return r
@@ -185,9 +179,9 @@ var setOperators = []string{"union", "intersect", "except"}
 func (w *walker) query(ts tokens, scope []relation) relation {
 	ctes, rest := splitWith(ts)
 	scope = slices.Clip(scope)
-	if ts.at(1).is("recursive") || w.flavor.AlwaysRecursive {
+	if ts.at(1).is("recursive") || w.AlwaysRecursive {
 		for _, c := range ctes {
-			scope = append(scope, relation{name: w.flavor.identifier(c.name)})
+			scope = append(scope, relation{name: c.name.text})
 		}
 	}
 	for _, c := range ctes {
@@ -195,7 +189,7 @@ func (w *walker) query(ts tokens, scope []relation) relation {
 			w.derived = append(w.derived, c.body)
 		}
 		r := w.renamed(w.query(c.body.inside, scope), c.aliases)
-		r.name = w.flavor.identifier(c.name)
+		r.name = c.name.text
 		scope = append(scope, r)
 	}
 
@@ -257,7 +251,7 @@ func (w *walker) branch(ts tokens, scope []relation) relation {
 	if list != nil {
 		result = w.selectList(list, sources)
 	}
-	lone := w.flavor.BareColumns && !rest.has("group") && calls(list, "count", "sum", "min", "max", "avg", "total",
+	lone := w.BareColumns && !rest.has("group") && calls(list, "count", "sum", "min", "max", "avg", "total",
 		"group_concat", "string_agg", "json_group_array", "json_group_object", "jsonb_group_array", "jsonb_group_object")
 	if lone || rest.has("rollup", "cube", "sets") || !ts.at(0).is("select", "from") {
 		return result.nullable()
@@ -283,7 +277,7 @@ func isQuery(ts tokens) bool {
 func (w *walker) subqueries(ts tokens, scope []relation) {
 	for i, t := range ts {
 		switch {
-		case t.is("in") && w.flavor.InTable && ts.at(i+1).isName():
+		case t.is("in") && w.InTable && ts.at(i+1).isName():
 			name, rest := ts[i+1:].name()
 			if rest.at(0).kind != group {
 				w.table(name, scope)
@@ -305,7 +299,7 @@ func (w *walker) selectList(list tokens, sources joined) relation {
 	for _, item := range list.split(",") {
 		name, rest := item.name()
 		if rest.at(0).is(".") && rest.at(1).is("*") || len(name) == 0 && rest.at(0).is("*") {
-			source := sources.named(name, w.flavor)
+			source := sources.named(name, w)
 			if len(rest.skip(".")) > 1 { // DuckDB's EXCLUDE, REPLACE and RENAME
 				source = relation{}
 			}
@@ -316,12 +310,12 @@ func (w *walker) selectList(list tokens, sources joined) relation {
 		var column Column
 		if rest = rest.skip("as"); len(name) > 0 && (len(rest) == 0 || len(rest) == 1 && rest[0].isName()) {
 			last := len(name) - 1
-			column.NotNull = sources.named(name[:last], w.flavor).notNull(w.flavor.fold(name[last]), w.flavor)
+			column.NotNull = sources.named(name[:last], w).notNull(name[last], w)
 		}
 		switch last := item.at(len(item) - 1); {
 		case last.isName():
-			column.Name = w.flavor.identifier(last)
-		case last.is("*"), item.has("columns", "unnest") && w.flavor.Expands:
+			column.Name = last.text
+		case last.is("*"), item.has("columns", "unnest") && w.Expands:
 			result.complete = false
 		}
 		result.columns = append(result.columns, column)

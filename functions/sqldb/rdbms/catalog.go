@@ -13,13 +13,11 @@ import (
 )
 
 // TablesIn returns the tables that a statement names, as far as that can be told.
-func (s *Session) TablesIn(sql string) (tables [][]string) {
+func (s *Session) TablesIn(sql string) [][]string {
 	if statement, err := outline.Parse(sql, s.Dialect()); err == nil {
-		for _, name := range statement.Tables() {
-			tables = append(tables, name.Texts())
-		}
+		return statement.Tables()
 	}
-	return tables
+	return nil
 }
 
 // DescribeTablesOf plans to read each table that a query reads.
@@ -32,7 +30,7 @@ func (s *Session) DescribeTablesOf(ctx context.Context, text string) (tables []*
 		return nil, errors.New("the statement is no query: give a SELECT")
 	}
 	for _, name := range statement.Tables() {
-		table, err := s.findTable(ctx, name.Texts())
+		table, err := s.findTable(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +44,7 @@ func (s *Session) DescribeTablesOf(ctx context.Context, text string) (tables []*
 
 // DescribeTable plans to read a table or view, named as a user would.
 func (s *Session) DescribeTable(ctx context.Context, name string) (*Query, error) {
-	return s.findTable(ctx, outline.ParseName(name).Texts())
+	return s.findTable(ctx, outline.ParseName(name))
 }
 
 // findTable takes a name in another letter case too, if that leaves no doubt.

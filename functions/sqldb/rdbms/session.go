@@ -154,7 +154,7 @@ func (s *Session) DescribeResult(ctx context.Context, text string) (*Query, erro
 		return q, nil
 	}
 	notNull := statement.NotNull(q.Names(), func(name outline.Name) (columns []outline.Column) {
-		if table, err := s.describeTable(ctx, name.Texts()); err == nil { // else they may be NULL
+		if table, err := s.describeTable(ctx, name); err == nil { // else they may be NULL
 			for _, c := range table.Columns {
 				columns = append(columns, outline.Column{Name: c.Name, NotNull: c.NotNull})
 			}
