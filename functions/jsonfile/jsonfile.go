@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -47,9 +48,9 @@ var read = &tablefunc.Table{
 		if err != nil {
 			return nil, err
 		}
-		codec, codecErr := files.CodecNamed(args.String("compress"))
-		encoding, encodingErr := files.EncodingNamed(args.String("encoding"))
-		start := scanner{set: found, files: found.Sources, options: files.Options{Codec: codec, Encoding: encoding}, singleLine: args.Bool("single_line")}
+		codec, codecErr := coding.CodecNamed(args.String("compress"))
+		encoding, encodingErr := coding.EncodingNamed(args.String("encoding"))
+		start := scanner{set: found, files: found.Sources, options: coding.Options{Codec: codec, Encoding: encoding}, singleLine: args.Bool("single_line")}
 		plan := &tablefunc.Plan{Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 			s := start
 			s.columns, s.values = req.Columns, make([][]gjson.Result, len(s.paths))
@@ -73,7 +74,7 @@ var read = &tablefunc.Table{
 type scanner struct {
 	set         *files.Set
 	files       []*files.Source // yet to be opened
-	options     files.Options
+	options     coding.Options
 	singleLine  bool
 	paths       []jsonPath
 	names       []string
@@ -83,7 +84,7 @@ type scanner struct {
 	found, miscased []bool
 	begun           bool
 
-	file      *files.File
+	file      *coding.File
 	entry     string
 	documents *splitter
 	inEntry   int // documents so far
@@ -262,7 +263,7 @@ func (s *scanner) nextEntry() (err error) {
 			if len(s.files) == 0 {
 				return io.EOF
 			}
-			if s.file, err = s.files[0].Open(s.options); err != nil {
+			if s.file, err = coding.Open(s.files[0], s.options); err != nil {
 				return err
 			}
 			s.files = s.files[1:]

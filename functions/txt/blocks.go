@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 )
 
@@ -25,7 +26,7 @@ type block struct {
 
 // An entryReader cuts the text of one file, or one entry of an archive, into blocks.
 type entryReader struct {
-	files.Entry
+	coding.Entry
 	ahead []byte // has been read and not yet given out
 	line  int64  // on which ahead starts
 	ended bool
@@ -116,15 +117,15 @@ func (e *entryReader) tooLong(s *syntax, data []byte) error {
 
 // A fileReader gives the blocks of each entry of one file.
 type fileReader struct {
-	file  *files.File
+	file  *coding.File
 	skip  int64
 	entry *entryReader
 	frame *frame
 }
 
-// open takes a source's Preview or Open.
-func (o *readOptions) open(open func(files.Options) (*files.File, error), bytesRead *atomic.Int64) (*fileReader, error) {
-	file, err := open(files.Options{Codec: o.codec, Encoding: o.encoding, BytesRead: bytesRead})
+// open takes coding.Preview or coding.Open.
+func (o *readOptions) open(open func(*files.Source, coding.Options) (*coding.File, error), source *files.Source, bytesRead *atomic.Int64) (*fileReader, error) {
+	file, err := open(source, coding.Options{Codec: o.codec, Encoding: o.encoding, BytesRead: bytesRead})
 	return &fileReader{file: file, skip: o.skip}, err
 }
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
-	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -41,7 +41,7 @@ type delimited struct {
 	suspect [256]bool
 }
 
-func newDelimited(columns []tablefunc.Column, options *tablefunc.Args, encoding files.Encoding, zone *time.Location) (_ *delimited, err error) {
+func newDelimited(columns []tablefunc.Column, options *tablefunc.Args, encoding coding.Encoding, zone *time.Location) (_ *delimited, err error) {
 	d := &delimited{columns: columns, zone: cmp.Or(zone, time.UTC), quoting: quoting(options.String("file_format")), null: options.String("null_format")}
 	if d.guard = encoding.IsForExcel() && d.quoting != quoteNothing; options.Has("guard_formulas") {
 		d.guard = options.Bool("guard_formulas")

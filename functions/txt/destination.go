@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -27,7 +28,7 @@ const (
 
 // A destination says where a COPY puts its file.
 type destination struct {
-	codec *files.Codec
+	codec *coding.Codec
 	// prefix, if set, makes the path a directory, in which the file is named
 	// stem+extension+suffix. The suffix is that of the compression.
 	prefix, stem, extension, suffix string
@@ -45,11 +46,11 @@ type output interface {
 
 func newDestination(path string, options *tablefunc.Args) (d destination, err error) {
 	d = destination{prefix: options.String("file_name"), mode: cmp.Or(writeMode(options.String("write_mode")), nonConflict)}
-	if d.codec, err = files.CodecNamed(options.String("compress")); err != nil {
+	if d.codec, err = coding.CodecNamed(options.String("compress")); err != nil {
 		return d, err
 	}
 	if d.codec == nil {
-		d.codec = files.CodecOf(cmp.Or(d.prefix, path))
+		d.codec = coding.CodecOf(cmp.Or(d.prefix, path))
 	}
 	info, statErr := os.Stat(files.ExpandHome(path))
 	isDir := statErr == nil && info.IsDir()

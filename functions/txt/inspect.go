@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -91,7 +92,7 @@ func (p *readPlan) chooseTypesByAllRows(ctx context.Context, s *sample) error {
 
 // eachRow visits the well-formed records of a file.
 func (p *readPlan) eachRow(ctx context.Context, file *files.Source, visit func(*cursor)) error {
-	f, err := p.open(file.Preview, nil)
+	f, err := p.open(coding.Preview, file, nil)
 	if err != nil {
 		return err
 	}

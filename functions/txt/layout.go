@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 )
 
@@ -70,7 +71,7 @@ func (p *readPlan) detectLayout() error {
 }
 
 func (p *readPlan) detectIn(file *files.Source) (found bool, err error) {
-	f, err := p.open(file.Preview, nil)
+	f, err := p.open(coding.Preview, file, nil)
 	if err != nil {
 		return false, err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -17,8 +18,8 @@ import (
 // readOptions are the arguments of txt_read, checked.
 type readOptions struct {
 	syntax   // the delimiter is nil until it has been detected
-	codec    *files.Codec
-	encoding files.Encoding
+	codec    *coding.Codec
+	encoding coding.Encoding
 	skip     int64
 	// header is what the call says, until it has been detected.
 	header, headerGiven bool
@@ -117,10 +118,10 @@ func (o *readOptions) parse(args *tablefunc.Args) (err error) {
 		return err
 	}
 	o.quotedNulls = o.declared.form == addaxColumns && args.Has("null_format")
-	if o.codec, err = files.CodecNamed(args.String("compress")); err != nil {
+	if o.codec, err = coding.CodecNamed(args.String("compress")); err != nil {
 		return err
 	}
-	if o.encoding, err = files.EncodingNamed(args.String("encoding")); err != nil {
+	if o.encoding, err = coding.EncodingNamed(args.String("encoding")); err != nil {
 		return err
 	}
 	for _, source := range args.Strings("date_format") {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -122,7 +122,7 @@ func FuzzBlocks(f *testing.F) {
 			return all
 		}
 		setBlockSize(t, 1+int(size))
-		entry := &entryReader{Entry: files.Entry{Reader: bytes.NewReader(text)}}
+		entry := &entryReader{Entry: coding.Entry{Reader: bytes.NewReader(text)}}
 		var got []string
 		for {
 			data, err := entry.next(&s, nil)

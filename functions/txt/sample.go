@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 )
 
@@ -59,7 +60,7 @@ func (p *readPlan) takeSample(ctx context.Context) (*sample, error) {
 
 // addFile returns how much text it has read.
 func (s *sample) addFile(ctx context.Context, p *readPlan, file *files.Source, diskBytes *atomic.Int64) (textBytes int64, err error) {
-	f, err := p.open(file.Preview, diskBytes)
+	f, err := p.open(coding.Preview, file, diskBytes)
 	if err != nil {
 		return 0, err
 	}

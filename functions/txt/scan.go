@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -81,7 +82,7 @@ func (s *scan) take(w *scanner) (b block, own *files.Source, err error) {
 		if s.waiting = s.waiting[1:]; file.Size <= smallFile && len(s.files) > 1 {
 			return block{}, file, nil
 		}
-		s.shared, s.err = s.open(file.Open, &s.bytesRead)
+		s.shared, s.err = s.open(coding.Open, file, &s.bytesRead)
 	}
 	return block{}, nil, s.err
 }
@@ -164,7 +165,7 @@ func (w *scanner) nextBlock() (block, error) {
 		if file == nil {
 			return b, err
 		}
-		if w.own, err = w.plan.open(file.Open, &w.scan.bytesRead); err != nil {
+		if w.own, err = w.plan.open(coding.Open, file, &w.scan.bytesRead); err != nil {
 			return block{}, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -60,7 +60,7 @@ type changes struct {
 type writePlan struct {
 	format   rowFormat
 	target   destination
-	encoding files.Encoding
+	encoding coding.Encoding
 	// unused names the options that were given, but mean nothing in this format.
 	unused []string
 }
@@ -72,7 +72,7 @@ var (
 
 func bindWrite(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err error) {
 	p, others := new(writePlan), insertOptions
-	if p.encoding, err = files.EncodingNamed(t.Options.String("encoding")); err != nil {
+	if p.encoding, err = coding.EncodingNamed(t.Options.String("encoding")); err != nil {
 		return nil, err
 	}
 	if t.Options.String("file_format") == "sql" {
@@ -95,7 +95,7 @@ func bindWrite(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, 
 type sink struct {
 	format  rowFormat
 	output  output
-	encoder *files.Encoder
+	encoder *coding.Encoder
 	packer  io.WriteCloser
 	rows    int64
 	runs    sync.Pool
@@ -148,7 +148,7 @@ func (s *sink) Prepare(ctx context.Context, batch *tablefunc.Batch) (func() erro
 
 func (s *sink) writeRun(r *run) error {
 	err := s.write(s.format.join(r, s.rows))
-	if lacking, ok := errors.AsType[*files.UnencodableError](err); ok {
+	if lacking, ok := errors.AsType[*coding.UnencodableError](err); ok {
 		return s.locate(lacking, r)
 	}
 	s.rows += int64(len(r.ends))
@@ -157,7 +157,7 @@ func (s *sink) writeRun(r *run) error {
 }
 
 // locate names the row of a run that holds a character which cannot be written.
-func (s *sink) locate(lacking *files.UnencodableError, r *run) error {
+func (s *sink) locate(lacking *coding.UnencodableError, r *run) error {
 	const cure = "give an encoding that has it, such as UTF-8"
 	at := bytes.IndexRune(r.text, lacking.Char)
 	if at < 0 {

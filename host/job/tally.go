@@ -17,6 +17,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/host/job/internal/plugins"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -146,7 +147,7 @@ func (t *tally) explain(err error) error {
 
 func (t *tally) saveTo(path string) (err error) {
 	t.path = files.ExpandHome(path)
-	if t.replaces, err = os.Stat(t.path); err == nil && t.replaces.Mode().IsRegular() && (files.Kind{}).Check(path) != nil {
+	if t.replaces, err = os.Stat(t.path); err == nil && t.replaces.Mode().IsRegular() && (coding.Kind{}).Check(path) != nil {
 		return errReplacing(path)
 	}
 	if t.file, err = files.Create(path); err == nil {

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -60,7 +59,7 @@ func create(given, path string, inPlace int) (_ *Output, err error) {
 		err = errors.New("it is a directory")
 	case statErr != nil && !errors.Is(statErr, fs.ErrNotExist):
 		err = statErr
-	case isDescriptor, exists && !old.Mode().IsRegular():
+	case isDescriptor, exists && isStream(old):
 		o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	case inPlace != 0:
 		o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|inPlace, 0o666)
@@ -80,26 +79,6 @@ func create(given, path string, inPlace int) (_ *Output, err error) {
 		return nil, fmt.Errorf("cannot write %s: %w", given, err)
 	}
 	return o, nil
-}
-
-// Canonical returns where path leads, whether or not a file is there yet.
-func Canonical(path string) string {
-	path = ExpandHome(path)
-	for range mostLinks {
-		dir, name := filepath.Split(path)
-		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
-			path = filepath.Join(realPath(resolved), name)
-		}
-		target, err := os.Readlink(path)
-		if err != nil || descriptor.MatchString(path) {
-			break
-		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Dir(path) + string(filepath.Separator) + target // Join would take .. for text
-		}
-		path = target
-	}
-	return path
 }
 
 // Write creates a file with the given content.

@@ -13,10 +13,10 @@ func (s *Set) onDisk(path string, info fs.FileInfo) *Source {
 	return &Source{Name: path, Size: info.Size(), info: info, set: s, open: func() (stored, error) { return openOnDisk(path, info) }}
 }
 
-// A changedError is a file that is no longer the one whose reading began.
-type changedError struct{ name, how string }
+// A ChangedError is a file that is no longer the one whose reading began.
+type ChangedError struct{ name, how string }
 
-func (e *changedError) Error() string {
+func (e *ChangedError) Error() string {
 	return fmt.Sprintf("%s was %s while it was read: try again when it has been written, or read a copy", e.name, e.how)
 }
 
@@ -29,6 +29,15 @@ type diskFile struct {
 	sum  uint32
 	last byte
 	end  error
+}
+
+// Open opens one file that is read once from its start, such as a script. It may be a pipe.
+func Open(path string) (io.ReadCloser, error) {
+	path = ExpandHome(path)
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return openOnDisk(path, info)
+	}
+	return os.Open(path)
 }
 
 func openOnDisk(path string, found fs.FileInfo) (stored, error) {
@@ -49,7 +58,7 @@ func (d *diskFile) rewind() error {
 		return err
 	}
 	if now.Size() == d.opened.Size() && !now.ModTime().Equal(d.opened.ModTime()) {
-		return &changedError{d.file.Name(), "rewritten"}
+		return &ChangedError{d.file.Name(), "rewritten"}
 	}
 	*d = diskFile{file: d.file, opened: now}
 	_, err = d.file.Seek(0, io.SeekStart)
@@ -63,10 +72,10 @@ func (d *diskFile) stat() (fs.FileInfo, error) {
 		return nil, err
 	}
 	if named, err := os.Stat(d.file.Name()); err == nil && !os.SameFile(named, d.opened) {
-		return nil, &changedError{d.file.Name(), "replaced"}
+		return nil, &ChangedError{d.file.Name(), "replaced"}
 	}
 	if now.Size() < d.opened.Size() {
-		return nil, &changedError{d.file.Name(), "cut short"}
+		return nil, &ChangedError{d.file.Name(), "cut short"}
 	}
 	return now, nil
 }
@@ -100,7 +109,7 @@ func (d *diskFile) check() error {
 		return err
 	}
 	if d.size < d.opened.Size() || again.Sum32() != d.sum || d.size > d.opened.Size() && d.last != '\n' {
-		return &changedError{d.file.Name(), "rewritten"}
+		return &ChangedError{d.file.Name(), "rewritten"}
 	}
 	return nil
 }

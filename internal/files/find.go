@@ -1,8 +1,9 @@
-// Package files is how files are read and created.
+// Package files finds, opens and creates the files that users name. It deals in bytes as they
+// are stored, and leaves compression and encodings to package coding.
 //
-// [Find] turns paths and globs into sources. A [Source] opens as a [File], whose entries
-// are unpacked and decoded strictly, and which fails if it changes meanwhile. [Create]
-// starts an [Output], which appears whole or not at all unless it is a pipe or a device.
+// [Find] turns paths and globs into sources. A [Source] opens as a [Reader], which fails if the
+// file changes meanwhile. [Create] starts an [Output], which appears whole or not at all unless
+// it is a pipe or a device.
 package files
 
 import (
@@ -100,16 +101,6 @@ func (s *Set) passOver(path string) {
 
 func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
 
-// ExpandHome replaces a leading ~/ with the home directory, as DuckDB does.
-func ExpandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
-}
-
 type missingError string
 
 func (e missingError) Error() string { return string(e) }
@@ -125,7 +116,7 @@ func (s *Set) find(path string) ([]*Source, error) {
 			return nil, err
 		}
 		return s.regularFiles(shown, hidden, fmt.Sprintf("there is no file directly in %q; a path that ends in /** reads the directories below", path))
-	case err == nil && !info.Mode().IsRegular():
+	case err == nil && isStream(info):
 		return nil, fmt.Errorf("%s is a pipe or a device, which cannot be read twice: save it to a file first", path)
 	case err == nil:
 		return []*Source{s.onDisk(path, info)}, nil

@@ -82,14 +82,3 @@ func contains(dir, path string) bool {
 	below, err := filepath.Rel(dir, realPath(path))
 	return err == nil && filepath.IsLocal(below)
 }
-
-// realPath returns an absolute path with no link in it, as far as that can be found.
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}

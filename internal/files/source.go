@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"sync/atomic"
 )
 
 // A Source is a file that has been found.
@@ -27,28 +28,68 @@ type stored interface {
 	check() error
 }
 
-// Open opens the file. Archives are streamed, never unpacked.
-func (s *Source) Open(options Options) (*File, error) { return s.openFile(options, stored.Close) }
+// A Reader gives the bytes of a source.
+type Reader struct {
+	// BytesRead, if set, grows by what is read.
+	BytesRead *atomic.Int64
+
+	stored  stored
+	release func(stored) error
+}
+
+func (r *Reader) Read(p []byte) (int, error) { return r.count(r.stored.Read(p)) }
+
+// ReadAt fails where the store has only a stream.
+func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
+	if at, ok := r.stored.(io.ReaderAt); ok {
+		return r.count(at.ReadAt(p, offset))
+	}
+	return 0, errors.ErrUnsupported
+}
+
+func (r *Reader) count(n int, err error) (int, error) {
+	if r.BytesRead != nil {
+		r.BytesRead.Add(int64(n))
+	}
+	return n, err
+}
+
+// Check fails if the file is no longer what has been read. Read does so itself, at the end.
+func (r *Reader) Check() error { return r.stored.check() }
+
+// Close ends the reading.
+func (r *Reader) Close() error { return r.release(r.stored) }
+
+// Open opens the file.
+func (s *Source) Open() (_ *Reader, err error) {
+	r := &Reader{stored: s.set.takeKept(s), release: stored.Close}
+	if r.stored == nil {
+		r.stored, err = s.open()
+	} else if err = r.stored.rewind(); err != nil {
+		err = errors.Join(err, r.Close())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
 
 // Preview is Open for a look at the start of the file. The first source of a set then stays
 // open, and the next Preview or Open replays that start. [Set.Close] ends the wait.
-func (s *Source) Preview(options Options) (*File, error) {
-	if s != s.set.Sources[0] { // a descriptor for each might be too many
-		return s.Open(options)
+func (s *Source) Preview() (*Reader, error) {
+	r, err := s.Open()
+	if err == nil && s == s.set.Sources[0] { // a descriptor for each might be too many
+		r.release = s.set.keep
 	}
-	return s.openFile(options, s.set.keep)
+	return r, err
 }
 
-func (s *Source) openStored() (stored, error) {
-	if s == s.set.Sources[0] {
-		if kept := s.set.takeKept(); kept != nil {
-			if err := kept.rewind(); err != nil {
-				return nil, errors.Join(err, kept.Close())
-			}
-			return kept, nil
-		}
+// PassesOver reports whether an entry of an archive is hidden, and counts it if so.
+func (s *Source) PassesOver(entry string) bool {
+	if isHidden(entry) {
+		s.set.passOver(s.Name + "/" + entry)
 	}
-	return s.open()
+	return isHidden(entry)
 }
 
 func (s *Set) keep(file stored) error {
@@ -61,10 +102,12 @@ func (s *Set) keep(file stored) error {
 	return nil
 }
 
-func (s *Set) takeKept() (file stored) {
+func (s *Set) takeKept(source *Source) (file stored) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	file, s.kept = s.kept, nil
+	if source == s.Sources[0] {
+		file, s.kept = s.kept, nil
+	}
 	return file
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/decode"
@@ -54,7 +55,7 @@ func PlanDump(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 		if hidden := found.PassedOver(); hidden != "" {
 			tablefunc.Warn(ctx, "%s", hidden)
 		}
-		return decode.Start(ctx, s, req, "", progress, readFiles(found.Sources, (*files.Source).Open, done))
+		return decode.Start(ctx, s, req, "", progress, readFiles(found.Sources, coding.Open, done))
 	}
 	return plan, nil
 }
@@ -73,7 +74,7 @@ func sampleFiles(ctx context.Context, seen *schema.Sample, sources []*files.Sour
 		if size.Bytes > 0 {
 			share.Bytes = max(1, (size.Bytes-seen.Root.Bytes)/left)
 		}
-		if _, err := seen.Take(ctx, readFiles(sources[i:i+1], (*files.Source).Preview, nil), share, nil); err != nil {
+		if _, err := seen.Take(ctx, readFiles(sources[i:i+1], coding.Preview, nil), share, nil); err != nil {
 			return err
 		}
 		complete = complete && seen.Complete
@@ -82,10 +83,10 @@ func sampleFiles(ctx context.Context, seen *schema.Sample, sources []*files.Sour
 	return nil
 }
 
-func readFiles(sources []*files.Source, open func(*files.Source, files.Options) (*files.File, error), done *atomic.Int64) bsonval.Producer {
+func readFiles(sources []*files.Source, open func(*files.Source, coding.Options) (*coding.File, error), done *atomic.Int64) bsonval.Producer {
 	return func(ctx context.Context, send func(bsonval.Batch) error) error {
 		for _, source := range sources {
-			file, err := open(source, files.Options{Kind: files.BSON, BytesRead: done})
+			file, err := open(source, coding.Options{Kind: coding.BSON, BytesRead: done})
 			if err == nil {
 				err = readFile(ctx, file, send)
 			}
@@ -97,7 +98,7 @@ func readFiles(sources []*files.Source, open func(*files.Source, files.Options) 
 	}
 }
 
-func readFile(ctx context.Context, file *files.File, send func(bsonval.Batch) error) error {
+func readFile(ctx context.Context, file *coding.File, send func(bsonval.Batch) error) error {
 	defer file.Close()
 	for ctx.Err() == nil {
 		entry, err := file.Next()

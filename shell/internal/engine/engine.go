@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -47,7 +48,7 @@ func Open(ctx context.Context, path string, readOnly bool, settings map[string]s
 	}
 	d := &Database{path: files.ExpandHome(path)}
 	if d.Pool, err = host.Open(d.path, host.WithSettings(atOpen), host.WithFunctions(getenv)); err != nil {
-		return nil, cmp.Or(files.DuckDB.Check(d.path), err)
+		return nil, cmp.Or(coding.DuckDB.Check(d.path), err)
 	}
 	if d.Conn, err = d.Pool.Conn(ctx); err != nil {
 		return nil, errors.Join(err, d.Pool.Close())

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/dialect"
-	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -127,7 +127,7 @@ func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
 	}
 	if err != nil {
 		// Only now, since closing a file gives up the locks that this process has on it.
-		return nil, cmp.Or(files.DuckDB.Check(address.Path), fmt.Errorf("cannot open %s: %w", address.Path, err))
+		return nil, cmp.Or(coding.DuckDB.Check(address.Path), fmt.Errorf("cannot open %s: %w", address.Path, err))
 	}
 	c, err := driver.Connect(ctx, connector)
 	if err != nil {

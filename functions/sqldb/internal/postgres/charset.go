@@ -6,20 +6,20 @@ import (
 	"unicode/utf8"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
-	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A charset is the encoding of the text in a SQL_ASCII database, which the server neither
 // knows nor converts. A nil one is that of any other database, and changes nothing.
-type charset struct{ files.Encoding }
+type charset struct{ coding.Encoding }
 
 // encodings spells PostgreSQL's names of encodings as others do.
 var encodings = strings.NewReplacer("SQL_ASCII", "", "UNICODE", "", "AUTO", "", "WINDOWS", "windows", "WIN866", "cp866", "WIN", "windows-",
 	"LATIN7", "ISO-8859-13", "LATIN9", "ISO-8859-15", "UHC", "cp949", "EUC_CN", "GBK")
 
 func charsetNamed(name string) (*charset, error) {
-	encoding, err := files.EncodingNamed(encodings.Replace(strings.ToUpper(name)))
+	encoding, err := coding.EncodingNamed(encodings.Replace(strings.ToUpper(name)))
 	if err != nil {
 		return nil, fmt.Errorf("client_encoding: %w", err)
 	}

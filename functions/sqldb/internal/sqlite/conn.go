@@ -15,7 +15,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
-	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/outline"
 )
 
@@ -46,7 +46,7 @@ func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
 		dsn := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: options.Encode()}
 		c, err := sqliteDriver.Connect(ctx, rawSQLite(dsn.String()))
 		if sqliteCode(err) == sqlite3.ErrNotADB {
-			if other := files.SQLite.Check(name); other != nil {
+			if other := coding.SQLite.Check(name); other != nil {
 				return nil, other
 			}
 		}

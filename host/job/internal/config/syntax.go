@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
-	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
@@ -28,7 +28,7 @@ var errTooLarge = fmt.Errorf("the job is larger than %d MiB", MaxSize>>20)
 
 // toJSON returns a job file as strict JSON, with its variables replaced.
 func toJSON(name string, data []byte, vars variables) (string, error) {
-	if err := files.CheckText("the file", data); err != nil {
+	if err := coding.CheckText("the file", data); err != nil {
 		return "", err
 	}
 	if len(data) > MaxSize {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -109,7 +110,7 @@ func (c *Conn) attach(d *Database) error {
 		c.Record(attach(location, options))
 	}
 	if err := c.Exec(attach(location, options)); err != nil {
-		return cmp.Or(files.DuckDB.Check(d.Path), err)
+		return cmp.Or(coding.DuckDB.Check(d.Path), err)
 	} else if !isNew {
 		return nil
 	}

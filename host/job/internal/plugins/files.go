@@ -8,6 +8,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -23,7 +24,7 @@ func parseFileSet(p config.Node) fileSet {
 	for _, path := range p.Key("path").Required().List() {
 		path.Required().Text()
 	}
-	return fileSet{p.Key("path"), config.Checked(p.Key("encoding"), files.EncodingNamed), config.Checked(p.Key("compress"), files.CodecNamed)}
+	return fileSet{p.Key("path"), config.Checked(p.Key("encoding"), coding.EncodingNamed), config.Checked(p.Key("compress"), coding.CodecNamed)}
 }
 
 // existing returns the paths that name any file. As in Addax, the others only warn.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 )
 
@@ -65,10 +66,10 @@ func firstLines(source *files.Source, set fileSet) []string {
 	if info, err := os.Stat(source.Name); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	var options files.Options
-	options.Codec, _ = files.CodecNamed(set.compress)
-	options.Encoding, _ = files.EncodingNamed(set.encoding)
-	file, err := source.Open(options)
+	var options coding.Options
+	options.Codec, _ = coding.CodecNamed(set.compress)
+	options.Encoding, _ = coding.EncodingNamed(set.encoding)
+	file, err := coding.Open(source, options)
 	if err != nil {
 		return nil
 	}

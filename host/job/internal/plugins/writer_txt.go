@@ -7,8 +7,8 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
-	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -36,8 +36,8 @@ func txtFileWriter(_ *Ends, p config.Node) Writer {
 	add := func(option, text string) { t.options = gen.AppendText(t.options, option, text) }
 	add("file_name", name.Text())
 	add("write_mode", mode)
-	add("encoding", config.Checked(p.Key("encoding"), files.EncodingNamed))
-	add("compress", config.Checked(p.Key("compress"), files.CodecNamed))
+	add("encoding", config.Checked(p.Key("encoding"), coding.EncodingNamed))
+	add("compress", config.Checked(p.Key("compress"), coding.CodecNamed))
 	if format := p.Key("fileFormat"); !format.Blank() {
 		add("file_format", format.Choice("text", "csv", "sql"))
 		t.isSQL = format.Choice("text", "csv", "sql") == "sql"

@@ -1,4 +1,4 @@
-package files
+package coding
 
 import (
 	"bytes"
@@ -97,6 +97,15 @@ func (e Encoding) decode(r io.Reader) (io.Reader, error) {
 		return r, nil
 	}
 	return transform.NewReader(r, &strictDecoder{Transformer: codec.NewDecoder(), codec: codec, genuine: spell(codec, replacement)}), nil
+}
+
+// Decode converts one value, such as a database's field. Bad input gives invalid UTF-8.
+func (e Encoding) Decode(value []byte) []byte {
+	if e.codec == nil {
+		return value
+	}
+	text, _ := e.codec.NewDecoder().Bytes(value) // it marks bad input, and does not fail
+	return bytes.ReplaceAll(text, []byte(replacement), []byte{0xFF})
 }
 
 // spell returns text in an encoding, or nil if that has no way to write it.

@@ -1,4 +1,4 @@
-package files
+package coding
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zip"
+
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 // A Kind is a format that a file shows by its first bytes. The zero value is text, or
@@ -97,11 +99,11 @@ func (k Kind) check(name string, found Kind) error {
 // Check returns a [KindError] if the file at path is of another known kind. It explains
 // the failure of a reader that opens files itself. Closing the file ends this process's locks on it.
 func (k Kind) Check(path string) error {
-	set, err := Find(path)
-	if err != nil || set.Sources[0].Name != ExpandHome(path) {
+	set, err := files.Find(path)
+	if err != nil || set.Sources[0].Name != files.ExpandHome(path) {
 		return nil //nolint:nilerr // the reader will report it
 	}
-	f, err := set.Sources[0].Open(Options{Kind: k})
+	f, err := Open(set.Sources[0], Options{Kind: k})
 	if err == nil {
 		defer f.Close()
 		_, err = f.Next()

@@ -1,4 +1,7 @@
-package files
+// Package coding turns the bytes of a file into its text, and back: compression, archives and
+// character encodings. [Open] gives the entries of a file, unpacked and decoded strictly, and
+// names the right reader for a file of another [Kind]. A [Codec] and an [Encoder] write.
+package coding
 
 import (
 	"bufio"
@@ -11,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 // Options say how to read a file. The zero value detects compression, and reads UTF-8.
@@ -34,9 +39,8 @@ type Entry struct {
 
 // A File is an open file, which holds one [Entry] or, if it is an archive, several.
 type File struct {
-	source  *Source
-	stored  stored
-	release func(stored) error
+	source  *files.Source
+	stored  *files.Reader
 	options Options
 	codec   *Codec
 	entries archive
@@ -60,15 +64,25 @@ func (s *single) next() (name string, r io.Reader, err error) {
 
 func (*single) close() {}
 
-func (s *Source) openFile(options Options, release func(stored) error) (*File, error) {
-	stored, err := s.openStored()
-	if err != nil {
+// Open opens a file. Archives are streamed, never unpacked.
+func Open(source *files.Source, options Options) (*File, error) {
+	return open(source, source.Open, options)
+}
+
+// Preview is Open by [files.Source.Preview].
+func Preview(source *files.Source, options Options) (*File, error) {
+	return open(source, source.Preview, options)
+}
+
+func open(source *files.Source, openStored func() (*files.Reader, error), options Options) (_ *File, err error) {
+	f := &File{source: source, options: options, codec: options.Codec}
+	if f.stored, err = openStored(); err != nil {
 		return nil, err
 	}
-	f := &File{source: s, stored: stored, release: release, options: options, codec: options.Codec}
+	f.stored.BytesRead = options.BytesRead
 	if f.entries, err = f.start(); err != nil {
-		defer stored.Close()
-		return nil, f.describe(s.Name, err)
+		defer f.stored.Close()
+		return nil, f.describe(source.Name, err)
 	}
 	return f, nil
 }
@@ -76,7 +90,7 @@ func (s *Source) openFile(options Options, release func(stored) error) (*File, e
 // Close closes the file and its entries.
 func (f *File) Close() error {
 	f.entries.close()
-	return f.release(f.stored)
+	return f.stored.Close()
 }
 
 // Next returns the next entry, or io.EOF. It ends the entry before. Directories and
@@ -128,8 +142,7 @@ func unpack(name string, r io.Reader) (io.Reader, error) {
 const headSize = 64
 
 func (f *File) start() (archive, error) {
-	metered := meter{f.stored, cmp.Or(f.options.BytesRead, new(atomic.Int64))}
-	stored := bufio.NewReaderSize(metered, 64<<10)
+	stored := bufio.NewReaderSize(f.stored, 64<<10)
 	head, err := stored.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -141,7 +154,7 @@ func (f *File) start() (archive, error) {
 	case f.codec != Plain && len(head) == 0:
 		return nil, io.ErrUnexpectedEOF
 	case f.codec == zipCodec:
-		return newZipArchive(f, metered, bytes.HasPrefix(head, []byte("PK")))
+		return newZipArchive(f, bytes.HasPrefix(head, []byte("PK")))
 	}
 	stream, err := f.codec.newReader(stored)
 	if err != nil {
@@ -171,24 +184,16 @@ func (f *File) entryName(name string) string {
 	return strings.ToValidUTF8(name, "\uFFFD")
 }
 
-// passesOver reports whether an entry is hidden, and counts it if so.
-func (f *File) passesOver(entry string) bool {
-	if isHidden(entry) {
-		f.source.set.passOver(f.source.Name + "/" + f.entryName(entry))
-	}
-	return isHidden(entry)
-}
-
 func (f *File) describe(name string, err error) error {
 	switch {
-	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)), errors.As(err, new(*changedError)): //nolint:errorlint // only a bare EOF is a clean end
+	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)), errors.As(err, new(*files.ChangedError)): //nolint:errorlint // only a bare EOF is a clean end
 		return err
 	case errors.As(err, new(refusal)):
 		return fmt.Errorf("%s %w", name, err)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return cmp.Or(f.stored.check(), fmt.Errorf("%s is truncated: it ends in the middle of its data", name))
+		return cmp.Or(f.stored.Check(), fmt.Errorf("%s is truncated: it ends in the middle of its data", name))
 	}
-	return cmp.Or(f.stored.check(), fmt.Errorf("%s is truncated, damaged or not %v data: %w", name, f.codec, err))
+	return cmp.Or(f.stored.Check(), fmt.Errorf("%s is truncated, damaged or not %v data: %w", name, f.codec, err))
 }
 
 type entryReader struct {
@@ -216,27 +221,6 @@ func unexpected(err error) error {
 type failure struct{ err error }
 
 func (f failure) Read([]byte) (int, error) { return 0, f.err }
-
-type meter struct {
-	stored io.Reader
-	bytes  *atomic.Int64
-}
-
-func (m meter) Read(p []byte) (int, error) {
-	n, err := m.stored.Read(p)
-	m.bytes.Add(int64(n))
-	return n, err
-}
-
-func (m meter) ReadAt(p []byte, offset int64) (int, error) {
-	at, ok := m.stored.(io.ReaderAt)
-	if !ok {
-		return 0, errors.New("a zip has its index at its end, so it cannot be streamed")
-	}
-	n, err := at.ReadAt(p, offset)
-	m.bytes.Add(int64(n))
-	return n, err
-}
 
 // peek returns up to n bytes from the start of r, and a reader of all of r.
 func peek(r io.Reader, n int) (head []byte, whole io.Reader, err error) {

@@ -1,11 +1,12 @@
-package files
+package coding
 
 import (
+	"archive/zip"
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -21,6 +22,8 @@ import (
 	"golang.org/x/text/encoding/korean"
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/traditionalchinese"
+
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 func write(t *testing.T, path, content string) {
@@ -31,11 +34,11 @@ func write(t *testing.T, path, content string) {
 }
 
 func readAll(path string, options Options) (texts []string, err error) {
-	set, err := Find(path)
+	set, err := files.Find(path)
 	if err != nil {
 		return nil, err
 	}
-	f, err := set.Sources[0].Open(options)
+	f, err := Open(set.Sources[0], options)
 	if err != nil {
 		return nil, err
 	}
@@ -61,51 +64,20 @@ func readEntries(f *File) (texts []string, err error) {
 
 func pack(t *testing.T, c *Codec, text string) string {
 	t.Helper()
-	file, err := Create(filepath.Join(t.TempDir(), "packed"))
+	path := filepath.Join(t.TempDir(), "packed")
+	file, err := files.Create(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
 	w, err := c.NewWriter(file, "entry.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := io.WriteString(w, text); err != nil || w.Close() != nil {
+	if _, err := io.WriteString(w, text); err != nil || w.Close() != nil || file.Commit() != nil {
 		t.Fatal(c, err)
 	}
-	packed, _ := os.ReadFile(file.file.Name())
+	packed, _ := os.ReadFile(path)
 	return string(packed)
-}
-
-func names(paths ...string) (found []string, err error) {
-	set, err := Find(paths...)
-	if err != nil {
-		return nil, err
-	}
-	for _, source := range set.Sources {
-		found = append(found, source.Name)
-	}
-	return found, nil
-}
-
-func TestFind(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for _, name := range []string{"d/b.csv", "d/a", "d/.hidden.csv", "d/e/c.csv", "x[1].csv", "x1.csv", "only/below/f"} {
-		write(t, name, "")
-	}
-	for paths, want := range map[string]string{
-		"d": "d/a d/b.csv", "d/**/*.csv": "d/b.csv d/e/c.csv", "d/**": "d/a d/b.csv d/e/c.csv",
-		"x[1].csv": "x[1].csv", "x[0-9].csv": "x1.csv", "d/b.csv ./d": "d/b.csv d/a",
-	} {
-		if got, err := names(strings.Fields(paths)...); err != nil || strings.Join(got, " ") != want {
-			t.Errorf("Find(%s) = %v, %v; want %s", paths, got, err, want)
-		}
-	}
-	for path, want := range map[string]string{"d/bb.csv": `did you mean "b.csv"`, "*.tsv": "no file matches", "only": "/**"} {
-		if _, err := names(path); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), want) {
-			t.Errorf("Find(%s) = %v, want %q", path, err, want)
-		}
-	}
 }
 
 func TestEveryTruncationIsAnError(t *testing.T) {
@@ -186,7 +158,7 @@ func TestAFileThatChangesIsAnError(t *testing.T) {
 			"emptied":   func() { write(t, path, "") },
 			"rewritten": func() { write(t, path, other) },
 			"longer":    func() { write(t, path, other+other) },
-			"replaced":  func() { _ = Write(path, []byte(other)) },
+			"replaced":  func() { _ = files.Write(path, []byte(other)) },
 		}
 		if c == Plain {
 			changes["half a line"] = func() { add("12") }
@@ -198,8 +170,8 @@ func TestAFileThatChangesIsAnError(t *testing.T) {
 			if err := os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)); err != nil {
 				t.Fatal(err)
 			}
-			set, _ := Find(path)
-			f, err := set.Sources[0].Open(Options{})
+			set, _ := files.Find(path)
+			f, err := Open(set.Sources[0], Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -209,10 +181,10 @@ func TestAFileThatChangesIsAnError(t *testing.T) {
 				if err != nil || got[0] != text+"12\n" {
 					t.Errorf("a log that gains a line: %v", err)
 				}
-			} else if !errors.As(err, new(*changedError)) {
+			} else if !errors.As(err, new(*files.ChangedError)) {
 				t.Errorf("%s, %s: %v", c, how, err)
 			}
-			if _, err := set.Sources[0].Open(Options{}); err == nil && (how == "cut" || how == "replaced") {
+			if _, err := Open(set.Sources[0], Options{}); err == nil && (how == "cut" || how == "replaced") {
 				t.Errorf("%s, %s after it was found, opens", c, how)
 			}
 		}
@@ -293,20 +265,27 @@ func TestACharacterReadsBackOrIsRefused(t *testing.T) {
 	}
 }
 
-func TestAPreviewIsReplayed(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "f")
-	write(t, path, "text")
-	set, _ := Find(path)
-	source, opened := set.Sources[0], 0
-	open := source.open
-	source.open = func() (stored, error) { opened++; return open() }
-	for _, open := range []func(Options) (*File, error){source.Preview, source.Preview, source.Open} {
-		f, err := open(Options{})
-		if err != nil {
-			t.Fatal(err)
+func TestAZipEntryInEachMethod(t *testing.T) {
+	path, text := filepath.Join(t.TempDir(), "f.zip"), strings.Repeat("some text\n", 1000)
+	for method, name := range zipMethods {
+		if method == zipLZMA { // its header is another, and the binary's tests have a real one
+			continue
 		}
-		if got, err := readEntries(f); err != nil || got[0] != "text" || opened != 1 {
-			t.Errorf("got %q, %v after %d openings", got, err, opened)
+		c, _ := CodecNamed(name)
+		whole := pack(t, c, text)
+		for _, packed := range []string{whole, whole[:len(whole)-9]} {
+			var file bytes.Buffer
+			archive := zip.NewWriter(&file)
+			entry, _ := archive.CreateRaw(&zip.FileHeader{
+				Name: "a", Method: method, CRC32: crc32.ChecksumIEEE([]byte(text)), CompressedSize64: uint64(len(packed)), UncompressedSize64: uint64(len(text)),
+			})
+			if _, err := io.WriteString(entry, packed); err != nil || archive.Close() != nil {
+				t.Fatal(err)
+			}
+			write(t, path, file.String())
+			if got, err := readAll(path, Options{}); (err == nil) != (packed == whole) || err == nil && got[0] != text {
+				t.Errorf("method %d, %d of %d bytes: %v", method, len(packed), len(whole), err)
+			}
 		}
 	}
 }

@@ -1,13 +1,12 @@
-package files
+package coding
 
 import (
 	"errors"
 	"path"
 	"strings"
-)
 
-// mostLinks is how many links are followed in a row before they are taken for a loop.
-const mostLinks = 40
+	"github.com/gadwall-db/gadwall/internal/files"
+)
 
 // A listing says where the links in an archive lead. Entries are known by their number.
 type listing struct {
@@ -45,7 +44,7 @@ var errFolder = errors.New("it is a link to a folder")
 // follow returns the entry of the file that a name leads to.
 func (l *listing) follow(name string) (number int, err error) {
 	name = cleanName(name)
-	for range mostLinks {
+	for range files.MostLinks {
 		if number, ok := l.files[name]; ok {
 			return number, nil
 		}

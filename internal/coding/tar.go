@@ -1,4 +1,4 @@
-package files
+package coding
 
 import (
 	"archive/tar"
@@ -71,7 +71,7 @@ func (a *tarArchive) next() (string, io.Reader, error) {
 			return "", nil, err
 		}
 		isLink := header.Typeflag == tar.TypeLink || header.Typeflag == tar.TypeSymlink
-		if !isLink && !holdsData(header) || a.file.passesOver(header.Name) {
+		if !isLink && !holdsData(header) || a.file.source.PassesOver(a.file.entryName(header.Name)) {
 			continue
 		}
 		if !isLink {
@@ -101,7 +101,7 @@ func holdsData(h *tar.Header) bool {
 
 // again makes another pass over the archive, since a link may lead backwards or forwards.
 func (a *tarArchive) again(pass func(*tarStream) error) error {
-	stored, err := a.file.source.open()
+	stored, err := a.file.source.Open()
 	if err != nil {
 		return err
 	}

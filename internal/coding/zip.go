@@ -1,4 +1,4 @@
-package files
+package coding
 
 import (
 	"bufio"
@@ -26,17 +26,17 @@ type zipArchive struct {
 	list   *listing
 }
 
-func newZipArchive(f *File, stored io.ReaderAt, startsAsZip bool) (*zipArchive, error) {
+func newZipArchive(f *File, startsAsZip bool) (*zipArchive, error) {
 	a := &zipArchive{file: f}
 	for end := f.source.Size; end > 0; {
-		start, err := zipStart(stored, end)
+		start, err := zipStart(f.stored, end)
 		if err != nil {
 			return nil, err
 		}
 		if !startsAsZip { // what comes first is a program that unpacks it
 			start = 0
 		}
-		one, err := zip.NewReader(io.NewSectionReader(stored, start, end-start), end-start)
+		one, err := zip.NewReader(io.NewSectionReader(f.stored, start, end-start), end-start)
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +80,7 @@ func (a *zipArchive) next() (string, io.Reader, error) {
 			continue
 		}
 		entry := a.zips[0].File[a.number]
-		if a.number++; entry.Mode().IsDir() || a.file.passesOver(entry.Name) {
+		if a.number++; entry.Mode().IsDir() || a.file.source.PassesOver(a.file.entryName(entry.Name)) {
 			continue
 		}
 		target, err := a.follow(entry)
@@ -92,7 +92,7 @@ func (a *zipArchive) next() (string, io.Reader, error) {
 		r, err := a.open(target)
 		return entry.Name, r, err
 	}
-	return "", nil, cmp.Or(a.file.stored.check(), io.EOF)
+	return "", nil, cmp.Or(a.file.stored.Check(), io.EOF)
 }
 
 func (a *zipArchive) follow(entry *zip.File) (*zip.File, error) {

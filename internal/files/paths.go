@@ -1,0 +1,68 @@
+package files
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// ExpandHome replaces a leading ~/ with the home directory, as DuckDB does.
+func ExpandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}
+
+// MostLinks is how many links are followed in a row before they are taken for a loop.
+const MostLinks = 40
+
+// Canonical returns where path leads, whether or not a file is there yet.
+func Canonical(path string) string {
+	path = ExpandHome(path)
+	for range MostLinks {
+		dir, name := filepath.Split(path)
+		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
+			path = filepath.Join(realPath(resolved), name)
+		}
+		target, err := os.Readlink(path)
+		if err != nil || descriptor.MatchString(path) {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Dir(path) + string(filepath.Separator) + target // Join would take .. for text
+		}
+		path = target
+	}
+	return path
+}
+
+// realPath returns an absolute path with no link in it, as far as that can be found.
+func realPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// IsStream reports whether path leads to a pipe, a socket or a device, whose bytes pass once.
+func IsStream(path string) bool {
+	info, err := os.Stat(ExpandHome(path))
+	return err == nil && isStream(info)
+}
+
+func isStream(info fs.FileInfo) bool { return !info.Mode().IsRegular() && !info.IsDir() }
+
+// Same reports whether two paths lead to one regular file, so that writing one would replace the other.
+func Same(a, b string) bool {
+	first, err := os.Stat(ExpandHome(a))
+	second, _ := os.Stat(ExpandHome(b)) // nil is the same as no file
+	return err == nil && first.Mode().IsRegular() && os.SameFile(first, second)
+}
