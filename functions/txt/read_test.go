@@ -9,9 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
+
+// The rows that decide the layout and the types, as the manual gives them.
+const headRows, sampleRows = 128, 20480
 
 // open returns a database whose working directory is empty.
 func open(t *testing.T) *sqltest.DB {
@@ -383,7 +387,7 @@ func TestReadErrors(t *testing.T) {
 		{"1\n", "delimiter = '\"'", "holds the quote"},
 		{"1\n", "rejects = 'r'", "on_error"},
 		{"1\n", "rejects = 'f', on_error = 'drop'", "would replace"},
-		{strings.Repeat("a,", maxFields) + "a\n", "", "limit is 16384"},
+		{strings.Repeat("a,", record.MaxFields) + "a\n", "", "limit is 16384"},
 	} {
 		put(t, "f", c[0])
 		db.WantError(t, from(c[1]), c[2:]...)
@@ -393,7 +397,7 @@ func TestReadErrors(t *testing.T) {
 
 func TestAnEndlessRecordIsRefused(t *testing.T) {
 	db := open(t)
-	start, filler := "a,b\n"+strings.Repeat("1,x\n", 100), strings.Repeat("x", maxRecordBytes)
+	start, filler := "a,b\n"+strings.Repeat("1,x\n", 100), strings.Repeat("x", 32<<20)
 	put(t, "f", start+"2,\""+filler)
 	db.WantError(t, from("on_error = 'drop'"), "line 102", "not closed within 32 MiB")
 	put(t, "f", start+"2,"+filler[:3<<20]+"\n")

@@ -1,25 +1,23 @@
 package txt
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 func setBlockSize(t testing.TB, size int) {
-	usual := blockSize
-	blockSize = size
-	t.Cleanup(func() { blockSize = usual })
+	usual := record.BlockSize
+	record.BlockSize = size
+	t.Cleanup(func() { record.BlockSize = usual })
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -30,7 +28,7 @@ func TestRoundTrip(t *testing.T) {
 	codecs := strings.Fields("none gzip bzip2 zstd xz lz4 zip tgz lzop none none")
 	for seed := range 3 * len(codecs) {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
-		setBlockSize(t, pick(random, 61, 4096, headSize-1, headSize+1, 1<<20))
+		setBlockSize(t, pick(random, 61, 4096, record.HeadSize-1, record.HeadSize+1, 1<<20))
 		format, pieces := "csv", `['', 'a', '中', ' ', '"', '""', ',', ';', '|', '\N', '\', E'\n', E'\r\n', E'\r', E'\t', 'longer than twelve']`
 		if seed%4 == 0 {
 			format, pieces = "text", `['', 'a', '中', ' ', 'a"', '\', 'longer than twelve']`
@@ -99,44 +97,6 @@ func TestOrderAndLinesAcrossThreadsAndFiles(t *testing.T) {
 var fuzzSeeds = []string{
 	"a,b\n1,\"x\"\"\ny\"\r\n", "a;;\"b\";;;\"c\n\"\n", "Title\n\na;b\n1,5;31.12.2024\n;\n", "\"a\"b\"\n\"c\\\"\r\\\r\nd", "1e5,-inf,2024-01-01T10:00Z\n",
 	"a, \"b,\"\n\"c\n\", \"d\n", "'a', \"b\n\", 'c'\n1\u00a0000, 1.10, 32E0134\n", "a  \"b\n\" c\n1 2 3\n",
-}
-
-// Cutting text into blocks must give the records that one pass over it gives.
-func FuzzBlocks(f *testing.F) {
-	for i, seed := range fuzzSeeds {
-		f.Add([]byte(seed), uint8(i), uint8(3))
-	}
-	syntaxes := []syntax{
-		{[]byte(","), '"', none, spacesAreText}, {[]byte(";;"), '"', none, spacesMayLeadQuotes}, {[]byte(";"), none, none, spacesAreText},
-		{[]byte(","), '"', '\\', spacesMayLeadQuotes}, {[]byte(" "), '"', none, spacesAreText}, {[]byte(","), '"', none, spacesMayLeadQuotes},
-		{[]byte(","), '"', none, spacesArePadding}, {[]byte(" "), '"', none, spacesArePadding},
-	}
-	f.Fuzz(func(t *testing.T, text []byte, choice, size uint8) {
-		s := syntaxes[int(choice)%len(syntaxes)]
-		records := func(data []byte) (all []string) {
-			var r record
-			for len(data) > 0 {
-				n, end := s.split(data, &r)
-				all, data = append(all, fmt.Sprint(r.fields, r.misquoted, end, n)), data[n:]
-			}
-			return all
-		}
-		setBlockSize(t, 1+int(size))
-		entry := &entryReader{Entry: coding.Entry{Reader: bytes.NewReader(text)}}
-		var got []string
-		for {
-			data, err := entry.next(&s, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if got = append(got, records(data)...); len(data) == 0 {
-				break
-			}
-		}
-		if want := records(text); !slices.Equal(got, want) || entry.line != countLineBreaks(text) {
-			t.Errorf("%d lines of\n%q, want\n%q", entry.line, got, want)
-		}
-	})
 }
 
 // Any text gives rows or an error of ours, and what fits the sample fits its type.

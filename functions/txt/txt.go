@@ -1,12 +1,10 @@
 // Package txt reads and writes delimited text: the table function txt_read, and the
-// COPY format txt.
-//
-// A read goes one way. Bind looks at the start of the files to settle their layout and
-// the columns' types. A scan then cuts the text into blocks of whole records, and each
-// thread splits its blocks into fields and converts those that the query uses.
+// COPY format txt. It holds their declarations; internal/read and internal/write do the work.
 package txt
 
 import (
+	"github.com/gadwall-db/gadwall/functions/txt/internal/read"
+	"github.com/gadwall-db/gadwall/functions/txt/internal/write"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -14,8 +12,8 @@ import (
 // Functions returns txt_read and the format txt.
 func Functions() []tablefunc.Function {
 	return []tablefunc.Function{
-		&tablefunc.Table{Spec: readSpec, Bind: bindRead, Ordered: true},
-		&tablefunc.Format{Spec: writeSpec, Target: tablefunc.OwnFile, Bind: bindWrite},
+		&tablefunc.Table{Spec: readSpec, Bind: read.Bind, Ordered: true},
+		&tablefunc.Format{Spec: writeSpec, Target: tablefunc.OwnFile, Bind: write.Bind},
 	}
 }
 
@@ -57,7 +55,7 @@ var writeSpec = tablefunc.Spec{
 	Named: []tablefunc.Param{
 		{Name: "file_format", Type: tablefunc.Enum{"text", "csv", "sql"}, Doc: "csv quotes as Addax does. text never quotes, and warns of values that needed it. sql writes INSERT statements. Absent: only the values that would break a row are quoted."},
 		{Name: "file_name", Type: tablefunc.Varchar, Doc: "Makes the path a directory, and names the file in it. A name with no dot gains an extension; that of the compression comes last."},
-		{Name: "write_mode", Type: tablefunc.Enum{string(truncate), string(appendNew), string(nonConflict)}, Doc: "What becomes of files whose names start with file_name: truncate removes them once the new one is safe, append leaves them, and nonConflict (the default) fails."},
+		{Name: "write_mode", Type: tablefunc.Enum{string(write.Truncate), string(write.Append), string(write.NonConflict)}, Doc: "What becomes of files whose names start with file_name: truncate removes them once the new one is safe, append leaves them, and nonConflict (the default) fails."},
 		{Name: "delimiter", Type: tablefunc.Varchar, Default: ",", Doc: `What separates fields: one or more characters, or \t for a tab.`},
 		{Name: "header", Type: texts, Default: "false", Doc: "true writes the columns' names as the first line. A list gives other names."},
 		{Name: "encoding", Type: tablefunc.Varchar, Default: "UTF-8", Doc: "Such as GBK, UTF-16, or UTF-8-BOM for Excel. A character that it lacks is an error."},

@@ -1,4 +1,4 @@
-package txt
+package sniff
 
 import (
 	"bytes"
@@ -6,27 +6,30 @@ import (
 	"slices"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 )
 
 const decimalDigits = "0123456789"
 
 // countTitles returns how many rows stand above the header. That is the first row of
 // names which spans the table, where the rows above it do not.
-func (o *readOptions) countTitles(rows []headRow) int {
-	width := usualWidth(slices.DeleteFunc(slices.Clone(rows), func(row headRow) bool { return filledWidth(row.fields) < 2 }))
+func (h *Hints) countTitles(rows []headRow) int {
+	width := usualWidth(slices.DeleteFunc(slices.Clone(rows), func(row headRow) bool { return record.FilledWidth(row.Fields) < 2 }))
 	titles, widestAbove := 0, 0
 	for i, row := range rows[:max(0, min(maxTitleRows, len(rows)-1))] {
-		filled := filledWidth(row.fields)
-		spans := filled >= 2 && (row.width == width || filled == filledWidth(rows[i+1].fields) && row.width < width)
+		filled := record.FilledWidth(row.Fields)
+		spans := filled >= 2 && (row.Width == width || filled == record.FilledWidth(rows[i+1].Fields) && row.Width < width)
 		if spans && i > 0 && !slices.ContainsFunc(rows[:i], func(above headRow) bool {
-			return above.unclosed || above.misquoted || above.width == row.width && filledWidth(above.fields) >= filled
+			return above.unclosed || above.Misquoted || above.Width == row.Width && record.FilledWidth(above.Fields) >= filled
 		}) {
 			// Anything wider than a lone cell may be data, unless the types show the header.
-			if cells := o.compareWithBody(rows[i:]); cells.typed == 0 && (cells.named > 0 || widestAbove < 2) || cells.namePeriods() {
+			if cells := h.compareWithBody(rows[i:]); cells.typed == 0 && (cells.named > 0 || widestAbove < 2) || cells.namePeriods() {
 				titles = i
 			}
 		}
-		if spans && filled == row.width {
+		if spans && filled == row.Width {
 			break
 		}
 		widestAbove = max(widestAbove, filled)
@@ -34,23 +37,23 @@ func (o *readOptions) countTitles(rows []headRow) int {
 	return titles
 }
 
-func (p *readPlan) detectHeader(rows []headRow) (header, sure bool) {
-	if p.declared.allIn(p.names) {
+func (l *Layout) detectHeader(rows []headRow) (header, sure bool) {
+	if l.HasHeadings() {
 		return true, true
 	}
-	first := rows[0].fields
-	switch cells := p.compareWithBody(rows); {
+	first := rows[0].Fields
+	switch cells := l.compareWithBody(rows); {
 	case cells.named > 0 && cells.asBelow > 0 && !cells.namePeriods() && !cells.nameSeries:
 		return false, false
 	case cells.named > 0, cells.namePeriods():
 		return true, cells.typed == 0
 	case cells.typed > 0:
 		return false, cells.periods < cells.typed
-	case p.startsWithCode(rows):
+	case l.startsWithCode(rows):
 		return false, len(rows) > 2
-	case len(rows) == 1 && len(p.files) == 1 && filledWidth(first) < len(first):
+	case len(rows) == 1 && l.OneFile && record.FilledWidth(first) < len(first):
 		return false, true // a header would name its last column
-	case len(p.declared.headings()) == len(first) && !p.declared.anyIn(p.names):
+	case len(l.Headings) == len(first) && !slices.ContainsFunc(l.Headings, func(name string) bool { return IndexOfName(l.Names, name) >= 0 }):
 		return false, len(rows) == 1 // the call brings the names that the file lacks, or others
 	}
 	return true, false
@@ -76,33 +79,33 @@ var (
 	placeholder = regexp.MustCompile(`(?i)^(null|none|nil|nan|-?inf|#?n/?a|[-?.]*)$`)
 )
 
-func (o *readOptions) compareWithBody(rows []headRow) (cells firstCells) {
-	isPeriod := func(f field) bool { return period.Match(trimBlanks(f.text)) }
-	for i, cell := range rows[0].fields {
+func (h *Hints) compareWithBody(rows []headRow) (cells firstCells) {
+	isPeriod := func(f record.Field) bool { return period.Match(record.TrimBlanks(f.Text)) }
+	for i, cell := range rows[0].Fields {
 		switch {
-		case o.isTyped(cell):
-			if cells.typed++; isPeriod(cell) && o.balance(rows[1:], i, isPeriod) < 0 {
+		case h.isTyped(cell):
+			if cells.typed++; isPeriod(cell) && h.balance(rows[1:], i, isPeriod) < 0 {
 				cells.periods++
-			} else if o.balance(rows[1:], i, o.isTyped) > 0 {
+			} else if h.balance(rows[1:], i, h.isTyped) > 0 {
 				cells.asBelow++
 			}
-		case !placeholder.Match(trimBlanks(cell.text)) && o.balance(rows[1:], i, o.isTyped) > 0:
+		case !placeholder.Match(record.TrimBlanks(cell.Text)) && h.balance(rows[1:], i, h.isTyped) > 0:
 			cells.named++
 		}
 	}
-	cells.nameSeries = namesSeries(rows[0].fields)
+	cells.nameSeries = namesSeries(rows[0].Fields)
 	return cells
 }
 
 // namesSeries reports whether fields are words, and then whole numbers at even steps.
-func namesSeries(fields []field) bool {
-	words := slices.IndexFunc(fields, func(f field) bool { return bytes.ContainsAny(f.text, decimalDigits) })
+func namesSeries(fields []record.Field) bool {
+	words := slices.IndexFunc(fields, func(f record.Field) bool { return bytes.ContainsAny(f.Text, decimalDigits) })
 	if words < 1 || len(fields)-words < 2 {
 		return false
 	}
 	var series []int
 	for i, f := range fields[words:] {
-		n, err := strconv.Atoi(string(trimBlanks(f.text)))
+		n, err := strconv.Atoi(string(record.TrimBlanks(f.Text)))
 		if series = append(series, n); err != nil || i > 0 && (n <= series[i-1] || n-series[i-1] != series[1]-series[0]) {
 			return false
 		}
@@ -116,7 +119,7 @@ var (
 		regexp.MustCompile(`^[^@\s]+@[^@\s]+\.\pL+$`),
 		regexp.MustCompile(`^\w+://\S+$`),
 		regexp.MustCompile(`^[[:xdigit:]]{8}[-[:xdigit:]]{16,}$`),
-		dressedNumber,
+		convert.DressedNumber,
 	}
 	digitRun = regexp.MustCompile(`\d+`)
 	letter   = regexp.MustCompile(`\pL`)
@@ -134,24 +137,24 @@ func codeKindOf(text []byte) *regexp.Regexp {
 
 // startsWithCode reports whether a cell of the first row is a code like all those below
 // it: A001 above A002 or B417, or an address above addresses.
-func (o *readOptions) startsWithCode(rows []headRow) bool {
+func (h *Hints) startsWithCode(rows []headRow) bool {
 	stem := func(text []byte) []byte { return digitRun.ReplaceAll(text, []byte("0")) }
 	shape := func(text []byte) []byte { return letter.ReplaceAll(digit.ReplaceAll(text, []byte("0")), []byte("a")) }
-	for i, cell := range rows[0].fields {
-		first := trimBlanks(cell.text)
+	for i, cell := range rows[0].Fields {
+		first := record.TrimBlanks(cell.Text)
 		kind := codeKindOf(first)
 		if kind == nil && !bytes.ContainsAny(first, decimalDigits) {
 			continue
 		}
 		firstStem, firstShape := stem(first), shape(first)
-		alike := func(f field) bool {
-			text := trimBlanks(f.text)
+		alike := func(f record.Field) bool {
+			text := record.TrimBlanks(f.Text)
 			if kind != nil {
 				return kind.Match(text)
 			}
 			return bytes.Equal(stem(text), firstStem) || bytes.Count(firstShape, []byte("0")) > 1 && bytes.Equal(shape(text), firstShape)
 		}
-		if n := o.balance(rows[1:], i, alike); n > 0 && n == o.balance(rows[1:], i, func(field) bool { return true }) {
+		if n := h.balance(rows[1:], i, alike); n > 0 && n == h.balance(rows[1:], i, func(record.Field) bool { return true }) {
 			return true
 		}
 	}
@@ -159,11 +162,11 @@ func (o *readOptions) startsWithCode(rows []headRow) bool {
 }
 
 // balance returns how many more of a column's values pass a test than fail it.
-func (o *readOptions) balance(rows []headRow, column int, test func(field) bool) (n int) {
+func (h *Hints) balance(rows []headRow, column int, test func(record.Field) bool) (n int) {
 	for _, row := range rows {
 		switch {
-		case column >= len(row.fields) || len(trimBlanks(row.fields[column].text)) == 0 || o.isNull(row.fields[column]):
-		case test(row.fields[column]):
+		case column >= len(row.Fields) || len(record.TrimBlanks(row.Fields[column].Text)) == 0 || h.IsNull(row.Fields[column]):
+		case test(row.Fields[column]):
 			n++
 		default:
 			n--
@@ -172,9 +175,9 @@ func (o *readOptions) balance(rows []headRow, column int, test func(field) bool)
 	return n
 }
 
-func (o *readOptions) countTyped(fields []field) (n int) {
+func (h *Hints) countTyped(fields []record.Field) (n int) {
 	for _, f := range fields {
-		if o.isTyped(f) {
+		if h.isTyped(f) {
 			n++
 		}
 	}
@@ -183,16 +186,16 @@ func (o *readOptions) countTyped(fields []field) (n int) {
 
 // isTyped reports whether a field looks like a value rather than a name: a null
 // marker, a boolean, or digits with the punctuation of numbers and dates.
-func (o *readOptions) isTyped(f field) bool {
-	text := trimBlanks(f.text)
+func (h *Hints) isTyped(f record.Field) bool {
+	text := record.TrimBlanks(f.Text)
 	if len(text) == 0 || !utf8.Valid(text) {
 		return false
 	}
-	if o.isNull(f) || isBoolean(text) || parses(o.dates, text) {
+	if h.IsNull(f) || convert.IsBoolean(text) || convert.Parses(h.Dates, text) {
 		return true
 	}
 	if !bytes.ContainsAny(text, decimalDigits) {
 		return false
 	}
-	return len(bytes.Trim(text, decimalDigits+"+-−.,:/ \u00A0\u202FeETZ")) == 0 && !bytes.ContainsAny(text[:1], "eETZ") || isUsualDate(text)
+	return len(bytes.Trim(text, decimalDigits+"+-−.,:/ \u00A0\u202FeETZ")) == 0 && !bytes.ContainsAny(text[:1], "eETZ") || convert.IsUsualDate(text)
 }

@@ -1,4 +1,4 @@
-package txt
+package convert
 
 import (
 	"bytes"
@@ -8,40 +8,66 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// chooseTypes gives each column a type if it has none, and a way to read its text.
-func (p *readPlan) chooseTypes(s *sample) error {
-	numbers := make([]numberEvidence, len(p.columns))
-	for i, c := range p.columns {
-		if c.Type == nil && p.allVarchar {
+// Hints are what a call and its file's layout say of the values.
+type Hints struct {
+	Dates    []*datepattern.Pattern
+	Notation Notation // zero if it is to be detected
+	// Zone is the session's, or nil if Go does not know it.
+	Zone      *time.Location
+	Delimiter string
+	// Strict follows Addax.
+	AllVarchar, Strict bool
+}
+
+// A Sample is a column with some of its values.
+type Sample struct {
+	*Column
+	// Values are trimmed, and neither empty nor NULL.
+	Values [][]byte
+	// The first of them is here.
+	File string
+	Line int64
+}
+
+// ChooseTypes gives each column a type if it has none, and a way to read its text.
+// Called again, with more values, it infers anew.
+func (h *Hints) ChooseTypes(columns []Sample) error {
+	numbers := make([]numberEvidence, len(columns))
+	for i, c := range columns {
+		if c.inferred {
+			*c.Column = Column{Name: c.Name}
+		}
+		if c.Type == nil && h.AllVarchar {
 			c.Type = tablefunc.Varchar
 		}
 		if c.Type == nil || tablefunc.IsNumber(c.Type) {
-			numbers[i] = p.weighNumbers(s.columns[i].values, c.Type != nil)
+			numbers[i] = h.weighNumbers(c.Values, c.Type != nil)
 		}
 	}
 	// Among tabs, and beside decimal points, 1,10 is likelier a list than a number.
-	if string(p.delimiter) == "\t" && p.notation.point == 0 && slices.ContainsFunc(numbers, numberEvidence.provesPoint) {
+	if h.Delimiter == "\t" && h.Notation.point == 0 && slices.ContainsFunc(numbers, numberEvidence.provesPoint) {
 		for i, e := range numbers {
-			if p.columns[i].Type == nil && e.provesComma() && !e.hasPoint && e.gaps == noGap {
+			if columns[i].Type == nil && e.provesComma() && !e.hasPoint && e.gaps == noGap {
 				numbers[i] = numberEvidence{}
 			}
 		}
 	}
-	shown := p.shownNotation(numbers)
-	for i, c := range p.columns {
-		sample := s.columns[i]
-		c.inferred, c.strict = c.Type == nil, p.declared.form == addaxColumns
-		if problem := p.chooseType(c, sample.values, numbers[i], shown); problem != nil {
-			problem.reason = fmt.Sprintf("column %q: %s", c.Name, problem.reason)
-			return problem.at(sample.file, sample.line)
+	shown := h.shownNotation(numbers)
+	for i, c := range columns {
+		c.inferred, c.strict = c.Type == nil, h.Strict
+		if problem := h.chooseType(c.Column, c.Values, numbers[i], shown); problem != nil {
+			problem.Reason = fmt.Sprintf("column %q: %s", c.Name, problem.Reason)
+			return problem.At(c.File, c.Line)
 		}
-		switch c.zone = p.zone; {
+		switch c.zone = h.Zone; {
 		case c.Type == nil:
-			c.Type, c.warning = tablefunc.Varchar, cmp.Or(c.warning, nearMiss(c.Name, sample.values))
-		case c.Type == tablefunc.TimestampTZNS && c.inferred && p.zone == time.UTC:
+			c.Type, c.Warning = tablefunc.Varchar, cmp.Or(c.Warning, nearMiss(c.Name, c.Values))
+		case c.Type == tablefunc.TimestampTZNS && c.inferred && h.Zone == time.UTC:
 			// In UTC the two mean the same, and older versions of DuckDB have only this one.
 			c.Type, c.instants = tablefunc.TimestampNS, true
 		}
@@ -49,24 +75,24 @@ func (p *readPlan) chooseTypes(s *sample) error {
 	return nil
 }
 
-func (p *readPlan) chooseType(c *column, values [][]byte, numbers numberEvidence, shown notation) (problem *fault) {
+func (h *Hints) chooseType(c *Column, values [][]byte, numbers numberEvidence, shown Notation) (problem *record.Fault) {
 	switch {
 	case tablefunc.IsTemporal(c.Type):
-		return p.choosePatterns(c, values)
+		return h.choosePatterns(c, values)
 	case tablefunc.IsNumber(c.Type) && c.strict:
-		c.notation = p.notation
+		c.notation = h.Notation
 	case tablefunc.IsNumber(c.Type):
-		c.notation, _, problem = p.chooseNotation(numbers, shown)
+		c.notation, _, problem = h.chooseNotation(numbers, shown)
 	case c.Type != nil || len(values) == 0:
-	case p.dates != nil && 2*countParsed(p.dates, values) >= len(values):
+	case h.Dates != nil && 2*countParsed(h.Dates, values) >= len(values):
 		// The rest are bad dates, to be reported, rather than a reason to give text.
-		form := formOfPatterns(p.dates) | formByPatterns(p.dates, values...)
-		c.Type, c.patterns, c.alsoISO = form.sqlType(), p.dates, allowsISO(p.dates)
-	case all(values, isBoolean):
+		form := formOfPatterns(h.Dates) | formByPatterns(h.Dates, values...)
+		c.Type, c.Patterns, c.alsoISO = form.sqlType(), h.Dates, allowsISO(h.Dates)
+	case all(values, IsBoolean):
 		c.Type = tablefunc.Boolean
 	case numbers.point || numbers.comma:
 		var ok bool
-		if c.notation, ok, problem = p.chooseNotation(numbers, shown); ok {
+		if c.notation, ok, problem = h.chooseNotation(numbers, shown); ok {
 			c.inferNumber(values, numbers)
 		}
 	default:
@@ -79,9 +105,9 @@ func (p *readPlan) chooseType(c *column, values [][]byte, numbers numberEvidence
 
 var (
 	bareNumber = regexp.MustCompile(`^[-+]?\d+([.,]\d+)*$`)
-	// dressedNumber has a currency, a percent sign, the minus of an accountant or a
+	// DressedNumber has a currency, a percent sign, the minus of an accountant or a
 	// typesetter, wide digits, or gaps between its thousands.
-	dressedNumber = regexp.MustCompile(`^[-−(]?\p{Sc}? ?[\d０-９]+([.,．][\d０-９]+|[\p{Zs}'’]\d{3})*\p{Zs}?[-)%\p{Sc}]?$`)
+	DressedNumber = regexp.MustCompile(`^[-−(]?\p{Sc}? ?[\d０-９]+([.,．][\d０-９]+|[\p{Zs}'’]\d{3})*\p{Zs}?[-)%\p{Sc}]?$`)
 	shortYearDate = regexp.MustCompile(`^(\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?-(\d\d?|[A-Za-z]{3})-\d\d)( |$)`)
 )
 
@@ -98,11 +124,11 @@ func nearMiss(name string, values [][]byte) (warning string) {
 		if odd < 0 {
 			return "" // codes, such as 007
 		}
-		return fmt.Sprintf("column %q is read as text, since %s %s", name, excerpt(values[odd]), problem)
+		return fmt.Sprintf("column %q is read as text, since %s %s", name, record.Excerpt(values[odd]), problem)
 	}
 	patterns, _, _ := likeliestPatterns(first)
 	formOf := func(text []byte) timeForm { _, form := parseISO(text); return form &^ withNanos }
-	isDate := func(text []byte) bool { return formOf(text) != 0 || parses(patterns, text) }
+	isDate := func(text []byte) bool { return formOf(text) != 0 || Parses(patterns, text) }
 	switch {
 	case mostly(shortYearDate.Match):
 		return warn(func(text []byte) bool { return !shortYearDate.Match(text) }, "does not show its year: give date_format, such as 'dd/MM/yy'")
@@ -110,7 +136,7 @@ func nearMiss(name string, values [][]byte) (warning string) {
 		likeFirst := func(text []byte) bool { return formOf(text) == formOf(values[0]) }
 		return cmp.Or(warn(isDate, "is not a date like the others: give null_format or date_format, or a type in columns"),
 			warn(likeFirst, "has another form than the first value: give date_format, or a type in columns"))
-	case mostly(dressedNumber.Match):
+	case mostly(DressedNumber.Match):
 		return cmp.Or(warn(bareNumber.Match, "is not a plain number: give null_format, or a type in columns"),
 			warn(needsNoNotation, "may have a decimal comma or separators of thousands: give decimal_separator, or a type in columns"))
 	}
@@ -119,13 +145,14 @@ func nearMiss(name string, values [][]byte) (warning string) {
 
 // needsNoNotation reports whether text is a plain number, or none in any notation.
 func needsNoNotation(text []byte) bool {
-	return notation{}.spells(text) || isAddress(text) || !decimalPoint.spells(text) && !decimalComma.spells(text)
+	return Notation{}.Spells(text) || isAddress(text) || !DecimalPoint.Spells(text) && !DecimalComma.Spells(text)
 }
 
 func all(values [][]byte, test func([]byte) bool) bool {
 	return !slices.ContainsFunc(values, func(text []byte) bool { return !test(text) })
 }
 
-func isBoolean(text []byte) bool {
+// IsBoolean reports whether text is true or false, in any letter case.
+func IsBoolean(text []byte) bool {
 	return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
 }

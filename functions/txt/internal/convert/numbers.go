@@ -1,4 +1,4 @@
-package txt
+package convert
 
 import (
 	"bytes"
@@ -10,21 +10,23 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// A notation is a way to write numbers. The zero value has a point, and no groups.
-type notation struct{ point, group byte }
+// A Notation is a way to write numbers. The zero value has a point, and no groups.
+type Notation struct{ point, group byte }
 
+// The notations that have groups. Notations finds them by their mark.
 var (
-	decimalPoint = notation{'.', ','}
-	decimalComma = notation{',', '.'}
-	notations    = map[string]notation{".": decimalPoint, ",": decimalComma}
+	DecimalPoint = Notation{'.', ','}
+	DecimalComma = Notation{',', '.'}
+	Notations    = map[string]Notation{".": DecimalPoint, ",": DecimalComma}
 )
 
 // plain returns text with a decimal point and no groups of thousands, perhaps in the
 // memory of buffer. It fails if the marks are not where the notation has them.
-func (n notation) plain(buffer, text []byte) (plain []byte, ok bool) {
+func (n Notation) plain(buffer, text []byte) (plain []byte, ok bool) {
 	if n.point == 0 || n.point == '.' && bytes.IndexByte(text, ',') < 0 {
 		return text, true
 	}
@@ -54,14 +56,20 @@ func (n notation) plain(buffer, text []byte) (plain []byte, ok bool) {
 	return plain, !whole || !grouped || digits == 3
 }
 
-// spells reports whether text is a number in the notation.
-func (n notation) spells(text []byte) bool {
+// Spells reports whether text is a number in the notation.
+func (n Notation) Spells(text []byte) bool {
 	var buffer [64]byte
 	plain, ok := n.plain(buffer[:], text)
 	if ok {
 		_, ok = shapeOf(plain)
 	}
 	return ok
+}
+
+// SpellsWithGaps is spells for a number that may have gaps between its thousands.
+func (n Notation) SpellsWithGaps(text []byte) (spelled, hasGaps bool) {
+	closed, gaps := closeGaps(nil, text)
+	return n.Spells(closed), gaps != noGap
 }
 
 // isAddress tells 192.168.100.200 from a number with thousands.
@@ -216,12 +224,12 @@ func (e numberEvidence) provesPoint() bool { return e.point && !e.comma && e.has
 func (e numberEvidence) provesComma() bool { return e.comma && !e.point && e.hasComma }
 
 // weighNumbers passes over the bad values of a column that is declared numeric.
-func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
+func (h *Hints) weighNumbers(values [][]byte, declared bool) numberEvidence {
 	var buffer [64]byte
 	e := numberEvidence{point: true, comma: true}
 	for _, written := range values {
 		text, gaps := closeGaps(buffer[:], written)
-		point, comma := decimalPoint.spells(text), (e.comma || declared) && decimalComma.spells(text)
+		point, comma := DecimalPoint.Spells(text), (e.comma || declared) && DecimalComma.Spells(text)
 		if comma && !point && !declared {
 			comma = !isAddress(text)
 		}
@@ -247,48 +255,48 @@ func (p *readPlan) weighNumbers(values [][]byte, declared bool) numberEvidence {
 	}
 	e.dotted = e.provesPoint() && all(values, dottedPair.Match)
 	// Where commas separate the fields, or could, 1,5 may as well be a list.
-	if delimiter := string(p.delimiter); !e.point && !e.hasPoint && e.gaps == noGap && !declared && p.notation.point == 0 && delimiter != ";" && delimiter != "\t" {
+	if delimiter := h.Delimiter; !e.point && !e.hasPoint && e.gaps == noGap && !declared && h.Notation.point == 0 && delimiter != ";" && delimiter != "\t" {
 		return numberEvidence{}
 	}
 	return e
 }
 
 // shownNotation returns the notation that some column proves and none contradicts.
-func (p *readPlan) shownNotation(columns []numberEvidence) notation {
+func (h *Hints) shownNotation(columns []numberEvidence) Notation {
 	point, comma := slices.ContainsFunc(columns, numberEvidence.provesPoint), slices.ContainsFunc(columns, numberEvidence.provesComma)
 	// Files with decimal commas have versions too.
-	measures := string(p.delimiter) == "," || slices.ContainsFunc(columns, func(e numberEvidence) bool { return e.provesPoint() && !e.dotted })
+	measures := h.Delimiter == "," || slices.ContainsFunc(columns, func(e numberEvidence) bool { return e.provesPoint() && !e.dotted })
 	switch {
 	case point && !comma && measures:
-		return decimalPoint
+		return DecimalPoint
 	case comma && !point:
-		return decimalComma
+		return DecimalComma
 	}
-	return notation{}
+	return Notation{}
 }
 
 // chooseNotation returns how a column writes its numbers, if numbers they are.
-func (p *readPlan) chooseNotation(e numberEvidence, shown notation) (n notation, ok bool, problem *fault) {
+func (h *Hints) chooseNotation(e numberEvidence, shown Notation) (n Notation, ok bool, problem *record.Fault) {
 	switch {
-	case p.notation != notation{}:
-		return p.notation, p.notation == decimalPoint && e.point || p.notation == decimalComma && e.comma, nil
-	case e.point && !e.hasComma && (!e.comma || shown == decimalPoint):
-		return notation{}, true, nil
+	case h.Notation != Notation{}:
+		return h.Notation, h.Notation == DecimalPoint && e.point || h.Notation == DecimalComma && e.comma, nil
+	case e.point && !e.hasComma && (!e.comma || shown == DecimalPoint):
+		return Notation{}, true, nil
 	case e.point && !e.comma:
-		return decimalPoint, e.hasPoint || shown == decimalPoint, nil
+		return DecimalPoint, e.hasPoint || shown == DecimalPoint, nil
 	case e.comma && !e.point:
-		return decimalComma, e.hasComma || shown == decimalComma, nil
+		return DecimalComma, e.hasComma || shown == DecimalComma, nil
 	case !e.point:
-		return notation{}, false, nil
-	case shown != notation{}:
+		return Notation{}, false, nil
+	case shown != Notation{}:
 		return shown, true, nil
 	// Spreadsheets save tabs in every country, and there 950 and 1.200 may be whole numbers.
-	case !e.hasComma && (!e.hasPoint || string(p.delimiter) != ";" && (string(p.delimiter) != "\t" || !e.unmarked)):
-		return notation{}, true, nil
+	case !e.hasComma && (!e.hasPoint || h.Delimiter != ";" && (h.Delimiter != "\t" || !e.unmarked)):
+		return Notation{}, true, nil
 	}
-	return notation{}, false, &fault{
-		reason: fmt.Sprintf("%s may have a decimal mark or a separator of thousands", excerpt(e.marked)),
-		cure:   "give decimal_separator = '.' or ','",
+	return Notation{}, false, &record.Fault{
+		Reason: fmt.Sprintf("%s may have a decimal mark or a separator of thousands", record.Excerpt(e.marked)),
+		Cure:   "give decimal_separator = '.' or ','",
 	}
 }
 
@@ -298,7 +306,7 @@ type numberTraits struct {
 	beyondBigInt, beyondDouble bool
 }
 
-func (n notation) traitsOf(text []byte) (t numberTraits, ok bool) {
+func (n Notation) traitsOf(text []byte) (t numberTraits, ok bool) {
 	var closed, buffer [64]byte
 	text, _ = closeGaps(closed[:], text)
 	if text, ok = n.plain(buffer[:], text); ok {
@@ -320,7 +328,7 @@ func (n notation) traitsOf(text []byte) (t numberTraits, ok bool) {
 const usualWholeDigits = 20
 
 // numberType chooses the usual type that keeps every digit of values, or returns nil.
-func (c *column) numberType(values [][]byte) tablefunc.Type {
+func (c *Column) numberType(values [][]byte) tablefunc.Type {
 	var widest numberTraits
 	long, measured := false, false
 	for _, text := range values {
@@ -374,10 +382,10 @@ func versionTest(name string, values [][]byte, e numberEvidence) func([]byte) bo
 }
 
 // inferNumber makes a column numeric if that loses nothing of its values.
-func (c *column) inferNumber(values [][]byte, e numberEvidence) {
+func (c *Column) inferNumber(values [][]byte, e numberEvidence) {
 	if c.isVersion = versionTest(c.Name, values, e); c.isVersion != nil {
 		if i := slices.IndexFunc(values, c.isVersion); i >= 0 {
-			c.warning = fmt.Sprintf("column %q is read as text, since %s looks like a version: give a type in columns if it is a number", c.Name, excerpt(values[i]))
+			c.Warning = fmt.Sprintf("column %q is read as text, since %s looks like a version: give a type in columns if it is a number", c.Name, record.Excerpt(values[i]))
 			return
 		}
 	}

@@ -1,10 +1,11 @@
-package txt
+package write
 
 import (
 	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -63,7 +64,7 @@ func (s *inserts) rowsOf(batch *tablefunc.Batch) (_ rowAppender, err error) {
 				}
 				r.spare = v.AppendText(r.spare[:0], row)
 				if r.text, err = literals[i](r.text, r.spare); err != nil {
-					return fmt.Errorf("column %q: %s cannot hold %s: %w", s.columns[i].Name, s.dialect, excerpt(r.spare), err)
+					return fmt.Errorf("column %q: %s cannot hold %s: %w", s.columns[i].Name, s.dialect, record.Excerpt(r.spare), err)
 				}
 			}
 			r.text = append(r.text, ')')

@@ -1,4 +1,4 @@
-package txt
+package read
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -45,7 +46,7 @@ func (r *report) noteQuotes(c *cursor) {
 	case c.linesAreRows():
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.joined.add(1, c.reject(fault{reason: excerpt(c.text())}).String())
+		r.joined.add(1, c.reject(record.Fault{Reason: record.Excerpt(c.text())}).String())
 	default:
 		r.quotesMeant.Store(true)
 	}

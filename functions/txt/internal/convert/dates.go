@@ -1,4 +1,4 @@
-package txt
+package convert
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -48,7 +49,8 @@ func parseTime(patterns []*datepattern.Pattern, text []byte) (t time.Time, match
 	return t, -1, err
 }
 
-func parses(patterns []*datepattern.Pattern, text []byte) bool {
+// Parses reports whether one of patterns reads text.
+func Parses(patterns []*datepattern.Pattern, text []byte) bool {
 	_, match, _ := parseTime(patterns, text)
 	return match >= 0
 }
@@ -56,7 +58,7 @@ func parses(patterns []*datepattern.Pattern, text []byte) bool {
 // countParsed gives up on values whose first hundred are no such dates.
 func countParsed(patterns []*datepattern.Pattern, values [][]byte) (n int) {
 	for i, text := range values {
-		if parses(patterns, text) {
+		if Parses(patterns, text) {
 			n++
 		} else if n == 0 && i == 100 {
 			break
@@ -65,8 +67,9 @@ func countParsed(patterns []*datepattern.Pattern, values [][]byte) (n int) {
 	return n
 }
 
-func isUsualDate(text []byte) bool {
-	return slices.ContainsFunc(dateForms(), func(form dateForm) bool { return parses(form.patterns, text) })
+// IsUsualDate reports whether text has one of the forms that are inferred, other than ISO 8601.
+func IsUsualDate(text []byte) bool {
+	return slices.ContainsFunc(dateForms(), func(form dateForm) bool { return Parses(form.patterns, text) })
 }
 
 // A timeForm is the set of parts that a date or time has. It is 0 for anything else.
@@ -223,51 +226,62 @@ func parseClock(text []byte) (time.Time, timeForm) {
 }
 
 // choosePatterns settles how to read a column that is declared a date or a time.
-func (p *readPlan) choosePatterns(c *column, values [][]byte) (problem *fault) {
+func (h *Hints) choosePatterns(c *Column, values [][]byte) (problem *record.Fault) {
 	switch {
-	case c.patterns != nil:
-	case p.dates != nil:
-		c.patterns, c.alsoISO = p.dates, allowsISO(p.dates)
+	case c.Patterns != nil:
+	case h.Dates != nil:
+		c.Patterns, c.alsoISO = h.Dates, allowsISO(h.Dates)
 	case c.strict:
 		c.fallback = addaxDates
 	default:
 		c.fallback = addaxDates[:1]
-		c.patterns, _, problem = likeliestPatterns(values)
+		c.Patterns, _, problem = likeliestPatterns(values)
 		c.alsoISO = true
 	}
 	return problem
 }
 
 // inferPatterns makes a column a date if its values all have one of the usual forms.
-func (c *column) inferPatterns(values [][]byte) *fault {
+func (c *Column) inferPatterns(values [][]byte) *record.Fault {
 	patterns, matches, problem := likeliestPatterns(values)
 	if matches < len(values) {
 		return nil
 	}
-	c.Type, c.patterns = formByPatterns(patterns, values...).sqlType(), patterns
+	c.Type, c.Patterns = formByPatterns(patterns, values...).sqlType(), patterns
 	return problem
 }
 
 // likeliestPatterns returns the form that reads the most values, and how many. There
 // is a problem if another form reads as many.
-func likeliestPatterns(values [][]byte) (patterns []*datepattern.Pattern, matches int, problem *fault) {
+func likeliestPatterns(values [][]byte) (patterns []*datepattern.Pattern, matches int, problem *record.Fault) {
 	for _, form := range dateForms() {
 		n := countParsed(form.patterns, values)
 		if n == 0 || n < matches {
 			continue
 		}
-		example := values[slices.IndexFunc(values, func(text []byte) bool { return parses(form.patterns, text) })]
+		example := values[slices.IndexFunc(values, func(text []byte) bool { return Parses(form.patterns, text) })]
 		_, match, _ := parseTime(form.patterns, example)
 		if n > matches {
 			// The pattern that is in use goes first.
 			patterns, matches, problem = slices.Clone(form.patterns), n, nil
 			patterns[0], patterns[match] = patterns[match], patterns[0]
-		} else if parses(patterns, example) {
-			problem = &fault{
-				reason: excerpt(example) + " may have the day or the month first",
-				cure:   fmt.Sprintf("give date_format = '%v' or '%v'", patterns[0], form.patterns[match]),
+		} else if Parses(patterns, example) {
+			problem = &record.Fault{
+				Reason: record.Excerpt(example) + " may have the day or the month first",
+				Cure:   fmt.Sprintf("give date_format = '%v' or '%v'", patterns[0], form.patterns[match]),
 			}
 		}
 	}
 	return patterns, matches, problem
+}
+
+// TypeOfPatterns returns the type that holds what patterns read.
+func TypeOfPatterns(patterns []*datepattern.Pattern) tablefunc.Type {
+	return formOfPatterns(patterns).sqlType()
+}
+
+// IsISO reports whether text is a date or a time in ISO 8601.
+func IsISO(text []byte) bool {
+	_, form := parseISO(text)
+	return form != 0
 }

@@ -1,12 +1,14 @@
-package txt
+package read
 
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/functions/txt/internal/sniff"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/prose"
@@ -15,15 +17,12 @@ import (
 
 // A column is one column of the result, and where its text comes from.
 type column struct {
-	tablefunc.Column // the Type is nil until it has been inferred
+	convert.Column
 	// place is the index of its field in the first file, or one of the places below.
 	place int
 	// heading, if set, finds the field in the header of each file.
 	heading  string
 	constant []byte
-	conversion
-	// warning, if set, is for queries that use the column.
-	warning string
 }
 
 // Places that are not fields.
@@ -55,7 +54,7 @@ func parseColumns(args *tablefunc.Args) (d declaration, err error) {
 		return declaration{form: starColumns}, nil
 	}
 	for i, e := range entries {
-		c, form := column{Column: tablefunc.Column{Name: e.Name}, place: unknownPlace}, namedColumns
+		c, form := column{Column: convert.Column{Name: e.Name}, place: unknownPlace}, namedColumns
 		switch {
 		case e.Keys != nil:
 			form, err = addaxColumns, c.parseAddax(e)
@@ -82,8 +81,8 @@ func (c *column) parseAddax(e tablefunc.Declaration) (err error) {
 	case !index.IsNull() && !value.IsNull():
 		return e.Errorf("it has both index and value")
 	case !index.IsNull():
-		if c.place, err = strconv.Atoi(index.String()); err != nil || c.place < 0 || c.place >= maxFields {
-			return e.Errorf("index must be a number from 0 to %d, not %q", maxFields-1, index)
+		if c.place, err = strconv.Atoi(index.String()); err != nil || c.place < 0 || c.place >= record.MaxFields {
+			return e.Errorf("index must be a number from 0 to %d, not %q", record.MaxFields-1, index)
 		}
 	case !value.IsNull():
 		c.place, c.constant = constantPlace, []byte(value.String())
@@ -95,18 +94,19 @@ func (c *column) parseAddax(e tablefunc.Declaration) (err error) {
 		if err != nil {
 			return e.Errorf("%w", err)
 		}
-		c.patterns = []*datepattern.Pattern{pattern}
+		c.Patterns = []*datepattern.Pattern{pattern}
 	}
 	if c.Type = addaxTypes[strings.ToLower(e.Type)]; c.Type == nil {
 		return c.parseType(e)
-	} else if c.Type == tablefunc.Timestamp && c.patterns != nil {
-		c.Type = formOfPatterns(c.patterns).sqlType()
+	} else if c.Type == tablefunc.Timestamp && c.Patterns != nil {
+		c.Type = convert.TypeOfPatterns(c.Patterns)
 	}
 	return nil
 }
 
-func (c *column) parseType(e tablefunc.Declaration) (err error) {
-	if c.Column, err = e.Column(); tablefunc.IsNested(c.Type) || c.Type == tablefunc.Interval {
+func (c *column) parseType(e tablefunc.Declaration) error {
+	declared, err := e.Column()
+	if c.Type = declared.Type; tablefunc.IsNested(c.Type) || c.Type == tablefunc.Interval {
 		return e.Errorf("a field cannot be read as %v: read it as VARCHAR, and cast that", c.Type)
 	}
 	return err
@@ -122,60 +122,49 @@ func (d *declaration) headings() (names []string) {
 	return names
 }
 
-// followsAddax reports whether fields are taken just as they are written.
-func (d *declaration) followsAddax() bool { return d.form == addaxColumns || d.form == starColumns }
-
 // needsNames reports whether a column can be found only by its name.
 func (d *declaration) needsNames() bool { return d.form == addaxColumns && d.headings() != nil }
 
-func (d *declaration) allIn(names []string) bool {
-	return d.headings() != nil && containsAll(names, d.headings())
-}
-
-func (d *declaration) anyIn(names []string) bool {
-	return slices.ContainsFunc(d.headings(), func(name string) bool { return indexOfName(names, name) >= 0 })
-}
-
 // chooseColumns settles the columns' names and places.
-func (p *readPlan) chooseColumns(filename bool) error {
+func (p *plan) chooseColumns(filename bool) error {
 	d := &p.declared
 	if d.form == starColumns {
-		p.width, p.allVarchar = max(p.width, p.widest), true
+		p.Width, p.allVarchar = max(p.Width, p.Widest), true
 	}
 	if d.columns == nil {
-		for i := range p.width {
+		for i := range p.Width {
 			c := &column{place: i}
-			if p.header && d.form == inferredColumns && p.names != nil {
-				c.heading = p.names[i]
+			if p.Header && d.form == inferredColumns && p.Names != nil {
+				c.heading = p.Names[i]
 			}
 			p.columns = append(p.columns, c)
 		}
 	}
-	byName := d.needsNames() || p.header && (d.allIn(p.names) || !p.renames())
-	if !byName && d.columns != nil && d.form != addaxColumns && len(d.columns) != p.width {
-		return fmt.Errorf("columns has %s, but %s has %s and no header to find them in", prose.Count(len(d.columns), "name"), p.firstEntry, prose.Count(p.width, "field"))
+	byName := d.needsNames() || p.Header && (p.HasHeadings() || !p.renames())
+	if !byName && d.columns != nil && d.form != addaxColumns && len(d.columns) != p.Width {
+		return fmt.Errorf("columns has %s, but %s has %s and no header to find them in", prose.Count(len(d.columns), "name"), p.FirstEntry, prose.Count(p.Width, "field"))
 	}
 	for i, c := range d.columns {
 		switch {
 		case c.place != unknownPlace:
-		case p.names != nil && byName:
-			if c.heading, c.place = c.Name, indexOfName(p.names, c.Name); c.place < 0 {
-				return fmt.Errorf("columns: %s has no column %q%s", p.firstEntry, c.Name, near.Hint(c.Name, p.names))
+		case p.Names != nil && byName:
+			if c.heading, c.place = c.Name, sniff.IndexOfName(p.Names, c.Name); c.place < 0 {
+				return fmt.Errorf("columns: %s has no column %q%s", p.FirstEntry, c.Name, near.Hint(c.Name, p.Names))
 			}
 		default:
-			if c.place = i; p.header && p.names != nil {
-				c.heading = p.names[i]
+			if c.place = i; p.Header && p.Names != nil {
+				c.heading = p.Names[i]
 			}
 		}
 		p.columns = append(p.columns, &c)
 	}
 	if filename {
-		p.columns = append(p.columns, &column{Column: tablefunc.Column{Name: "filename", Type: tablefunc.Varchar}, place: filenamePlace})
+		p.columns = append(p.columns, &column{Column: convert.Column{Name: "filename", Type: tablefunc.Varchar}, place: filenamePlace})
 	}
 	names := make([]string, len(p.columns))
 	for i, c := range p.columns {
-		if names[i] = c.Name; p.header && 0 <= c.place && c.place < len(p.names) {
-			names[i] = cmp.Or(c.Name, p.names[c.place])
+		if names[i] = c.Name; p.Header && 0 <= c.place && c.place < len(p.Names) {
+			names[i] = cmp.Or(c.Name, p.Names[c.place])
 		}
 	}
 	for i, name := range tablefunc.UniqueNames(names) {
@@ -186,11 +175,11 @@ func (p *readPlan) chooseColumns(filename bool) error {
 
 // renames reports whether the declared columns stand for those of the header in order,
 // as they would in read_csv: there are as many, and none has the name of another.
-func (p *readPlan) renames() bool {
+func (p *plan) renames() bool {
 	for i, c := range p.declared.columns {
-		if at := indexOfName(p.names, c.Name); at >= 0 && at != i {
+		if at := sniff.IndexOfName(p.Names, c.Name); at >= 0 && at != i {
 			return false
 		}
 	}
-	return len(p.declared.columns) == p.width
+	return len(p.declared.columns) == p.Width
 }

@@ -1,4 +1,6 @@
-package txt
+// Package write is FORMAT txt. Threads spell runs of rows in a rowFormat, delimited text or
+// INSERT statements. In row order the runs are then encoded, packed and written to a destination.
+package write
 
 import (
 	"bytes"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -56,8 +59,8 @@ type changes struct {
 	guarded   int64 // from being formulas
 }
 
-// A writePlan is a bound COPY.
-type writePlan struct {
+// A plan is a bound COPY.
+type plan struct {
 	format   rowFormat
 	target   destination
 	encoding coding.Encoding
@@ -70,8 +73,9 @@ var (
 	insertOptions    = []string{"table_name", "insert_columns", "dialect", "extended_insert", "rows_per_insert"}
 )
 
-func bindWrite(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err error) {
-	p, others := new(writePlan), insertOptions
+// Bind is the Bind of the format.
+func Bind(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err error) {
+	p, others := new(plan), insertOptions
 	if p.encoding, err = coding.EncodingNamed(t.Options.String("encoding")); err != nil {
 		return nil, err
 	}
@@ -88,7 +92,7 @@ func bindWrite(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, 
 	if p.target, err = newDestination(t.Path, t.Options); err != nil {
 		return nil, err
 	}
-	return &tablefunc.CopyPlan{Replaces: p.target.prefix == "" || p.target.mode == truncate, Open: p.open}, nil
+	return &tablefunc.CopyPlan{Replaces: p.target.prefix == "" || p.target.mode == Truncate, Open: p.open}, nil
 }
 
 // A sink writes one file.
@@ -102,7 +106,7 @@ type sink struct {
 	changes
 }
 
-func (p *writePlan) open(ctx context.Context, path string) (_ tablefunc.Sink, err error) {
+func (p *plan) open(ctx context.Context, path string) (_ tablefunc.Sink, err error) {
 	for _, name := range p.unused {
 		tablefunc.Warn(ctx, "%s has no effect with this file_format", name)
 	}
@@ -168,7 +172,7 @@ func (s *sink) locate(lacking *coding.UnencodableError, r *run) error {
 	if row > 0 {
 		start = r.ends[row-1]
 	}
-	return fmt.Errorf("row %d, %s: %w; %s", s.rows+int64(row)+1, excerpt(bytes.TrimSpace(r.text[start:r.ends[row]])), lacking, cure)
+	return fmt.Errorf("row %d, %s: %w; %s", s.rows+int64(row)+1, record.Excerpt(bytes.TrimSpace(r.text[start:r.ends[row]])), lacking, cure)
 }
 
 func (s *sink) write(text []byte) error {

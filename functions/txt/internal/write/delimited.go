@@ -1,4 +1,4 @@
-package txt
+package write
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/prose"
@@ -46,7 +47,7 @@ func newDelimited(columns []tablefunc.Column, options *tablefunc.Args, encoding 
 	if d.guard = encoding.IsForExcel() && d.quoting != quoteNothing; options.Has("guard_formulas") {
 		d.guard = options.Bool("guard_formulas")
 	}
-	if d.delimiter, err = parseDelimiter(options.String("delimiter")); err != nil {
+	if d.delimiter, err = record.ParseDelimiter(options.String("delimiter")); err != nil {
 		return nil, err
 	}
 	for _, c := range []byte{d.delimiter[0], '\r', '\n'} {

@@ -1,4 +1,4 @@
-package txt
+package read
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -16,10 +18,10 @@ import (
 // so that a folder of archives is unpacked in parallel. DuckDB may hold all its rows.
 const smallFile = 2 << 20
 
-// A scan is one execution of a readPlan. It deals out the files as numbered parts: a
+// A scan is one execution of a plan. It deals out the files as numbered parts: a
 // small file whole, and a large one block by block.
 type scan struct {
-	*readPlan
+	*plan
 	used      []int
 	report    report
 	tally     *tablefunc.Tally
@@ -32,24 +34,25 @@ type scan struct {
 	err     error
 }
 
-func (p *readPlan) start(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+func (p *plan) start(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 	tally, err := p.tolerance.Start(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, doubt := range p.doubts {
+	for _, doubt := range p.Doubts {
 		tablefunc.Warn(ctx, "%s", doubt)
 	}
 	for _, i := range req.Columns {
-		if warning := p.columns[i].warning; warning != "" {
+		if warning := p.columns[i].Warning; warning != "" {
 			tablefunc.Warn(ctx, "%s", warning)
 		}
 	}
-	s := &scan{readPlan: p, used: req.Columns, tally: tally, waiting: p.files}
+	s := &scan{plan: p, used: req.Columns, tally: tally, waiting: p.found.Sources}
 	s.report.quotesMeant.Store(p.quotesMeant)
+	size := float64(max(1, p.found.Size()))
 	return &tablefunc.Scan{
 		NewScanner: s.newScanner,
-		Progress:   func() float64 { return min(1, float64(s.bytesRead.Load())/float64(max(1, p.size))) },
+		Progress:   func() float64 { return min(1, float64(s.bytesRead.Load())/size) },
 		Close: func() error {
 			s.shared.close()
 			if hidden := p.found.PassedOver(); hidden != "" {
@@ -68,7 +71,7 @@ func (s *scan) take(w *scanner) (b block, own *files.Source, err error) {
 	w.part, s.parts = s.parts, s.parts+1
 	for s.err == nil {
 		if s.shared != nil {
-			if b, err = s.shared.nextBlock(s.readPlan, w.data); !errors.Is(err, io.EOF) {
+			if b, err = s.shared.nextBlock(s.plan, w.data); !errors.Is(err, io.EOF) {
 				s.err = err
 				return b, nil, err
 			}
@@ -79,7 +82,7 @@ func (s *scan) take(w *scanner) (b block, own *files.Source, err error) {
 			return block{}, nil, io.EOF
 		}
 		file := s.waiting[0]
-		if s.waiting = s.waiting[1:]; file.Size <= smallFile && len(s.files) > 1 {
+		if s.waiting = s.waiting[1:]; file.Size <= smallFile && len(s.found.Sources) > 1 {
 			return block{}, file, nil
 		}
 		s.shared, s.err = s.open(coding.Open, file, &s.bytesRead)
@@ -100,14 +103,14 @@ type scanner struct {
 type target struct {
 	*column
 	index  int // in the plan
-	set    setter
+	set    convert.Setter
 	vector *tablefunc.Vector
 }
 
 func (s *scan) newScanner(context.Context) (tablefunc.Scanner, error) {
-	w := &scanner{scan: s, cursor: cursor{plan: s.readPlan}}
+	w := &scanner{scan: s, cursor: cursor{plan: s.plan}}
 	for _, i := range s.used {
-		w.targets = append(w.targets, target{column: s.columns[i], index: i, set: s.columns[i].newSetter()})
+		w.targets = append(w.targets, target{column: s.columns[i], index: i, set: s.columns[i].NewSetter()})
 	}
 	return w, nil
 }
@@ -119,7 +122,7 @@ func (w *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 	for ctx.Err() == nil {
 		for rows < tablefunc.ChunkRows && w.next() {
 			problem := w.check()
-			if problem == nil && w.quoted && !w.plan.quotesMeant && w.spansLines() {
+			if problem == nil && w.Quoted && !w.plan.quotesMeant && w.spansLines() {
 				if problem = w.joinFault(); problem == nil {
 					w.scan.report.noteQuotes(&w.cursor)
 				}
@@ -172,16 +175,16 @@ func (w *scanner) nextBlock() (block, error) {
 }
 
 // convert writes the cursor's record to a row of the vectors.
-func (w *scanner) convert(row int) *fault {
+func (w *scanner) convert(row int) *record.Fault {
 	for i := range w.targets {
 		t := &w.targets[i]
 		var text []byte
 		switch place := w.places[t.index]; {
-		case uint(place) < uint(len(w.fields)):
-			if w.plan.isNull(w.fields[place]) {
+		case uint(place) < uint(len(w.Fields)):
+			if w.plan.IsNull(w.Fields[place]) {
 				continue
 			}
-			text = w.fields[place].text
+			text = w.Fields[place].Text
 		case place == constantPlace:
 			text = t.constant
 		case place == filenamePlace:
@@ -193,7 +196,7 @@ func (w *scanner) convert(row int) *fault {
 			continue
 		}
 		if err := t.set(t.vector, row, text); err != nil {
-			problem := t.valueFault(text, err)
+			problem := t.ValueFault(text, err)
 			if w.plan.tolerance.Leniency != tablefunc.SetNull {
 				return problem
 			}
@@ -204,10 +207,10 @@ func (w *scanner) convert(row int) *fault {
 }
 
 // drop gives up the cursor's record, or returns the error that it is.
-func (w *scanner) drop(ctx context.Context, row int, problem fault) error {
-	if problem.fatal || w.plan.tolerance.Leniency == tablefunc.Fail {
+func (w *scanner) drop(ctx context.Context, row int, problem record.Fault) error {
+	if problem.Fatal || w.plan.tolerance.Leniency == tablefunc.Fail {
 		err := w.explain(problem)
-		if problem.mistyped && !w.plan.inspected && tablefunc.StatementOf(ctx).Stores {
+		if problem.Mistyped && !w.plan.inspected && tablefunc.StatementOf(ctx).Stores {
 			tablefunc.Shared(ctx).Store(inspectAll{}, true)
 			return tablefunc.Rebind(err)
 		}

@@ -1,4 +1,7 @@
-package txt
+// Package convert makes typed values of text. [Hints.ChooseTypes] infers each column's type,
+// decimal mark and date pattern from a sample. A [Setter] then stores the column's values, and
+// refuses any that the type would change.
+package convert
 
 import (
 	"bytes"
@@ -7,9 +10,19 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
+
+// A Column is a column of the result, with the way to read its text.
+type Column struct {
+	Name string
+	Type tablefunc.Type // nil until it has been inferred
+	// Warning, if set, is for queries that use the column.
+	Warning string
+	conversion
+}
 
 // A conversion says how a column's text is to be read.
 type conversion struct {
@@ -18,15 +31,15 @@ type conversion struct {
 	inferred bool
 	// strict follows Addax: blanks are not trimmed, and an empty field is not NULL.
 	strict   bool
-	notation notation
+	notation Notation
 	// printedDoubles says that a program printed the values from DOUBLEs, so that 17
 	// digits need no proof.
 	printedDoubles bool
 	// isVersion, if set, tells the values that only look like numbers.
 	isVersion func([]byte) bool
-	// patterns are tried first, then ISO 8601 if there are none or alsoISO is set, and
+	// Patterns are tried first, then ISO 8601 if there are none or alsoISO is set, and
 	// then fallback.
-	patterns, fallback []*datepattern.Pattern
+	Patterns, fallback []*datepattern.Pattern
 	alsoISO            bool
 	// zone is the session's, or nil if Go does not know it.
 	zone *time.Location
@@ -34,8 +47,8 @@ type conversion struct {
 	instants bool
 }
 
-// A setter stores the text of a field, or says why it cannot. It serves one thread.
-type setter func(v *tablefunc.Vector, row int, text []byte) error
+// A Setter stores the text of a field, or says why it cannot. It serves one thread.
+type Setter func(v *tablefunc.Vector, row int, text []byte) error
 
 var (
 	errEmpty       = errors.New("it is empty")
@@ -51,7 +64,8 @@ var (
 	errBoolean     = errors.New("not true or false")
 )
 
-func (c *column) newSetter() setter {
+// NewSetter returns the setter for a column whose type has been chosen.
+func (c *Column) NewSetter() Setter {
 	set := (*tablefunc.Vector).SetText
 	_, isEnum := c.Type.(tablefunc.Enum)
 	switch {
@@ -86,7 +100,7 @@ func (c *column) newSetter() setter {
 	}
 	return func(v *tablefunc.Vector, row int, text []byte) error {
 		if !isEnum {
-			text = trimBlanks(text)
+			text = record.TrimBlanks(text)
 		}
 		if len(text) == 0 {
 			return nil
@@ -108,7 +122,7 @@ func setBooleanWord(v *tablefunc.Vector, row int, text []byte) error {
 	return v.SetText(row, text)
 }
 
-func (c *column) newNumberSetter() setter {
+func (c *Column) newNumberSetter() Setter {
 	var buffer, digits [64]byte
 	integer, double := c.Type == tablefunc.BigInt || c.Type == tablefunc.HugeInt, c.Type == tablefunc.Double
 	return func(v *tablefunc.Vector, row int, text []byte) error {
@@ -168,7 +182,7 @@ func shortNumber(text []byte) (digits int64, scale int, ok bool) {
 	return digits, scale, true
 }
 
-func (c *column) newTimeSetter() setter {
+func (c *Column) newTimeSetter() Setter {
 	instants := c.instants || tablefunc.IsInstant(c.Type)
 	zoned, timeOfDay := instants || c.Type == tablefunc.TimeTZ, tablefunc.IsTimeOfDay(c.Type)
 	set := func(v *tablefunc.Vector, row int, t time.Time, hasZone bool) error {
@@ -210,23 +224,23 @@ func (c *column) newTimeSetter() setter {
 		}
 		return err
 	}
-	if c.patterns == nil {
+	if c.Patterns == nil {
 		return setISO
 	}
 	return func(v *tablefunc.Vector, row int, text []byte) error {
-		t, match, err := parseTime(c.patterns, text)
+		t, match, err := parseTime(c.Patterns, text)
 		switch {
 		case err == nil:
-			return set(v, row, t, c.patterns[match].HasZone())
+			return set(v, row, t, c.Patterns[match].HasZone())
 		case c.alsoISO && setISO(v, row, text) == nil:
 			return nil
 		}
-		return fmt.Errorf("by the pattern %v, %w", c.patterns[0], err)
+		return fmt.Errorf("by the pattern %v, %w", c.Patterns[0], err)
 	}
 }
 
 // newBlobSetter reads \xAB as one byte, which is how a BLOB is written.
-func newBlobSetter() setter {
+func newBlobSetter() Setter {
 	var blob []byte
 	return func(v *tablefunc.Vector, row int, text []byte) error {
 		for blob = blob[:0]; len(text) > 0; {
@@ -242,14 +256,15 @@ func newBlobSetter() setter {
 	}
 }
 
-func (c *column) valueFault(text []byte, err error) *fault {
+// ValueFault words the error of a setter.
+func (c *Column) ValueFault(text []byte, err error) *record.Fault {
 	reason := err.Error()
 	if refusal := new(tablefunc.ValueError); errors.As(err, &refusal) {
 		reason = refusal.Reason
 	}
-	f := &fault{reason: fmt.Sprintf("column %q of type %v cannot hold %s: %s", c.Name, c.Type, excerpt(text), reason)}
+	f := &record.Fault{Reason: fmt.Sprintf("column %q of type %v cannot hold %s: %s", c.Name, c.Type, record.Excerpt(text), reason)}
 	if c.inferred {
-		f.mistyped, f.cure = true, "the type comes from the first rows, so give another in columns, or all_varchar = true"
+		f.Mistyped, f.Cure = true, "the type comes from the first rows, so give another in columns, or all_varchar = true"
 	}
 	return f
 }

@@ -1,4 +1,4 @@
-package txt
+package write
 
 import (
 	"cmp"
@@ -18,12 +18,14 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-type writeMode string
+// A Mode says what becomes of the files that have the name of the new one.
+type Mode string
 
+// The values of write_mode.
 const (
-	truncate    writeMode = "truncate"
-	appendNew   writeMode = "append"
-	nonConflict writeMode = "nonConflict"
+	Truncate    Mode = "truncate"
+	Append      Mode = "append"
+	NonConflict Mode = "nonConflict"
 )
 
 // A destination says where a COPY puts its file.
@@ -32,7 +34,7 @@ type destination struct {
 	// prefix, if set, makes the path a directory, in which the file is named
 	// stem+extension+suffix. The suffix is that of the compression.
 	prefix, stem, extension, suffix string
-	mode                            writeMode
+	mode                            Mode
 }
 
 // An output is a file on its way to its name.
@@ -45,7 +47,7 @@ type output interface {
 }
 
 func newDestination(path string, options *tablefunc.Args) (d destination, err error) {
-	d = destination{prefix: options.String("file_name"), mode: cmp.Or(writeMode(options.String("write_mode")), nonConflict)}
+	d = destination{prefix: options.String("file_name"), mode: cmp.Or(Mode(options.String("write_mode")), NonConflict)}
 	if d.codec, err = coding.CodecNamed(options.String("compress")); err != nil {
 		return d, err
 	}
@@ -141,7 +143,7 @@ func (f *directoryFile) siblings() (paths []string, err error) {
 }
 
 func (f *directoryFile) checkConflict() error {
-	if f.mode != nonConflict {
+	if f.mode != NonConflict {
 		return nil
 	}
 	old, err := f.siblings()
@@ -156,7 +158,7 @@ func conflict(path string) error {
 }
 
 func (f *directoryFile) Commit() error {
-	if f.mode == truncate {
+	if f.mode == Truncate {
 		return f.replaceSiblings()
 	}
 	if err := f.checkConflict(); err != nil {
@@ -164,7 +166,7 @@ func (f *directoryFile) Commit() error {
 	}
 	err := f.CommitNew(f.named(""))
 	for errors.Is(err, fs.ErrExist) {
-		if f.mode == nonConflict {
+		if f.mode == NonConflict {
 			return conflict(f.named(""))
 		}
 		err = f.CommitNew(f.named(newInfix()))

@@ -1,0 +1,49 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// Cutting text into blocks must give the records that one pass over it gives.
+func FuzzBlocks(f *testing.F) {
+	for i, seed := range []string{
+		"a,b\n1,\"x\"\"\ny\"\r\n", "a;;\"b\";;;\"c\n\"\n", "Title\n\na;b\n1,5;31.12.2024\n;\n", "\"a\"b\"\n\"c\\\"\r\\\r\nd", "1 \"a\n\"\n",
+		"a, \"b,\"\n\"c\n\", \"d\n", "'a', \"b\n\", 'c'\n1, 2\n", "a  \"b\n\" c\n1 2 3\n",
+	} {
+		f.Add([]byte(seed), uint8(i), uint8(3))
+	}
+	syntaxes := []Syntax{
+		{[]byte(","), '"', None, SpacesAreText}, {[]byte(";;"), '"', None, SpacesMayLeadQuotes}, {[]byte(";"), None, None, SpacesAreText},
+		{[]byte(","), '"', '\\', SpacesMayLeadQuotes}, {[]byte(" "), '"', None, SpacesAreText}, {[]byte(","), '"', None, SpacesMayLeadQuotes},
+		{[]byte(","), '"', None, SpacesArePadding}, {[]byte(" "), '"', None, SpacesArePadding},
+	}
+	f.Fuzz(func(t *testing.T, text []byte, choice, size uint8) {
+		s := syntaxes[int(choice)%len(syntaxes)]
+		records := func(data []byte) (all []string) {
+			var r Record
+			for len(data) > 0 {
+				n, end := s.Split(data, &r)
+				all, data = append(all, fmt.Sprint(r.Fields, r.Misquoted, end, n)), data[n:]
+			}
+			return all
+		}
+		BlockSize = 1 + int(size)
+		entry := &Reader{text: bytes.NewReader(text)}
+		var got []string
+		for {
+			data, err := entry.Next(&s, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got = append(got, records(data)...); len(data) == 0 {
+				break
+			}
+		}
+		if want := records(text); !slices.Equal(got, want) || entry.line != CountLineBreaks(text) {
+			t.Errorf("%d lines of\n%q, want\n%q", entry.line, got, want)
+		}
+	})
+}
