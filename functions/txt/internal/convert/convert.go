@@ -35,8 +35,8 @@ type conversion struct {
 	// printedDoubles says that a program printed the values from DOUBLEs, so that 17
 	// digits need no proof.
 	printedDoubles bool
-	// isVersion, if set, tells the values that only look like numbers.
-	isVersion func([]byte) bool
+	// versions says that the column is named for them, so that 1.10 is no number.
+	versions bool
 	// Patterns are tried first, then ISO 8601 if there are none or alsoISO is set, and
 	// then fallback.
 	Patterns, fallback []*datepattern.Pattern
@@ -126,7 +126,7 @@ func (c *Column) newNumberSetter() Setter {
 	var buffer, digits [64]byte
 	integer, double := c.Type == tablefunc.BigInt || c.Type == tablefunc.HugeInt, c.Type == tablefunc.Double
 	return func(v *tablefunc.Vector, row int, text []byte) error {
-		if c.isVersion != nil && c.isVersion(text) {
+		if c.versions && losesZero(text) {
 			return errVersion
 		}
 		text, ok := c.notation.plain(buffer[:], text)

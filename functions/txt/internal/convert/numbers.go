@@ -355,38 +355,39 @@ func (c *Column) numberType(values [][]byte) tablefunc.Type {
 	return nil
 }
 
-var versionName = regexp.MustCompile(`(?i:(^|[^a-z])ver(sion)?)$|[a-z]Version$`)
+var versionName = regexp.MustCompile(`(?i:(^|[^a-z])(ver(sion)?|release))$|[a-z]Version$`)
 
-// versionTest returns what tells the version 1.10 from the number 1.1 in a column, or
-// nil if it holds no versions. Its name may say so, or it may count up from 1.9.
-func versionTest(name string, values [][]byte, e numberEvidence) func([]byte) bool {
-	if versionName.MatchString(name) {
-		return func(text []byte) bool {
-			_, minor, _ := bytes.Cut(text, []byte("."))
-			return len(minor) > 1 && minor[len(minor)-1] == '0'
-		}
-	}
-	if !e.dotted {
-		return nil
-	}
-	tenths := map[string]bool{}
-	for _, text := range values {
-		switch major, minor, _ := bytes.Cut(text, []byte(".")); {
-		case len(minor) == 1:
-			tenths[string(major)+".10"] = true
-		case len(minor) == 2 && minor[0] == '0':
-			return nil
-		}
-	}
-	return func(text []byte) bool { return tenths[string(text)] }
+// losesZero reports whether text, as a version, differs from its number: 1.10 is not 1.1.
+func losesZero(text []byte) bool {
+	_, minor, _ := bytes.Cut(text, []byte("."))
+	return len(minor) > 1 && minor[len(minor)-1] == '0'
 }
 
-// inferNumber makes a column numeric if that loses nothing of its values.
+// tenthVersion returns a value like 1.10, if the column also counts up to it by 1.9.
+func tenthVersion(values [][]byte) []byte {
+	seen := map[string]bool{}
+	for _, text := range values {
+		seen[string(text)] = true
+	}
+	for _, text := range values {
+		if major, ok := bytes.CutSuffix(text, []byte(".10")); ok && seen[string(major)+".9"] {
+			return text
+		}
+	}
+	return nil
+}
+
+// inferNumber makes a column numeric if that loses nothing of its values. Only its name makes
+// versions of them, since prices are typed as 4.5 and 4.10 too.
 func (c *Column) inferNumber(values [][]byte, e numberEvidence) {
-	if c.isVersion = versionTest(c.Name, values, e); c.isVersion != nil {
-		if i := slices.IndexFunc(values, c.isVersion); i >= 0 {
+	if c.versions = versionName.MatchString(c.Name); c.versions {
+		if i := slices.IndexFunc(values, losesZero); i >= 0 {
 			c.Warning = fmt.Sprintf("column %q is read as text, since %s looks like a version: give a type in columns if it is a number", c.Name, record.Excerpt(values[i]))
 			return
+		}
+	} else if e.dotted {
+		if text := tenthVersion(values); text != nil {
+			c.Warning = fmt.Sprintf("column %q is read as numbers, though %s may be a version: give a type in columns to be sure", c.Name, record.Excerpt(text))
 		}
 	}
 	c.Type = c.numberType(values)

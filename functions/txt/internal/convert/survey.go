@@ -9,12 +9,10 @@ import (
 // traits are all that inference sees in a value, so that one value can stand for all
 // that have the same. Text has the zero traits.
 type traits struct {
-	boolean, infinity bool
-	form              timeForm
-	point, comma      numberTraits
-	gaps              gapKind
-	// version is the value itself, if it may be one.
-	version string
+	boolean, infinity, version bool
+	form                       timeForm
+	point, comma               numberTraits
+	gaps                       gapKind
 }
 
 // traitsOf looks only for the kind of value that the first rows have.
@@ -34,9 +32,7 @@ func (c *Column) traitsOf(text []byte) (t traits) {
 		if t.comma, comma = DecimalComma.traitsOf(text); point || comma {
 			_, t.gaps = closeGaps(buffer[:], text)
 		}
-		if t.point.point && (t.point.whole <= 2 && t.point.fraction <= 2 && text[0] != '-' || c.isVersion != nil && c.isVersion(text)) {
-			t.version = string(text[:min(len(text), len("99.99"))])
-		}
+		t.version = c.versions && t.point.point && losesZero(text)
 	}
 	return t
 }
