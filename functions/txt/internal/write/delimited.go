@@ -233,6 +233,8 @@ func (d *delimited) endField(r *run, start, column int) {
 	case quote:
 	case len(text) == 0:
 		quote = len(d.columns) == 1 || column == 0 && d.quoting == quoteLikeAddax
+	case text[len(text)-1] <= '\'' && r.closesSingleQuote(start):
+		quote = true
 	case d.quoting == quoteLikeAddax:
 		quote = text[0] <= '#' || text[len(text)-1] <= ' '
 	case text[0] <= '"':
@@ -246,6 +248,13 @@ func (d *delimited) endField(r *run, start, column int) {
 		r.spare = append(r.spare[:0], text...)
 		r.text = append(appendDoubling(append(r.text[:start], '"'), r.spare, '"'), '"')
 	}
+}
+
+// closesSingleQuote reports whether the value at start ends in a ' that has another before it
+// in its row. A reader that detects single quotes would strip the two.
+func (r *run) closesSingleQuote(start int) bool {
+	value, closes := bytes.CutSuffix(bytes.TrimRight(r.text[start:], " "), []byte("'"))
+	return closes && bytes.LastIndexByte(r.text[r.rowStart(len(r.ends)):start+len(value)], '\'') >= 0
 }
 
 // breaksField reports whether a reader would end the field before the end of text.

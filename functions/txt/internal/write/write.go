@@ -47,6 +47,13 @@ const runBytes = 2 << 20
 
 func (r *run) isFull() bool { return len(r.text) >= runBytes }
 
+func (r *run) rowStart(row int) int {
+	if row == 0 {
+		return 0
+	}
+	return r.ends[row-1]
+}
+
 func (r *run) refill(appendRows rowAppender, first int) error {
 	*r = run{text: r.text[:0], ends: r.ends[:0], spare: r.spare}
 	return appendRows(r, first)
@@ -168,11 +175,7 @@ func (s *sink) locate(lacking *coding.UnencodableError, r *run) error {
 		return fmt.Errorf("%w: %s", lacking, cure)
 	}
 	row, _ := slices.BinarySearch(r.ends, at+1)
-	start := 0
-	if row > 0 {
-		start = r.ends[row-1]
-	}
-	return fmt.Errorf("row %d, %s: %w; %s", s.rows+int64(row)+1, record.Excerpt(bytes.TrimSpace(r.text[start:r.ends[row]])), lacking, cure)
+	return fmt.Errorf("row %d, %s: %w; %s", s.rows+int64(row)+1, record.Excerpt(bytes.TrimSpace(r.text[r.rowStart(row):r.ends[row]])), lacking, cure)
 }
 
 func (s *sink) write(text []byte) error {
