@@ -8,10 +8,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/exact"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -66,6 +68,47 @@ var (
 
 // NewSetter returns the setter for a column whose type has been chosen.
 func (c *Column) NewSetter() Setter {
+	set, double := c.newCarefulSetter(), c.Type == tablefunc.Double
+	if c.versions || !double && c.Type != tablefunc.BigInt {
+		return set
+	}
+	var buffer [64]byte
+	return func(v *tablefunc.Vector, row int, text []byte) error {
+		plain, ok := text, true
+		if c.notation.point == ',' {
+			plain, ok = c.notation.plain(buffer[:], text)
+		}
+		switch n, reason := exact.ParseNumber(plain); {
+		case !ok || reason != "" || !isPlain(plain, n):
+		case double:
+			x, _ := n.Double() // it is short
+			return v.SetFloat(row, x)
+		case n.Scale == 0 && n.Negative:
+			return v.SetInt(row, -int64(n.Magnitude.Lo))
+		case n.Scale == 0:
+			return v.SetInt(row, int64(n.Magnitude.Lo))
+		}
+		return set(v, row, text)
+	}
+}
+
+// isPlain tells the commonest numbers, which need no second look: they have at most 15 digits,
+// and nothing of a code. It goes by what n shows, since another pass over text slows a scan by a sixth.
+func isPlain(text []byte, n exact.Number) bool {
+	if n.Negative {
+		text = text[1:]
+	}
+	switch whole := len(text) - n.Scale - 1; {
+	case len(text) > 15:
+		return false
+	case n.Scale == 0: // then each character is a digit that counts
+		return len(text) == 1 || float64(n.Magnitude.Lo) >= math.Pow10(len(text)-1)
+	default:
+		return n.Scale > 0 && whole > 0 && text[whole] == '.' && (text[0] > '0' || whole == 1)
+	}
+}
+
+func (c *Column) newCarefulSetter() Setter {
 	set := (*tablefunc.Vector).SetText
 	_, isEnum := c.Type.(tablefunc.Enum)
 	switch {
@@ -133,12 +176,6 @@ func (c *Column) newNumberSetter() Setter {
 		if !ok {
 			return errNotNumber
 		}
-		switch unscaled, scale, ok := shortNumber(text); {
-		case ok && integer && scale == 0:
-			return v.SetInt(row, unscaled)
-		case ok && double:
-			return v.SetDecimal(row, tablefunc.Int128{Lo: uint64(unscaled), Hi: unscaled >> 63}, scale)
-		}
 		if c.inferred {
 			switch shape, ok := shapeOf(text); {
 			case !ok && (shape.scientific || shape.whole == 0):
@@ -154,32 +191,6 @@ func (c *Column) newNumberSetter() Setter {
 		}
 		return v.SetText(row, text)
 	}
-}
-
-// shortNumber reads the commonest numbers in one pass: those that need no second look,
-// since they have at most 15 digits, no leading zero and no exponent.
-func shortNumber(text []byte) (digits int64, scale int, ok bool) {
-	negative := text[0] == '-'
-	if negative {
-		text = text[1:]
-	}
-	if len(text) == 0 || len(text) > 15 || text[0] == '0' && len(text) > 1 && text[1] != '.' {
-		return 0, 0, false
-	}
-	for i, c := range text {
-		switch {
-		case isDigit(c):
-			digits = digits*10 + int64(c-'0')
-		case c == '.' && scale == 0 && i+1 < len(text):
-			scale = len(text) - i - 1
-		default:
-			return 0, 0, false
-		}
-	}
-	if negative {
-		return -digits, scale, digits != 0
-	}
-	return digits, scale, true
 }
 
 func (c *Column) newTimeSetter() Setter {
