@@ -32,14 +32,14 @@ const awkwardRows = `SELECT row_number() OVER () AS id, * FROM (VALUES
 	(NULL, NULL, 5e-324::DOUBLE, NULL, NULL, NULL, NULL)) t(s, b, x, n, ok, "at", zoned)`
 
 func TestInsertsLoadWithEqualValues(t *testing.T) {
-	postgres, mysql := dbtest.Postgres(t), dbtest.MySQL(t)
-	clients := map[string]*exec.Cmd{}
-	for d, server := range map[string]*dbtest.Database{"postgresql": postgres, "mysql": mysql} {
+	postgres, mysql, mariadb := dbtest.Postgres(t), dbtest.MySQL(t), dbtest.Named(t, "mariadb")
+	clients := map[*sql.DB]*exec.Cmd{}
+	for _, server := range []*dbtest.Database{postgres, mysql, mariadb} {
 		client, err := server.Client()
 		if err != nil {
 			t.Fatal(err)
 		}
-		clients[d] = client
+		clients[server.DB] = client
 	}
 	db := open(t)
 	sqlite, err := sql.Open("sqlite3", "s.db")
@@ -51,6 +51,9 @@ func TestInsertsLoadWithEqualValues(t *testing.T) {
 	const duckValues = "hex(s), hex(b), x, n::TEXT, ok::INT, strftime(\"at\", '%Y-%m-%d %H:%M:%S.%f'), epoch(zoned)::BIGINT"
 	want := loaded(t, db.Pool, "SELECT "+duckValues+" FROM source ORDER BY id")
 
+	const mysqlCreate = "SET time_zone = '+08:00'; " +
+		"CREATE TABLE `order` (id int, s text, b blob, x double, n decimal(30,10), ok bool, at datetime(6), zoned timestamp NULL)"
+	const mysqlRead = "hex(s), hex(b), x, n, ok, date_format(at, '%Y-%m-%d %H:%i:%s.%f'), unix_timestamp(zoned) FROM `order`"
 	for _, c := range []struct {
 		dialect      string
 		db           *sql.DB
@@ -60,9 +63,8 @@ func TestInsertsLoadWithEqualValues(t *testing.T) {
 		{"postgresql", postgres.DB,
 			`CREATE TABLE "order" (id int, s text, b bytea, x float8, n numeric(30,10), ok bool, at timestamp, zoned timestamptz)`,
 			`encode(convert_to(s, 'UTF8'), 'hex'), encode(b, 'hex'), x, n::text, ok::int, to_char(at, 'YYYY-MM-DD HH24:MI:SS.US'), extract(epoch FROM zoned)::bigint FROM "order"`},
-		{"mysql", mysql.DB,
-			"CREATE TABLE `order` (id int, s text, b blob, x double, n decimal(30,10), ok bool, at datetime(6), zoned timestamp NULL)",
-			"hex(s), hex(b), x, n, ok, date_format(at, '%Y-%m-%d %H:%i:%s.%f'), unix_timestamp(zoned) FROM `order`"},
+		{"mysql", mysql.DB, mysqlCreate, mysqlRead},
+		{"mysql", mariadb.DB, mysqlCreate, mysqlRead},
 		{"sqlite", sqlite,
 			`CREATE TABLE "order" (id INTEGER, s TEXT, b BLOB, x REAL, n TEXT, ok INTEGER, at TEXT, zoned TEXT)`,
 			`iif(s IS NULL, NULL, hex(s)), iif(b IS NULL, NULL, hex(b)), x, n, ok, substr(at || '00000', 1, 26), unixepoch(zoned) FROM "order"`},
@@ -70,7 +72,7 @@ func TestInsertsLoadWithEqualValues(t *testing.T) {
 		t.Run(c.dialect, func(t *testing.T) {
 			db.Exec(t, copyTo("f.sql", "FROM source", fmt.Sprintf("file_format 'sql', table_name 'order', rows_per_insert 2, dialect '%s'", c.dialect)))
 			script := c.create + ";\n" + content(t, "f.sql")
-			if client := clients[c.dialect]; client != nil {
+			if client := clients[c.db]; client != nil {
 				client.Stdin = strings.NewReader(script)
 				if output, err := client.CombinedOutput(); err != nil {
 					t.Fatalf("%v: %s", err, output)

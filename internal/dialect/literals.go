@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"math"
+	"time"
 )
 
 // A Literal appends the constant for a value, given DuckDB's text of it or the bytes of a
@@ -37,7 +39,7 @@ var (
 	}
 	mysqlLiterals = Literals{
 		Text: mysqlText, Blob: inHex("X'", "'"), Bits: mysqlBits, Boolean: bare,
-		Exact: exact, Float: mysqlFloat, Instant: withMinutes,
+		Exact: exact, Float: mysqlFloat, Instant: mysqlInstant,
 	}
 	sqliteLiterals = Literals{
 		Text: sqliteText, Blob: inHex("X'", "'"), Bits: quoted, Boolean: bare,
@@ -162,6 +164,18 @@ func sqliteFloat(dst, text []byte) ([]byte, error) {
 		return append(append(dst, bytes.TrimSuffix(text, []byte("inf"))...), "9e999"...), nil
 	}
 	return bare(dst, text)
+}
+
+// mysqlInstant goes by CONVERT_TZ, since MariaDB takes no offset in a constant. That leaves
+// a time unchanged outside the range of TIMESTAMP, so there the offset stays, and MariaDB refuses it.
+func mysqlInstant(dst, text []byte) ([]byte, error) {
+	for _, offset := range []string{"-07", "-07:00"} {
+		if t, err := time.Parse(time.DateTime+offset, string(text)); err == nil && 1 < t.Unix() && t.Unix() < math.MaxInt32 {
+			dst = t.UTC().AppendFormat(append(dst, "CONVERT_TZ('"...), time.DateTime+".999999999")
+			return append(dst, "','+00:00',@@time_zone)"...), nil
+		}
+	}
+	return withMinutes(dst, text)
 }
 
 // withMinutes writes an offset with its minutes, which MySQL and SQLite need.
