@@ -79,7 +79,7 @@ func (c *Column) NewSetter() Setter {
 			plain, ok = c.notation.plain(buffer[:], text)
 		}
 		switch n, reason := exact.ParseNumber(plain); {
-		case !ok || reason != "" || !isPlain(plain, n):
+		case !ok || reason != "" || !isPlain(plain, &n):
 		case double:
 			x, _ := n.Double() // it is short
 			return v.SetFloat(row, x)
@@ -94,7 +94,7 @@ func (c *Column) NewSetter() Setter {
 
 // isPlain tells the commonest numbers, which need no second look: they have at most 15 digits,
 // and nothing of a code. It goes by what n shows, since another pass over text slows a scan by a sixth.
-func isPlain(text []byte, n exact.Number) bool {
+func isPlain(text []byte, n *exact.Number) bool {
 	if n.Negative {
 		text = text[1:]
 	}

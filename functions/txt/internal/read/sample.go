@@ -72,7 +72,7 @@ func (s *sample) addBlock(p *plan, b block) {
 // value returns the trimmed text of a column, which is empty for NULL.
 func (c *cursor) value(column int) []byte {
 	place := c.places[column]
-	if place < 0 || place >= len(c.Fields) || c.plan.IsNull(c.Fields[place]) {
+	if place < 0 || place >= len(c.Fields) || c.plan.IsNull(&c.Fields[place]) {
 		return nil
 	}
 	return record.TrimBlanks(c.Fields[place].Text)

@@ -176,15 +176,15 @@ func (w *scanner) nextBlock() (block, error) {
 
 // convert writes the cursor's record to a row of the vectors.
 func (w *scanner) convert(row int) *record.Fault {
-	for i := range w.targets {
-		t := &w.targets[i]
+	targets, places, fields, nulls := w.targets, w.places, w.Fields, &w.plan.NullMarkers
+	for i := range targets {
+		t := &targets[i]
 		var text []byte
-		switch place := w.places[t.index]; {
-		case uint(place) < uint(len(w.Fields)):
-			if w.plan.IsNull(w.Fields[place]) {
+		switch place := places[t.index]; {
+		case uint(place) < uint(len(fields)):
+			if text = fields[place].Text; nulls.IsNull(&fields[place]) {
 				continue
 			}
-			text = w.Fields[place].Text
 		case place == constantPlace:
 			text = t.constant
 		case place == filenamePlace:

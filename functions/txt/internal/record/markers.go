@@ -36,7 +36,7 @@ type NullMarkers struct {
 }
 
 // IsNull reports whether a field is a marker.
-func (n *NullMarkers) IsNull(f Field) bool {
+func (n *NullMarkers) IsNull(f *Field) bool {
 	if f.Literal && !n.EvenQuoted {
 		return false
 	}

@@ -124,7 +124,7 @@ func (s *Syntax) fieldEnd(data []byte, i int) int {
 	for ; ; i++ {
 		// Look at eight bytes at once for the delimiter, or any byte up to CR.
 		for ; i+8 <= len(data); i += 8 {
-			word := binary.LittleEndian.Uint64(data[i:])
+			word := binary.LittleEndian.Uint64(data[i : i+8])
 			others := word ^ ones*uint64(first)
 			if found := ((others-ones)&^others | (word-ones*('\r'+1))&^word) & highs; found != 0 {
 				i += bits.TrailingZeros64(found) / 8

@@ -165,7 +165,7 @@ func (h *Hints) startsWithCode(rows []headRow) bool {
 func (h *Hints) balance(rows []headRow, column int, test func(record.Field) bool) (n int) {
 	for _, row := range rows {
 		switch {
-		case column >= len(row.Fields) || len(record.TrimBlanks(row.Fields[column].Text)) == 0 || h.IsNull(row.Fields[column]):
+		case column >= len(row.Fields) || len(record.TrimBlanks(row.Fields[column].Text)) == 0 || h.IsNull(&row.Fields[column]):
 		case test(row.Fields[column]):
 			n++
 		default:
@@ -191,7 +191,7 @@ func (h *Hints) isTyped(f record.Field) bool {
 	if len(text) == 0 || !utf8.Valid(text) {
 		return false
 	}
-	if h.IsNull(f) || convert.IsBoolean(text) || convert.Parses(h.Dates, text) {
+	if h.IsNull(&f) || convert.IsBoolean(text) || convert.Parses(h.Dates, text) {
 		return true
 	}
 	if !bytes.ContainsAny(text, decimalDigits) {

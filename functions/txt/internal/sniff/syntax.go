@@ -109,7 +109,7 @@ func (h *Hints) hasQuotedColumn(rows []headRow) bool {
 		for i, row := range rows {
 			f := row.Fields[column]
 			quoted = quoted || f.Literal && !record.HasLineBreak(f.Text) && (i > 0 || len(rows) == 1)
-			bare = bare || i > 0 && !f.Literal && !h.IsNull(f) && !placeholder.Match(record.TrimBlanks(f.Text))
+			bare = bare || i > 0 && !f.Literal && !h.IsNull(&f) && !placeholder.Match(record.TrimBlanks(f.Text))
 		}
 		if quoted && !bare {
 			return true
