@@ -31,11 +31,11 @@ func (p *timeParser) expect(c byte) { p.bad = !p.accept(c) || p.bad }
 func (p *timeParser) atDigit() bool { return len(p.rest) > 0 && p.rest[0]-'0' <= 9 }
 
 func (p *timeParser) number(minDigits, maxDigits int, limit int64) (n int64) {
-	digits := 0
-	for ; digits < maxDigits && p.atDigit(); digits++ {
-		n, p.rest = n*10+int64(p.rest[0]-'0'), p.rest[1:]
+	rest, digits := p.rest, 0
+	for ; digits < min(maxDigits, len(rest)) && rest[digits]-'0' <= 9; digits++ {
+		n = n*10 + int64(rest[digits]-'0')
 	}
-	p.bad = p.bad || digits < minDigits || n > limit
+	p.rest, p.bad = rest[digits:], p.bad || digits < minDigits || n > limit
 	return n
 }
 
