@@ -4,13 +4,21 @@
 package mongo
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"iter"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/mongo/internal/catalog"
 	"github.com/gadwall-db/gadwall/mongo/internal/mongosh"
+	"github.com/gadwall-db/gadwall/mongo/internal/read"
+	"github.com/gadwall-db/gadwall/mongo/internal/relay"
+	"github.com/gadwall-db/gadwall/mongo/internal/schema"
 	"github.com/gadwall-db/gadwall/mongo/internal/server"
+	"github.com/gadwall-db/gadwall/mongo/internal/write"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -85,3 +93,242 @@ var (
 
 // viewParams are passed on to the views of mongo_attach.
 var viewParams = slices.Concat([]tablefunc.Param{sampleSizeParam}, leniencyParams, []tablefunc.Param{extraParam})
+
+func queryFunction() *tablefunc.Table {
+	return &tablefunc.Table{
+		Spec: tablefunc.Spec{
+			Name:   "mongo_query",
+			Doc:    "Finds the documents that match a MongoDB filter. The filter goes to the server unchanged.",
+			Params: []tablefunc.Param{collectionParam, filterParam},
+			Named:  slices.Concat(serverParams, findParams),
+			Examples: []string{
+				`FROM mongo_query('orders', '{status: "shipped"}', database = 'app')`,
+				`FROM mongo_query('orders', '{}', database = 'app', columns = {amount: 'DECIMAL(10,2)'}, sort = '{amount: -1}', max_rows = 3)`,
+			},
+			External: true,
+		},
+		Bind: onServer(func(ctx context.Context, a server.Address, s *schema.Schema, args *tablefunc.Args) (*tablefunc.Plan, error) {
+			return read.PlanFind(ctx, a, s, args, false)
+		}),
+	}
+}
+
+// schemaModes has the on_mismatch for each of duckdb-mongo's schema modes.
+var schemaModes = map[string]tablefunc.Leniency{"failfast": tablefunc.Fail, "permissive": tablefunc.SetNull, "dropmalformed": tablefunc.DropRow}
+
+func scanFunction() *tablefunc.Table {
+	return &tablefunc.Table{
+		Spec: tablefunc.Spec{
+			Name: "mongo_scan",
+			Doc:  "Reads a collection, and sends the conditions of WHERE to the server so that it can use its indexes.",
+			Params: []tablefunc.Param{
+				{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, a handle from mongo_connect, or '' for $" + server.URIVariable + "."},
+				{Name: "database", Type: tablefunc.Varchar, Doc: "The database."},
+				collectionParam,
+			},
+			Named: slices.Concat([]tablefunc.Param{filterParam}, findParams, loginParams, []tablefunc.Param{
+				{Name: "schema_mode", Type: tablefunc.Enum{"failfast", "permissive", "dropmalformed"}, Doc: "Other names for on_mismatch's error, null and drop."},
+			}),
+			Examples: []string{`FROM mongo_scan('mongodb://localhost', 'app', 'orders') WHERE customer_id = 7`},
+			External: true,
+		},
+		Bind: func(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+			s, err := schema.New(ctx, args, relay.IsStudying(ctx))
+			if err != nil {
+				return nil, err
+			}
+			if args.Has("schema_mode") {
+				if args.Has("on_mismatch") {
+					return nil, errors.New("give on_mismatch or schema_mode, not both")
+				}
+				s.Tolerance.Leniency = schemaModes[args.String("schema_mode")]
+			}
+			return read.PlanFind(ctx, server.AddressAt(args.String("uri"), args), s, args, true)
+		},
+	}
+}
+
+func aggregateFunction() *tablefunc.Table {
+	return &tablefunc.Table{
+		Spec: tablefunc.Spec{
+			Name: "mongo_aggregate",
+			Doc: "Runs an aggregation pipeline on the server. It runs once more, with a $limit, to infer types, " +
+				"unless columns gives them all. $out and $merge are refused.",
+			Params: []tablefunc.Param{
+				collectionParam,
+				{Name: "pipeline", Type: tablefunc.Varchar, Doc: "An array of stages, in Extended JSON or as mongosh writes it."},
+			},
+			Named:    slices.Concat(serverParams, schemaParams, orderParams),
+			Examples: []string{`FROM mongo_aggregate('orders', '[{$group: {_id: "$status", orders: {$sum: 1}}}]', database = 'app')`},
+			External: true,
+		},
+		Bind: onServer(read.PlanAggregate),
+	}
+}
+
+func readFunction() *tablefunc.Table {
+	return &tablefunc.Table{
+		Spec: tablefunc.Spec{
+			Name: "bson_read",
+			Doc:  "Reads mongodump's .bson and .bson.gz files, with no server. The sample is taken from the start of the files.",
+			Params: []tablefunc.Param{
+				{Name: "path", Type: tablefunc.List{Elem: tablefunc.Varchar}, Doc: "A file, a folder, a glob, or a list of them."},
+			},
+			Named:    schemaParams,
+			Examples: []string{`SELECT status, count(*) FROM bson_read('dump/app/orders.bson') GROUP BY ALL`},
+			External: true,
+		},
+		Bind: read.PlanDump,
+	}
+}
+
+// onServer binds a function that has serverParams and schemaParams.
+func onServer(plan func(context.Context, server.Address, *schema.Schema, *tablefunc.Args) (*tablefunc.Plan, error)) func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
+	return func(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+		a, addressErr := server.AddressOf(args)
+		s, err := schema.New(ctx, args, relay.IsStudying(ctx))
+		if err = errors.Join(addressErr, err); err != nil {
+			return nil, err
+		}
+		return plan(ctx, a, s, args)
+	}
+}
+
+func collectionsFunction() *tablefunc.Table {
+	return tablefunc.FromSeq(tablefunc.Spec{
+		Name: "mongo_collections",
+		Doc: "Lists the collections and views of a database, or of all databases if none is named. " +
+			"The number of documents is the server's estimate.",
+		Named:    serverParams,
+		Examples: []string{`FROM mongo_collections(database = 'app')`},
+		External: true,
+	}, rowsOf(catalog.Collections))
+}
+
+func schemaFunction() *tablefunc.Table {
+	return tablefunc.FromSeq(tablefunc.Spec{
+		Name: "mongo_schema",
+		Doc: "Shows what a sample holds: each field's path, its BSON types with counts, and the type chosen for it. " +
+			"The first row is the document itself, with a value for columns to paste and edit.",
+		Params:   []tablefunc.Param{collectionParam},
+		Named:    slices.Concat(serverParams, []tablefunc.Param{filterParam, typesParam, sampleSizeParam}),
+		Examples: []string{`FROM mongo_schema('orders', database = 'app', sample_size = -1)`},
+		External: true,
+	}, rowsOf(catalog.Describe))
+}
+
+func attachFunction() *tablefunc.Table {
+	return tablefunc.FromSeq(tablefunc.Spec{
+		Name: "mongo_attach",
+		Doc: "Makes a read-only catalog with a view of each collection, and lists the views. " +
+			"They read through mongo_scan, and hold a handle rather than the password. DETACH removes the catalog.",
+		Params: []tablefunc.Param{uriParam, {Name: "name", Type: tablefunc.Varchar, Doc: "The name of the catalog."}},
+		Named: slices.Concat([]tablefunc.Param{databaseParam}, loginParams, viewParams, []tablefunc.Param{{Name: "types",
+			Doc: "Types for some fields, such as {'ship.zip': 'INTEGER'}, in each collection that has the field. 'orders.ship.zip' is for one collection."}}),
+		Examples: []string{`CALL mongo_attach('mongodb://localhost/app', 'shop')`, `SELECT count(*) FROM shop.orders WHERE status = 'shipped'`},
+		External: true,
+	}, rowsOf(func(ctx context.Context, args *tablefunc.Args) ([]catalog.AttachRow, error) {
+		return catalog.Attach(ctx, args, viewParams)
+	}))
+}
+
+func connectFunction() *tablefunc.Scalar {
+	return &tablefunc.Scalar{
+		Spec: tablefunc.Spec{
+			Name:   "mongo_connect",
+			Doc:    "Connects, and returns a handle for the parameter connection. The handle holds no password.",
+			Params: []tablefunc.Param{uriParam},
+			Examples: []string{
+				`SET VARIABLE c = mongo_connect('mongodb://localhost/app')`,
+				`FROM mongo_query('orders', '{}', connection = getvariable('c'))`,
+			},
+			External: true,
+		},
+		Returns: tablefunc.Varchar,
+		Call: eachText(func(ctx context.Context, uri string, out *tablefunc.Vector, row int) error {
+			handle, err := server.NewHandle(ctx, server.Address{URI: cmp.Or(uri, os.Getenv(server.URIVariable))})
+			if err != nil {
+				return err
+			}
+			return out.SetString(row, handle)
+		}),
+	}
+}
+
+func closeFunction() *tablefunc.Scalar {
+	return &tablefunc.Scalar{
+		Spec: tablefunc.Spec{
+			Name:     "mongo_close",
+			Doc:      "Closes a connection, and returns whether it was open.",
+			Params:   []tablefunc.Param{{Name: "handle", Type: tablefunc.Varchar, Doc: "A handle from mongo_connect or mongo_attach."}},
+			Examples: []string{`SELECT mongo_close(getvariable('c'))`},
+		},
+		Returns: tablefunc.Boolean,
+		Call: eachText(func(ctx context.Context, handle string, out *tablefunc.Vector, row int) error {
+			return out.SetBool(row, server.CloseHandle(ctx, handle))
+		}),
+	}
+}
+
+// eachText makes a scalar function of one VARCHAR, which must not be NULL.
+func eachText(call func(ctx context.Context, text string, out *tablefunc.Vector, row int) error) func(context.Context, *tablefunc.Batch, *tablefunc.Vector) error {
+	return func(ctx context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
+		for row := range in.Len() {
+			if in.Column(0).IsNull(row) {
+				return errors.New("the argument is NULL")
+			}
+			if err := call(ctx, in.Column(0).Text(row), out, row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// rowsOf turns a function that lists all its rows into the iterator of a table function.
+func rowsOf[T any](list func(context.Context, *tablefunc.Args) ([]T, error)) func(context.Context, *tablefunc.Args) iter.Seq2[T, error] {
+	return func(ctx context.Context, args *tablefunc.Args) iter.Seq2[T, error] {
+		return func(yield func(T, error) bool) {
+			rows, err := list(ctx, args)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func format() *tablefunc.Format {
+	names := tablefunc.List{Elem: tablefunc.Varchar}
+	return &tablefunc.Format{
+		Spec: tablefunc.Spec{
+			Name: "mongo",
+			Doc: "Writes each row as a document. The target is a connection string, or 'mongodb://' alone for $" + server.URIVariable + " or connection. " +
+				"A JSON column is read as Extended JSON, and a lone column named $ is the whole document, as JSON, a STRUCT or a BLOB of BSON.",
+			Named: slices.Concat([]tablefunc.Param{
+				{Name: "collection", Type: tablefunc.Varchar, Doc: "The collection, which its first document makes if it is missing. Required."},
+				{Name: "write_mode", Type: tablefunc.Enum{write.InsertMode, write.ReplaceMode, write.UpdateMode}, Default: write.InsertMode,
+					Doc: "Insert, replace the document with the same key, or set the row's fields in it. The last two insert where there is none."},
+				{Name: "key", Type: names, Default: "_id", Doc: "The fields that replace and update match."},
+				{Name: "ordered", Type: tablefunc.Boolean, Default: "true",
+					Doc: "False lets the server insert the documents of a request in any order, and go on past one that it refuses. Give it for a sharded collection."},
+				{Name: "object_ids", Type: names, Doc: "Paths of text that is written as ObjectId, such as ['_id', 'items.product']. What the statement reads from MongoDB needs none."},
+				{Name: "dry_run", Type: tablefunc.Boolean, Default: "false", Doc: "Checks the documents and the right to write them, and writes none."},
+				databaseParam, connectionParam,
+			}, loginParams),
+			Examples: []string{
+				`COPY (FROM mongo_query('orders', '{}', database = 'app')) TO 'mongodb://localhost/app' (FORMAT mongo, collection 'archive', object_ids ['_id'])`,
+				`COPY (SELECT 7 AS customer_id, 'gold' AS tier) TO 'mongodb://localhost/app' (FORMAT mongo, collection 'tiers', write_mode 'update', key 'customer_id')`,
+			},
+			External: true,
+		},
+		Target: tablefunc.Server,
+		Bind:   write.Plan,
+		Study:  relay.Study,
+	}
+}

@@ -184,13 +184,6 @@ func scalarEncoder(v *tablefunc.Values) Appender {
 	return nil
 }
 
-func appendWhole(dst []byte, x tablefunc.Int128) ([]byte, bson.Type, error) {
-	if x.Hi == int64(x.Lo)>>63 {
-		return bsoncore.AppendInt64(dst, int64(x.Lo)), bson.TypeInt64, nil
-	}
-	return bsonval.AppendDecimal(dst, x, 0)
-}
-
 func appendDate(dst []byte, v *tablefunc.Values, row int) ([]byte, bson.Type, error) {
 	at, finite := v.Time(row)
 	switch {
@@ -200,4 +193,11 @@ func appendDate(dst []byte, v *tablefunc.Values, row int) ([]byte, bson.Type, er
 		return nil, 0, fmt.Errorf("%v is finer than MongoDB's milliseconds; write date_trunc('millisecond', x) for its value x, as in date_trunc('millisecond', now())", at)
 	}
 	return bsoncore.AppendDateTime(dst, at.UnixMilli()), bson.TypeDateTime, nil
+}
+
+func appendWhole(dst []byte, x tablefunc.Int128) ([]byte, bson.Type, error) {
+	if x.Hi == int64(x.Lo)>>63 {
+		return bsoncore.AppendInt64(dst, int64(x.Lo)), bson.TypeInt64, nil
+	}
+	return bsonval.AppendDecimal(dst, x, 0)
 }

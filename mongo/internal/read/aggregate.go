@@ -56,7 +56,7 @@ func PlanAggregate(ctx context.Context, a server.Address, s *schema.Schema, args
 }
 
 func aggregation(c *server.Collection, stages bson.A) server.Query {
-	return server.Query{FirstBatch: server.ServerFirstBatch, BatchBytes: server.BatchBytes, Open: func(ctx context.Context, hint any) (*mongo.Cursor, error) {
+	return server.Query{FirstBatch: server.UsualFirstBatch, BatchBytes: server.BatchBytes, Open: func(ctx context.Context, hint any) (*mongo.Cursor, error) {
 		settings := options.Aggregate()
 		if hint != nil {
 			settings.SetHint(hint).SetAllowDiskUse(true)

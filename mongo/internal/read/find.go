@@ -66,7 +66,7 @@ func (f Find) open(ctx context.Context, hint any) (*mongo.Cursor, error) {
 		settings.SetProjection(f.projection)
 	}
 	// A mongos asks its shards for this many documents every time, so say it only if need be.
-	if 0 < f.firstBatch && f.firstBatch < server.ServerFirstBatch {
+	if 0 < f.firstBatch && f.firstBatch < server.UsualFirstBatch {
 		settings.SetBatchSize(int32(f.firstBatch))
 	}
 	return f.Find(ctx, f.filter(), settings)
@@ -74,7 +74,7 @@ func (f Find) open(ctx context.Context, hint any) (*mongo.Cursor, error) {
 
 // query returns f as one of a scan's cursors.
 func (f Find) query(cursors int) server.Query {
-	return server.Query{Open: f.open, FirstBatch: cmp.Or(f.firstBatch, server.ServerFirstBatch), BatchBytes: server.BatchBytes / cursors}
+	return server.Query{Open: f.open, FirstBatch: cmp.Or(f.firstBatch, server.UsualFirstBatch), BatchBytes: server.BatchBytes / cursors}
 }
 
 func (f Find) producer() bsonval.Producer { return f.Client.Producer(f.query(1)) }
@@ -95,27 +95,24 @@ func (f Find) route(ctx context.Context) server.Route {
 
 // Sample inspects documents that f finds. It reads from both ends in the order of _id,
 // which is indexed, and is the same on every run even across shards.
-func (f Find) Sample(ctx context.Context, size schema.SampleSize) (s *schema.Sample, err error) {
-	s = new(schema.Sample)
-	unfiltered := Find{Collection: f.Collection}
+func (f Find) Sample(ctx context.Context, size schema.SampleSize) (*schema.Sample, error) {
+	s, unfiltered := new(schema.Sample), Find{Collection: f.Collection}
+	first, bothEnds := size, false
 	switch {
 	case f.limit > 0 && (size.Documents == 0 || f.limit <= size.Documents):
-		_, err = s.Take(ctx, f.producer(), size, nil)
 	case !f.IndexedByID || size.Documents == 1:
 		f.sort, f.limit = nil, size.Lookahead()
-		_, err = s.Take(ctx, f.producer(), size, nil)
 	case size.Documents == 0:
 		f.sort = byID(1) // the order of the columns follows that of the documents
-		_, err = s.Take(ctx, f.producer(), size, nil)
 	default:
-		half := schema.SampleSize{Documents: size.Documents / 2, Bytes: size.Bytes / 2}
-		f.sort, f.limit = byID(1), half.Lookahead()
-		var last []byte
-		if last, err = s.Take(ctx, f.producer(), half, nil); err == nil && !s.Complete {
-			half.Documents = size.Documents - half.Documents
-			f.sort, f.limit = byID(-1), half.Lookahead()
-			_, err = s.Take(ctx, f.producer(), half, last)
-		}
+		first, bothEnds = schema.SampleSize{Documents: size.Documents / 2, Bytes: size.Bytes / 2}, true
+		f.sort, f.limit = byID(1), first.Lookahead()
+	}
+	last, err := s.Take(ctx, f.producer(), first, nil)
+	if bothEnds && err == nil && !s.Complete {
+		rest := schema.SampleSize{Documents: size.Documents - first.Documents, Bytes: first.Bytes}
+		f.sort, f.limit = byID(-1), rest.Lookahead()
+		_, err = s.Take(ctx, f.producer(), rest, last)
 	}
 	if err == nil && s.Documents() == 0 && len(f.filters) > 0 {
 		// An empty result still needs the columns that the statement names.
@@ -287,7 +284,7 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 	const cursorsBytes = 16 << 20
 	average := int(1 + seen.Root.Bytes/max(1, seen.Documents()))
 	partitions = max(1, min(partitions, cursorsBytes/average))
-	f.firstBatch = max(1, min(server.ServerFirstBatch, server.BatchBytes/partitions/average))
+	f.firstBatch = max(1, min(server.UsualFirstBatch, server.BatchBytes/partitions/average))
 
 	s.Vets = true
 	plan := relay.Enlist(ctx, s)

@@ -20,7 +20,7 @@ import (
 // In SQL an ObjectId is text, and a binary has no subtype. To write either back as it was,
 // the sink must know which field of a scan its column comes from, and what that has held.
 
-// A stamp is what BSON says of a value and SQL does not.
+// A stamp is what BSON says of a value and SQL does not, or 0 for none yet.
 type stamp = int32
 
 const (
@@ -28,14 +28,6 @@ const (
 	plain    stamp = 1 // text, or subtype 0; any subtype's stamp is one more than it
 	objectID stamp = 257
 )
-
-// merged takes an old stamp of 0 for none yet.
-func merged(old, seen stamp) stamp {
-	if old == 0 || old == seen {
-		return seen
-	}
-	return mixed
-}
 
 // An origin stands for the VARCHAR or BLOB at one path, in every scan of a statement.
 type origin struct {
@@ -130,7 +122,11 @@ func (f *origin) record(id bson.ObjectID, seen stamp) {
 		}
 		if !c.full.Load() {
 			c.mu.Lock()
-			c.stamps[sighting{f, id}] = merged(c.stamps[sighting{f, id}], seen)
+			if at := (sighting{f, id}); cmp.Or(c.stamps[at], seen) == seen {
+				c.stamps[at] = seen
+			} else {
+				c.stamps[at] = mixed
+			}
 			c.full.Store(c.full.Load() || len(c.stamps) > censusSize)
 			c.mu.Unlock()
 		}

@@ -163,7 +163,10 @@ func (r *restorer) compare(row int, doc []byte, misfit bool) error {
 	for i := range r.outputs {
 		o := &r.outputs[i]
 		if o.original, o.written = (bsonval.Value{}), false; r.listed && o.from != nil {
-			o.original = lookUp(doc, o.from.Path)
+			if o.original = bsonval.Document(doc); len(o.from.Path) > 0 {
+				found := bson.Raw(doc).Lookup(o.from.Path...)
+				o.original = bsonval.Value{Kind: found.Type, Data: found.Value}
+			}
 		}
 	}
 	err := bsonval.EachElement(doc, func(key []byte, v bsonval.Value) error {
@@ -186,14 +189,6 @@ func (r *restorer) compare(row int, doc []byte, misfit bool) error {
 		}
 	}
 	return err
-}
-
-func lookUp(doc []byte, path []string) bsonval.Value {
-	if len(path) == 0 {
-		return bsonval.Document(doc)
-	}
-	v := bson.Raw(doc).Lookup(path...)
-	return bsonval.Value{Kind: v.Type, Data: v.Value}
 }
 
 // isAbsent reports whether the output is NULL only for want of a value.

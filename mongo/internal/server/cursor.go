@@ -16,8 +16,8 @@ import (
 const (
 	// BatchBytes is about how much the cursors of one scan ask for at a time.
 	BatchBytes = 2 << 20
-	// ServerFirstBatch is the number of documents that a server sends unasked.
-	ServerFirstBatch = 101
+	// UsualFirstBatch is the number of documents that a server sends unasked.
+	UsualFirstBatch  = 101
 	minDocumentBytes = 8
 
 	// When a statement ends early, a request in flight gets this long to finish. That keeps

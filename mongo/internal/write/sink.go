@@ -263,6 +263,7 @@ func (s *sink) sendSpool() error {
 func (s *sink) Close() error {
 	switch err := s.wait(); {
 	case s.reported, s.dry:
+	case err == nil && s.written == 0: // nothing is left behind, and the statement may yet be run again
 	case err == nil || errors.Is(err, context.Canceled):
 		tablefunc.Warn(s.ctx, "the statement did not finish; %s", s.outcome())
 	default:
