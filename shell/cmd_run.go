@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/host/job"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/progress"
@@ -62,8 +62,7 @@ func runJob(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	rejects, _ := os.Stat(c.String("rejects")) // nil if there is none yet
-	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && os.SameFile(info, rejects) {
+	if files.Same(name, c.String("rejects")) {
 		return cli.Exit("the dirty rows would replace the job: name another file for them", exitBadOption)
 	}
 	j, err := job.Parse(name, data, variables)
@@ -121,7 +120,7 @@ func loadJob(ctx context.Context, location string) (name string, data []byte, er
 		}
 		return name, data, nil
 	}
-	file, err := os.Open(location)
+	file, err := files.Open(location)
 	if err == nil {
 		defer file.Close()
 		data, err = io.ReadAll(io.LimitReader(file, job.MaxSize+1))

@@ -54,10 +54,8 @@ func (c *Completion) gather(before, after string) {
 		c.command(current)
 		return
 	}
-	var last sqllex.Token
-	for last = range sqllex.DuckDB.All(current) {
-		continue
-	}
+	all := sqllex.Tokens(slices.Collect(sqllex.DuckDB.All(current)))
+	last := all.At(len(all) - 1)
 	switch {
 	case last.Kind == sqllex.Comment, last.Kind == sqllex.Number, last.Kind == sqllex.String && !last.Open:
 		return

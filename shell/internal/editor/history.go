@@ -23,24 +23,17 @@ type History struct {
 	entries []string
 }
 
-func historyPath() (string, error) {
+// Load reads the user's file, and keeps further entries there.
+func (h *History) Load() error {
 	state := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(state) {
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return "", err
+			return err
 		}
 		state = filepath.Join(home, ".local", "state")
 	}
-	return filepath.Join(state, "gadwall", "history"), nil
-}
-
-// Load reads the user's file, and keeps further entries there.
-func (h *History) Load() error {
-	path, err := historyPath()
-	if err != nil {
-		return err
-	}
+	path := filepath.Join(state, "gadwall", "history")
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gadwall-db/gadwall/host"
 	"github.com/gadwall-db/gadwall/internal/coding"
@@ -23,7 +25,7 @@ import (
 // A Database is an open DuckDB, and the one connection that has the user's variables,
 // temporary tables and transaction.
 type Database struct {
-	path string
+	Path string
 	Pool *sql.DB
 	Conn *sql.Conn
 }
@@ -46,9 +48,9 @@ func Open(ctx context.Context, path string, readOnly bool, settings map[string]s
 		}
 		atOpen["access_mode"] = "read_only"
 	}
-	d := &Database{path: files.ExpandHome(path)}
-	if d.Pool, err = host.Open(d.path, host.WithSettings(atOpen), host.WithFunctions(getenv)); err != nil {
-		return nil, cmp.Or(coding.DuckDB.Check(d.path), err)
+	d := &Database{Path: files.ExpandHome(path)}
+	if d.Pool, err = host.Open(d.Path, host.WithSettings(atOpen), host.WithFunctions(getenv)); err != nil {
+		return nil, cmp.Or(coding.DuckDB.Check(d.Path), err)
 	}
 	if d.Conn, err = d.Pool.Conn(ctx); err != nil {
 		return nil, errors.Join(err, d.Pool.Close())
@@ -80,13 +82,6 @@ func withoutSecrets(err error, path string, settings map[string]string) error {
 	return redact.Error(err, redact.Known(err.Error(), secrets))
 }
 
-// Holds reports whether path is the file of d.
-func (d *Database) Holds(path string) bool {
-	own, ownErr := os.Stat(d.path)
-	other, otherErr := os.Stat(files.ExpandHome(path))
-	return ownErr == nil && otherErr == nil && os.SameFile(own, other)
-}
-
 // Close closes the connection and the database.
 func (d *Database) Close() error { return errors.Join(d.Conn.Close(), d.Pool.Close()) }
 
@@ -107,4 +102,43 @@ func Texts(ctx context.Context, conn *sql.Conn, query string) (rows [][]string, 
 		return err
 	})
 	return rows, err
+}
+
+// getenv is the shell's own, as it is the duckdb command's: a program that embeds the
+// host may not want its environment within reach of SQL.
+var getenv = &tablefunc.Scalar{
+	Spec: tablefunc.Spec{
+		Name: "getenv",
+		Doc: "Returns an environment variable, or an empty string if it is not set. " +
+			"It keeps passwords out of statements. Only the gadwall command has it.",
+		Params:   []tablefunc.Param{{Name: "name", Type: tablefunc.Varchar, Doc: "The name of the variable."}},
+		Examples: []string{"SELECT getenv('HOME');"},
+		External: true,
+	},
+	Returns: tablefunc.Varchar,
+	Call: func(_ context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
+		for row := range in.Len() {
+			if names := in.Column(0); !names.IsNull(row) {
+				if err := out.SetString(row, os.Getenv(names.Text(row))); err != nil {
+					return fmt.Errorf("%s is not UTF-8 text", names.Text(row)) // err would quote it
+				}
+			}
+		}
+		return nil
+	},
+}
+
+// Functions returns the functions that the command adds to DuckDB: by name, formats last.
+// They are for reading; each database gets a set of its own.
+var Functions = sync.OnceValue(func() []tablefunc.Function {
+	all := append(host.Functions(), getenv)
+	slices.SortFunc(all, func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) })
+	calls := slices.DeleteFunc(slices.Clone(all), IsFormat)
+	return append(calls, slices.DeleteFunc(all, func(f tablefunc.Function) bool { return !IsFormat(f) })...)
+})
+
+// IsFormat reports whether f is a format of COPY, and not something to call.
+func IsFormat(f tablefunc.Function) bool {
+	_, ok := f.(*tablefunc.Format)
+	return ok
 }

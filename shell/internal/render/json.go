@@ -9,31 +9,19 @@ import (
 )
 
 func printJSON(out *Output, _ Style, r *tablefunc.Result) error {
-	addObject, before := objectWriter(out, r), "["
-	err := streamRows(out, r, jsonOf, func(columns []textColumn, row int) {
-		out.add(before)
-		before = ",\n"
-		addObject(columns, row)
-	})
-	if err != nil {
+	out.add("[")
+	if err := printObjects(out, r, ",\n", ""); err != nil {
 		return err // the array stays open, so that nobody takes it for the whole result
 	}
-	if before == "[" {
-		out.add(before)
-	}
-	out.add("]\n")
-	return out.flush()
+	return out.Print("]\n")
 }
 
 func printJSONLines(out *Output, _ Style, r *tablefunc.Result) error {
-	addObject := objectWriter(out, r)
-	return streamRows(out, r, jsonOf, func(columns []textColumn, row int) {
-		addObject(columns, row)
-		out.add("\n")
-	})
+	return printObjects(out, r, "", "\n")
 }
 
-func objectWriter(out *Output, r *tablefunc.Result) func(columns []textColumn, row int) {
+// printObjects prints an object for each row, with one text between them and another after each.
+func printObjects(out *Output, r *tablefunc.Result, between, after string) error {
 	keys, taken := make([]string, len(r.Columns)), map[string]bool{}
 	for i, c := range r.Columns {
 		// A reader would keep only one of two values with the same key.
@@ -44,8 +32,11 @@ func objectWriter(out *Output, r *tablefunc.Result) func(columns []textColumn, r
 		taken[name] = true
 		keys[i] = "," + string(appendJSONString(nil, []byte(name))) + ":"
 	}
-	keys[0] = "{" + keys[0][1:]
-	return func(columns []textColumn, row int) {
+	keys[0] = keys[0][1:]
+	opening, next := "{", between+"{"
+	return streamRows(out, r, jsonOf, func(columns []textColumn, row int) {
+		out.add(opening)
+		opening = next
 		for i, c := range columns {
 			if out.add(keys[i]); c.IsNull(row) {
 				out.add("null")
@@ -53,8 +44,8 @@ func objectWriter(out *Output, r *tablefunc.Result) func(columns []textColumn, r
 				out.buf = c.appendTo(out.buf, row)
 			}
 		}
-		out.add("}")
-	}
+		out.add("}", after)
+	})
 }
 
 var nonFinite = map[string]string{"nan": "NaN", "-nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
