@@ -87,9 +87,7 @@ func TestDuckDBCases(t *testing.T) {
 		t.Errorf("the rows came back as %q", got)
 	}
 
-	s.sql("typed.duckdb", `CREATE TABLE typed AS SELECT (2::UHUGEINT << 126) - 1, 12345678901234567.123456789::DECIMAL(38,10),
-		'123e4567-e89b-12d3-a456-426614174000'::UUID, json_object('k', 'v'), [1, 2, 3], {a: 1, b: 'x'}, MAP {'p': 1, 'q': 2}, '1010'::BIT,
-		TIMESTAMP '2024-01-02 03:04:05.123456', TIMESTAMPTZ '2024-01-02 03:04:05Z', DATE '2024-01-02', TIME '03:04:05'`)
+	s.sql("typed.duckdb", s.fixture("typed"))
 	cmd := s.command("run", sqltest.Corpus(t, "addax-jobs/e2e/220_duckdb_native_types/job.01.json"), "-p", "-De2e_out_dir="+s.dir)
 	cmd.Env = append(cmd.Environ(), "TZ=Asia/Shanghai")
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -100,9 +98,7 @@ func TestDuckDBCases(t *testing.T) {
 
 func (s *site) fillSource(db *dbtest.Database, prefix, backslash string) {
 	s.vars["e2e_out_dir"], s.vars[prefix+"_jdbc_url"], s.vars[prefix+"_user"], s.vars[prefix+"_password"] = s.dir, db.JDBC(), dbtest.User, dbtest.Password
-	db.Exec(s, `CREATE TABLE e2e_src(id integer primary key, name varchar(64), qty integer, price numeric(10,2), active smallint, note varchar(200));
-		INSERT INTO e2e_src VALUES (1, 'plain', 10, 1.5, 1, 'first'), (2, '张三', 20, 22, 0, NULL), (3, 'a,b"c', 30, 333.33, 1, ''),
-		(4, 'back`+backslash+`slash', 40, 4444.44, 0, '   padded   '), (5, '', 50, 0, 1, 'O''Brien'),
+	db.Exec(s, s.fixture("e2e_source")+backslash+`slash', 40, 4444.44, 0, '   padded   '), (5, '', 50, 0, 1, 'O''Brien'),
 		(6, 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+-', 60, -99.99, 0, NULL)`)
 }
 
@@ -113,8 +109,7 @@ func fromServer(name string, db *dbtest.Database, connection string, parameters 
 func TestPostgreSQL(t *testing.T) {
 	s := newSite(t)
 	db := dbtest.Postgres(t)
-	db.Exec(t, `CREATE TABLE addax_tbl("user" text, n numeric, ok boolean, at timestamptz, l int[]);
-		INSERT INTO addax_tbl VALUES ('a', 12345678901234567890123.1234567890123456789012, NULL, NULL, '{1,2}'), ('b', 'NaN', true, NULL, NULL), ('c', 0.10, false, NULL, NULL)`)
+	db.Exec(t, s.fixture("postgres_source"))
 	reader := fromServer("postgresqlreader", db, `"table": ["addax_tbl"]`, `"column": ["N", "user"], "where": "ok OR n < 1", "splitPk": "n"`)
 	s.prints(withSetting(`"speed": {"channel": 2}`, jobOf(reader, toStdout)), 0, "NaN|b", "0.10|c")
 	s.wantCounts(s.run(jobOf(reader, intoT(`"ddl": "CREATE TABLE t(n DECIMAL(3,1), u TEXT)"`))), 2, 1)

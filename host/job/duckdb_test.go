@@ -72,19 +72,14 @@ func TestValuesArriveExactlyOrAreDirty(t *testing.T) {
 
 func TestEveryTypePrints(t *testing.T) {
 	s := newSite(t)
-	s.prints(inZone("GMT+8", jobOf(fromQuery(`SELECT 18446744073709551615::UBIGINT, 1.50, 0.1::FLOAT, 'a'::ENUM('a'), 'test'::BLOB,
-		TIME '23:04:05.25', TIME_NS '01:02:03.123456789', TIMESTAMP_NS '2024-01-02 03:04:05.000000001', TIMESTAMP_S '2024-01-02 03:04:05',
-		TIMESTAMPTZ '2024-01-02 00:00:00Z', 'infinity'::TIMESTAMP, INTERVAL 1 DAY, [1, 2]::INT[2], union_value(n := 1), NULL,
-		[{d: 12345678901234567.1234567890}], repeat('a', 65)::BLOB`), toStdout)), 0,
+	s.prints(inZone("GMT+8", jobOf(fromQuery(s.fixture("every_type")), toStdout)), 0,
 		`18446744073709551615|1.50|0.1|a|0x74657374|23:04:05.25|01:02:03.123456789|2024-01-02 03:04:05.000000001|2024-01-02 03:04:05.0|`+
 			`2024-01-02 08:00:00.0|infinity|1 day|[1,2]|{"n":1}|NULL|[{"d":12345678901234567.1234567890}]|0x`+strings.Repeat("61", 64)+"...(65 bytes)")
 }
 
 func TestConstraintsMakeRowsDirty(t *testing.T) {
 	s := newSite(t)
-	s.sql("out.db", `CREATE SEQUENCE n; CREATE TABLE t(serial INT DEFAULT nextval('n') UNIQUE, id INT PRIMARY KEY, mail VARCHAR COLLATE nocase,
-		qty INT NOT NULL, most INT DEFAULT 10, twice INT AS (qty * 2), CHECK (qty <= most));
-		CREATE UNIQUE INDEX by_mail ON t(mail); INSERT INTO t(id, mail, qty) VALUES (1, 'old', 1)`)
+	s.sql("out.db", s.fixture("constraints"))
 	s.rejects = s.path("rejects.jsonl")
 	o := s.run(jobOf(fromQuery(`VALUES (5, 'a', 1), (NULL, 'b', 2), (11, 'c', 2), (5, 'd', 2), (6, 'D', 3), (7, 'e', 2), (8, NULL, 3), (9, NULL, 4), (2, 'OLD', 5)`),
 		intoT(`"column": ["QTY", "\"mail\"", "id"]`)))
@@ -148,8 +143,7 @@ func TestAChainOfConflicts(t *testing.T) {
 func TestUpserts(t *testing.T) {
 	s := newSite(t)
 	for _, mode := range []string{"replace", "UPDATE ( ID )"} {
-		s.sql("out.db", `CREATE OR REPLACE TABLE t(id INT PRIMARY KEY, mail VARCHAR UNIQUE, n INT CHECK (n > 0), kept VARCHAR);
-			INSERT INTO t VALUES (1, 'a', 1, 'x'), (2, 'b', 1, 'y')`)
+		s.sql("out.db", s.fixture("upsert_target"))
 		o := s.run(jobOf(fromQuery("VALUES (1, 'a', 2), (3, 'c', 3), (3, 'c', 4), (3, 'c', -1), (4, 'c', 5), (1, 'b', 6), (2, 'new', 7)"),
 			intoT(`"column": ["id", "mail", "n"], "writeMode": "`+mode+`"`)))
 		s.wantCounts(o, 7, 3)
@@ -163,8 +157,7 @@ func TestUpserts(t *testing.T) {
 
 func TestAFailedJobLeavesTheTableAsItWas(t *testing.T) {
 	s := newSite(t)
-	s.sql("out.db", `CREATE TABLE parent(id TINYINT PRIMARY KEY); INSERT INTO parent VALUES (1), (2);
-		CREATE TABLE t(id TINYINT PRIMARY KEY REFERENCES parent(id)); INSERT INTO t VALUES (2)`)
+	s.sql("out.db", s.fixture("foreign_key"))
 	into := intoT(`"preSql": ["BEGIN; DELETE FROM @table; COMMIT"]`)
 	for text, want := range map[string]string{
 		withSetting(`"errorLimit": {"record": 0, "percentage": 1}`, jobOf(fromQuery("VALUES (1), (300)"), into)): "job.setting.errorLimit.record: 1 row is dirty",
@@ -213,8 +206,7 @@ func TestReaderAndWriterFindTheirOwnNames(t *testing.T) {
 	s := newSite(t)
 	s.write("other/keep", "")
 	s.sql("other/out.db", "CREATE TABLE t AS SELECT 'theirs' AS v; CREATE TABLE log(v VARCHAR)")
-	s.sql("out.db", `CREATE SEQUENCE n; CREATE SCHEMA "my schema"; CREATE TABLE log(v VARCHAR); CREATE TABLE t AS SELECT 'ours' AS v;
-		CREATE TABLE "my schema"."a,b"(n INT DEFAULT nextval('n'), v VARCHAR)`)
+	s.sql("out.db", s.fixture("two_schemas"))
 	into := plugin("duckdbwriter", `"column": ["v"], "postSql": ["INSERT INTO log FROM t"]`,
 		`"connection": [{"jdbcUrl": "jdbc:duckdb:${dir}/out.db;threads=1;jdbc_stream_results=true", "table": ["out.\"my schema\".\"a,b\""]}]`)
 	for _, url := range []string{"other/out.db", "other/../out.db;threads=2;memory_limit=200MB;access_mode=READ_ONLY"} {
@@ -225,8 +217,7 @@ func TestReaderAndWriterFindTheirOwnNames(t *testing.T) {
 
 func TestDuckDBReader(t *testing.T) {
 	s := newSite(t)
-	s.sql("in.db", `CREATE TABLE t_08 AS SELECT 1 AS "order", 'x' AS secret, 9007199254740993 AS v;
-		CREATE TABLE t_09 AS SELECT 2 AS "order", 'y' AS secret, 0.5::DOUBLE AS v; CREATE VIEW w AS FROM t_08`)
+	s.sql("in.db", s.fixture("source_tables"))
 	from := func(connection string, parameters ...string) string {
 		return withSetting(`"speed": {"channel": 4}`, jobOf(plugin("duckdbreader", append(parameters, `"connection": {"jdbcUrl": "jdbc:duckdb:${dir}/in.db", `+connection+`}`)...), toStdout))
 	}

@@ -61,6 +61,11 @@ func (s *site) read(pattern string) string {
 	return readFile(s.T, paths[0])
 }
 
+// fixture returns the SQL of a file in testdata.
+func (s *site) fixture(name string) string {
+	return readFile(s.T, filepath.Join("testdata", name+".sql"))
+}
+
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)

@@ -76,10 +76,7 @@ func TestMongoWriterTypes(t *testing.T) {
 	_, connection := s.mongo("c")
 	columns := `"column": [{"name": "a.n", "type": "int"}, {"name": "id", "type": "ObjectId"}, {"name": "a.b.t", "type": "date"}, {"name": "j", "type": "json"},
 		{"name": "l", "type": "array", "splitter": "[,;]", "itemtype": "long"}, {"name": "x", "type": "double"}, {"name": "s", "type": "string"}]`
-	o := s.run(inZone("PRC", jobOf(fromQuery(`VALUES
-		('1', '650000000000000000000001', TIMESTAMP '2024-01-02 08:00:00', '{"k": {"$numberLong": "1"}}', '1;2,,', '1.5', 7),
-		('', '', NULL, NULL, NULL, NULL, NULL), ('3000000000', NULL, NULL, NULL, NULL, NULL, NULL), (NULL, 'zz', NULL, NULL, NULL, NULL, NULL),
-		(NULL, NULL, '2024-01-02 08:00:00.0001', NULL, NULL, NULL, NULL), (NULL, NULL, NULL, '{', NULL, NULL, NULL), (NULL, NULL, NULL, NULL, '1.5', NULL, NULL)`),
+	o := s.run(inZone("PRC", jobOf(fromQuery(s.fixture("bson_values")),
 		plugin("mongodbwriter", connection, columns))))
 	s.wantCounts(o, 7, 5)
 	s.wantDocuments(t.Name(), "c",

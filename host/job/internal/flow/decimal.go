@@ -16,11 +16,8 @@ var unrounded = apd.BaseContext.WithPrecision(8 * MaxDigits)
 
 // ParseDecimal reads a finite number. Like Java's BigDecimal it keeps its trailing zeros.
 func ParseDecimal(text string) (d *apd.Decimal, ok bool) {
-	if len(text) > MaxDigits {
-		return new(apd.Decimal), false
-	}
-	d, _, err := apd.NewFromString(text)
-	if err != nil || d.Form != apd.Finite || d.Exponent > MaxDigits || d.Exponent < -MaxDigits {
+	d, _, err := apd.NewFromString(text[:min(len(text), MaxDigits)])
+	if err != nil || len(text) > MaxDigits || d.Form != apd.Finite || d.Exponent > MaxDigits || d.Exponent < -MaxDigits {
 		return new(apd.Decimal), false
 	}
 	if d.Exponent > 0 {

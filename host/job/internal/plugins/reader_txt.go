@@ -1,12 +1,19 @@
 package plugins
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"os"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
@@ -74,4 +81,102 @@ func txtFileReader(_ *Ends, p config.Node) Reader {
 		}
 		return []*flow.Flow{f}, nil
 	}
+}
+
+// A shape is what a job says of its text files. Text columns take anything, so a file
+// of another shape would give wrong rows, and no dirty ones.
+type shape struct {
+	delimiter config.Node
+	header    bool
+	// typed says that some column is not text, and byPlace that some is not found by its name.
+	typed, byPlace bool
+}
+
+// check looks at the first lines of the first files.
+func (sh shape) check(e *Env, set fileSet, paths []string) error {
+	const mostFiles = 64
+	found, err := files.Find(paths...)
+	if err != nil {
+		return err
+	}
+	delimiter, orders := sh.delimiter.Delimiter(), map[string]string{}
+	for _, source := range found.Sources[:min(len(found.Sources), mostFiles)] {
+		lines := firstLines(source, set)
+		if len(lines) == 0 {
+			continue
+		}
+		if other := likelierDelimiter(lines, delimiter); other != "" && !sh.delimiter.Given() {
+			return sh.delimiter.Errorf(`%s seems to have %q between its fields: set that here, or "," if it does not`, source.Name, other)
+		} else if other != "" && !strings.Contains(lines[0], delimiter) {
+			e.DB.Warn(sh.delimiter.Errorf("%s seems to have %q between its fields, not %q", source.Name, other, delimiter))
+			return nil
+		}
+		if sh.header && !sh.typed && hasTitle(lines, delimiter) {
+			return set.path.Errorf("%s has a title above its header, and skipHeader skips one line only: remove the title, or use txt_read in a duckdbreader's querySql", source.Name)
+		}
+		header := strings.ToLower(lines[0])
+		names := strings.Join(slices.Sorted(strings.SplitSeq(header, delimiter)), delimiter)
+		if orders[names] = cmp.Or(orders[names], header); sh.header && sh.byPlace && orders[names] != header {
+			return set.path.Errorf("%s has its columns in another order than an earlier file: give each column a name in place of an index", source.Name)
+		}
+	}
+	return nil
+}
+
+var (
+	quotedField = regexp.MustCompile(`"[^"]*(?:"|$)`)
+	separators  = strings.NewReplacer(`"`, "", ",", "_", ";", "_", "|", "_", "\t", "_", "\r", "_", "\n", "_")
+)
+
+// firstLines returns the first lines that are not empty, without quotes and the separators
+// that they hide. It leaves errors to the scan, and a pipe unread.
+func firstLines(source *files.Source, set fileSet) []string {
+	const mostBytes, mostLines = 16 << 10, 32
+	if info, err := os.Stat(source.Name); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	var options coding.Options
+	options.Codec, _ = coding.CodecNamed(set.compress)
+	options.Encoding, _ = coding.EncodingNamed(set.encoding)
+	file, err := coding.Open(source, options)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	entry, err := file.Next()
+	if err != nil {
+		return nil
+	}
+	head, _ := io.ReadAll(io.LimitReader(entry, mostBytes))
+	lines := strings.FieldsFunc(quotedField.ReplaceAllStringFunc(string(head), separators.Replace), func(r rune) bool { return r == '\r' || r == '\n' })
+	if len(head) == mostBytes && len(lines) > 1 {
+		lines = lines[:len(lines)-1]
+	}
+	return lines[:min(len(lines), mostLines)]
+}
+
+// likelierDelimiter returns a usual delimiter that cuts every line into more fields than
+// the given one cuts the first, or "".
+func likelierDelimiter(lines []string, given string) string {
+	for _, other := range []string{"\t", ";", "|", ",", "\x01"} {
+		n := strings.Count(lines[0], other)
+		if n > strings.Count(lines[0], given) && !strings.Contains(given, other) &&
+			!slices.ContainsFunc(lines, func(line string) bool { return strings.Count(line, other) < n }) {
+			return other
+		}
+	}
+	return ""
+}
+
+var startsAsNumber = regexp.MustCompile(`^\s*[+-]?\d`)
+
+// hasTitle reports whether lines of one field come first, then a line without numbers,
+// and then one with them.
+func hasTitle(lines []string, delimiter string) bool {
+	rows := gen.Each(lines, func(line string) []string {
+		return slices.DeleteFunc(strings.Split(line, delimiter), func(field string) bool { return strings.TrimSpace(field) == "" })
+	})
+	header := slices.IndexFunc(rows, func(fields []string) bool { return len(fields) > 1 })
+	return header > 0 && header+1 < len(rows) &&
+		!slices.ContainsFunc(rows[header], startsAsNumber.MatchString) && slices.ContainsFunc(rows[header+1], startsAsNumber.MatchString)
 }

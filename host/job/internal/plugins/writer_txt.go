@@ -1,10 +1,13 @@
 package plugins
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/host/job/internal/engine"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/coding"
@@ -65,15 +68,32 @@ func txtFileWriter(_ *Ends, p config.Node) Writer {
 	}
 
 	return func(e *Env, flows []*flow.Flow) (w Steps, err error) {
-		if flows == nil {
-			return w, nil
+		var statement string
+		if flows != nil {
+			statement, err = t.copyStatement(flows)
 		}
-		statement, err := t.copyStatement(flows)
-		if err == nil && e.DB.Rehearsal {
+		if err == nil && e.Trial {
+			err = p.Wrap(t.tryEmpty(e.DB))
+		} else if err == nil && e.DB.Rehearsal {
 			err = p.Wrap(e.DB.Check(statement))
 		}
 		return Steps{Load: func() error { return e.DB.Change(statement) }}, err
 	}
+}
+
+// tryEmpty takes a COPY of no rows as far as its commit, which shows whether the file can be made.
+func (t textTarget) tryEmpty(db *engine.Conn) error {
+	enough := errors.New("the trial has ended")
+	db.Context = tablefunc.WithObserver(db.Context, tablefunc.Observer{Commit: func() error { return enough }})
+	columns := slices.Repeat([]string{"''"}, max(len(t.names.List()), 1))
+	if err := db.Exec(t.copyOf("SELECT " + gen.Commas(columns) + " LIMIT 0")); !errors.Is(err, enough) {
+		return err
+	}
+	return nil
+}
+
+func (t textTarget) copyOf(query string) string {
+	return "COPY (\n" + query + "\n) TO " + sqltext.String(t.folder) + " " + gen.Call("", t.options...)
 }
 
 func (t textTarget) copyStatement(flows []*flow.Flow) (string, error) {
@@ -100,7 +120,7 @@ func (t textTarget) copyStatement(flows []*flow.Flow) (string, error) {
 		}
 		return columns, nil
 	})
-	return "COPY (\n" + query + "\n) TO " + sqltext.String(t.folder) + " " + gen.Call("", t.options...), err
+	return t.copyOf(query), err
 }
 
 // cell returns v as text, unless it may keep its type and FORMAT txt then writes it as

@@ -3,10 +3,13 @@
 package target
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/near"
@@ -77,4 +80,125 @@ func ParseMode(n config.Node) Mode {
 		n.Fail("%q is not known; the choices are insert, replace and update(key, ...)", text)
 	}
 	return mode
+}
+
+// A Load is how a job fills one table. A violated constraint would end the transaction, so it
+// finds the rows that would violate one before any is inserted.
+type Load struct {
+	Table   *Table
+	list    config.Node
+	Columns []*Column // those that are written, in the job's order
+	// Upsert is the key whose conflicts update the row. It is nil for an insert.
+	Upsert *Constraint
+}
+
+// NewLoad checks a writer's list of columns and its mode against the table.
+func NewLoad(t *Table, list config.Node, mode Mode) (*Load, error) {
+	l := &Load{Table: t, list: list}
+	if list.IsStar() {
+		l.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return c.Generated })
+	} else {
+		for _, n := range list.List() {
+			switch c := t.Column(strings.TrimSpace(n.Text())); {
+			case c == nil:
+				return nil, t.noColumn(n, n.Text())
+			case c.Generated:
+				return nil, n.Errorf("the column %v is generated, and cannot be written", c)
+			case slices.Contains(l.Columns, c):
+				return nil, n.Errorf("the column %v is listed twice", c)
+			default:
+				l.Columns = append(l.Columns, c)
+			}
+		}
+	}
+	for _, c := range t.Columns {
+		if c.NotNull && !c.HasDefault && !slices.Contains(l.Columns, c) {
+			return nil, list.Errorf("the column %v is NOT NULL and has no default, so it must be listed", c)
+		}
+	}
+	return l, l.chooseKey(mode)
+}
+
+func (l *Load) chooseKey(mode Mode) error {
+	t := l.Table
+	if mode.Replace {
+		if len(t.Keys) == 0 || len(t.Keys) > 1 && !t.HasPrimary {
+			return mode.Place.Errorf("replace needs a primary key or just one unique constraint, and %s has %d; update(key) can name one of several", t.Name, len(t.Keys))
+		}
+		// A key that is not written comes from defaults, so no row has one to replace.
+		if containsAll(l.Columns, t.Keys[0].Columns) {
+			l.Upsert = &t.Keys[0]
+		}
+		return nil
+	}
+	if len(mode.Keys) == 0 {
+		return nil
+	}
+	named := gen.Each(mode.Keys, t.Column)
+	for i, c := range named {
+		if c == nil {
+			return t.noColumn(mode.Place, mode.Keys[i])
+		} else if !slices.Contains(l.Columns, c) {
+			return mode.Place.Errorf("the key %v is not among the writer's columns", c)
+		}
+	}
+	for i, key := range t.Keys {
+		if containsAll(key.Columns, named) && containsAll(named, key.Columns) {
+			l.Upsert = &t.Keys[i]
+			return nil
+		}
+	}
+	return mode.Place.Errorf("%s has no primary key or unique constraint on (%s)", t.Name, gen.Commas(gen.Each(named, (*Column).String)))
+}
+
+func containsAll(all, some []*Column) bool {
+	return !slices.ContainsFunc(some, func(c *Column) bool { return !slices.Contains(all, c) })
+}
+
+func uses(constraints []Constraint, c *Column) bool {
+	return slices.ContainsFunc(constraints, func(k Constraint) bool { return slices.Contains(k.Columns, c) })
+}
+
+// Fit converts a flow's row to the table's types, and holds it to NOT NULL and CHECK.
+func (l *Load) Fit(f *flow.Flow) ([]string, error) {
+	if err := f.CheckWidth(l.list, len(l.Columns)); err != nil {
+		return nil, err
+	}
+	values := make([]string, len(l.Columns))
+	for i, c := range l.Columns {
+		values[i] = f.Convert(f.Row[i], c.Type, "the column "+c.String()).SQL
+		if c.Type == tablefunc.Varchar && (uses(l.Table.Keys, c) || uses(l.Table.Checks, c)) {
+			// The text is to be compared by the target's collation, not by the source's.
+			values[i] = f.Let("cast_to_type(%s, (SELECT %v FROM %s LIMIT 0))", values[i], c, l.Table.Rows)
+		}
+		if c.NotNull {
+			f.DirtyIf(values[i]+" IS NULL", fmt.Sprintf("the column %v is NOT NULL", c))
+		}
+	}
+	if len(l.Table.Checks) == 0 {
+		return values, nil
+	}
+	// A CHECK speaks of the table's columns, so the row takes their names.
+	var known []*Column
+	var named []string
+	for _, c := range l.Table.Columns {
+		if sql, ok := l.valueOf(c, values); ok && uses(l.Table.Checks, c) {
+			known, named = append(known, c), append(named, sql+" AS "+c.String())
+		}
+	}
+	f.AddLayer(named)
+	for _, check := range l.Table.Checks {
+		if containsAll(known, check.Columns) {
+			f.DirtyIf("NOT CAST("+check.Expression+" AS BOOLEAN)", "the row fails "+check.Text)
+		}
+	}
+	return values, nil
+}
+
+// valueOf returns what a column will hold, given the values of the written ones.
+func (l *Load) valueOf(c *Column, values []string) (sql string, known bool) {
+	if i := slices.Index(l.Columns, c); i >= 0 {
+		return values[i], true
+	}
+	return c.Omitted, c.Omitted != "" && l.Upsert == nil // an updated row keeps what it has
 }

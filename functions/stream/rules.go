@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -105,4 +107,88 @@ func (c column) randomDate(parts []string) (generator, error) {
 	return func(at cell) error {
 		return at.out.SetTime(at.row, addSeconds(low, step*between(at.random, 0, steps)))
 	}, nil
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+// A unit is the step of a counting date: so many months, or so many seconds.
+type unit struct{ months, seconds int64 }
+
+var units = map[string]unit{
+	"y": {months: 12}, "year": {months: 12},
+	"M": {months: 1}, "month": {months: 1},
+	"w": {seconds: 7 * secondsPerDay}, "week": {seconds: 7 * secondsPerDay},
+	"d": {seconds: secondsPerDay}, "day": {seconds: secondsPerDay},
+	"h": {seconds: 3600}, "hour": {seconds: 3600},
+	"m": {seconds: 60}, "minute": {seconds: 60},
+	"s": {seconds: 1}, "second": {seconds: 1},
+}
+
+func (c column) counter(text string) (generator, error) {
+	switch c.typ {
+	case tablefunc.BigInt:
+		return c.countLong(text)
+	case tablefunc.Timestamp:
+		return c.countDate(text)
+	}
+	return nil, errors.New("only a long, a date or a timestamp can count")
+}
+
+func (c column) countLong(text string) (generator, error) {
+	parts, err := arguments(text, "start[,step]", 1, "1")
+	if err != nil {
+		return nil, err
+	}
+	start, startErr := integer(parts[0])
+	step, stepErr := integer(parts[1])
+	if err := cmp.Or(startErr, stepErr); err != nil {
+		return nil, err
+	}
+	last := big.NewInt(max(c.rows-1, 0))
+	if last.Mul(last, big.NewInt(step)).Add(last, big.NewInt(start)); !last.IsInt64() {
+		return nil, fmt.Errorf("the count would reach %v, which takes more than 64 bits", last)
+	}
+	return func(at cell) error { return at.out.SetInt(at.row, start+at.number*step) }, nil
+}
+
+func (c column) countDate(text string) (generator, error) {
+	parts, err := arguments(text, "start[,step[,unit]]", 1, "1", "d")
+	if err != nil {
+		return nil, err
+	}
+	start, _, startErr := c.date(parts[0])
+	step, stepErr := integer(parts[1])
+	if err := cmp.Or(startErr, stepErr); err != nil {
+		return nil, err
+	}
+	word := strings.ToLower(parts[2])
+	u := cmp.Or(units[parts[2]], units[word], units[strings.TrimSuffix(word, "s")])
+	if u == (unit{}) || word == "ms" {
+		return nil, fmt.Errorf("there is no unit %q; the choices are y, M, w, d, h, m, s and their English words", parts[2])
+	}
+	const maxYears = 250_000 // a TIMESTAMP ends a little later
+	if years := float64(u.months)/12 + float64(u.seconds)/(365*secondsPerDay); math.Abs(float64(step))*float64(c.rows)*years > maxYears {
+		return nil, fmt.Errorf("the count would span more than %d years", maxYears)
+	}
+	return func(at cell) error {
+		n := at.number * step
+		if u.months == 0 {
+			return at.out.SetTime(at.row, addSeconds(start, n*u.seconds))
+		}
+		return at.out.SetTime(at.row, addMonths(start, n*u.months))
+	}, nil
+}
+
+// addSeconds is not limited to the 292 years of a time.Duration.
+func addSeconds(t time.Time, seconds int64) time.Time {
+	return time.Unix(t.Unix()+seconds, int64(t.Nanosecond())).In(t.Location())
+}
+
+// addMonths stops at the end of a month that is too short for t's day.
+func addMonths(t time.Time, months int64) time.Time {
+	moved := t.AddDate(0, int(months), 0)
+	if moved.Day() != t.Day() {
+		return moved.AddDate(0, 0, -moved.Day())
+	}
+	return moved
 }

@@ -1,0 +1,2 @@
+CREATE SEQUENCE n; CREATE SCHEMA "my schema"; CREATE TABLE log(v VARCHAR); CREATE TABLE t AS SELECT 'ours' AS v;
+CREATE TABLE "my schema"."a,b"(n INT DEFAULT nextval('n'), v VARCHAR)

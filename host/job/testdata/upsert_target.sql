@@ -1,0 +1,2 @@
+CREATE OR REPLACE TABLE t(id INT PRIMARY KEY, mail VARCHAR UNIQUE, n INT CHECK (n > 0), kept VARCHAR);
+INSERT INTO t VALUES (1, 'a', 1, 'x'), (2, 'b', 1, 'y')
