@@ -158,7 +158,7 @@ func (t *tally) saveTo(path string) (err error) {
 
 // spare refuses a file of the job that the dirty rows would replace.
 func (t *tally) spare(path string) error {
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, t.replaces) {
+	if files.Same(path, t.path) {
 		return errReplacing(path)
 	}
 	return nil

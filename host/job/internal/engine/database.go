@@ -55,9 +55,7 @@ func (d *Database) location() string {
 
 // SameFile reports whether two databases are one file, by whatever names.
 func (d *Database) SameFile(other *Database) bool {
-	mine, _ := os.Stat(d.Path)
-	theirs, _ := os.Stat(other.Path)
-	return d.Path != "" && (d.location() == other.location() || os.SameFile(mine, theirs))
+	return d.Path != "" && (d.location() == other.location() || files.Same(d.Path, other.Path))
 }
 
 // AttachAll attaches the job's files. The writer's goes first, and a reader of the same

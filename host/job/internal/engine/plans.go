@@ -3,11 +3,12 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -70,16 +71,14 @@ func (c *Conn) NamesPipe(st Statement) bool {
 		} else if t.Kind != sqllex.String && t.Kind != sqllex.QuotedName {
 			continue
 		}
-		for _, path := range paths {
-			if info, err := os.Stat(path[0]); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-				return true
-			}
+		if slices.ContainsFunc(slices.Concat(paths...), files.IsStream) {
+			return true
 		}
 	}
 	return false
 }
 
-// pathAt returns the first argument of a reader of files, or a call that a macro may take for a path.
+// pathAt returns the first argument of one of DuckDB's readers, or a call that a macro may take for a path.
 func pathAt(call sqllex.Tokens) sqllex.Tokens {
 	if !call.At(1).Is("(") {
 		return nil
@@ -87,7 +86,7 @@ func pathAt(call sqllex.Tokens) sqllex.Tokens {
 	switch args, rest := call[1:].Group(); {
 	case call[0].Is("getvariable"):
 		return call[:len(call)-len(rest)]
-	case call[0].Is("txt_read", "bson_read"), strings.HasPrefix(strings.ToLower(call[0].Text), "read_"):
+	case strings.HasPrefix(strings.ToLower(call[0].Text), "read_"):
 		return args.Split(",")[0]
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -129,12 +128,9 @@ var (
 )
 
 // firstLines returns the first lines that are not empty, without quotes and the separators
-// that they hide. It leaves errors to the scan, and a pipe unread.
+// that they hide. It leaves errors to the scan.
 func firstLines(source *files.Source, set fileSet) []string {
 	const mostBytes, mostLines = 16 << 10, 32
-	if info, err := os.Stat(source.Name); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
 	var options coding.Options
 	options.Codec, _ = coding.CodecNamed(set.compress)
 	options.Encoding, _ = coding.EncodingNamed(set.encoding)
