@@ -7,7 +7,9 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,6 +50,7 @@ func Open(config Config) (*sql.DB, error) {
 	path := ""
 	if config.Path != "" && config.Path != ":memory:" {
 		path, _ = filepath.Abs(config.Path)
+		createMissing(config.Path, config.Settings)
 	}
 	c := &connector{db: databaseAt(path), observer: config.Observer}
 	c.db.learnSecrets(config.Functions)
@@ -65,17 +68,39 @@ func Open(config Config) (*sql.DB, error) {
 		}
 		return nil, err
 	}
-	if err := c.finishOpening(pending, started); err != nil {
+	if err := c.finishOpening(pending, started, config.Settings[storageSetting] == ""); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return sql.OpenDB(c), nil
 }
 
+// New files are in the format that DuckDB 1.5 opens. A file that exists keeps its own.
+const storageSetting, storageVersion = "storage_compatibility_version", "v1.5.0"
+
+// createMissing makes a database file in that format. As a setting of Open it would keep the
+// program from opening the file with go-duckdb too. Open itself says what has gone wrong.
+func createMissing(path string, settings map[string]string) {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || strings.Contains(path, "://") {
+		return
+	}
+	var config mapping.Config
+	var db mapping.Database
+	mapping.CreateConfig(&config)
+	defer mapping.DestroyConfig(&config)
+	mapping.SetConfig(config, storageSetting, storageVersion)
+	for name, value := range settings {
+		if mapping.SetConfig(config, name, value) == mapping.StateError {
+			return
+		}
+	}
+	mapping.OpenExt(path, &db, config, new(string))
+	mapping.Close(&db)
+}
+
 func dataSource(config Config) (string, error) {
-	// New files are in the format that DuckDB 1.5 opens. A file that exists keeps its own.
-	settings := url.Values{"storage_compatibility_version": {"v1.5.0"}}
+	settings := url.Values{}
 	for name, value := range config.Settings {
-		settings.Set(strings.ToLower(name), value)
+		settings.Set(name, value)
 	}
 	path := config.Path
 	if _, query, _ := strings.Cut(path, "?"); strings.Contains(query, "=") {
@@ -197,7 +222,7 @@ type connector struct {
 	observer Observer
 }
 
-func (c *connector) finishOpening(functions []Function, started bool) (err error) {
+func (c *connector) finishOpening(functions []Function, started, defaultStorage bool) (err error) {
 	conn, err := c.connect(context.Background())
 	if err != nil {
 		return err
@@ -205,6 +230,9 @@ func (c *connector) finishOpening(functions []Function, started bool) (err error
 	defer func() { err = errors.Join(err, conn.Close()) }()
 	c.contexts = conn.inside.Contexts
 	c.db.join(c.contexts)
+	if started && defaultStorage { // for ATTACH; under lock_configuration it stays DuckDB's
+		_, _ = conn.Ask("SET GLOBAL " + storageSetting + " = '" + storageVersion + "'")
+	}
 	if !started {
 		present, err := conn.Ask(everyFunction)
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
@@ -36,10 +37,7 @@ type Input struct {
 	names []string
 }
 
-func isPipe(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeCharDevice) != 0 && path != os.DevNull
-}
+func isPipe(path string) bool { return files.IsStream(path) && path != os.DevNull }
 
 // Find returns the pipes that a statement gives to DuckDB's readers.
 func Find(c Session, s intent.Statement, args []driver.NamedValue) (pipes []Input) {
