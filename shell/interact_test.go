@@ -305,6 +305,7 @@ func TestTab(t *testing.T) {
 func TestMongoDBInTheShell(t *testing.T) {
 	t.Parallel()
 	server := must(mongoServer())(t)
+	server.Run(t, "shop", `{"dropDatabase": 1}`) // the server outlives a run of the test
 	server.Insert(t, "shop", "customers", `{"_id": 1, "address": {"city": "Oslo"}}`)
 	server.Insert(t, "shop", "orders", `{"_id": 1, "total": 2}`)
 	events := make([]string, 3000)
