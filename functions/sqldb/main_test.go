@@ -2,6 +2,7 @@ package sqldb_test
 
 import (
 	"database/sql"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +22,10 @@ func TestMain(m *testing.M) {
 	// time in 1988.
 	os.Setenv("TZ", "Asia/Shanghai")
 	time.Local = time.FixedZone("", 9*60*60)
+	// Most tests wait for a server, so more can run than there are cores. The command line wins.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
 	defer dbtest.StopAll()
 	m.Run()
 }
