@@ -112,3 +112,41 @@ func (s *scanner) Close() error {
 	}
 	return s.session.Close()
 }
+
+var tableColumns = []tablefunc.Column{
+	{Name: "table_schema", Type: tablefunc.Varchar},
+	{Name: "table_name", Type: tablefunc.Varchar},
+	{Name: "table_type", Type: tablefunc.Varchar},
+	{Name: "estimated_rows", Type: tablefunc.BigInt},
+}
+
+func bindTables(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+	db, err := databaseOf(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	return &tablefunc.Plan{Columns: tableColumns, Init: func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+		session, err := db.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		tables, err := session.Tables(ctx)
+		return tablefunc.Serial(tablefunc.FillFunc(func(_ context.Context, out *tablefunc.Chunk) (rows int, err error) {
+			for ; rows < tablefunc.ChunkRows && len(tables) > 0; rows, tables = rows+1, tables[1:] {
+				t, kind := tables[0], "table"
+				if t.View {
+					kind = "view"
+				}
+				texts := []string{t.Schema, t.Name, kind}
+				for i, column := range req.Columns {
+					if column < len(texts) {
+						err = errors.Join(err, out.Vector(i).SetString(rows, texts[column]))
+					} else if t.Rows > 0 {
+						err = errors.Join(err, out.Vector(i).SetInt(rows, t.Rows))
+					}
+				}
+			}
+			return rows, err
+		})), errors.Join(err, session.Close())
+	}}, nil
+}

@@ -39,12 +39,17 @@ func quoteUnlessPlain(name string) string {
 }
 
 // QuotePath quotes the parts of a name such as schema.table.
-func (d *Dialect) QuotePath(parts ...string) string {
+func (d *Dialect) QuotePath(parts ...string) string { return d.join(parts, ".") }
+
+// QuoteList quotes names, with commas between them.
+func (d *Dialect) QuoteList(names ...string) string { return d.join(names, ", ") }
+
+func (d *Dialect) join(parts []string, separator string) string {
 	quoted := make([]string, len(parts))
 	for i, part := range parts {
 		quoted[i] = d.Quote(part)
 	}
-	return strings.Join(quoted, ".")
+	return strings.Join(quoted, separator)
 }
 
 // Fold returns the name that a bare one means.

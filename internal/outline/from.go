@@ -46,13 +46,13 @@ func steps(ts tokens) []step {
 	all := []step{{}}
 	for i, t := range ts {
 		last := &all[len(all)-1]
-		joins := t.is("join", "straight_join") && !ts.at(i-1).is("for") || t.is("apply") && ts.at(i-1).is("cross", "outer")
-		if !joins && !t.is(",") {
+		joins := t.Is("join", "straight_join") && !ts.At(i-1).Is("for") || t.Is("apply") && ts.At(i-1).Is("cross", "outer")
+		if !joins && !t.Is(",") {
 			last.item = append(last.item, t)
 			continue
 		}
 		start := len(last.item)
-		for joins && start > 1 && last.item[start-1].is("natural", "left", "right", "full", "inner", "outer", "cross", "semi", "anti", "asof", "positional") {
+		for joins && start > 1 && last.item[start-1].Is("natural", "left", "right", "full", "inner", "outer", "cross", "semi", "anti", "asof", "positional") {
 			start--
 		}
 		how := append(slices.Clone(last.item[start:]), t)
@@ -67,7 +67,7 @@ func (w *walker) from(ts tokens, scope []relation) joined {
 	done, chain := nothing, nothing
 	nested := false // in a LEFT JOIN b JOIN c ON ... ON ..., c is on the outer side too
 	for _, s := range steps(ts) {
-		if s.how.has(",") && !w.CommaJoins { // a comma binds less tightly than JOIN
+		if s.how.Has(",") && !w.CommaJoins { // a comma binds less tightly than JOIN
 			done, chain, nested = w.join(done, chain, step{}), nothing, false
 		}
 		item := w.item(s.item, scope)
@@ -75,35 +75,35 @@ func (w *walker) from(ts tokens, scope []relation) joined {
 			item = item.nullable()
 		}
 		chain = w.join(chain, item, s)
-		nested = nested || s.how.has("left", "full") && !s.how.has("natural") && !s.item.has("on", "using")
+		nested = nested || s.how.Has("left", "full") && !s.how.Has("natural") && !s.item.Has("on", "using")
 	}
 	return w.join(done, chain, step{})
 }
 
 func (w *walker) join(left, right joined, s step) joined {
-	if s.how.has("semi", "anti") {
+	if s.how.Has("semi", "anti") {
 		return left
 	}
 	var shared []Column // which USING and NATURAL show once
 	share := func(name string) {
 		inLeft, inRight := left.all.notNull(name, w), right.all.notNull(name, w)
-		shared = append(shared, Column{name, (inLeft || s.how.has("right")) && (inRight || !s.how.has("right", "full"))})
+		shared = append(shared, Column{name, (inLeft || s.how.Has("right")) && (inRight || !s.how.Has("right", "full"))})
 	}
-	if using := s.item.index("using"); using >= 0 && s.item.at(using+1).kind == group {
-		for _, name := range s.item[using+1].inside.split(",") {
-			share(name.at(0).text)
+	if using := s.item.Index("using"); using >= 0 && s.item.At(using+1).Kind == group {
+		for _, name := range w.inside(s.item[using+1]).Split(",") {
+			share(name.At(0).Value())
 		}
-	} else if s.how.has("natural") {
+	} else if s.how.Has("natural") {
 		for _, c := range left.all.columns {
 			if w.find(right.all.columns, c.Name) >= 0 {
 				share(c.Name)
 			}
 		}
 	}
-	if s.how.has("right", "full", "positional") {
+	if s.how.Has("right", "full", "positional") {
 		left = left.nullable()
 	}
-	if s.how.has("left", "full", "positional") || s.how.has("outer") && s.how.has("apply") {
+	if s.how.Has("left", "full", "positional") || s.how.Has("outer") && s.how.Has("apply") {
 		right = right.nullable()
 	}
 
@@ -128,34 +128,34 @@ func (w *walker) find(columns []Column, name string) int {
 
 // item walks a table, a function, a subquery or joins in brackets, and what follows it.
 func (w *walker) item(ts tokens, scope []relation) joined {
-	ts = ts.skip("lateral", "only")
-	name, rest := ts.name()
+	ts = ts.Skip("lateral", "only")
+	name, rest := cutName(ts)
 	defer func() { w.subqueries(rest, scope) }()
 
 	var item joined
-	switch first := ts.at(0); {
-	case first.kind == group && isQuery(first.inside):
-		r := w.query(first.inside, scope)
+	switch first := ts.At(0); {
+	case first.Kind == group && isQuery(w.inside(first)):
+		r := w.query(w.inside(first), scope)
 		r.name, w.derived = "", append(w.derived, first)
 		item, rest = alone(r), ts[1:]
-	case first.kind == group:
-		item, rest = w.from(first.inside, scope), ts[1:]
-	case first.is("dual") && w.HasDual:
-	case len(name) > 0 && rest.at(0).kind != group && !rest.at(0).is("from"): // not f(...) or ROWS FROM (...)
+	case first.Kind == group:
+		item, rest = w.from(w.inside(first), scope), ts[1:]
+	case first.Is("dual") && w.HasDual:
+	case len(name) > 0 && rest.At(0).Kind != group && !rest.At(0).Is("from"): // not f(...) or ROWS FROM (...)
 		item = alone(w.table(name, scope))
 	}
-	if rest.has("pivot", "unpivot") {
+	if rest.Has("pivot", "unpivot") {
 		return joined{}
 	}
-	if rest.at(0).is("partition") {
-		rest = rest.from(2)
+	if rest.At(0).Is("partition") {
+		rest = rest.From(2)
 	}
-	alias := rest.skip("*", "as")
-	if !alias.at(0).isName() || alias[0].is("on", "using", "tablesample", "indexed", "not", "use", "force", "ignore", "with", "offset", "at") {
+	alias := rest.Skip("*", "as")
+	if !alias.At(0).IsName() || alias[0].Is("on", "using", "tablesample", "indexed", "not", "use", "force", "ignore", "with", "offset", "at") {
 		return item
 	}
-	r := w.renamed(item.all, alias.at(1).inside)
-	r.name = alias[0].text
+	r := w.renamed(item.all, w.inside(alias.At(1)))
+	r.name = alias[0].Value()
 	return alone(r)
 }
 

@@ -13,70 +13,18 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
 const maxDepth = 1000
 
-type kind int
-
-const (
-	nothing kind = iota // lies beyond the last token
-	word
-	member // a word after a dot, which is never a keyword
-	quotedName
-	literal
-	symbol
-	group
+type (
+	token  = sqllex.Token
+	tokens = sqllex.Tokens
 )
 
-var kinds = [...]kind{sqllex.Word: word, sqllex.Number: word, sqllex.QuotedName: quotedName, sqllex.String: literal, sqllex.Symbol: symbol}
-
-type token struct {
-	kind   kind
-	text   string // of a name, as the database takes it; of a group, its opening bracket
-	inside tokens
-	// opens is the token's offset, and closes that of a group's last bracket, or 0 if it has none.
-	opens, closes int
-}
-
-func (t token) is(keywords ...string) bool {
-	return (t.kind == word || t.kind == symbol) &&
-		slices.ContainsFunc(keywords, func(k string) bool { return strings.EqualFold(k, t.text) })
-}
-
-func (t token) isName() bool { return t.kind == word || t.kind == member || t.kind == quotedName }
-
-type tokens []token
-
-func (ts tokens) at(i int) token {
-	if i < 0 || i >= len(ts) {
-		return token{}
-	}
-	return ts[i]
-}
-
-func (ts tokens) from(i int) tokens { return ts[min(i, len(ts)):] }
-
-func (ts tokens) index(keywords ...string) int {
-	return slices.IndexFunc(ts, func(t token) bool { return t.is(keywords...) })
-}
-
-func (ts tokens) has(keywords ...string) bool { return ts.index(keywords...) >= 0 }
-
-func (ts tokens) split(keywords ...string) (parts []tokens) {
-	for i := ts.index(keywords...); i >= 0; i = ts.index(keywords...) {
-		parts, ts = append(parts, ts[:i]), ts[i+1:]
-	}
-	return append(parts, ts)
-}
-
-// skip returns ts without any of the keywords at its start.
-func (ts tokens) skip(keywords ...string) tokens {
-	for ts.at(0).is(keywords...) {
-		ts = ts[1:]
-	}
-	return ts
-}
+// group is the Kind of a token that stands for a pair of brackets and all that is within them.
+const group sqllex.Kind = -1
 
 // A Statement is one SQL statement.
 type Statement struct {
@@ -84,6 +32,8 @@ type Statement struct {
 	Text   string
 	flavor *dialect.Dialect
 	tokens tokens
+	// groups has the tokens within each group, by its offset.
+	groups map[int]tokens
 }
 
 // Parse reads one statement.
@@ -91,43 +41,43 @@ func Parse(text string, d *dialect.Dialect) (*Statement, error) {
 	if strings.Contains(text, "\x00") {
 		return nil, errors.New("the query holds a NUL character")
 	}
-	s := &Statement{Text: text, flavor: d}
+	s := &Statement{Text: text, flavor: d, groups: map[int]tokens{}}
 	open := []tokens{nil} // the statement, and each group that is not yet closed
-	closeGroup := func(at int) {
-		inside, outer := open[len(open)-1], open[len(open)-2]
-		outer[len(outer)-1].inside, outer[len(outer)-1].closes, open = inside, at, open[:len(open)-1]
+	closeGroup := func(end int) {
+		outer := open[len(open)-2]
+		t := &outer[len(outer)-1]
+		t.Kind, t.Text = group, text[t.At:end]
+		s.groups[t.At], open = open[len(open)-1], open[:len(open)-1]
 	}
-	for lexed := range d.Syntax.All(text) {
-		at, current := lexed.At, &open[len(open)-1]
-		switch t := (token{kind: kinds[lexed.Kind], text: lexed.Value(), opens: at}); {
-		case t.kind == nothing: // space or a comment
-		case t.is(";") && len(open) == 1 && (len(s.Text) < len(text) || !inBody(*current, d.Grammar)):
-			s.Text = s.Text[:min(at, len(s.Text))]
+	for t := range d.Syntax.All(text) {
+		switch current := &open[len(open)-1]; {
+		case t.Kind == sqllex.Space, t.Kind == sqllex.Comment:
+		case t.Is(";") && len(open) == 1 && (len(s.Text) < len(text) || !inBody(*current, d.Grammar)):
+			s.Text = s.Text[:min(t.At, len(s.Text))]
 		case len(s.Text) < len(text):
 			return nil, errors.New("the query holds more than one statement")
-		case t.is("(", "[", "{"):
+		case t.Is("(", "[", "{"):
 			if len(open) > maxDepth {
 				return nil, fmt.Errorf("the query nests more than %d deep", maxDepth)
 			}
-			*current = append(*current, token{kind: group, text: t.text, opens: at})
+			*current = append(*current, t)
 			open = append(open, nil)
-		case t.is(")", "]", "}"):
+		case t.Is(")", "]", "}"):
 			if len(open) == 1 {
-				return nil, fmt.Errorf("the query has a %s that closes nothing", t.text)
+				return nil, fmt.Errorf("the query has a %s that closes nothing", t.Text)
 			}
-			closeGroup(at)
+			closeGroup(t.End())
 		default:
-			if t.kind == word {
-				t.text = d.Fold(t.text)
-			}
-			if t.kind == word && current.at(len(*current)-1).is(".") {
-				t.kind = member
+			if t.Kind == sqllex.Word {
+				if t.Text = d.Fold(t.Text); current.At(len(*current) - 1).Is(".") { // where it is never a keyword
+					t.Kind, t.Text = sqllex.QuotedName, sqltext.Name(t.Text)
+				}
 			}
 			*current = append(*current, t)
 		}
 	}
 	for len(open) > 1 {
-		closeGroup(0)
+		closeGroup(len(text))
 	}
 	if s.tokens = open[0]; len(s.tokens) == 0 {
 		return nil, errors.New("the query is empty")
@@ -135,38 +85,46 @@ func Parse(text string, d *dialect.Dialect) (*Statement, error) {
 	return s, nil
 }
 
+// inside returns the tokens within t, if it is a group.
+func (s *Statement) inside(t token) tokens {
+	if t.Kind != group {
+		return nil
+	}
+	return s.groups[t.At]
+}
+
 // inBody reports whether a semicolon after ts is within the BEGIN and END of a trigger or a
 // routine. A server's blocks nest, and it refuses a second statement itself.
 func inBody(ts tokens, g dialect.Grammar) bool {
-	if g.FlatBodies && ts.at(len(ts)-1).is("end") && ts.at(len(ts)-2).is(";") {
+	if g.FlatBodies && ts.At(len(ts)-1).Is("end") && ts.At(len(ts)-2).Is(";") {
 		return false
 	}
 	switch {
-	case ts.at(0).is("begin"):
-		return ts.at(1).is("not") && ts.at(2).is("atomic")
-	case ts.at(0).is("create"), ts.at(0).is("alter") && g.BareBodies:
+	case ts.At(0).Is("begin"):
+		return ts.At(1).Is("not") && ts.At(2).Is("atomic")
+	case ts.At(0).Is("create"), ts.At(0).Is("alter") && g.BareBodies:
 		// What is created is named within a few words, even after a DEFINER.
-		return ts[:min(len(ts), 16)].has("trigger", "function", "procedure", "event") && (ts.has("begin") || g.BareBodies && ts.has("if", "case", "loop", "while", "repeat"))
+		return ts[:min(len(ts), 16)].Has("trigger", "function", "procedure", "event") && (ts.Has("begin") || g.BareBodies && ts.Has("if", "case", "loop", "while", "repeat"))
 	}
 	return false
 }
 
 // Begins reports whether the statement's first word is one of keywords.
-func (s *Statement) Begins(keywords ...string) bool { return s.tokens[0].is(keywords...) }
+func (s *Statement) Begins(keywords ...string) bool { return s.tokens[0].Is(keywords...) }
 
 // Mentions reports whether one of keywords stands outside all brackets.
-func (s *Statement) Mentions(keywords ...string) bool { return s.tokens.has(keywords...) }
+func (s *Statement) Mentions(keywords ...string) bool { return s.tokens.Has(keywords...) }
 
 // IsQuery reports whether the statement could stand in brackets as a subquery.
 func (s *Statement) IsQuery() bool {
-	return (s.tokens[0].kind == group || s.Begins("select", "with", "values", "table", "from")) && !s.Writes()
+	return (s.tokens[0].Kind == group || s.Begins("select", "with", "values", "table", "from")) && !s.Writes()
 }
 
 // Writes reports whether the statement, or one of its CTEs, changes rows.
 func (s *Statement) Writes() bool {
-	ctes, rest := splitWith(s.tokens)
-	writes := func(ts tokens) bool { return ts.at(0).is("insert", "update", "delete", "merge", "replace") }
-	return writes(rest) || slices.ContainsFunc(ctes, func(c cte) bool { return writes(c.body.inside) })
+	ctes, rest := s.splitWith(s.tokens)
+	writes := func(ts tokens) bool { return ts.At(0).Is("insert", "update", "delete", "merge", "replace") }
+	return writes(rest) || slices.ContainsFunc(ctes, func(c cte) bool { return writes(s.inside(c.body)) })
 }
 
 // HasEffects reports whether the statement is of a kind that changes something. A query that
@@ -191,26 +149,24 @@ type Name = []string
 func ParseName(text string) Name {
 	var ts tokens
 	for t := range dialect.Standard.Syntax.All(text) {
-		if digits, dotted := strings.CutSuffix(t.Text, "."); dotted && t.Kind == sqllex.Number { // as in 2024.sales
-			ts = append(ts, token{kind: word, text: digits}, token{kind: symbol, text: "."})
-		} else {
-			ts = append(ts, token{kind: kinds[t.Kind], text: t.Value()})
+		if t.Kind == sqllex.Number { // as in 2024.sales
+			t.Kind = sqllex.Word
+			if digits, dotted := strings.CutSuffix(t.Text, "."); dotted {
+				ts, t = append(ts, token{Kind: t.Kind, Text: digits}), token{Kind: sqllex.Symbol, Text: "."}
+			}
 		}
+		ts = append(ts, t)
 	}
-	if name, rest := ts.name(); len(name) > 0 && len(rest) == 0 {
+	if name, rest := cutName(ts); len(name) > 0 && len(rest) == 0 {
 		return name
 	}
 	return Name{text}
 }
 
-// name cuts identifiers and the dots between them from the start of ts.
-func (ts tokens) name() (name Name, rest tokens) {
-	for ts.at(0).isName() {
-		name = append(name, ts[0].text)
-		if ts = ts[1:]; !ts.at(0).is(".") || !ts.at(1).isName() {
-			break
-		}
-		ts = ts[1:]
+func cutName(ts tokens) (name Name, rest tokens) {
+	parts, rest := ts.Name()
+	for _, part := range parts {
+		name = append(name, part.Value())
 	}
-	return name, ts
+	return name, rest
 }

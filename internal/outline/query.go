@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
 // A Column is a column of a table or a result.
@@ -17,7 +18,7 @@ type Column struct {
 // Tables returns each table that the statement reads, once, in the letter case in
 // which the database will look for it. The name of a CTE is no table.
 func (s *Statement) Tables() (names []Name) {
-	w := walker{Dialect: s.flavor}
+	w := s.walker(nil)
 	w.columnsOf = func(name Name) []Column {
 		same := func(seen Name) bool { return slices.EqualFunc(seen, name, w.sameTable) }
 		if !slices.ContainsFunc(names, same) {
@@ -33,7 +34,7 @@ func (s *Statement) Tables() (names []Name) {
 // columns of a table that no outer join or grouping can make NULL. In doubt it says no.
 // columnsOf returns the columns of a table, or nil if it does not know them.
 func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []bool {
-	w := &walker{Dialect: s.flavor, columnsOf: columnsOf}
+	w := s.walker(columnsOf)
 	result := w.query(s.tokens, nil)
 	notNull := make([]bool, len(names))
 	for i, name := range names {
@@ -48,24 +49,28 @@ func (s *Statement) NotNull(names []string, columnsOf func(Name) []Column) []boo
 
 // WithoutRows returns the query with LIMIT 0 on itself, its CTEs and its subqueries in FROM.
 func (s *Statement) WithoutRows() string {
-	w := walker{Dialect: s.flavor, columnsOf: func(Name) []Column { return nil }}
+	w := s.walker(func(Name) []Column { return nil })
 	w.query(s.tokens, nil)
 	insertions, original := map[int]string{}, []byte(s.Text)
-	for _, t := range append(w.derived, token{inside: s.tokens, closes: len(s.Text)}) {
+	limit := func(query tokens, end int) {
 		// MariaDB takes no WITH inside the brackets.
-		if _, body := splitWith(t.inside); len(body) > 0 && t.closes > 0 {
-			insertions[body[0].opens] += "("
-			insertions[t.closes] += "\n) LIMIT 0"
+		if _, body := s.splitWith(query); len(body) > 0 {
+			insertions[body[0].At] += "("
+			insertions[end] += "\n) LIMIT 0"
 			// MariaDB would run a query with a limit of its own, and then discard the rows.
-			if limit := body.index("limit", "fetch"); limit >= 0 {
-				for _, n := range body[limit:] {
-					if n.kind == word && strings.Trim(n.text, "0123456789") == "" {
-						copy(original[n.opens:], strings.Repeat("0", len(n.text)))
-					}
+			for i := body.Index("limit", "fetch"); 0 <= i && i < len(body); i++ {
+				if body[i].Kind == sqllex.Number {
+					copy(original[body[i].At:], strings.Repeat("0", len(body[i].Text)))
 				}
 			}
 		}
 	}
+	for _, t := range w.derived {
+		if strings.HasSuffix(t.Text, ")") {
+			limit(s.inside(t), t.End()-1)
+		}
+	}
+	limit(s.tokens, len(s.Text))
 	var text strings.Builder
 	from := 0
 	for _, at := range slices.Sorted(maps.Keys(insertions)) {
@@ -78,8 +83,8 @@ func (s *Statement) WithoutRows() string {
 // LimitedToNothing returns the query with LIMIT 0 in the place of any limit of its own.
 func (s *Statement) LimitedToNothing() string {
 	query := s.Text
-	if limit := s.tokens.index("limit"); limit >= 0 {
-		query = query[:s.tokens[limit].opens]
+	if limit := s.tokens.Index("limit"); limit >= 0 {
+		query = query[:s.tokens[limit].At]
 	} else if s.Mentions("values") { // which takes no LIMIT
 		query = "SELECT * FROM (" + query + "\n)"
 	}
@@ -120,10 +125,15 @@ func (r relation) nullable() relation {
 
 // A walker visits every query in a statement.
 type walker struct {
+	*Statement
 	*dialect.Dialect
 	columnsOf func(Name) []Column
 	// derived collects the subqueries that stand as tables, except recursive ones.
 	derived []token
+}
+
+func (s *Statement) walker(columnsOf func(Name) []Column) *walker {
+	return &walker{Statement: s, Dialect: s.flavor, columnsOf: columnsOf}
 }
 
 // renamed applies a list of column aliases.
@@ -135,9 +145,9 @@ func (w *walker) renamed(r relation, aliases tokens) relation {
 		return relation{name: r.name}
 	}
 	r.columns = slices.Clone(r.columns)
-	for i, alias := range aliases.split(",") {
+	for i, alias := range aliases.Split(",") {
 		if i < len(r.columns) {
-			r.columns[i].Name = alias.at(0).text
+			r.columns[i].Name = alias.At(0).Value()
 		}
 	}
 	return r
@@ -149,25 +159,25 @@ type cte struct {
 }
 
 // splitWith cuts a WITH clause from the start of ts.
-func splitWith(ts tokens) (ctes []cte, rest tokens) {
-	if !ts.at(0).is("with") {
+func (s *Statement) splitWith(ts tokens) (ctes []cte, rest tokens) {
+	if !ts.At(0).Is("with") {
 		return nil, ts
 	}
-	for ts = ts[1:].skip("recursive"); ; ts = ts[1:] {
-		as := ts.index("as")
+	for ts = ts[1:].Skip("recursive"); ; ts = ts[1:] {
+		as := ts.Index("as")
 		if as < 0 {
 			return ctes, ts
 		}
-		rest := ts[as+1:].skip("not", "materialized")
-		ctes = append(ctes, cte{ts[0], rest.at(0), ts.at(1).inside})
-		for ts = rest.from(1); ts.at(0).is("search", "cycle"); { // they end in SET name or USING name
-			last := ts.index("set")
-			if ts[0].is("cycle") {
-				last = ts.index("using")
+		rest := ts[as+1:].Skip("not", "materialized")
+		ctes = append(ctes, cte{ts[0], rest.At(0), s.inside(ts.At(1))})
+		for ts = rest.From(1); ts.At(0).Is("search", "cycle"); { // they end in SET name or USING name
+			last := ts.Index("set")
+			if ts[0].Is("cycle") {
+				last = ts.Index("using")
 			}
-			ts = ts.from(last + 2)
+			ts = ts.From(last + 2)
 		}
-		if !ts.at(0).is(",") {
+		if !ts.At(0).Is(",") {
 			return ctes, ts
 		}
 	}
@@ -177,28 +187,28 @@ var setOperators = []string{"union", "intersect", "except"}
 
 // query walks a query, in which the CTEs of scope are visible.
 func (w *walker) query(ts tokens, scope []relation) relation {
-	ctes, rest := splitWith(ts)
+	ctes, rest := w.splitWith(ts)
 	scope = slices.Clip(scope)
-	if ts.at(1).is("recursive") || w.AlwaysRecursive {
+	if ts.At(1).Is("recursive") || w.AlwaysRecursive {
 		for _, c := range ctes {
-			scope = append(scope, relation{name: c.name.text})
+			scope = append(scope, relation{name: c.name.Value()})
 		}
 	}
 	for _, c := range ctes {
-		if !ts.at(1).is("recursive") || !c.body.inside.has("union") {
+		if !ts.At(1).Is("recursive") || !w.inside(c.body).Has("union") {
 			w.derived = append(w.derived, c.body)
 		}
-		r := w.renamed(w.query(c.body.inside, scope), c.aliases)
-		r.name = c.name.text
+		r := w.renamed(w.query(w.inside(c.body), scope), c.aliases)
+		r.name = c.name.Value()
 		scope = append(scope, r)
 	}
 
-	branches := rest.split(setOperators...)
+	branches := rest.Split(setOperators...)
 	result := w.branch(branches[0], scope)
 	for _, branch := range branches[1:] {
-		branch = branch.skip("all", "distinct")
-		other := w.branch(branch.skip("by", "name"), scope)
-		if !result.complete || !other.complete || len(other.columns) != len(result.columns) || branch.at(0).is("by") {
+		branch = branch.Skip("all", "distinct")
+		other := w.branch(branch.Skip("by", "name"), scope)
+		if !result.complete || !other.complete || len(other.columns) != len(result.columns) || branch.At(0).Is("by") {
 			result = relation{}
 		}
 		result.columns = slices.Clone(result.columns)
@@ -213,20 +223,20 @@ func (w *walker) query(ts tokens, scope []relation) relation {
 func clauses(ts tokens) (list, from, rest tokens) {
 	current := &rest
 	for i, t := range ts {
-		before, after := ts.at(i-1), ts.at(i+1)
+		before, after := ts.At(i-1), ts.At(i+1)
 		switch {
-		case before.is("as"):
-		case t.is("select"):
+		case before.Is("as"):
+		case t.Is("select"):
 			current = &list
 			continue
-		case t.is("from") && from == nil && (!before.is("distinct") || !ts.at(i-2).is("is", "not")):
+		case t.Is("from") && from == nil && (!before.Is("distinct") || !ts.At(i-2).Is("is", "not")):
 			current = &from
 			continue
-		case t.is("where", "having", "limit", "into", "returning", "qualify", "fetch"),
-			t.is("group", "order") && after.is("by") && !before.is("for"),
-			t.is("window") && ts.at(i+2).is("as"),
-			t.is("for") && after.is("update", "share", "no", "key"),
-			t.is("on") && after.is("conflict", "duplicate"):
+		case t.Is("where", "having", "limit", "into", "returning", "qualify", "fetch"),
+			t.Is("group", "order") && after.Is("by") && !before.Is("for"),
+			t.Is("window") && ts.At(i+2).Is("as"),
+			t.Is("for") && after.Is("update", "share", "no", "key"),
+			t.Is("on") && after.Is("conflict", "duplicate"):
 			current = &rest
 		}
 		*current = append(*current, t)
@@ -235,11 +245,11 @@ func clauses(ts tokens) (list, from, rest tokens) {
 }
 
 func (w *walker) branch(ts tokens, scope []relation) relation {
-	switch first := ts.at(0); {
-	case first.kind == group:
+	switch first := ts.At(0); {
+	case first.Kind == group:
 		defer w.subqueries(ts[1:], scope)
-		return w.query(first.inside, scope)
-	case first.is("table"):
+		return w.query(w.inside(first), scope)
+	case first.Is("table"):
 		return w.item(ts[1:], scope).all
 	}
 	list, from, rest := clauses(ts)
@@ -251,18 +261,18 @@ func (w *walker) branch(ts tokens, scope []relation) relation {
 	if list != nil {
 		result = w.selectList(list, sources)
 	}
-	lone := w.BareColumns && !rest.has("group") && calls(list, "count", "sum", "min", "max", "avg", "total",
+	lone := w.BareColumns && !rest.Has("group") && w.calls(list, "count", "sum", "min", "max", "avg", "total",
 		"group_concat", "string_agg", "json_group_array", "json_group_object", "jsonb_group_array", "jsonb_group_object")
-	if lone || rest.has("rollup", "cube", "sets") || !ts.at(0).is("select", "from") {
+	if lone || rest.Has("rollup", "cube", "sets") || !ts.At(0).Is("select", "from") {
 		return result.nullable()
 	}
 	return result
 }
 
 // calls reports whether ts calls one of functions, other than over a window.
-func calls(ts tokens, functions ...string) bool {
+func (w *walker) calls(ts tokens, functions ...string) bool {
 	for i, t := range ts {
-		if t.kind == group && (ts.at(i-1).is(functions...) && !ts.at(i+1).is("over") || !isQuery(t.inside) && calls(t.inside, functions...)) {
+		if t.Kind == group && (ts.At(i-1).Is(functions...) && !ts.At(i+1).Is("over") || !isQuery(w.inside(t)) && w.calls(w.inside(t), functions...)) {
 			return true
 		}
 	}
@@ -270,37 +280,37 @@ func calls(ts tokens, functions ...string) bool {
 }
 
 func isQuery(ts tokens) bool {
-	return ts.at(0).is("with", "values", "table", "from") || ts.has("select") || ts.has(setOperators...)
+	return ts.At(0).Is("with", "values", "table", "from") || ts.Has("select") || ts.Has(setOperators...)
 }
 
 // subqueries walks the queries inside expressions.
 func (w *walker) subqueries(ts tokens, scope []relation) {
 	for i, t := range ts {
 		switch {
-		case t.is("in") && w.InTable && ts.at(i+1).isName():
-			name, rest := ts[i+1:].name()
-			if rest.at(0).kind != group {
+		case t.Is("in") && w.InTable && ts.At(i+1).IsName():
+			name, rest := cutName(ts[i+1:])
+			if rest.At(0).Kind != group {
 				w.table(name, scope)
 			}
-		case t.kind != group:
-		case isQuery(t.inside) && !ts.at(i-1).is("trim"):
-			w.query(t.inside, scope)
+		case t.Kind != group:
+		case isQuery(w.inside(t)) && !ts.At(i-1).Is("trim"):
+			w.query(w.inside(t), scope)
 		default:
-			w.subqueries(t.inside, scope)
+			w.subqueries(w.inside(t), scope)
 		}
 	}
 }
 
 func (w *walker) selectList(list tokens, sources joined) relation {
-	if list = list.skip("all", "distinct"); list.at(0).is("on") {
-		list = list.from(2)
+	if list = list.Skip("all", "distinct"); list.At(0).Is("on") {
+		list = list.From(2)
 	}
 	result := relation{complete: true}
-	for _, item := range list.split(",") {
-		name, rest := item.name()
-		if rest.at(0).is(".") && rest.at(1).is("*") || len(name) == 0 && rest.at(0).is("*") {
+	for _, item := range list.Split(",") {
+		name, rest := cutName(item)
+		if rest.At(0).Is(".") && rest.At(1).Is("*") || len(name) == 0 && rest.At(0).Is("*") {
 			source := sources.named(name, w)
-			if len(rest.skip(".")) > 1 { // DuckDB's EXCLUDE, REPLACE and RENAME
+			if len(rest.Skip(".")) > 1 { // DuckDB's EXCLUDE, REPLACE and RENAME
 				source = relation{}
 			}
 			result.columns = append(result.columns, source.columns...)
@@ -308,14 +318,14 @@ func (w *walker) selectList(list tokens, sources joined) relation {
 			continue
 		}
 		var column Column
-		if rest = rest.skip("as"); len(name) > 0 && (len(rest) == 0 || len(rest) == 1 && rest[0].isName()) {
+		if rest = rest.Skip("as"); len(name) > 0 && (len(rest) == 0 || len(rest) == 1 && rest[0].IsName()) {
 			last := len(name) - 1
 			column.NotNull = sources.named(name[:last], w).notNull(name[last], w)
 		}
-		switch last := item.at(len(item) - 1); {
-		case last.isName():
-			column.Name = last.text
-		case last.is("*"), item.has("columns", "unnest") && w.Expands:
+		switch last := item.At(len(item) - 1); {
+		case last.IsName():
+			column.Name = last.Value()
+		case last.Is("*"), item.Has("columns", "unnest") && w.Expands:
 			result.complete = false
 		}
 		result.columns = append(result.columns, column)

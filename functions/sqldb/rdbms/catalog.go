@@ -102,9 +102,9 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 	if s.product.HidesColumns && len(facts) > len(q.Columns) {
 		all := make([]string, len(facts))
 		for i, fact := range facts {
-			all[i] = s.product.Quote(fact[0])
+			all[i] = fact[0]
 		}
-		if q, err = s.Describe(ctx, "SELECT "+strings.Join(all, ", ")+from, nil, nil); err != nil {
+		if q, err = s.Describe(ctx, "SELECT "+s.product.QuoteList(all...)+from, nil, nil); err != nil {
 			return nil, err
 		}
 	}

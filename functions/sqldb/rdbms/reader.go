@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -39,12 +40,14 @@ type Reader struct {
 	fields   []int // of the result, one for each vector
 	vectors  []*tablefunc.Vector
 	rows     int64
+	inferred bool // some column is
 	done     bool
 }
 
 // NewReader reads the result of q. The vectors of a chunk will take the columns that fields lists.
 func NewReader(c Cursor, q *Query, fields []int) *Reader {
-	return &Reader{cursor: c, query: q, declared: q.Declared(), fields: fields}
+	return &Reader{cursor: c, query: q, declared: q.Declared(), fields: fields,
+		inferred: slices.ContainsFunc(q.Columns, func(c Column) bool { return c.inferred != 0 })}
 }
 
 // Read starts q, and is then [NewReader].
@@ -54,10 +57,7 @@ func (s *Session) Read(ctx context.Context, q *Query, fields []int) (*Reader, er
 		return NewReader(&heldCursor{rows: []heldRow{{Row: count(changed)}}}, q, fields), err
 	}
 	c, err := s.Open(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	if c = watchInferred(c, q); q.Effects {
+	if err == nil && q.Effects {
 		c, err = hold(c)
 	}
 	return NewReader(c, q, fields), err
@@ -73,11 +73,14 @@ func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err er
 	}
 	for bytes := 0; !r.done && rows < tablefunc.ChunkRows && (bytes < chunkBytes || rows == 0); {
 		size, ok := r.cursor.Next()
-		if !ok {
-			r.done = true
-			if err := r.cursor.Finish(); err != nil {
-				return 0, fmt.Errorf("after %d rows: %w", r.rows, err)
-			}
+		if r.done = !ok; r.done {
+			err = r.cursor.Finish()
+		} else if r.inferred {
+			err = r.query.misfit(r.cursor)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("after %d rows: %w", r.rows, err)
+		} else if r.done {
 			break
 		}
 		r.rows++

@@ -36,18 +36,15 @@ func (q *Query) Narrow(req tablefunc.Request) (narrow *Query, fields []int) {
 	if q.Table == nil {
 		return q, req.Columns
 	}
-	narrow = &Query{Table: q.Table, Leniency: q.Leniency}
-	var names []string
+	narrow = &Query{Table: q.Table, Leniency: q.Leniency, From: q.From}
 	for i, column := range req.Columns {
-		c := q.Columns[column]
-		narrow.Columns, names, fields = append(narrow.Columns, c), append(names, q.product.Quote(c.Name)), append(fields, i)
+		narrow.Columns, fields = append(narrow.Columns, q.Columns[column]), append(fields, i)
 	}
-	narrow.From = " FROM " + q.product.QuotePath(q.Table...)
 	w := &whereWriter{query: q}
 	if where := w.all(req.Where); where != "" {
 		narrow.From, narrow.Params = narrow.From+" WHERE "+where, w.params
 	}
-	narrow.SQL = "SELECT " + strings.Join(names, ", ") + narrow.From
+	narrow.SQL = "SELECT " + q.product.QuoteList(narrow.Names()...) + narrow.From
 	return narrow, fields
 }
 

@@ -12,6 +12,7 @@ import (
 	gomysql "github.com/go-sql-driver/mysql"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -44,11 +45,7 @@ func selectForms(q *rdbms.Query, forms map[int]string, syntax sqllex.Syntax) (sq
 	if !renamed { // MySQL 5.7 has no WITH
 		return list(d.names) + " FROM " + rdbms.Subquery(d.text()) + " gadwall" + order, nil
 	}
-	quoted := make([]string, len(d.names))
-	for i, name := range d.names {
-		quoted[i] = quote(name)
-	}
-	return "WITH gadwall (" + strings.Join(quoted, ", ") + ") AS " + rdbms.Subquery(d.text()) + " " + list(d.names) + " FROM gadwall" + order, nil
+	return "WITH gadwall (" + dialect.MySQL.QuoteList(d.names...) + ") AS " + rdbms.Subquery(d.text()) + " " + list(d.names) + " FROM gadwall" + order, nil
 }
 
 // selectList returns the items of the first SELECT in ts, and the offset of its FROM.

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -99,3 +101,105 @@ type bufferedConn struct {
 }
 
 func (c bufferedConn) Read(p []byte) (int, error) { return c.buffered.Read(p) }
+
+// tlsMode reads the mode from the options of any of the clients of MySQL and MariaDB.
+func tlsMode(a *rdbms.Address) (mode string, err error) {
+	flag := func(name string) (on, given bool) {
+		given = a.Has(name)
+		value := strings.ToLower(a.Take(name))
+		on = given && slices.Contains([]string{"", "1", "true", "yes"}, value)
+		if given && !on && !slices.Contains([]string{"0", "false", "no"}, value) {
+			err = fmt.Errorf("%s must be true or false", name)
+		}
+		return on, given
+	}
+	// MariaDB's driver verifies unless it is told not to. Its older releases serve jdbc:mysql too.
+	strict := a.Scheme == "mariadb" || slices.ContainsFunc([]string{"serverSslCert", "trustServerCertificate", "disableSslHostnameVerification"}, a.Has)
+	bare := a.Has("ssl") || a.Has("tls")
+	mode = strings.ReplaceAll(strings.ToLower(cmp.Or(a.Take("ssl-mode"), a.Take("sslMode"), a.Take("tls"), a.Take("ssl"))), "-", "_")
+	use, useGiven := flag("useSSL")
+	require, _ := flag("requireSSL")
+	verify, _ := flag("verifyServerCertificate")
+	trust, _ := flag("trustServerCertificate")
+	anyHost, _ := flag("disableSslHostnameVerification")
+	verifies := slices.Contains([]string{"verify_identity", "verify_full", "true", "1"}, mode)
+	switch {
+	case verifies, mode == "" && bare, strict && use && !trust && !anyHost:
+		mode = "verify_identity"
+	case strict && use && (!trust || mode == "verify_ca"):
+		mode = "verify_ca"
+	case strict && use:
+		mode = "required"
+	case mode != "":
+	case useGiven && !use:
+		mode = "disabled"
+	case verify, a.Has("ssl-ca"), a.Has("serverSslCert"):
+		mode = "verify_ca"
+	case use, require:
+		mode = "required"
+	default:
+		mode = "preferred"
+	}
+	return mode, err
+}
+
+// tlsSettings reads whom to trust, and how to prove who we are.
+func tlsSettings(a *rdbms.Address, verifies bool) (*tls.Config, error) {
+	settings := new(tls.Config)
+	if ca := cmp.Or(a.Take("ssl-ca"), a.Take("serverSslCert")); ca != "" {
+		pem, err := []byte(ca), error(nil)
+		if !strings.HasPrefix(ca, "-----BEGIN") {
+			pem, err = os.ReadFile(ca)
+		}
+		if settings.RootCAs = x509.NewCertPool(); err != nil || !settings.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("ssl-ca: %w", cmp.Or(err, errors.New("the file holds no certificate in PEM")))
+		}
+	} else if verifies && (a.Has("trustStore") || a.Has("trustCertificateKeyStoreUrl") || strings.EqualFold(a.Take("fallbackToSystemTrustStore"), "false")) {
+		// The system's authorities would let in servers that the store keeps out.
+		return nil, errors.New("a Java trust store cannot be read: export its certificate as PEM, and name that file in ssl-ca")
+	}
+	if cert, key := a.Take("ssl-cert"), a.Take("ssl-key"); cert != "" {
+		pair, err := tls.LoadX509KeyPair(cert, cmp.Or(key, cert))
+		if err != nil {
+			return nil, fmt.Errorf("ssl-cert: %w", err)
+		}
+		settings.Certificates = []tls.Certificate{pair}
+	}
+	if cmp.Or(a.Take("tlsVersions"), a.Take("enabledTLSProtocols"), a.Take("enabledSslProtocolSuites")) == "TLSv1.3" {
+		settings.MinVersion = tls.VersionTLS13
+	}
+	return settings, nil
+}
+
+func encrypt(a *rdbms.Address, config *gomysql.Config) error {
+	mode, err := tlsMode(a)
+	if err != nil {
+		return err
+	}
+	settings, err := tlsSettings(a, strings.HasPrefix(mode, "verify"))
+	if err != nil {
+		return err
+	}
+	switch config.TLS = settings; mode {
+	case "disabled", "disable", "false", "0":
+		config.TLS = nil
+	case "preferred":
+		settings.InsecureSkipVerify, config.AllowFallbackToPlaintext = true, true
+	case "required", "skip_verify", "trust":
+		settings.InsecureSkipVerify = true
+	case "verify_ca": // the chain, but not the host's name
+		settings.InsecureSkipVerify = true
+		settings.VerifyConnection = func(state tls.ConnectionState) error {
+			options := x509.VerifyOptions{Roots: settings.RootCAs, Intermediates: x509.NewCertPool()}
+			for _, certificate := range state.PeerCertificates[1:] {
+				options.Intermediates.AddCert(certificate)
+			}
+			_, err := state.PeerCertificates[0].Verify(options)
+			return err
+		}
+	case "verify_identity":
+	default:
+		return fmt.Errorf("unknown ssl-mode %q: use disabled, preferred, required, verify_ca or verify_identity", mode)
+	}
+	return nil
+}
