@@ -50,9 +50,10 @@ var read = &tablefunc.Table{
 		}
 		codec, codecErr := coding.CodecNamed(args.String("compress"))
 		encoding, encodingErr := coding.EncodingNamed(args.String("encoding"))
-		start := scanner{set: found, files: found.Sources, options: coding.Options{Codec: codec, Encoding: encoding}, singleLine: args.Bool("single_line")}
+		start := scanner{set: found, options: coding.Options{Codec: codec, Encoding: encoding}, singleLine: args.Bool("single_line")}
 		plan := &tablefunc.Plan{Init: func(_ context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 			s := start
+			s.entries = coding.NewReader(s.options, found.Sources...)
 			s.columns, s.values = req.Columns, make([][]gjson.Result, len(s.paths))
 			s.found, s.miscased = make([]bool, len(s.paths)), make([]bool, len(s.paths))
 			// A key means nothing in an array, so such paths speak of its elements.
@@ -73,7 +74,6 @@ var read = &tablefunc.Table{
 
 type scanner struct {
 	set         *files.Set
-	files       []*files.Source // yet to be opened
 	options     coding.Options
 	singleLine  bool
 	paths       []jsonPath
@@ -84,7 +84,7 @@ type scanner struct {
 	found, miscased []bool
 	begun           bool
 
-	file      *coding.File
+	entries   *coding.Reader
 	entry     string
 	documents *splitter
 	inEntry   int // documents so far
@@ -258,33 +258,11 @@ func (s *scanner) nextEntry() (err error) {
 			return fmt.Errorf("%s is one document of several lines: set singleLine to false, and its arrays become rows", s.entry)
 		}
 	}
-	for s.documents = nil; s.documents == nil; {
-		if s.file == nil {
-			if len(s.files) == 0 {
-				return io.EOF
-			}
-			if s.file, err = coding.Open(s.files[0], s.options); err != nil {
-				return err
-			}
-			s.files = s.files[1:]
-		}
-		entry, err := s.file.Next()
-		if errors.Is(err, io.EOF) {
-			err = s.Close()
-		} else if err == nil {
-			s.entry, s.inEntry, s.documents = entry.Name, 0, newSplitter(entry, s.opensArrays)
-		}
-		if err != nil {
-			return err
-		}
+	entry, err := s.entries.Next()
+	if s.documents = nil; err == nil {
+		s.entry, s.inEntry, s.documents = entry.Name, 0, newSplitter(entry, s.opensArrays)
 	}
-	return nil
+	return err
 }
 
-func (s *scanner) Close() error {
-	file := s.file
-	if s.file = nil; file == nil {
-		return nil
-	}
-	return file.Close()
-}
+func (s *scanner) Close() error { return s.entries.Close() }

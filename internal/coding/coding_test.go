@@ -3,6 +3,7 @@ package coding
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -38,14 +39,10 @@ func readAll(path string, options Options) (texts []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := Open(set.Sources[0], options)
-	if err != nil {
-		return nil, err
-	}
-	return readEntries(f)
+	return readEntries(NewReader(options, set.Sources[0]))
 }
 
-func readEntries(f *File) (texts []string, err error) {
+func readEntries(f *Reader) (texts []string, err error) {
 	defer f.Close()
 	for {
 		entry, err := f.Next()
@@ -171,20 +168,23 @@ func TestAFileThatChangesIsAnError(t *testing.T) {
 				t.Fatal(err)
 			}
 			set, _ := files.Find(path)
-			f, err := Open(set.Sources[0], Options{})
+			f := NewReader(Options{}, set.Sources[0])
+			entry, err := f.Next()
 			if err != nil {
 				t.Fatal(err)
 			}
 			change()
-			got, err := readEntries(f)
+			got, err := io.ReadAll(entry)
+			_, after := readEntries(f)
+			err = cmp.Or(err, after)
 			if how == "a log" {
-				if err != nil || got[0] != text+"12\n" {
+				if err != nil || string(got) != text+"12\n" {
 					t.Errorf("a log that gains a line: %v", err)
 				}
 			} else if !errors.As(err, new(*files.ChangedError)) {
 				t.Errorf("%s, %s: %v", c, how, err)
 			}
-			if _, err := Open(set.Sources[0], Options{}); err == nil && (how == "cut" || how == "replaced") {
+			if _, err := set.Sources[0].Open(false, nil); err == nil && (how == "cut" || how == "replaced") {
 				t.Errorf("%s, %s after it was found, opens", c, how)
 			}
 		}
@@ -242,7 +242,7 @@ func TestEncodings(t *testing.T) {
 	}
 	gbk, _ := EncodingNamed("gbk")
 	var lacking *UnencodableError
-	if _, err := gbk.NewEncoder().Encode([]byte("中😀")); !errors.As(err, &lacking) || lacking.Char != '😀' || lacking.Offset != 3 {
+	if _, err := gbk.NewEncoder().Encode([]byte("中😀")); !errors.As(err, &lacking) || lacking.Char != '😀' {
 		t.Errorf("got %v", err)
 	}
 }

@@ -160,8 +160,6 @@ func (e Encoding) NewEncoder() *Encoder { return &Encoder{encoding: e} }
 type UnencodableError struct {
 	Encoding Encoding
 	Char     rune
-	// Offset is the character's place in the piece.
-	Offset int
 }
 
 func (e *UnencodableError) Error() string {
@@ -186,7 +184,7 @@ func (e *Encoder) Encode(text []byte) ([]byte, error) {
 	}
 	encoded, n, err := transform.Append(e.encoding.codec.NewEncoder(), e.buffer[:0], text)
 	if err != nil {
-		return nil, &UnencodableError{e.encoding, bytes.Runes(text[n:min(n+4, len(text))])[0], n}
+		return nil, &UnencodableError{e.encoding, bytes.Runes(text[n:min(n+4, len(text))])[0]}
 	}
 	e.buffer = encoded
 	return encoded, e.checkDoubtful(text)
@@ -207,7 +205,7 @@ func (e *Encoder) checkDoubtful(text []byte) error {
 		at += skip
 		char, _ := utf8.DecodeRune(text[at:])
 		if back, _ := codec.NewDecoder().Bytes(spell(codec, string(char))); string(back) != string(char) {
-			return &UnencodableError{e.encoding, char, at}
+			return &UnencodableError{e.encoding, char}
 		}
 	}
 	return nil

@@ -103,11 +103,9 @@ func (k Kind) Check(path string) error {
 	if err != nil || set.Sources[0].Name != files.ExpandHome(path) {
 		return nil //nolint:nilerr // the reader will report it
 	}
-	f, err := Open(set.Sources[0], Options{Kind: k})
-	if err == nil {
-		defer f.Close()
-		_, err = f.Next()
-	}
+	r := NewReader(Options{Kind: k}, set.Sources[0])
+	defer r.Close()
+	_, err = r.Next()
 	if wrong, ok := errors.AsType[*KindError](err); ok {
 		return wrong
 	}

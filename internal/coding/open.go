@@ -1,5 +1,5 @@
 // Package coding turns the bytes of a file into its text, and back: compression, archives and
-// character encodings. [Open] gives the entries of a file, unpacked and decoded strictly, and
+// character encodings. A [Reader] gives the entries of files, unpacked and decoded strictly, and
 // names the right reader for a file of another [Kind]. A [Codec] and an [Encoder] write.
 package coding
 
@@ -24,7 +24,8 @@ type Options struct {
 	Encoding Encoding
 	// Kind is what the reader takes; another known kind is an error. Only text is decoded.
 	Kind Kind
-	// BytesRead, if set, grows by what is read from the disk.
+	// These are as in [files.Source.Open].
+	Preview   bool
 	BytesRead *atomic.Int64
 }
 
@@ -37,8 +38,8 @@ type Entry struct {
 	io.Reader
 }
 
-// A File is an open file, which holds one [Entry] or, if it is an archive, several.
-type File struct {
+// A file is open, and holds one [Entry] or, if it is an archive, several.
+type file struct {
 	source  *files.Source
 	stored  *files.Reader
 	options Options
@@ -64,22 +65,52 @@ func (s *single) next() (name string, r io.Reader, err error) {
 
 func (*single) close() {}
 
-// Open opens a file. Archives are streamed, never unpacked.
-func Open(source *files.Source, options Options) (*File, error) {
-	return open(source, source.Open, options)
+// A Reader gives the entries of some files in turn. Archives are streamed, never unpacked.
+type Reader struct {
+	options Options
+	waiting []*files.Source
+	open    *file
 }
 
-// Preview is Open by [files.Source.Preview].
-func Preview(source *files.Source, options Options) (*File, error) {
-	return open(source, source.Preview, options)
+// NewReader returns a reader that opens each source when it comes to it.
+func NewReader(options Options, sources ...*files.Source) *Reader {
+	return &Reader{options: options, waiting: sources}
 }
 
-func open(source *files.Source, openStored func() (*files.Reader, error), options Options) (_ *File, err error) {
-	f := &File{source: source, options: options, codec: options.Codec}
-	if f.stored, err = openStored(); err != nil {
+// Next returns the next entry, or io.EOF. It ends the entry before. Directories and
+// hidden files in an archive are left out, and links are followed.
+func (r *Reader) Next() (entry Entry, err error) {
+	for err == nil {
+		if r.open == nil {
+			if len(r.waiting) == 0 {
+				return entry, io.EOF
+			}
+			r.open, err = open(r.waiting[0], r.options)
+			r.waiting = r.waiting[1:]
+		} else if entry, err = r.open.next(); errors.Is(err, io.EOF) {
+			err = r.Close()
+		} else {
+			break
+		}
+	}
+	return entry, err
+}
+
+// Close closes the file that is open, if any.
+func (r *Reader) Close() error {
+	f := r.open
+	if r.open = nil; f == nil {
+		return nil
+	}
+	f.entries.close()
+	return f.stored.Close()
+}
+
+func open(source *files.Source, options Options) (_ *file, err error) {
+	f := &file{source: source, options: options, codec: options.Codec}
+	if f.stored, err = source.Open(options.Preview, options.BytesRead); err != nil {
 		return nil, err
 	}
-	f.stored.BytesRead = options.BytesRead
 	if f.entries, err = f.start(); err != nil {
 		defer f.stored.Close()
 		return nil, f.describe(source.Name, err)
@@ -87,15 +118,7 @@ func open(source *files.Source, openStored func() (*files.Reader, error), option
 	return f, nil
 }
 
-// Close closes the file and its entries.
-func (f *File) Close() error {
-	f.entries.close()
-	return f.stored.Close()
-}
-
-// Next returns the next entry, or io.EOF. It ends the entry before. Directories and
-// hidden files in an archive are left out, and links are followed.
-func (f *File) Next() (Entry, error) {
+func (f *file) next() (Entry, error) {
 	inner, r, err := f.entries.next()
 	name := f.source.Name
 	if inner != "" {
@@ -141,7 +164,7 @@ func unpack(name string, r io.Reader) (io.Reader, error) {
 // headSize is enough of a file to show its codec or kind.
 const headSize = 64
 
-func (f *File) start() (archive, error) {
+func (f *file) start() (archive, error) {
 	stored := bufio.NewReaderSize(f.stored, 64<<10)
 	head, err := stored.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -177,14 +200,14 @@ func detect(name string, head []byte) *Codec {
 }
 
 // entryName returns a name as UTF-8. Old archives spell names as they do their text.
-func (f *File) entryName(name string) string {
+func (f *file) entryName(name string) string {
 	if enc := f.options.Encoding.codec; enc != nil && !utf8.ValidString(name) {
 		name, _ = enc.NewDecoder().String(name) // a decoder replaces what it cannot read
 	}
 	return strings.ToValidUTF8(name, "\uFFFD")
 }
 
-func (f *File) describe(name string, err error) error {
+func (f *file) describe(name string, err error) error {
 	switch {
 	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)), errors.As(err, new(*files.ChangedError)): //nolint:errorlint // only a bare EOF is a clean end
 		return err
@@ -198,7 +221,7 @@ func (f *File) describe(name string, err error) error {
 
 type entryReader struct {
 	r    io.Reader
-	file *File
+	file *file
 	name string
 }
 

@@ -51,7 +51,7 @@ func (t *tarStream) next() (*tar.Header, error) {
 
 // A tarArchive gives the files of a tarStream, and for a link the file that it leads to.
 type tarArchive struct {
-	file    *File
+	file    *file
 	entries *tarStream
 	// links is found when the first is met. The files that they lead to are then in spool.
 	links map[int]tarLink
@@ -101,7 +101,7 @@ func holdsData(h *tar.Header) bool {
 
 // again makes another pass over the archive, since a link may lead backwards or forwards.
 func (a *tarArchive) again(pass func(*tarStream) error) error {
-	stored, err := a.file.source.Open()
+	stored, err := a.file.source.Open(false, nil)
 	if err != nil {
 		return err
 	}

@@ -19,14 +19,14 @@ var le = binary.LittleEndian
 
 // A zipArchive gives the files of zips that follow one another.
 type zipArchive struct {
-	file *File
+	file *file
 	// zips[0] is being read, and has given the entries before number.
 	zips   []*zip.Reader
 	number int
 	list   *listing
 }
 
-func newZipArchive(f *File, startsAsZip bool) (*zipArchive, error) {
+func newZipArchive(f *file, startsAsZip bool) (*zipArchive, error) {
 	a := &zipArchive{file: f}
 	for end := f.source.Size; end > 0; {
 		start, err := zipStart(f.stored, end)

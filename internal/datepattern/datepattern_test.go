@@ -28,8 +28,8 @@ func TestParseAndFormat(t *testing.T) {
 	for _, c := range spellings {
 		p := MustCompile(c.pattern)
 		got, err := p.Parse([]byte(c.text))
-		if err != nil || got.Format(time.RFC3339Nano) != c.iso || p.Format(got) != c.text {
-			t.Errorf("%s of %q = %v, %v; written as %q", c.pattern, c.text, got, err, p.Format(got))
+		if err != nil || got.Format(time.RFC3339Nano) != c.iso || string(p.Append(nil, got)) != c.text {
+			t.Errorf("%s of %q = %v, %v; written as %q", c.pattern, c.text, got, err, string(p.Append(nil, got)))
 		}
 		text, buffer := []byte(c.text), make([]byte, 0, 64)
 		if n := testing.AllocsPerRun(10, func() { got, _ = p.Parse(text); p.Append(buffer, got) }); n > 0 {
@@ -98,7 +98,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		p.Format(parsed)
+		p.Append(nil, parsed)
 		if again, err := full.Parse(full.Append(nil, parsed)); err != nil || !again.Equal(parsed) {
 			t.Errorf("%v came back as %v, %v", parsed, again, err)
 		}

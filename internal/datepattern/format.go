@@ -5,10 +5,8 @@ import (
 	"time"
 )
 
-// Format returns what a clock in t's location shows, as the pattern spells it.
-func (p *Pattern) Format(t time.Time) string { return string(p.Append(nil, t)) }
 
-// Append is Format onto the end of dst.
+// Append appends what a clock in t's location shows, as the pattern spells it.
 func (p *Pattern) Append(dst []byte, t time.Time) []byte {
 	y, m, d := t.Date()
 	h, minutes, seconds := t.Clock()

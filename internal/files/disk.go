@@ -10,7 +10,7 @@ import (
 )
 
 func (s *Set) onDisk(path string, info fs.FileInfo) *Source {
-	return &Source{Name: path, Size: info.Size(), info: info, set: s, open: func() (stored, error) { return openOnDisk(path, info) }}
+	return &Source{Name: path, Size: info.Size(), set: s, open: func() (stored, error) { return openOnDisk(path, info) }}
 }
 
 // A ChangedError is a file that is no longer the one whose reading began.

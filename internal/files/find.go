@@ -69,12 +69,6 @@ func (s *Set) Size() (size int64) {
 	return size
 }
 
-// Has reports whether the file at path is among the sources, under any name.
-func (s *Set) Has(path string) bool {
-	info, err := os.Stat(ExpandHome(path))
-	return err == nil && slices.ContainsFunc(s.Sources, func(source *Source) bool { return os.SameFile(info, source.info) })
-}
-
 // PassedOver returns a warning that counts the hidden files which were left out, or "".
 // Those in an archive are known only once it has been read.
 func (s *Set) PassedOver() string {

@@ -55,8 +55,8 @@ func TestAPreviewIsReplayed(t *testing.T) {
 	source, opened := set.Sources[0], 0
 	open := source.open
 	source.open = func() (stored, error) { opened++; return open() }
-	for _, open := range []func() (*Reader, error){source.Preview, source.Preview, source.Open} {
-		f, err := open()
+	for _, preview := range []bool{true, true, false} {
+		f, err := source.Open(preview, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,9 +1,9 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"io"
-	"io/fs"
 	"sync/atomic"
 )
 
@@ -14,7 +14,6 @@ type Source struct {
 	Size int64
 
 	open func() (stored, error)
-	info fs.FileInfo
 	set  *Set
 }
 
@@ -30,11 +29,9 @@ type stored interface {
 
 // A Reader gives the bytes of a source.
 type Reader struct {
-	// BytesRead, if set, grows by what is read.
-	BytesRead *atomic.Int64
-
-	stored  stored
-	release func(stored) error
+	bytesRead *atomic.Int64
+	stored    stored
+	release   func(stored) error
 }
 
 func (r *Reader) Read(p []byte) (int, error) { return r.count(r.stored.Read(p)) }
@@ -48,9 +45,7 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (r *Reader) count(n int, err error) (int, error) {
-	if r.BytesRead != nil {
-		r.BytesRead.Add(int64(n))
-	}
+	r.bytesRead.Add(int64(n))
 	return n, err
 }
 
@@ -60,26 +55,21 @@ func (r *Reader) Check() error { return r.stored.check() }
 // Close ends the reading.
 func (r *Reader) Close() error { return r.release(r.stored) }
 
-// Open opens the file.
-func (s *Source) Open() (_ *Reader, err error) {
-	r := &Reader{stored: s.set.takeKept(s), release: stored.Close}
+// Open opens the file. If bytesRead is set, it grows by what is read.
+//
+// A preview is a look at the start. The first source of a set then stays open, and the next
+// Open replays that start. [Set.Close] ends the wait.
+func (s *Source) Open(preview bool, bytesRead *atomic.Int64) (_ *Reader, err error) {
+	r := &Reader{bytesRead: cmp.Or(bytesRead, new(atomic.Int64)), release: stored.Close}
+	if s == s.set.Sources[0] { // a descriptor for each might be too many
+		if r.stored = s.set.takeKept(); preview {
+			r.release = s.set.keep
+		}
+	}
 	if r.stored == nil {
 		r.stored, err = s.open()
 	} else if err = r.stored.rewind(); err != nil {
-		err = errors.Join(err, r.Close())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return r, nil
-}
-
-// Preview is Open for a look at the start of the file. The first source of a set then stays
-// open, and the next Preview or Open replays that start. [Set.Close] ends the wait.
-func (s *Source) Preview() (*Reader, error) {
-	r, err := s.Open()
-	if err == nil && s == s.set.Sources[0] { // a descriptor for each might be too many
-		r.release = s.set.keep
+		err = errors.Join(err, r.stored.Close())
 	}
 	return r, err
 }
@@ -102,16 +92,14 @@ func (s *Set) keep(file stored) error {
 	return nil
 }
 
-func (s *Set) takeKept(source *Source) (file stored) {
+func (s *Set) takeKept() (file stored) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if source == s.Sources[0] {
-		file, s.kept = s.kept, nil
-	}
+	file, s.kept = s.kept, nil
 	return file
 }
 
-// Close closes what a Preview has left open. The sources can still be opened.
+// Close closes what a preview has left open. The sources can still be opened.
 func (s *Set) Close() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

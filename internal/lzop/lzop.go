@@ -48,8 +48,8 @@ type header struct {
 
 // A Writer compresses into an lzop file.
 type Writer struct {
-	w             io.Writer
-	plain, packed []byte
+	w      io.Writer
+	packed []byte
 }
 
 // NewWriter writes the header to w.
@@ -62,41 +62,27 @@ func NewWriter(w io.Writer) (*Writer, error) {
 	return &Writer{w: w}, err
 }
 
+// Write makes blocks of its own of p, which should therefore not be short.
 func (w *Writer) Write(p []byte) (written int, err error) {
-	for written < len(p) && err == nil {
-		n := min(len(p)-written, blockSize-len(w.plain))
-		w.plain = append(w.plain, p[written:written+n]...)
-		if written += n; len(w.plain) == blockSize {
-			err = w.flush()
+	for plain := range slices.Chunk(p, blockSize) {
+		w.packed = compress(w.packed, plain)
+		data := w.packed
+		if len(data) >= len(plain) {
+			data = plain // equal sizes mean that it is stored
 		}
+		if err = binary.Write(w.w, binary.BigEndian, []uint32{uint32(len(plain)), uint32(len(data)), adler32.Checksum(plain)}); err == nil {
+			_, err = w.w.Write(data)
+		}
+		if err != nil {
+			break
+		}
+		written += len(plain)
 	}
 	return written, err
 }
 
-func (w *Writer) flush() error {
-	plain := w.plain
-	if w.plain = plain[:0]; len(plain) == 0 {
-		return nil
-	}
-	w.packed = compress(w.packed, plain)
-	data := w.packed
-	if len(data) >= len(plain) {
-		data = plain // equal sizes mean that it is stored
-	}
-	if err := binary.Write(w.w, binary.BigEndian, []uint32{uint32(len(plain)), uint32(len(data)), adler32.Checksum(plain)}); err != nil {
-		return err
-	}
-	_, err := w.w.Write(data)
-	return err
-}
-
-// Close writes what is left, and the end mark.
-func (w *Writer) Close() error {
-	if err := w.flush(); err != nil {
-		return err
-	}
-	return binary.Write(w.w, binary.BigEndian, uint32(0))
-}
+// Close writes the end mark.
+func (w *Writer) Close() error { return binary.Write(w.w, binary.BigEndian, uint32(0)) }
 
 var errChecksum = errors.New("lzop: wrong checksum")
 

@@ -55,7 +55,7 @@ func PlanDump(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 		if hidden := found.PassedOver(); hidden != "" {
 			tablefunc.Warn(ctx, "%s", hidden)
 		}
-		return decode.Start(ctx, s, req, "", progress, readFiles(found.Sources, coding.Open, done))
+		return decode.Start(ctx, s, req, "", progress, readFiles(found.Sources, coding.Options{BytesRead: done}))
 	}
 	return plan, nil
 }
@@ -74,7 +74,7 @@ func sampleFiles(ctx context.Context, seen *schema.Sample, sources []*files.Sour
 		if size.Bytes > 0 {
 			share.Bytes = max(1, (size.Bytes-seen.Root.Bytes)/left)
 		}
-		if _, err := seen.Take(ctx, readFiles(sources[i:i+1], coding.Preview, nil), share, nil); err != nil {
+		if _, err := seen.Take(ctx, readFiles(sources[i:i+1], coding.Options{Preview: true}), share, nil); err != nil {
 			return err
 		}
 		complete = complete && seen.Complete
@@ -83,25 +83,17 @@ func sampleFiles(ctx context.Context, seen *schema.Sample, sources []*files.Sour
 	return nil
 }
 
-func readFiles(sources []*files.Source, open func(*files.Source, coding.Options) (*coding.File, error), done *atomic.Int64) bsonval.Producer {
+func readFiles(sources []*files.Source, options coding.Options) bsonval.Producer {
+	options.Kind = coding.BSON
 	return func(ctx context.Context, send func(bsonval.Batch) error) error {
-		for _, source := range sources {
-			file, err := open(source, coding.Options{Kind: coding.BSON, BytesRead: done})
-			if err == nil {
-				err = readFile(ctx, file, send)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return readEntries(ctx, coding.NewReader(options, sources...), send)
 	}
 }
 
-func readFile(ctx context.Context, file *coding.File, send func(bsonval.Batch) error) error {
-	defer file.Close()
+func readEntries(ctx context.Context, entries *coding.Reader, send func(bsonval.Batch) error) error {
+	defer entries.Close()
 	for ctx.Err() == nil {
-		entry, err := file.Next()
+		entry, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

@@ -32,6 +32,7 @@ type Sample struct {
 	// The first of them is here.
 	File string
 	Line int64
+	seen map[traits]bool
 }
 
 // ChooseTypes gives each column a type if it has none, and a way to read its text.
@@ -39,7 +40,7 @@ type Sample struct {
 func (h *Hints) ChooseTypes(columns []Sample) error {
 	numbers := make([]numberEvidence, len(columns))
 	for i, c := range columns {
-		if c.inferred {
+		if columns[i].seen = map[traits]bool{}; c.inferred {
 			*c.Column = Column{Name: c.Name}
 		}
 		if c.Type == nil && h.AllVarchar {
@@ -155,4 +156,51 @@ func all(values [][]byte, test func([]byte) bool) bool {
 // IsBoolean reports whether text is true or false, in any letter case.
 func IsBoolean(text []byte) bool {
 	return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
+}
+
+// traits are all that inference sees in a value, so that one value can stand for all
+// that have the same. Text has the zero traits.
+type traits struct {
+	boolean, infinity, version bool
+	form                       timeForm
+	point, comma               numberTraits
+	gaps                       gapKind
+}
+
+// traitsOf looks only for the kind of value that the first rows have.
+func (c *Column) traitsOf(text []byte) (t traits) {
+	switch {
+	case c.Type == tablefunc.Boolean:
+		t.boolean = IsBoolean(text)
+	case c.Patterns != nil:
+		t.form = formByPatterns(c.Patterns, text)
+	case tablefunc.IsTemporal(c.Type):
+		_, t.form = parseISO(text)
+		t.infinity = isInfinity(text)
+	default:
+		var buffer [64]byte
+		var point, comma bool
+		t.point, point = DecimalPoint.traitsOf(text)
+		if t.comma, comma = DecimalComma.traitsOf(text); point || comma {
+			_, t.gaps = closeGaps(buffer[:], text)
+		}
+		t.version = c.versions && t.point.point && losesZero(text)
+	}
+	return t
+}
+
+// MayWiden reports whether a value beyond the sample could change the column's type.
+func (c *Column) MayWiden() bool { return c.inferred && c.Type != tablefunc.Varchar }
+
+// Survey adds a value to the sample if none so far has its traits, so that memory does not grow
+// with the files. It reports whether more values could change the type.
+func (s *Sample) Survey(text []byte) (more bool) {
+	if len(text) == 0 {
+		return true
+	}
+	t := s.traitsOf(text)
+	if !s.seen[t] {
+		s.seen[t], s.Values = true, append(s.Values, bytes.Clone(text))
+	}
+	return t != traits{}
 }

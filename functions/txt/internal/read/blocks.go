@@ -1,14 +1,20 @@
 package read
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/functions/txt/internal/sniff"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/near"
 )
 
 // A block is a run of whole records from one entry.
@@ -16,63 +22,75 @@ type block struct {
 	*frame
 	data []byte
 	line int64 // on which data starts
+	// titleLines stood above it, and were passed over though the call did not ask for it.
+	titleLines int64
 }
 
-// A fileReader gives the blocks of each entry of one file.
+// A fileReader gives the blocks of each entry of some files.
 type fileReader struct {
-	file  *coding.File
-	skip  int64
+	*coding.Reader
+	plan  *plan
 	entry *record.Reader
 	frame *frame
 }
 
-// open takes coding.Preview or coding.Open.
-func (p *plan) open(open func(*files.Source, coding.Options) (*coding.File, error), source *files.Source, bytesRead *atomic.Int64) (*fileReader, error) {
-	file, err := open(source, coding.Options{Codec: p.codec, Encoding: p.charset, BytesRead: bytesRead})
-	return &fileReader{file: file, skip: p.skip}, err
+func (p *plan) open(preview bool, bytesRead *atomic.Int64, sources ...*files.Source) *fileReader {
+	options := coding.Options{Codec: p.codec, Encoding: p.charset, Preview: preview, BytesRead: bytesRead}
+	return &fileReader{Reader: coding.NewReader(options, sources...), plan: p}
 }
 
-// nextEntry returns the next entry, past the lines to skip, or io.EOF.
-func (f *fileReader) nextEntry() (*record.Reader, error) {
-	entry, err := f.file.Next()
-	if err != nil {
-		return nil, err
+// nextEntry moves to the next entry, past the lines to skip, or returns io.EOF.
+func (f *fileReader) nextEntry() error {
+	entry, err := f.Next()
+	if err == nil {
+		f.entry, err = record.NewReader(entry.Name, entry, f.plan.skip)
 	}
-	return record.NewReader(entry.Name, entry, f.skip)
+	return err
 }
 
 // nextBlock returns the next block of rows in the memory of buffer, or io.EOF. The
 // first of an entry may be empty.
-func (f *fileReader) nextBlock(p *plan, buffer []byte) (b block, err error) {
-	for {
+func (f *fileReader) nextBlock(buffer []byte) (b block, err error) {
+	for ; ; f.entry = nil {
 		first := f.entry == nil
 		if first {
-			if f.entry, err = f.nextEntry(); err != nil {
-				return b, err
+			if err = f.nextEntry(); err == nil {
+				f.frame, b.titleLines, err = f.plan.enter(f.entry)
 			}
-			if f.frame, err = p.enter(f.entry); err != nil {
+			if err != nil {
 				return b, err
 			}
 		}
-		b = block{frame: f.frame, line: f.entry.LineAt(0)}
-		if b.data, err = f.entry.Next(&p.Syntax, buffer); err != nil || first || len(b.data) > 0 {
+		b.frame, b.line = f.frame, f.entry.LineAt(0)
+		if b.data, err = f.entry.Next(&f.plan.Syntax, buffer); err != nil || first || len(b.data) > 0 {
 			return b, err
 		}
-		f.entry = nil
 	}
 }
 
-func (f *fileReader) close() {
-	if f != nil && f.file != nil {
-		_ = f.file.Close() // it was only read
-	}
-}
-
-func (p *plan) detectLayout() error {
-	for _, file := range p.found.Sources {
-		if found, err := p.detectIn(file); found || err != nil {
+// each visits the blocks until visit returns false, and closes f. A block lasts until the next.
+func (f *fileReader) each(ctx context.Context, visit func(block) bool) (err error) {
+	defer f.Close()
+	for b := (block{}); ctx.Err() == nil; {
+		if b, err = f.nextBlock(b.data); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil || !visit(b) {
 			return err
 		}
+	}
+	return ctx.Err()
+}
+
+func (p *plan) detectLayout() (err error) {
+	f := p.open(true, nil, p.found.Sources...)
+	defer f.Close()
+	for err == nil && p.Width == 0 {
+		if err = f.nextEntry(); err == nil {
+			err = p.Detect(f.entry)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
 	}
 	// No file has anything to go by.
 	if p.Width = max(1, len(p.declared.columns)); p.Delimiter == nil {
@@ -81,38 +99,65 @@ func (p *plan) detectLayout() error {
 	return nil
 }
 
-func (p *plan) detectIn(file *files.Source) (found bool, err error) {
-	f, err := p.open(coding.Preview, file, nil)
-	if err != nil {
-		return false, err
-	}
-	defer f.close()
-	for {
-		entry, err := f.nextEntry()
-		if errors.Is(err, io.EOF) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-		if err := p.Detect(entry); err != nil || p.Width > 0 {
-			return true, err
-		}
-	}
+// A frame says where the plan's columns are in the rows of one entry.
+type frame struct {
+	name string
+	// filename is the name as a value of the column.
+	filename []byte
+	// places holds the index of each column's field.
+	places []int
+	// A row has from least to most fields. If padded, empty ones may follow.
+	least, most int
+	padded      bool
 }
 
-// preview visits the blocks of a file until visit returns false. A block lasts until the next.
-func (p *plan) preview(ctx context.Context, file *files.Source, bytesRead *atomic.Int64, visit func(block) bool) error {
-	f, err := p.open(coding.Preview, file, bytesRead)
-	if err != nil {
-		return err
+// enter reads an entry up to its first row.
+func (p *plan) enter(entry *record.Reader) (f *frame, titleLines int64, err error) {
+	f = &frame{name: entry.Name, filename: bytes.ToValidUTF8([]byte(entry.Name), []byte("\uFFFD")), least: p.Width, most: p.Width, padded: p.Trailing}
+	for _, c := range p.columns {
+		f.places = append(f.places, c.place)
 	}
-	defer f.close()
-	for b := (block{}); ctx.Err() == nil; {
-		if b, err = f.nextBlock(p, b.data); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil || !visit(b) {
-			return err
+	if p.Header || p.declared.needsNames() {
+		h, err := p.ReadHeading(entry)
+		if err != nil {
+			return nil, 0, err
+		}
+		if titleLines = h.TitleLines; h.Names != nil && p.declared.form != starColumns {
+			if err := p.lineUp(f, h.Names); err != nil {
+				return nil, 0, record.Fault{Reason: err.Error()}.At(entry.Name, h.Line)
+			}
+			f.padded = f.padded || h.Padded
 		}
 	}
-	return ctx.Err()
+	switch p.declared.form {
+	case addaxColumns:
+		f.least, f.most = slices.Max(f.places)+1, math.MaxInt
+	case starColumns:
+		f.least, f.most = 0, p.Widest
+	}
+	return f, titleLines, nil
+}
+
+// lineUp finds the plan's columns in an entry's header.
+func (p *plan) lineUp(f *frame, names []string) error {
+	f.least, f.most = len(names), len(names)
+	taken := make([]bool, len(names))
+	for i, c := range p.columns {
+		if c.heading == "" {
+			continue
+		}
+		// Most files have the order of the first.
+		if c.place >= len(names) || names[c.place] != c.heading {
+			f.places[i] = sniff.IndexOfName(names, c.heading)
+		}
+		// Two names may differ only in the case of a letter such as É.
+		if f.places[i] < 0 || taken[f.places[i]] && p.declared.form == inferredColumns {
+			return fmt.Errorf("the header lacks the column %q of %s%s", c.heading, p.FirstEntry, near.Hint(c.heading, names))
+		}
+		taken[f.places[i]] = true
+	}
+	if extra := slices.Index(taken, false); extra >= 0 && p.declared.form == inferredColumns {
+		return fmt.Errorf("the header has the column %q, which %s lacks; name the shared ones in columns", names[extra], p.FirstEntry)
+	}
+	return nil
 }

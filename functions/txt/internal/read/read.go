@@ -49,9 +49,6 @@ func Bind(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	if err := p.parse(args); err != nil {
 		return nil, err
 	}
-	if err := p.findFiles(args.Strings("path"), args.String("rejects")); err != nil {
-		return nil, err
-	}
 	// What the previews leave open waits for the scan, or else for the end of the statement.
 	_, release, _ := tablefunc.Hold(ctx, p.found, func() (*files.Set, error) { return p.found, nil })
 	defer release() //nolint:errcheck // it was only read
@@ -129,11 +126,20 @@ func (p *plan) parse(args *tablefunc.Args) (err error) {
 		}
 		p.Dates = append(p.Dates, pattern)
 	}
-	p.Syntax, err = parseSyntax(args)
+	if p.Syntax, err = parseSyntax(args); err != nil {
+		return err
+	}
 	if !p.Verbatim && !bytes.HasPrefix(p.Delimiter, []byte(" ")) {
 		p.Spaces = record.SpacesMayLeadQuotes
 	}
-	return err
+	if p.found, err = files.Find(args.Strings("path")...); err != nil {
+		return err
+	}
+	p.OneFile = len(p.found.Sources) == 1
+	if rejects := args.String("rejects"); rejects != "" && slices.ContainsFunc(p.found.Sources, func(s *files.Source) bool { return files.Same(rejects, s.Name) }) {
+		return fmt.Errorf("rejects would replace %s, which is among the files to read", rejects)
+	}
+	return nil
 }
 
 func parseSyntax(args *tablefunc.Args) (s record.Syntax, err error) {
@@ -164,15 +170,4 @@ func character(args *tablefunc.Args, name string) (int, error) {
 	default:
 		return record.None, fmt.Errorf("%s must be one ASCII character or '', not %q", name, text)
 	}
-}
-
-func (p *plan) findFiles(patterns []string, rejects string) (err error) {
-	if p.found, err = files.Find(patterns...); err != nil {
-		return err
-	}
-	if p.found.Has(rejects) {
-		return fmt.Errorf("rejects would replace %s, which is among the files to read", rejects)
-	}
-	p.OneFile = len(p.found.Sources) == 1
-	return nil
 }

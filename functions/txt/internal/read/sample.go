@@ -37,24 +37,16 @@ func (p *plan) takeSample(ctx context.Context) (*sample, error) {
 	p.quotesMeant = p.QuoteGiven
 	var diskBytes atomic.Int64
 	var textBytes int64
-	for _, file := range p.found.Sources[:min(len(p.found.Sources), sampleFiles)] {
-		before := textBytes
-		err := p.preview(ctx, file, &diskBytes, func(b block) bool {
-			s.addBlock(p, b)
-			textBytes += int64(len(b.data))
-			return !s.isFull() && textBytes-before < sampleBytes
-		})
-		if err != nil {
-			return nil, err
-		} else if s.isFull() {
-			break
-		}
-	}
+	err := p.open(true, &diskBytes, p.found.Sources[:min(len(p.found.Sources), sampleFiles)]...).each(ctx, func(b block) bool {
+		s.addBlock(p, b)
+		textBytes += int64(len(b.data))
+		return !s.isFull() && textBytes < sampleBytes
+	})
 	if s.rows > 0 {
 		size := float64(p.found.Size()) * float64(textBytes) / float64(max(1, diskBytes.Load()))
 		s.estimatedBytes, s.estimatedRows = int64(size), int64(size*float64(s.rows)/float64(s.bytes))
 	}
-	return s, nil
+	return s, err
 }
 
 func (s *sample) addBlock(p *plan, b block) {
@@ -92,31 +84,19 @@ func (s *sample) addRow(c *cursor) {
 
 // addAllRows adds the values, from anywhere in the files, that may call for another type.
 func (s *sample) addAllRows(ctx context.Context, p *plan) error {
-	surveys := make([]func([]byte) bool, len(s.columns))
-	for i := range s.columns {
-		surveys[i] = s.columns[i].Survey()
+	var open []int // the columns whose type may yet change
+	for i, column := range s.columns {
+		if column.MayWiden() {
+			open = append(open, i)
+		}
 	}
 	c := cursor{plan: p}
-	for _, file := range p.found.Sources {
-		if !slices.ContainsFunc(surveys, func(add func([]byte) bool) bool { return add != nil }) {
-			break
-		}
-		err := p.preview(ctx, file, nil, func(b block) bool {
-			for c.reset(b); c.next(); {
-				if c.check() != nil {
-					continue
-				}
-				for i, add := range surveys {
-					if text := c.value(i); add != nil && len(text) > 0 && !add(text) {
-						surveys[i] = nil
-					}
-				}
+	return p.open(true, nil, p.found.Sources...).each(ctx, func(b block) bool {
+		for c.reset(b); c.next(); {
+			if c.check() == nil {
+				open = slices.DeleteFunc(open, func(i int) bool { return !s.columns[i].Survey(c.value(i)) })
 			}
-			return true
-		})
-		if err != nil {
-			return err
 		}
-	}
-	return nil
+		return len(open) > 0
+	})
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
-	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -47,47 +47,43 @@ func (p *plan) start(ctx context.Context, req tablefunc.Request) (*tablefunc.Sca
 			tablefunc.Warn(ctx, "%s", warning)
 		}
 	}
-	s := &scan{plan: p, used: req.Columns, tally: tally, waiting: p.found.Sources}
+	s := &scan{plan: p, used: req.Columns, tally: tally, waiting: p.found.Sources, shared: p.open(false, nil)}
 	s.report.quotesMeant.Store(p.quotesMeant)
 	size := float64(max(1, p.found.Size()))
 	return &tablefunc.Scan{
 		NewScanner: s.newScanner,
 		Progress:   func() float64 { return min(1, float64(s.bytesRead.Load())/size) },
 		Close: func() error {
-			s.shared.close()
 			if hidden := p.found.PassedOver(); hidden != "" {
 				tablefunc.Warn(ctx, "%s", hidden)
 			}
 			s.report.warn(ctx)
-			return nil
+			return s.shared.Close()
 		},
 	}, nil
 }
 
 // take gives w the next part: a block, or a file of its own. It returns io.EOF at the end.
-func (s *scan) take(w *scanner) (b block, own *files.Source, err error) {
+func (s *scan) take(w *scanner) (b block, own *fileReader, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.part, s.parts = s.parts, s.parts+1
 	for s.err == nil {
-		if s.shared != nil {
-			if b, err = s.shared.nextBlock(s.plan, w.data); !errors.Is(err, io.EOF) {
-				s.err = err
-				return b, nil, err
-			}
-			s.shared.close()
-			s.shared = nil
+		if b, err = s.shared.nextBlock(w.data); !errors.Is(err, io.EOF) {
+			s.err = err
+			return b, nil, err
 		}
 		if len(s.waiting) == 0 {
-			return block{}, nil, io.EOF
+			return b, nil, io.EOF
 		}
 		file := s.waiting[0]
-		if s.waiting = s.waiting[1:]; file.Size <= smallFile && len(s.found.Sources) > 1 {
-			return block{}, file, nil
+		f := s.open(false, &s.bytesRead, file)
+		if s.waiting = s.waiting[1:]; file.Size <= smallFile && !s.OneFile {
+			return b, f, nil
 		}
-		s.shared, s.err = s.open(coding.Open, file, &s.bytesRead)
+		s.shared = f
 	}
-	return block{}, nil, s.err
+	return b, nil, s.err
 }
 
 // A scanner converts blocks for one thread.
@@ -108,7 +104,7 @@ type target struct {
 }
 
 func (s *scan) newScanner(context.Context) (tablefunc.Scanner, error) {
-	w := &scanner{scan: s, cursor: cursor{plan: s.plan}}
+	w := &scanner{scan: s, own: s.open(false, nil), cursor: cursor{plan: s.plan}}
 	for _, i := range s.used {
 		w.targets = append(w.targets, target{column: s.columns[i], index: i, set: s.columns[i].NewSetter()})
 	}
@@ -148,29 +144,22 @@ func (w *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err
 		} else if err != nil {
 			return 0, err
 		}
-		w.scan.report.noteTitle(b)
+		w.scan.report.titles.add(b.titleLines, b.name)
 		w.reset(b)
 	}
 	return 0, ctx.Err()
 }
 
-func (w *scanner) nextBlock() (block, error) {
+func (w *scanner) nextBlock() (b block, err error) {
 	for {
-		if w.own != nil {
-			b, err := w.own.nextBlock(w.plan, w.data)
-			if !errors.Is(err, io.EOF) {
-				return b, err
-			}
-			w.own.close()
-			w.own = nil
-		}
-		b, file, err := w.scan.take(w)
-		if file == nil {
+		if b, err = w.own.nextBlock(w.data); !errors.Is(err, io.EOF) {
 			return b, err
 		}
-		if w.own, err = w.plan.open(coding.Open, file, &w.scan.bytesRead); err != nil {
-			return block{}, err
+		var own *fileReader
+		if b, own, err = w.scan.take(w); own == nil {
+			return b, err
 		}
+		w.own = own
 	}
 }
 
@@ -224,7 +213,57 @@ func (w *scanner) drop(ctx context.Context, row int, problem record.Fault) error
 	return w.scan.tally.Drop(reject)
 }
 
-func (w *scanner) Close() error {
-	w.own.close()
-	return nil
+func (w *scanner) Close() error { return w.own.Close() }
+
+// A report counts what a scan has taken for decoration, or has guessed.
+type report struct {
+	emptyRows, blankLines atomic.Int64
+	// quotesMeant says that the call names its quote, or that a line break can only be
+	// explained by one. Until then, a record of several lines may be rows that it joined.
+	quotesMeant atomic.Bool
+
+	titles, joined sighting
+}
+
+// A sighting is a count, with one case to show.
+type sighting struct {
+	mu      sync.Mutex
+	n       int64
+	example string
+}
+
+func (s *sighting) add(n int64, example string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.n == 0 {
+		s.example = example
+	}
+	s.n += n
+}
+
+// noteQuotes looks at a record that has quotes.
+func (r *report) noteQuotes(c *cursor) {
+	switch {
+	case r.quotesMeant.Load() || !c.spansLines():
+	case c.linesAreRows():
+		r.joined.add(1, c.reject(record.Fault{Reason: record.Excerpt(c.text())}).String())
+	default:
+		r.quotesMeant.Store(true)
+	}
+}
+
+// warn tells the user the counts, once the scan has ended.
+func (r *report) warn(ctx context.Context) {
+	if t := &r.titles; t.n > 0 {
+		tablefunc.Warn(ctx, "skipped %s of title above a header, first in %s; give skip to decide yourself", prose.Count(t.n, "line"), t.example)
+	}
+	if t := &r.joined; t.n > 0 && !r.quotesMeant.Load() {
+		tablefunc.Warn(ctx, `quotes joined lines that look like rows into %s, such as %s; give quote = '' or '"' to be sure`, prose.Count(t.n, "row"), t.example)
+	}
+	if n := r.emptyRows.Load(); n > 0 {
+		tablefunc.Warn(ctx, "skipped %s of nothing but delimiters; give header and delimiter to keep such rows", prose.Count(n, "row"))
+	}
+	if n := r.blankLines.Load(); n > 0 {
+		tablefunc.Warn(ctx, "skipped %s in a file of one column; give null_format = '' to read them as NULL", prose.Count(n, "blank line"))
+	}
 }

@@ -246,7 +246,10 @@ func (d *delimited) endField(r *run, start, column int) {
 		r.unsafe++
 	default:
 		r.spare = append(r.spare[:0], text...)
-		r.text = append(appendDoubling(append(r.text[:start], '"'), r.spare, '"'), '"')
+		r.text = append(r.text[:start], '"')
+		for part := range bytes.SplitAfterSeq(r.spare, []byte(`"`)) { // each quote gains a second, and the last part the closing one
+			r.text = append(append(r.text, part...), '"')
+		}
 	}
 }
 
@@ -270,15 +273,4 @@ func (d *delimited) breaksField(text []byte) bool {
 		}
 	}
 	return false
-}
-
-// appendDoubling appends text with each quote twice.
-func appendDoubling(dst, text []byte, quote byte) []byte {
-	for {
-		i := bytes.IndexByte(text, quote)
-		if i < 0 {
-			return append(dst, text...)
-		}
-		dst, text = append(append(dst, text[:i+1]...), quote), text[i+1:]
-	}
 }

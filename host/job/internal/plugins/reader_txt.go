@@ -134,10 +134,7 @@ func firstLines(source *files.Source, set fileSet) []string {
 	var options coding.Options
 	options.Codec, _ = coding.CodecNamed(set.compress)
 	options.Encoding, _ = coding.EncodingNamed(set.encoding)
-	file, err := coding.Open(source, options)
-	if err != nil {
-		return nil
-	}
+	file := coding.NewReader(options, source)
 	defer file.Close()
 	entry, err := file.Next()
 	if err != nil {
