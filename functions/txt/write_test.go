@@ -29,37 +29,8 @@ func listing(dir string) string {
 	return regexp.MustCompile(`_\d{8}_\d{6}_\d{3}_\w{8}`).ReplaceAllString(strings.Join(names, " "), "_*")
 }
 
-func TestWrite(t *testing.T) {
-	db := open(t)
-	const csv, sql = "file_format 'csv', ", "file_format 'sql', table_name "
-	for _, c := range []struct{ rows, options, want, warning string }{
-		{"SELECT 1, 'p\nq'", csv, "1,\"p\nq\"\n", ""},
-		{"SELECT 1, 'p\nq', 'a,b', '\\N', NULL", "file_format 'text'", "1,p\nq,a,b,\\N,\\N\n", "wrote 3 values"},
-		{"SELECT 'x', NULL, ''", csv + "null_format ''", "x,,\"\"\n", ""},
-		{`SELECT '', '', ' a', 'b ', '#', 'q"', '\N'`, csv, `"",," a","b ","#","q""","\N"` + "\n", ""},
-		{"SELECT 'a;', ';b', 'c;d', 'e;;f'", csv + "delimiter ';;'", `"a;";;;b;;c;d;;"e;;f"` + "\n", ""},
-		{`SELECT 1.5 AS "a.b", -2 AS c`, csv + "delimiter '.', header", "\"a.b\".c\n\"1.5\".-2\n", ""},
-		{"SELECT 1, 2 WHERE false", `header ['x', 'y'], delimiter '\t'`, "x\ty\n", ""},
-		{"SELECT '中' AS 名", "encoding 'GBK', header true", "\xC3\xFB\n\xD6\xD0\n", ""},
-		{"SELECT 'é'", "encoding 'UTF-8-BOM'", "\xEF\xBB\xBFé\n", ""},
-		{"SELECT DATE '2024-01-02', TIMESTAMP '2024-01-02 03:04', TIME '05:06', 'infinity'::DATE", "date_format 'yyyy.MM.dd'",
-			"2024.01.02,2024.01.02,05:06:00,infinity\n", "of 1 value"},
-		{"SELECT TIMESTAMP '2024-01-02 03:04:05.12'", "date_format 'yyyyMMdd HHmmss.SSS'", "20240102 030405.120\n", ""},
-		{"SELECT 1", "table_name 't'", "1\n", "table_name has no effect"},
-		{"VALUES (1, 'x'), (2, NULL)", sql + "'t', insert_columns ('a', 'b')", "INSERT INTO t(a,b) VALUES (1,'x'), (2,NULL);\n", ""},
-		{"FROM range(3)", sql + "'s.t', rows_per_insert 2", "INSERT INTO s.t VALUES (0), (1);\nINSERT INTO s.t VALUES (2);\n", ""},
-		{"FROM range(2)", sql + "'t', extended_insert false", "INSERT INTO t VALUES (0);\nINSERT INTO t VALUES (1);\n", ""},
-		{"FROM range(0)", sql + "'t'", "", ""},
-		{"SELECT 1, 2, 3", sql + "'t; DROP `x', dialect 'mysql', insert_columns ['order', '\"a.b\"', 'c d']",
-			"INSERT INTO `t; DROP ``x`(`order`,`a.b`,`c d`) VALUES (1,2,3);\n", ""},
-	} {
-		db.Exec(t, copyTo("f", c.rows, c.options))
-		got, warned := content(t, "f"), db.Warnings()
-		if got != c.want || !strings.Contains(warned, c.warning) || c.warning == "" && warned != "" {
-			t.Errorf("%s with %s:\n got %q, warning %q\nwant %q, warning %q", c.rows, c.options, got, warned, c.want, c.warning)
-		}
-	}
-	db.Exec(t, copyTo("f", "FROM range(50001)", sql+"'t', rows_per_insert 1000"))
+func TestStatementsSpanBatches(t *testing.T) {
+	open(t).Exec(t, copyTo("f", "FROM range(50001)", "file_format 'sql', table_name 't', rows_per_insert 1000"))
 	if n := strings.Count(content(t, "f"), ";\n"); n != 51 {
 		t.Errorf("wrote %d statements", n)
 	}

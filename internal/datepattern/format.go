@@ -5,7 +5,6 @@ import (
 	"time"
 )
 
-
 // Append appends what a clock in t's location shows, as the pattern spells it.
 func (p *Pattern) Append(dst []byte, t time.Time) []byte {
 	y, m, d := t.Date()

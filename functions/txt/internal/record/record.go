@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// maxRecordBytes and maxFields are the limits of one record.
 	maxRecordBytes = 32 << 20
-	MaxFields      = 16384
+	// MaxFields is the most that a record keeps.
+	MaxFields = 16384
 	// None is the quote or escape of a syntax that has none. It equals no byte.
 	None = -1
 )

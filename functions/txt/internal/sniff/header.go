@@ -203,8 +203,8 @@ func (h *Hints) isTyped(f record.Field) bool {
 	return len(bytes.Trim(text, decimalDigits+"+-−.,:/ \u00A0\u202FeETZ")) == 0 && !bytes.ContainsAny(text[:1], "eETZ") || convert.IsUsualDate(text)
 }
 
-// A heading is the first row of an entry, below any title.
-type heading struct {
+// A Heading is the first row of an entry, below any title.
+type Heading struct {
 	Names []string // nil if the entry has no rows
 	Line  int64
 	// TitleLines were passed over, though the call did not ask for it.
@@ -214,7 +214,7 @@ type heading struct {
 }
 
 // ReadHeading finds the names of an entry, and passes over them if they are a header.
-func (l *Layout) ReadHeading(entry *record.Reader) (h heading, err error) {
+func (l *Layout) ReadHeading(entry *record.Reader) (h Heading, err error) {
 	head, err := entry.Head()
 	if err != nil {
 		return h, err
