@@ -98,8 +98,7 @@ func TestDuckDBCases(t *testing.T) {
 
 func (s *site) fillSource(db *dbtest.Database, prefix, backslash string) {
 	s.vars["e2e_out_dir"], s.vars[prefix+"_jdbc_url"], s.vars[prefix+"_user"], s.vars[prefix+"_password"] = s.dir, db.JDBC(), dbtest.User, dbtest.Password
-	db.Exec(s, s.fixture("e2e_source")+backslash+`slash', 40, 4444.44, 0, '   padded   '), (5, '', 50, 0, 1, 'O''Brien'),
-		(6, 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+-', 60, -99.99, 0, NULL)`)
+	db.Exec(s, strings.ReplaceAll(s.fixture("e2e_source"), `\`, backslash))
 }
 
 func fromServer(name string, db *dbtest.Database, connection string, parameters ...string) string {

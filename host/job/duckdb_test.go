@@ -225,8 +225,11 @@ func TestDuckDBReader(t *testing.T) {
 	s.prints(from(`"table": ["t_08", "t_09"]`, `"column": ["order", "'a''b'", "null", "v * 2"], "where": "v < 1 OR v = 0 -- why;"`), 0, "2|a'b|NULL|1.0")
 	s.write("q.sql", "\uFEFFSELECT ';' AS a, 2 AS a; -- the end")
 	s.prints(from(`"querySql": "@${dir}/q.sql"`), 0, ";|2")
-	s.prints(from(`"querySql": ["LOAD json; SET VARIABLE n = 1", "SELECT getvariable('n');", "SET VARIABLE n = 2; (SELECT getvariable('n'))",
-		"FROM stream_read('[{\"value\": 3}]', rows = 1)"]`), 0, "1", "2", "3")
+	inTurn := []string{
+		"LOAD json; SET VARIABLE n = 1", "SELECT getvariable('n');", "SET VARIABLE n = 2; (SELECT getvariable('n'))",
+		`FROM stream_read('[{"value": 3}]', rows = 1)`,
+	}
+	s.prints(from(`"querySql": `+list(inTurn)), 0, "1", "2", "3")
 	s.fails(from(`"querySql": ["SELECT 1", "FROM t_8"]`), "querySql[1]", "t_8")
 	s.fails(from(`"querySql": ["SELECT 'open"]`), "querySql[0]")
 	s.fails(from(`"querySql": ["DELETE FROM t_08; FROM t_08"]`), "read-only")

@@ -119,8 +119,12 @@ func (r *run) try(e *plugins.Env) (err error) {
 	if !r.job.ends.Opaque {
 		flows, err = r.flows(e)
 	}
+	var w plugins.Steps
 	if err == nil {
-		_, err = r.job.ends.Writer(e, flows)
+		w, err = r.job.ends.Writer(e, flows)
+	}
+	if err == nil && w.Discard != nil {
+		w.Discard()
 	}
 	if e.DB.Skipped {
 		return nil

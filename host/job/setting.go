@@ -51,7 +51,9 @@ func (j *Job) parseSetting(setting, core config.Node) {
 
 // allowsNone reports whether the first dirty row fails the job. Kept says that dirty rows
 // are saved, which is all that a job without a limit asks.
-func (l errorLimit) allowsNone(kept bool) bool { return l.records == 0 || l.records < 0 && l.fraction == nil && !kept }
+func (l errorLimit) allowsNone(kept bool) bool {
+	return l.records == 0 || l.records < 0 && l.fraction == nil && !kept
+}
 
 // checkCount can be asked at any time.
 func (l errorLimit) checkCount(dirty int64) error {

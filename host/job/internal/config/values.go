@@ -107,8 +107,8 @@ func (n Node) Pattern() *datepattern.Pattern {
 	return pattern
 }
 
-// SqlOrFile returns SQL, which @path takes from a file.
-func (n Node) SqlOrFile() string {
+// SQLOrFile returns SQL, which @path takes from a file.
+func (n Node) SQLOrFile() string {
 	path, inFile := strings.CutPrefix(strings.TrimSpace(n.Text()), "@")
 	if !inFile {
 		return n.Text()

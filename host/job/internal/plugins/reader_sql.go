@@ -146,7 +146,7 @@ func parseSelection(j *Ends, p, connection config.Node, d *dialect.Dialect) sele
 		connection.Fail("has both table and querySql, and needs just one")
 	case sel.ownSQL:
 		for _, n := range querySQL.List() {
-			sel.queries = append(sel.queries, engine.Query{Place: n, SQL: n.Required().Resolved().SqlOrFile()})
+			sel.queries = append(sel.queries, engine.Query{Place: n, SQL: n.Required().Resolved().SQLOrFile()})
 		}
 		sel.excluded = excluded
 		if !where.Blank() {

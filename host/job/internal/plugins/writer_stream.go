@@ -38,11 +38,12 @@ func streamWriter(_ *Ends, p config.Node) Writer {
 			}
 			return []string{gen.Call("concat_ws", append([]string{delimiter}, fields...)...) + " || chr(10)"}, nil
 		})
-		if err != nil || flows == nil {
-			return w, err
+		if e.DB.Record(query); err == nil && e.DB.Rehearsal && flows != nil {
+			err = e.DB.Check(query)
 		}
-		if e.DB.Record(query); e.DB.Rehearsal {
-			return w, e.DB.Check(query)
+		// A trial makes the file too, and discards it. A pipe's reader would take that for the end.
+		if err != nil || e.DB.Rehearsal && (!e.Trial || files.IsStream(path)) {
+			return w, err
 		}
 		if path == "" {
 			return Steps{Load: func() error { return printLines(e.DB, query, e.Stdout, breather{}) }}, nil
