@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
@@ -246,12 +247,7 @@ func (n Node) TextOr(fallback string) string {
 }
 
 // Texts returns the scalars of a list.
-func (n Node) Texts() (texts []string) {
-	for _, elem := range n.List() {
-		texts = append(texts, elem.Text())
-	}
-	return texts
-}
+func (n Node) Texts() []string { return gen.Each(n.List(), Node.Text) }
 
 // Blank reports whether a value is absent or only white space.
 func (n Node) Blank() bool { return strings.TrimSpace(n.Text()) == "" }
