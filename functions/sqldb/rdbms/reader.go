@@ -98,30 +98,35 @@ func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err er
 
 func (r *Reader) store(row int) (kept bool, err error) {
 	for i, v := range r.vectors {
-		err := r.cursor.Set(r.fields[i], v, row)
-		if err == nil {
-			continue
-		}
-		column := r.declared[r.fields[i]]
-		if reason, ok := err.(Unfit); ok { //nolint:errorlint // it is never wrapped
-			err = &tablefunc.ValueError{Column: column.Name, Type: column.Type, Reason: string(reason)}
-		}
-		reject := tablefunc.Reject{Source: cmp.Or(strings.Join(r.query.Table, "."), "the result"), Line: r.rows, Reason: err.Error()}
-		switch r.query.Leniency {
-		case tablefunc.SetNull:
-			v.SetNull(row)
-			r.Tally.Null(reject)
-		case tablefunc.DropRow:
-			for _, v := range r.vectors {
-				v.SetNull(row)
+		if err := r.cursor.Set(r.fields[i], v, row); err != nil {
+			if kept, err := r.tolerate(i, row, err); !kept || err != nil {
+				return false, err
 			}
-			reject.Text = r.rowText()
-			return false, r.Tally.Drop(reject)
-		default:
-			return false, &ValueError{r.rows, column, err}
 		}
 	}
 	return true, nil
+}
+
+// tolerate deals with a value that the i'th vector has refused.
+func (r *Reader) tolerate(i, row int, err error) (kept bool, _ error) {
+	column := r.declared[r.fields[i]]
+	if reason, ok := err.(Unfit); ok { //nolint:errorlint // it is never wrapped
+		err = &tablefunc.ValueError{Column: column.Name, Type: column.Type, Reason: string(reason)}
+	}
+	reject := tablefunc.Reject{Source: cmp.Or(strings.Join(r.query.Table, "."), "the result"), Line: r.rows, Reason: err.Error()}
+	switch r.query.Leniency {
+	case tablefunc.SetNull:
+		r.vectors[i].SetNull(row)
+		r.Tally.Null(reject)
+		return true, nil
+	case tablefunc.DropRow:
+		for _, v := range r.vectors {
+			v.SetNull(row)
+		}
+		reject.Text = r.rowText()
+		return false, r.Tally.Drop(reject)
+	}
+	return false, &ValueError{r.rows, column, err}
 }
 
 // rowText writes the row as in VALUES, which keeps NULL apart from any text.
