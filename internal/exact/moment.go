@@ -86,9 +86,12 @@ func (p *timeParser) date() int64 {
 	case negative:
 		year = -year
 	}
-	date := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
-	p.bad = p.bad || month == 0 || day == 0 || day > 28 && date.Day() != int(day)
-	return date.Unix() / SecondsPerDay
+	p.bad = p.bad || month == 0 || day == 0 || day > 28 && time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC).Day() != int(day)
+	// This is quicker than time.Date. Years start in March, so that a leap day ends one,
+	// and are counted from so many cycles of 400 ago that none is negative.
+	const cycles, daysPerCycle, daysTo1970 = 25_001, 146_097, 719_468
+	y, m := uint64(year+400*cycles-(14-month)/12), uint64(month+9)%12
+	return int64(365*y+y/4-y/100+y/400+(153*m+2)/5) + day - 1 - cycles*daysPerCycle - daysTo1970
 }
 
 func (p *timeParser) offset() (seconds int64) {
