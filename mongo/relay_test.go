@@ -168,6 +168,26 @@ func TestWhatTheSampleMissedArrives(t *testing.T) {
 	f.wantError(copyTo("SELECT * REPLACE (q + 1 AS q) FROM @c[[sample_size = 10]]", "'sum'"), "sample_size = -1")
 }
 
+// A value that the sample missed may go along unread only if the query does not look at it.
+func TestWhatTheSampleMissedMeetsConditions(t *testing.T) {
+	f := open(t)
+	var docs []bson.Raw
+	for i := range 30 {
+		value := map[bool]string{false: "1", true: "2.5"}[i == 15]
+		docs = append(docs, f.documents(fmt.Sprintf(`{"_id": %d, "n": %[1]d, "q": %s, " q": %[2]s, "o": {"a": %[2]s, "b": 1}}`, i, value))...)
+	}
+	f.store("c", docs...)
+	for _, place := range []string{"q", `" q"`, "o.a"} {
+		query := "FROM @c[[sample_size = 4]] WHERE " + place + " > 2"
+		f.run(`{"drop": "out"}`)
+		if _, err := f.Try(t.Context(), f.sql(copyTo(query, "'out'"))); err == nil {
+			f.wantBytes(query, f.stored("out"), docs[15:16])
+		} else if !strings.Contains(err.Error(), "sample_size = -1") {
+			t.Errorf("%s: %v", query, err)
+		}
+	}
+}
+
 func TestCarriedDocumentsDoNotTellRowsApart(t *testing.T) {
 	f := open(t)
 	f.store("twins", f.documents(`{"_id": 1, "n": 5}`, `{"_id": 2, "n": LONG5}`)...)

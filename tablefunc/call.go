@@ -67,11 +67,18 @@ func (s site) begin() *call {
 	return c
 }
 
+// end ends the statement too, if the call has it to itself.
+func (c *call) end() {
+	if c.stop(nil); c.statement.connector == nil {
+		c.cleanUp(c.statement.end)
+	}
+}
+
 // bindWith runs bind with checked arguments. Its failure does not fail the
 // statement, since DuckDB may bind again another way.
 func (s *site) bindWith(given capi.Args, bind func(*call, *Args) error) error {
 	c := s.begin()
-	defer c.stop(nil)
+	defer c.end()
 	err := c.protect(func() error {
 		if err := c.checkAccess(); err != nil {
 			return err
@@ -83,10 +90,7 @@ func (s *site) bindWith(given capi.Args, bind func(*call, *Args) error) error {
 		s.secrets, c.secrets = args.secrets, args.secrets
 		return bind(c, args)
 	})
-	c.statement.record(err)
-	if err != nil && s.db.host != nil {
-		s.db.failure.Store(&err)
-	}
+	c.record(err)
 	return err
 }
 
@@ -105,9 +109,8 @@ func (c *call) checkAccess() error {
 
 // run runs a step of an execution. Its failure stops the statement's other steps,
 // which DuckDB would otherwise wait for.
-func (c *call) run(step func() error) error { return c.fail(c.protect(step)) }
-
-func (c *call) fail(err error) error {
+func (c *call) run(step func() error) error {
+	err := c.protect(step)
 	if err == nil {
 		return nil
 	}
@@ -115,10 +118,17 @@ func (c *call) fail(err error) error {
 	if cause := context.Cause(c.ctx); errors.As(cause, new(*callError)) {
 		return cause
 	}
-	c.statement.record(err)
+	c.record(err)
 	c.statement.stop(err)
 	c.stop(err)
 	return err
+}
+
+func (c *call) record(err error) {
+	if failed, ok := errors.AsType[*callError](err); ok {
+		c.statement.failure.Store(failed)
+		c.db.failure.Store(failed)
+	}
 }
 
 // cleanUp runs a step for which DuckDB takes no error.

@@ -34,12 +34,12 @@ func Exec(ctx context.Context, query string) error {
 		return errors.New("this needs a database that Gadwall opened")
 	}
 	c.statement.irreversible.Store(true)
-	conn, err := c.statement.connector.connect(ctx)
+	other, err := c.statement.connector.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = conn.ExecContext(ctx, query, nil)
-	return errors.Join(err, conn.Close())
+	_, err = other.(*conn).ExecContext(ctx, query, nil)
+	return errors.Join(err, other.Close())
 }
 
 // Attach makes a catalog of views, from within a scan. fill creates them with [Exec]. The

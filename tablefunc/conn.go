@@ -20,18 +20,13 @@ type conn struct {
 	inside    capi.Conn
 	connector *connector
 	// prepared has the statements of SQL's PREPARE, by name.
-	prepared      map[string]*prepared
+	prepared      map[string]*request
 	inTransaction bool
 }
 
-func newConn(inner *duckdb.Conn, inside capi.Conn, connector *connector) *conn {
-	return &conn{Conn: inner, inside: inside, connector: connector, prepared: map[string]*prepared{}}
-}
-
-// A prepared statement keeps what its binds have shared, for each execution to start from.
-type prepared struct {
-	intent.Statement
-	shared *sync.Map
+func newConn(inner *duckdb.Conn, connector *connector) (*conn, error) {
+	inside, err := capi.Inspect(inner)
+	return &conn{Conn: inner, inside: inside, connector: connector, prepared: map[string]*request{}}, err
 }
 
 // Unwrap returns the connection that go-duckdb's own functions expect.
@@ -85,11 +80,11 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if err != nil {
 		return nil, err
 	}
-	s := &stmt{conn: c, prepared: prepared{last, new(sync.Map)}}
+	s := &stmt{conn: c, request: request{Statement: last, shared: new(sync.Map), onlyBinds: true}}
 	if c.bindingReads(last, nil) {
 		return s, nil
 	}
-	inner, err := run(ctx, c, request{Statement: last, shared: s.shared, onlyBinds: true},
+	inner, err := run(ctx, c, s.request,
 		func(ctx context.Context, text string, _ []driver.NamedValue) (driver.Stmt, error) {
 			return c.Conn.PrepareContext(ctx, text)
 		})
@@ -131,7 +126,7 @@ func (c *conn) bindingReads(s intent.Statement, args []driver.NamedValue) bool {
 
 // A stmt is a statement from database/sql's Prepare.
 type stmt struct {
-	prepared
+	request
 	conn  *conn
 	inner *duckdb.Stmt // nil if each execution prepares it anew
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// A Pool is a source's way to one server, which outlasts a statement.
+// A Pool is a source's way to one server, which outlasts a statement and closes with its database.
 type Pool interface {
 	io.Closer
 	// Secrets returns the passwords that it knows. They are kept out of the errors and
@@ -15,19 +15,15 @@ type Pool interface {
 	Secrets() []string
 }
 
-// A registry has the pools of one database, each by its name or its address, and closes them
-// with the database.
-type registry struct{ pools sync.Map }
-
 // A poolName is apart from any address.
 type poolName string
 
 // offered has the pools that the program lends to all its databases.
-var offered registry
+var offered sync.Map
 
-func (r *registry) close() (err error) {
-	for key := range r.pools.Range {
-		if pool, ok := r.pools.LoadAndDelete(key); ok {
+func (db *database) closePools() (err error) {
+	for key := range db.pools.Range {
+		if pool, ok := db.pools.LoadAndDelete(key); ok {
 			err = errors.Join(err, pool.(Pool).Close())
 		}
 	}
@@ -38,13 +34,13 @@ func (r *registry) close() (err error) {
 // that dial makes. The address is comparable, and of a type of the source's own.
 func Connect[P Pool](ctx context.Context, address any, dial func() (P, error)) (P, error) {
 	c := callOf(ctx)
-	pool, ok := c.db.connections.pools.Load(address)
+	pool, ok := c.db.pools.Load(address)
 	if !ok {
 		fresh, err := dial()
 		if err != nil {
 			return fresh, err
 		}
-		if pool, ok = c.db.connections.pools.LoadOrStore(address, fresh); ok {
+		if pool, ok = c.db.pools.LoadOrStore(address, fresh); ok {
 			_ = fresh.Close() // another statement was quicker
 		}
 	}
@@ -54,7 +50,7 @@ func Connect[P Pool](ctx context.Context, address any, dial func() (P, error)) (
 
 // NamePool gives the calling database a pool, under a name that SQL can hold in place of a password.
 func NamePool(ctx context.Context, name string, pool Pool) {
-	if old, ok := callOf(ctx).db.connections.pools.Swap(poolName(name), pool); ok {
+	if old, ok := callOf(ctx).db.pools.Swap(poolName(name), pool); ok {
 		_ = old.(Pool).Close() // nobody is left to tell
 	}
 }
@@ -62,9 +58,9 @@ func NamePool(ctx context.Context, name string, pool Pool) {
 // PoolNamed returns the pool of type P that has a name, from [NamePool] or [OfferPool].
 func PoolNamed[P Pool](ctx context.Context, name string) (P, bool) {
 	c := callOf(ctx)
-	found, ok := c.db.connections.pools.Load(poolName(name))
+	found, ok := c.db.pools.Load(poolName(name))
 	if !ok {
-		found, _ = offered.pools.Load(poolName(name))
+		found, _ = offered.Load(poolName(name))
 	}
 	pool, ok := found.(P)
 	if ok {
@@ -75,7 +71,7 @@ func PoolNamed[P Pool](ctx context.Context, name string) (P, bool) {
 
 // ClosePool closes a pool from [NamePool], and reports whether there was one.
 func ClosePool(ctx context.Context, name string) (bool, error) {
-	pool, ok := callOf(ctx).db.connections.pools.LoadAndDelete(poolName(name))
+	pool, ok := callOf(ctx).db.pools.LoadAndDelete(poolName(name))
 	if !ok {
 		return false, nil
 	}
@@ -85,6 +81,6 @@ func ClosePool(ctx context.Context, name string) (bool, error) {
 // OfferPool lends a pool to every database of the process, until withdraw is called or another
 // takes its name. It stays the program's to close.
 func OfferPool(name string, pool Pool) (withdraw func()) {
-	offered.pools.Store(poolName(name), pool)
-	return func() { offered.pools.CompareAndDelete(poolName(name), pool) }
+	offered.Store(poolName(name), pool)
+	return func() { offered.CompareAndDelete(poolName(name), pool) }
 }

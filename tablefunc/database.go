@@ -3,6 +3,7 @@ package tablefunc
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -18,12 +19,12 @@ import (
 // A database is what the functions of one DuckDB instance know about it.
 type database struct {
 	host *capi.Host // nil unless the functions are in an extension
-	// failure is the last of any bind. An extension has no statement to keep it in.
-	failure atomic.Pointer[error]
+	// failure is the last of any call. An extension has no statement to keep it in.
+	failure atomic.Pointer[callError]
 
-	path        string // of its file, if Open has opened one
-	users       int    // its connectors and table functions; guarded by opened
-	connections registry
+	path        string   // of its file, if Open has opened one
+	users       int      // its connectors and table functions; guarded by opened
+	pools       sync.Map // has each Pool, by its address or its poolName
 	poolSecrets sync.Map // has each poolSecret
 
 	functions sync.Map // by nameOf
@@ -31,10 +32,11 @@ type database struct {
 	cures sync.Map
 	vault vault.Vault
 
-	mu sync.Mutex
-	// contexts has go-duckdb's record of running statements, for each connector that
+	// contexts has, as keys, go-duckdb's record of running statements for each connector that
 	// is open on the instance.
-	contexts    []*sync.Map
+	contexts sync.Map
+
+	mu          sync.Mutex
 	secretNames []string
 	secrets     *redact.Finder
 }
@@ -78,7 +80,7 @@ func (db *database) release() error {
 	if !last {
 		return nil
 	}
-	return db.connections.close()
+	return db.closePools()
 }
 
 // Functions of different kinds may have one name.
@@ -109,10 +111,8 @@ var enginesFormat Format
 // statement returns the statement that caller is running.
 func (db *database) statement(caller capi.Caller) *statement {
 	ctx := context.Background()
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	for _, contexts := range db.contexts {
-		if running, ok := contexts.Load(caller.ID); ok && caller.Known {
+	for contexts := range db.contexts.Range {
+		if running, ok := contexts.(*sync.Map).Load(caller.ID); ok && caller.Known {
 			ctx = running.(context.Context)
 		}
 	}
@@ -120,7 +120,7 @@ func (db *database) statement(caller capi.Caller) *statement {
 		return s
 	}
 	// Only the driver knows of this statement, so its calls share nothing.
-	return &statement{memory: &memory{shared: new(sync.Map)}, ctx: ctx, stop: func(error) {}}
+	return &statement{memory: &memory{shared: new(sync.Map)}, ctx: ctx, stop: func(error) {}, held: map[any]io.Closer{}}
 }
 
 func (db *database) allowsExternal(caller capi.Caller) (allowed bool, err error) {
@@ -147,18 +147,6 @@ func (db *database) timeZone(caller capi.Caller) *time.Location {
 }
 
 var namesOfUTC = []string{"", "UTC", "UCT", "GMT", "GMT0", "GMT+0", "GMT-0", "GREENWICH", "UNIVERSAL", "ZULU", "UNKNOWN"}
-
-func (db *database) join(contexts *sync.Map) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	db.contexts = append(db.contexts, contexts)
-}
-
-func (db *database) leave(contexts *sync.Map) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	db.contexts = slices.DeleteFunc(db.contexts, func(m *sync.Map) bool { return m == contexts })
-}
 
 // learnSecrets notes the names of the functions' secret parameters.
 func (db *database) learnSecrets(functions []Function) {

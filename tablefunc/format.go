@@ -203,6 +203,7 @@ func (s *statement) settle(succeeded bool) error {
 }
 
 func (t *copyTarget) close() {
+	defer t.end()
 	t.stop(nil)
 	t.cleanUp(func() error { return t.sink.Close() })
 }

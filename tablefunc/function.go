@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/gadwall-db/gadwall/tablefunc/internal/plan"
+	"github.com/gadwall-db/gadwall/internal/explain"
 )
 
 // A Function is a [*Table], a [*Scalar] or a [*Format].
@@ -136,7 +136,7 @@ type Request struct {
 	// Where holds hints, all of which are true of the rows that the query keeps.
 	Where []Condition
 
-	use plan.Use
+	use explain.Use
 }
 
 // Uses reports whether the query may use a field of a STRUCT column, which path names after

@@ -61,8 +61,8 @@ func (db *database) askHost(query string) (texts []string, err error) {
 			return nil
 		}
 		explained := &queryError{message: db.finder().Message(err.Error(), query)}
-		if cause := db.failure.Load(); cause != nil && strings.Contains(err.Error(), (*cause).Error()) {
-			explained.causes = []error{*cause}
+		if cause := db.failure.Load(); cause != nil && strings.Contains(err.Error(), cause.Error()) {
+			explained.causes = []error{cause}
 		}
 		return explained
 	})

@@ -208,8 +208,9 @@ func adopt(raw any) (*conn, error) {
 	case *conn:
 		return raw, nil
 	case *duckdb.Conn:
-		inside, err := capi.Inspect(raw)
-		return newConn(raw, inside, &connector{db: &database{contexts: []*sync.Map{inside.Contexts}}}), err
+		c, err := newConn(raw, &connector{db: new(database)})
+		c.connector.db.contexts.Store(c.inside.Contexts, true)
+		return c, err
 	}
 	return nil, fmt.Errorf("the connection is a %T, not one to DuckDB", raw)
 }
@@ -223,13 +224,14 @@ type connector struct {
 }
 
 func (c *connector) finishOpening(functions []Function, started, defaultStorage bool) (err error) {
-	conn, err := c.connect(context.Background())
+	opened, err := c.Connect(context.Background())
 	if err != nil {
 		return err
 	}
+	conn := opened.(*conn)
 	defer func() { err = errors.Join(err, conn.Close()) }()
 	c.contexts = conn.inside.Contexts
-	c.db.join(c.contexts)
+	c.db.contexts.Store(c.contexts, true)
 	if started && defaultStorage { // for ATTACH; under lock_configuration it stays DuckDB's
 		_, _ = conn.Ask("SET GLOBAL " + storageSetting + " = '" + storageVersion + "'")
 	}
@@ -243,23 +245,14 @@ func (c *connector) finishOpening(functions []Function, started, defaultStorage 
 	return c.db.registerV1(conn.inside.Handle, functions)
 }
 
-func (c *connector) connect(ctx context.Context) (*conn, error) {
-	raw, err := c.inner.Connect(ctx)
+func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
+	inner, err := c.inner.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	inner := raw.(*duckdb.Conn)
-	inside, err := capi.Inspect(inner)
+	conn, err := newConn(inner.(*duckdb.Conn), c)
 	if err != nil {
 		return nil, errors.Join(err, inner.Close())
-	}
-	return newConn(inner, inside, c), nil
-}
-
-func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.connect(ctx)
-	if err != nil {
-		return nil, err
 	}
 	return conn, nil
 }
@@ -267,6 +260,6 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 func (c *connector) Driver() driver.Driver { return c.inner.Driver() }
 
 func (c *connector) Close() error {
-	c.db.leave(c.contexts)
+	c.db.contexts.Delete(c.contexts)
 	return errors.Join(c.inner.Close(), c.db.release())
 }

@@ -20,30 +20,31 @@ func (s *statement) allowsCopies() bool {
 	return allowed || s.connector == nil || s.does.Pivots()
 }
 
-// common returns the conditions that all calls with b's plan have, and whether one is a copy.
-func (b *binding) common() (where []Condition, copied bool) {
-	first := true
+// equals returns the calls that have b's plan.
+func (b *binding) equals() (calls []*binding) {
 	for key := range b.boundIn.bindings.Range {
 		if other := key.(*binding); other.plan == b.plan {
-			if first {
-				where, first = slices.Clone(other.where), false
-			}
-			where = slices.DeleteFunc(where, func(c Condition) bool { return !hasCondition(other.where, c) })
-			copied = copied || other.copied
+			calls = append(calls, other)
 		}
+	}
+	return calls
+}
+
+// common returns the conditions that all calls with b's plan have, and whether one is a copy.
+func (b *binding) common() (where []Condition, copied bool) {
+	for i, other := range b.equals() {
+		if i == 0 {
+			where = slices.Clone(other.where)
+		}
+		where = slices.DeleteFunc(where, func(c Condition) bool { return !hasCondition(other.where, c) })
+		copied = copied || other.copied
 	}
 	return where, copied
 }
 
 // hasTwin reports whether the query has b's call more than once, as through a view that it uses twice.
 func (b *binding) hasTwin() bool {
-	calls := 0
-	for key := range b.boundIn.bindings.Range {
-		if other := key.(*binding); other.plan == b.plan && !other.copied {
-			calls++
-		}
-	}
-	return calls > 1
+	return len(slices.DeleteFunc(b.equals(), func(other *binding) bool { return other.copied })) > 1
 }
 
 // A recursive CTE in a view or a macro shows only when its second round asks for the rows again.

@@ -18,7 +18,7 @@ import (
 type request struct {
 	intent.Statement
 	args   []driver.NamedValue
-	shared *sync.Map // may be nil
+	shared *sync.Map // what the binds of a prepared statement have left, or nil
 	// onlyBinds says that database/sql prepares it.
 	onlyBinds bool
 	// rebindable says that binding it has no effect, and that a failure to bind ends no transaction.
@@ -66,7 +66,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 		result, err = attempt(ctx, c, s, r, call)
 		switch {
 		case err == nil && r.Prepares != "":
-			c.prepared[r.Prepares] = &prepared{r.Statement, m.shared}
+			c.prepared[r.Prepares] = &request{Statement: r.Statement, shared: m.shared}
 			return result, nil
 		case err != nil && strings.Contains(err.Error(), errNoCopy.Error()) && !s.allowsCopies() && !streams:
 			m.shared.Store(copiesAllowed{}, true)
@@ -81,7 +81,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	}
 }
 
-func (c *conn) newMemory(r request, origin *prepared) *memory {
+func (c *conn) newMemory(r request, origin *request) *memory {
 	m := &memory{does: r.Statement, shared: cmp.Or(r.shared, new(sync.Map))}
 	if origin != nil {
 		m.does, m.shared = origin.Statement, cloned(origin.shared)
@@ -108,6 +108,9 @@ func (c *conn) followTransaction(s intent.Statement, err error) {
 
 // attempt is one run of a statement.
 func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call driverCall[T]) (result T, err error) {
+	if report := observerOf(s.ctx).Progress; report != nil {
+		defer s.watch(c.inside.Handle, report)()
+	}
 	succeeded := false // also if the caller of Stream panics
 	defer func() {
 		if closing := errors.Join(s.settle(succeeded), s.end()); succeeded && closing != nil {

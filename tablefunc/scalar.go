@@ -45,7 +45,7 @@ func (s *Scalar) register(db *database, conn mapping.Connection) error {
 	}
 	declared := &capi.Scalar{Name: s.Name, Call: func(caller capi.Caller, in mapping.DataChunk, out mapping.Vector) (err error) {
 		c := site{db: db, spec: &s.Spec, caller: caller}.begin()
-		defer c.stop(nil)
+		defer c.end()
 		if c.statement.scanning.Load() { // until then it is an argument, such as getenv(...)
 			c.statement.irreversible.Store(true)
 		}

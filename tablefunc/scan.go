@@ -12,6 +12,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"github.com/gadwall-db/gadwall/internal/explain"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
@@ -102,12 +103,21 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 	return b, nil
 }
 
+// planFor binds once for all equal calls in a run of the statement.
 func (t *Table) planFor(c *call, args *Args) (*Plan, error) {
-	plan, err := c.statement.plan(t.Name+" "+args.key(), func() (*Plan, error) { return t.newPlan(c.ctx, args) })
-	if err == nil && c.statement.recast != nil {
-		plan = c.statement.recast(plan)
+	key := t.Name + " " + args.key()
+	plan, known := c.statement.plans.Load(key)
+	if !known {
+		fresh, err := t.newPlan(c.ctx, args)
+		if err != nil {
+			return nil, err
+		}
+		plan, _ = c.statement.plans.LoadOrStore(key, fresh)
 	}
-	return plan, err
+	if c.statement.recast != nil {
+		return c.statement.recast(plan.(*Plan)), nil
+	}
+	return plan.(*Plan), nil
 }
 
 func (t *Table) newPlan(ctx context.Context, args *Args) (*Plan, error) {
@@ -166,7 +176,8 @@ func (b *binding) Filter(exprs []capi.Expr) {
 	}
 }
 
-func (b *binding) Init(caller capi.Caller, columns []int) (e capi.Execution, err error) {
+func (b *binding) Init(caller capi.Caller, columns []int) (e capi.Execution) {
+	var err error
 	s := b.db.statement(b.caller)
 	if shared, ok := b.sharedScan(s, columns); ok && caller.CanRecord() && s.connector != nil {
 		e, err = s.recorder.replay(b, caller, columns, shared)
@@ -174,9 +185,9 @@ func (b *binding) Init(caller capi.Caller, columns []int) (e capi.Execution, err
 		e, err = b.execute(caller, Request{Columns: columns, Where: b.where})
 	}
 	if err != nil {
-		return failedExecution{err}, nil
+		return failedExecution{err}
 	}
-	return e, nil
+	return e
 }
 
 // A failedExecution fails when it is asked for rows. After a failure at init, DuckDB would
@@ -214,7 +225,7 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 		if e.plan.Effects {
 			e.statement.irreversible.Store(true)
 		}
-		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where, use: e.statement.uses[b.table.Name]})
+		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where, use: explain.UseOf(e.statement.explained, b.table.Name)})
 		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
 			return errors.New("its Init gave no Scan with a NewScanner")
 		}
@@ -223,6 +234,7 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 	if err != nil {
 		e.stop(err)
 		e.cleanUp(e.tally.close)
+		e.end()
 		return nil, err
 	}
 	return e, nil
@@ -254,12 +266,11 @@ func (e *execution) Progress() float64 {
 
 func (e *execution) NewWorker() (capi.Worker, error) {
 	w := &worker{execution: e}
-	err := e.run(func() error {
+	err := e.run(func() (err error) {
 		for _, i := range e.columns {
 			w.chunk.vectors = append(w.chunk.vectors, newVector(e.plan.Columns[i].Name, e.plan.Columns[i].Type))
 		}
-		scanner, err := e.scan.NewScanner(e.ctx)
-		w.scanner = scanner
+		w.scanner, err = e.scan.NewScanner(e.ctx)
 		return err
 	})
 	if err != nil {
@@ -280,6 +291,7 @@ func (e *execution) Close() {
 		e.cleanUp(e.scan.Close)
 	}
 	e.cleanUp(e.tally.close)
+	e.end()
 }
 
 type worker struct {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/duckdb/duckdb-go/v2/mapping"
+	"github.com/tidwall/gjson"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
-	"github.com/gadwall-db/gadwall/tablefunc/internal/plan"
 )
 
 // A Statement is what a function can know of the SQL statement that calls it.
@@ -67,18 +67,15 @@ type statement struct {
 	connector *connector // nil unless the database is from Open
 	rows      atomic.Int64
 	scanning  atomic.Bool
-	unwatch   func()
-	recast    func(*Plan) *Plan // may be nil
+	recast    func(*Plan) *Plan         // may be nil
+	plans     sync.Map                  // has the *Plan of each function and its arguments
+	failure   atomic.Pointer[callError] // the last
 	recorder  recorder
 	target    atomic.Pointer[copyTarget] // that waits to be committed
 	bindings  sync.Map                   // has each *binding that DuckDB holds
 
 	mayExplain, mustExplain bool // see errExplainFirst
-	uses                    plan.Uses
-
-	mu      sync.Mutex
-	plans   map[string]*Plan
-	failure error
+	explained               gjson.Result
 
 	holding sync.Mutex
 	held    map[any]io.Closer
@@ -87,17 +84,12 @@ type statement struct {
 type statementKey struct{}
 
 func (c *conn) newStatement(ctx context.Context, m *memory) *statement {
-	s := &statement{memory: m, connector: c.connector, plans: map[string]*Plan{}, held: map[any]io.Closer{}, unwatch: func() {}}
-	observer := observerOf(ctx).or(c.connector.observer)
-	s.ctx, s.stop = context.WithCancelCause(context.WithValue(ctx, observerKey{}, observer))
-	if observer.Progress != nil {
-		s.unwatch = s.watch(c.inside.Handle, observer.Progress)
-	}
+	s := &statement{memory: m, connector: c.connector, held: map[any]io.Closer{}}
+	s.ctx, s.stop = context.WithCancelCause(context.WithValue(ctx, observerKey{}, observerOf(ctx).or(c.connector.observer)))
 	return s
 }
 
 func (s *statement) end() (err error) {
-	s.unwatch()
 	s.stop(nil)
 	s.recorder.close()
 	for _, resource := range s.held {
@@ -106,38 +98,9 @@ func (s *statement) end() (err error) {
 	return err
 }
 
-// plan returns the statement's plan for key, making it if there is none.
-func (s *statement) plan(key string, bind func() (*Plan, error)) (*Plan, error) {
-	s.mu.Lock()
-	plan := s.plans[key]
-	s.mu.Unlock()
-	if plan != nil {
-		return plan, nil
-	}
-	plan, err := bind()
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.plans != nil {
-		s.plans[key] = plan
-	}
-	return plan, nil
-}
-
-func (s *statement) record(err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err != nil {
-		s.failure = err
-	}
-}
-
 func (s *statement) wantsRerun() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.connector != nil && errors.Is(s.failure, errRebind) && !s.irreversible.Load()
+	failed := s.failure.Load()
+	return s.connector != nil && failed != nil && errors.Is(failed, errRebind) && !s.irreversible.Load()
 }
 
 // admits reports whether the user should hear n: not twice, and not from a run that is void.
@@ -174,11 +137,8 @@ func (s *statement) explain(ctx context.Context, err error, given intent.Stateme
 	if ctx.Err() != nil {
 		explained.message, explained.causes = context.Cause(ctx).Error(), append(explained.causes, ctx.Err(), context.Cause(ctx))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var failed *callError
-	if errors.As(s.failure, &failed) && strings.Contains(engine.Msg, failed.function+": ") {
-		explained.causes = append(explained.causes, s.failure)
+	if failed := s.failure.Load(); failed != nil && strings.Contains(engine.Msg, failed.function+": ") {
+		explained.causes = append(explained.causes, failed)
 	}
 	return explained
 }
@@ -226,22 +186,18 @@ func Shared(ctx context.Context) *sync.Map {
 }
 
 // Hold returns the resource that this run of the statement has under key, opening it if there
-// is none, so that two scans can write one file. The caller calls release when it has done.
-// The resource is closed when the statement ends, or by release where that moment is not
-// known: in an extension, and after [Register].
-func Hold[T io.Closer](ctx context.Context, key any, open func() (T, error)) (resource T, release func() error, err error) {
-	c, ok := ctx.Value(callKey{}).(*call)
-	if !ok || c.statement.connector == nil {
-		resource, err = open()
-		return resource, func() error { return resource.Close() }, err
-	}
-	s := c.statement
+// is none, so that two scans can write one file. The resource is closed when the statement ends,
+// or where that moment is not known, when the bind or the scan does: in an extension, and after
+// [Register].
+func Hold[T io.Closer](ctx context.Context, key any, open func() (T, error)) (resource T, err error) {
+	s := callOf(ctx).statement
 	s.holding.Lock()
 	defer s.holding.Unlock()
-	if resource, ok = s.held[key].(T); !ok {
+	resource, ok := s.held[key].(T)
+	if !ok {
 		if resource, err = open(); err == nil {
 			s.held[key] = resource
 		}
 	}
-	return resource, func() error { return nil }, err
+	return resource, err
 }

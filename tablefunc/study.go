@@ -6,13 +6,13 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
-	"maps"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
+	"github.com/tidwall/gjson"
 
+	"github.com/gadwall-db/gadwall/internal/explain"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
-	"github.com/gadwall-db/gadwall/tablefunc/internal/plan"
 )
 
 // A Query is the source of a COPY that has yet to be bound. DuckDB tells a format only the
@@ -34,9 +34,9 @@ func (q *Query) Recast(change func(*Plan) *Plan) { q.statement.recast = change }
 
 // Forget makes the function that gave a Plan bind again when it is next asked.
 func (q *Query) Forget(plan *Plan) {
-	q.statement.mu.Lock()
-	defer q.statement.mu.Unlock()
-	maps.DeleteFunc(q.statement.plans, func(_ string, p *Plan) bool { return p == plan })
+	for key := range q.statement.plans.Range {
+		q.statement.plans.CompareAndDelete(key, plan)
+	}
 }
 
 // Ask returns the rows of a DESCRIBE or an EXPLAIN, with the query's arguments and on its
@@ -44,7 +44,7 @@ func (q *Query) Forget(plan *Plan) {
 func (q *Query) Ask(sql string) (table [][]string, err error) {
 	rows, err := q.conn.Conn.QueryContext(q.ctx, sql, q.args)
 	if err != nil {
-		if q.statement.failure != nil { // a function's own, which the statement would only repeat
+		if q.statement.failure.Load() != nil { // a function's own, which the statement would only repeat
 			if engine := new(duckdb.Error); errors.As(err, &engine) {
 				engine.Msg, _, _ = strings.Cut(engine.Msg, "\n\nLINE ") // which is not the user's
 			}
@@ -100,6 +100,10 @@ var errExplainFirst = errors.New("the statement must be explained first")
 func (c *conn) explainPlan(ctx context.Context, s *statement, text string, args []driver.NamedValue) {
 	s.mayExplain = false
 	q := &Query{ctx: ctx, conn: c, statement: s, args: args}
-	rows, _ := q.Ask(plan.Explain + text) // the statement itself will say what is wrong
-	s.uses = plan.Read(rows)
+	rows, _ := q.Ask(explain.Prefix + text) // the statement itself will say what is wrong
+	for _, row := range rows {
+		if row[0] == "physical_plan" {
+			s.explained = gjson.Parse(row[1])
+		}
+	}
 }

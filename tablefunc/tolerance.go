@@ -2,7 +2,6 @@ package tablefunc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -72,7 +71,6 @@ type Tally struct {
 	nulled, dropped losses
 	rejects         *rejects.Writer // nil unless they are kept
 	path            string
-	release         func() error
 }
 
 type losses struct {
@@ -91,11 +89,11 @@ func (t Tolerance) Start(ctx context.Context) (*Tally, error) {
 	tally := &Tally{ctx: ctx, path: t.rejects.Path}
 	if t.rejects.Path != "" {
 		type key string
-		out, release, err := Hold(ctx, key(files.Canonical(tally.path)), t.rejects.Start)
+		out, err := Hold(ctx, key(files.Canonical(tally.path)), t.rejects.Start)
 		if err != nil {
 			return nil, fmt.Errorf("rejects: %w", err)
 		}
-		tally.rejects, tally.release = rejects.NewWriter(out), release
+		tally.rejects = rejects.NewWriter(out)
 	}
 	callOf(ctx).tally = tally
 	return tally, nil
@@ -141,10 +139,8 @@ func (t *Tally) close() (err error) {
 		return nil
 	}
 	kept := ""
-	if t.rejects != nil {
-		if err = errors.Join(t.flush(), t.release()); err == nil {
-			kept = " (kept in " + t.path + ")"
-		}
+	if err = t.flush(); err == nil && t.rejects != nil {
+		kept = " (kept in " + t.path + ")"
 	}
 	if l := t.nulled; l.count > 0 {
 		Notify(t.ctx, Notice{Nulled: l.count, Text: fmt.Sprintf("gave NULL for %s, such as %v", prose.Count(l.count, "bad value"), l.first)})

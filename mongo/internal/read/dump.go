@@ -32,8 +32,7 @@ func PlanDump(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error
 		return nil, errors.New("the path names only JSON files; give the .bson files of a dump")
 	}
 	// What the previews leave open waits for the scan, or else for the end of the statement.
-	_, release, _ := tablefunc.Hold(ctx, found, func() (*files.Set, error) { return found, nil })
-	defer release() //nolint:errcheck // it was only read
+	_, _ = tablefunc.Hold(ctx, found, func() (*files.Set, error) { return found, nil })
 	seen := new(schema.Sample)
 	if s.NeedsSample() {
 		if err := sampleFiles(ctx, seen, found.Sources, s.Size); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/gadwall-db/gadwall/internal/explain"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/schema"
@@ -165,7 +166,7 @@ func (q inquiry) ask(sql string) string {
 	return ""
 }
 
-func (q inquiry) explain(sql string) string { return q.ask("EXPLAIN (FORMAT json) " + sql) }
+func (q inquiry) explain(sql string) string { return q.ask(explain.Prefix + sql) }
 
 // carry adds the further column if it reaches the sink and changes nothing else, as it
 // would under DISTINCT, EXCEPT or COLUMNS(*). The proof is that DuckDB, asked for the other
@@ -233,30 +234,24 @@ func mentions(t tablefunc.Type, text string) bool {
 
 // reads returns a test of whether a query needs a column of some table function.
 func (q inquiry) reads(sql string) func(column string) bool {
-	plan, read := q.explain(sql), map[string]bool{}
-	// A scan is asked for its first column even if rows are only counted.
-	onlyCounts := strings.HasPrefix(sql, "SELECT 1 FROM")
-	eachOperator(gjson.Parse(plan), func(operator gjson.Result) {
-		if info := operator.Get("extra_info"); info.Get("Function").Exists() {
-			for _, name := range info.Get("Projections").Array() {
-				read[name.String()] = true
-			}
-		} else if name := operator.Get("name").Str; name != "PROJECTION" && !strings.HasSuffix(name, "LIMIT") {
-			onlyCounts = false
-		}
-	})
-	if onlyCounts {
-		clear(read)
+	plan := gjson.Parse(q.explain(sql))
+	read := explain.UseOf(plan, "")
+	looksAtRows := func(operator gjson.Result) bool {
+		name := operator.Get("name").Str
+		return !operator.Get("extra_info.Function").Exists() && name != "PROJECTION" && !strings.HasSuffix(name, "LIMIT")
 	}
-	// EXPLAIN takes a line break for the end of a name.
-	return func(column string) bool { return plan == "" || read[column] || strings.Contains(column, "\n") }
+	// A scan is asked for its first column even if rows are only counted.
+	if strings.HasPrefix(sql, "SELECT 1 FROM") && !slices.ContainsFunc(explain.Operators(plan), looksAtRows) {
+		read = nil
+	}
+	return func(column string) bool { return !plan.Exists() || read.Has(column) }
 }
 
 // onlyMoves reports whether a query is known to give each value as a scan gave it.
 func (q inquiry) onlyMoves(sql string) bool {
 	plans := gjson.Get(q.ask(fmt.Sprintf("SELECT json_serialize_plan(%s, optimize := true)::VARCHAR AS plan", sqltext.String(sql))), "plans")
 	moves := plans.IsArray()
-	eachOperator(plans, func(operator gjson.Result) {
+	for _, operator := range explain.Operators(plans) {
 		switch strings.TrimPrefix(operator.Get("type").Str, "LOGICAL_") {
 		case "PROJECTION":
 			for _, e := range operator.Get("expressions").Array() {
@@ -266,13 +261,6 @@ func (q inquiry) onlyMoves(sql string) bool {
 		default:
 			moves = false
 		}
-	})
-	return moves
-}
-
-func eachOperator(operators gjson.Result, visit func(gjson.Result)) {
-	for _, operator := range operators.Array() {
-		visit(operator)
-		eachOperator(operator.Get("children"), visit)
 	}
+	return moves
 }

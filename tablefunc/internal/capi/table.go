@@ -27,7 +27,7 @@ type Binding interface {
 	// Filter shows conditions that the engine will apply to the rows itself.
 	Filter([]Expr)
 	// Init is told the caller by API v2, which does not bind a prepared statement again.
-	Init(caller Caller, columns []int) (Execution, error)
+	Init(caller Caller, columns []int) Execution
 }
 
 // An Execution is one run of a Binding.

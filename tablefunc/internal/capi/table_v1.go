@@ -81,10 +81,7 @@ func gadwallInitV1(call C.ref) {
 		for i := range columns {
 			columns[i] = int(mapping.InitGetColumnIndex(info, mapping.IdxT(i)))
 		}
-		execution, err := held[Binding](mapping.InitGetBindData(info)).Init(Caller{}, columns)
-		if err != nil {
-			return err
-		}
+		execution := held[Binding](mapping.InitGetBindData(info)).Init(Caller{}, columns)
 		mapping.InitSetInitData(info, hold(execution), C.gadwallRelease)
 		mapping.InitSetMaxThreads(info, mapping.IdxT(execution.Threads()))
 		return nil

@@ -158,10 +158,7 @@ func gadwallInitV2(info, context C.ref, failure *C.ref) {
 		for i := range columns {
 			columns[i] = int(getAt[C.idx](C.duckdb_v2_table_function_init_global_get_column_index, info, i))
 		}
-		execution, err := heldBy[Binding](C.duckdb_v2_table_function_init_global_get_bind_data, info).Init(callerV2(context), columns)
-		if err != nil {
-			return err
-		}
+		execution := heldBy[Binding](C.duckdb_v2_table_function_init_global_get_bind_data, info).Init(callerV2(context), columns)
 		must(C.duckdb_v2_table_function_init_global_set_global_state(info, holdV2(execution), nil))
 		must(C.duckdb_v2_table_function_init_global_set_max_threads(info, C.idx(execution.Threads()), nil))
 		return nil

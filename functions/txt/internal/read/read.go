@@ -50,8 +50,7 @@ func Bind(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 		return nil, err
 	}
 	// What the previews leave open waits for the scan, or else for the end of the statement.
-	_, release, _ := tablefunc.Hold(ctx, p.found, func() (*files.Set, error) { return p.found, nil })
-	defer release() //nolint:errcheck // it was only read
+	_, _ = tablefunc.Hold(ctx, p.found, func() (*files.Set, error) { return p.found, nil })
 	if err := p.detectLayout(); err != nil {
 		return nil, err
 	}
