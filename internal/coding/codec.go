@@ -29,7 +29,9 @@ type Codec struct {
 	names, suffixes []string
 	magic           string
 	newReader       func(io.Reader) (io.Reader, error)
-	newWriter       func(w io.Writer, entry string) (io.WriteCloser, error)
+	// NewWriter compresses to w. An archive gets one entry of the given name. Close ends
+	// the stream and leaves w open. A writer that is given up need not be closed.
+	NewWriter func(w io.Writer, entry string) (io.WriteCloser, error)
 }
 
 // Plain is no compression.
@@ -37,7 +39,7 @@ var Plain = &Codec{
 	names:     []string{"none", "uncompressed"},
 	suffixes:  []string{""},
 	newReader: func(r io.Reader) (io.Reader, error) { return r, nil },
-	newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return nopCloser{w}, nil },
+	NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return nopCloser{w}, nil },
 }
 
 type nopCloser struct{ io.Writer }
@@ -45,7 +47,7 @@ type nopCloser struct{ io.Writer }
 func (nopCloser) Close() error { return nil }
 
 // zipCodec has no reader of streams, since a zip's index is at its end.
-var zipCodec = &Codec{names: []string{"zip"}, suffixes: []string{".zip"}, magic: "PK\x03\x04", newWriter: newZipWriter}
+var zipCodec = &Codec{names: []string{"zip"}, suffixes: []string{".zip"}, magic: "PK\x03\x04", NewWriter: newZipWriter}
 
 func newGzipReader(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
 
@@ -106,17 +108,17 @@ var codecs = []*Codec{
 	{
 		names: []string{"tgz", "tar.gz"}, suffixes: []string{".tgz", ".tar.gz"},
 		newReader: newGzipReader,
-		newWriter: newTgzWriter,
+		NewWriter: newTgzWriter,
 	},
 	{
 		names: []string{"gzip", "gz"}, suffixes: []string{".gz", ".gzip"}, magic: "\x1f\x8b\x08",
 		newReader: newGzipReader,
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
 	},
 	{
 		names: []string{"bzip2", "bz2"}, suffixes: []string{".bz2", ".bzip2"}, magic: "BZh91AY&SY",
 		newReader: func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil },
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) {
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) {
 			return bzip2writer.NewWriter(w, &bzip2writer.WriterConfig{Level: bzip2writer.BestCompression})
 		},
 	},
@@ -124,39 +126,39 @@ var codecs = []*Codec{
 		names: []string{"zstd", "zst"}, suffixes: []string{".zst", ".zstd"}, magic: "\x28\xb5\x2f\xfd",
 		// With one thread neither side starts a goroutine, so neither has to be closed.
 		newReader: func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) {
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) {
 			return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
 		},
 	},
 	{
 		names: []string{"xz"}, suffixes: []string{".xz"}, magic: "\xfd7zXZ\x00",
 		newReader: func(r io.Reader) (io.Reader, error) { return xz.NewReader(&xzSource{r: r}) },
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return xz.NewWriter(w) },
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return xz.NewWriter(w) },
 	},
 	{
 		names: []string{"lz4", "lz4-framed"}, suffixes: []string{".lz4"}, magic: "\x04\x22\x4d\x18",
 		newReader: func(r io.Reader) (io.Reader, error) { return lz4.NewReader(r), nil },
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return lz4.NewWriter(w), nil },
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return lz4.NewWriter(w), nil },
 	},
 	{
 		names: []string{"lzop", "lzo"}, suffixes: []string{".lzo", ".lzop"}, magic: lzop.Magic,
 		newReader: func(r io.Reader) (io.Reader, error) { return lzop.NewReader(r) },
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return lzop.NewWriter(w) },
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return lzop.NewWriter(w) },
 	},
 	{
 		names: []string{"lzma"}, suffixes: []string{".lzma"},
 		newReader: joining(func(r io.Reader) (io.Reader, error) { return lzma.NewReader(r) }),
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return lzma.NewWriter(w) },
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return lzma.NewWriter(w) },
 	},
 	{
 		names: []string{"deflate"}, suffixes: []string{".deflate"},
 		newReader: joining(func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) }),
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return zlib.NewWriter(w), nil },
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) { return zlib.NewWriter(w), nil },
 	},
 	{
 		names: []string{"snappy-framed"}, suffixes: []string{".sz", ".snappy-framed"}, magic: snappyMagic,
 		newReader: func(r io.Reader) (io.Reader, error) { return snappy.NewReader(r), nil },
-		newWriter: func(w io.Writer, _ string) (io.WriteCloser, error) {
+		NewWriter: func(w io.Writer, _ string) (io.WriteCloser, error) {
 			_, err := io.WriteString(w, snappyMagic) // or no text would give no file; it may repeat
 			return snappy.NewBufferedWriter(w), err
 		},
@@ -197,10 +199,4 @@ func (c *Codec) TrimSuffix(name string) string {
 		}
 	}
 	return name
-}
-
-// NewWriter compresses to w. An archive gets one entry of the given name. Close ends
-// the stream and leaves w open. A writer that is given up need not be closed.
-func (c *Codec) NewWriter(w io.Writer, entry string) (io.WriteCloser, error) {
-	return c.newWriter(w, entry)
 }

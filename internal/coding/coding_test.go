@@ -230,8 +230,8 @@ func TestEncodings(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		encoder, text := e.NewEncoder(), strings.Repeat(c.text, 3000)
-		encoded, err := encoder.Encode([]byte(text))
+		encoder, text := e, strings.Repeat(c.text, 3000)
+		encoded, err := encoder.Encode(nil, []byte(text))
 		encoded = append(encoder.Start(), encoded...)
 		if err != nil || decode(e, encoded) != text {
 			t.Errorf("%s does not come back: %v", c.name, err)
@@ -242,20 +242,20 @@ func TestEncodings(t *testing.T) {
 	}
 	gbk, _ := EncodingNamed("gbk")
 	var lacking *UnencodableError
-	if _, err := gbk.NewEncoder().Encode([]byte("中😀")); !errors.As(err, &lacking) || lacking.Char != '😀' {
+	if _, err := gbk.Encode(nil, []byte("中😀")); !errors.As(err, &lacking) || lacking.Char != '😀' {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestACharacterReadsBackOrIsRefused(t *testing.T) {
 	for _, codec := range slices.Concat(charmap.All, japanese.All, korean.All, simplifiedchinese.All, traditionalchinese.All) {
-		encoder, last := Encoding{codec: codec}.NewEncoder(), rune(0x10100)
+		encoder, last := Encoding{codec: codec}, rune(0x10100)
 		if _, ok := codec.(*charmap.Charmap); ok {
 			last = 0x500
 		}
 		var text, encoded []byte
 		for char := range last {
-			if piece, err := encoder.Encode([]byte(string(char) + "\n")); err == nil {
+			if piece, err := encoder.Encode(nil, []byte(string(char)+"\n")); err == nil {
 				text, encoded = append(text, string(char)+"\n"...), append(encoded, piece...)
 			}
 		}

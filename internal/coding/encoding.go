@@ -147,15 +147,6 @@ func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, 
 	}
 }
 
-// An Encoder converts UTF-8 piece by piece. The zero value changes nothing.
-type Encoder struct {
-	encoding Encoding
-	buffer   []byte
-}
-
-// NewEncoder returns an encoder for one file.
-func (e Encoding) NewEncoder() *Encoder { return &Encoder{encoding: e} }
-
 // An UnencodableError is a character that an encoding lacks, or that would read back as another.
 type UnencodableError struct {
 	Encoding Encoding
@@ -170,23 +161,22 @@ func (e *UnencodableError) Error() string {
 }
 
 // Start returns what a file starts with: a byte-order mark, or nothing.
-func (e *Encoder) Start() []byte {
-	if !e.encoding.bom {
+func (e Encoding) Start() []byte {
+	if !e.bom {
 		return nil
 	}
-	return spell(cmp.Or(e.encoding.codec, encoding.Nop), byteOrderMark)
+	return spell(cmp.Or(e.codec, encoding.Nop), byteOrderMark)
 }
 
-// Encode converts whole characters. The result is valid until the next call.
-func (e *Encoder) Encode(text []byte) ([]byte, error) {
-	if e.encoding.codec == nil {
+// Encode converts whole characters of UTF-8. It returns text itself, or else uses the memory of buffer.
+func (e Encoding) Encode(buffer, text []byte) ([]byte, error) {
+	if e.codec == nil {
 		return text, nil
 	}
-	encoded, n, err := transform.Append(e.encoding.codec.NewEncoder(), e.buffer[:0], text)
+	encoded, n, err := transform.Append(e.codec.NewEncoder(), buffer[:0], text)
 	if err != nil {
-		return nil, &UnencodableError{e.encoding, bytes.Runes(text[n:min(n+4, len(text))])[0]}
+		return nil, &UnencodableError{e, bytes.Runes(text[n:min(n+4, len(text))])[0]}
 	}
-	e.buffer = encoded
 	return encoded, e.checkDoubtful(text)
 }
 
@@ -194,9 +184,8 @@ func (e *Encoder) Encode(text []byte) ([]byte, error) {
 // with an error: some of the private-use area, and the escape that shifts ISO 2022.
 var doubtful = map[encoding.Encoding]byte{simplifiedchinese.GB18030: 0xEE, japanese.ISO2022JP: 0x1B}
 
-func (e *Encoder) checkDoubtful(text []byte) error {
-	codec := e.encoding.codec
-	first, found := doubtful[codec]
+func (e Encoding) checkDoubtful(text []byte) error {
+	first, found := doubtful[e.codec]
 	for at := 0; found; at++ {
 		skip := bytes.IndexByte(text[at:], first)
 		if skip < 0 {
@@ -204,8 +193,8 @@ func (e *Encoder) checkDoubtful(text []byte) error {
 		}
 		at += skip
 		char, _ := utf8.DecodeRune(text[at:])
-		if back, _ := codec.NewDecoder().Bytes(spell(codec, string(char))); string(back) != string(char) {
-			return &UnencodableError{e.encoding, char}
+		if back, _ := e.codec.NewDecoder().Bytes(spell(e.codec, string(char))); string(back) != string(char) {
+			return &UnencodableError{e, char}
 		}
 	}
 	return nil

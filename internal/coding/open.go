@@ -1,6 +1,6 @@
 // Package coding turns the bytes of a file into its text, and back: compression, archives and
 // character encodings. A [Reader] gives the entries of files, unpacked and decoded strictly, and
-// names the right reader for a file of another [Kind]. A [Codec] and an [Encoder] write.
+// names the right reader for a file of another [Kind]. A [Codec] and an [Encoding] write.
 package coding
 
 import (

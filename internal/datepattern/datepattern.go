@@ -14,6 +14,7 @@ package datepattern
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -111,10 +112,7 @@ func (p *Pattern) compile() error {
 	if err != nil {
 		return err
 	}
-	twelveHours := false
-	for _, s := range steps {
-		twelveHours = twelveHours || s.letter == 'a'
-	}
+	twelveHours := slices.ContainsFunc(steps, func(s step) bool { return s.letter == 'a' })
 	for _, s := range steps {
 		if s.letter != 0 {
 			if s, err = resolve(s, twelveHours); err != nil {

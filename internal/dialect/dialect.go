@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
@@ -120,13 +121,8 @@ func insert(table string, columns []string, rows string) string {
 
 // assignments formats each column that is not in the key.
 func assignments(format string, columns, key []string) string {
-	var each []string
-	for _, column := range columns {
-		if !slices.Contains(key, column) {
-			each = append(each, fmt.Sprintf(format, column))
-		}
-	}
-	return strings.Join(each, ", ")
+	others := each.Where(columns, func(column string) bool { return !slices.Contains(key, column) })
+	return each.Join(others, ", ", func(column string) string { return fmt.Sprintf(format, column) })
 }
 
 func onConflict(table string, columns, key []string, rows string) string {

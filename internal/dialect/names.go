@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
@@ -39,18 +40,10 @@ func quoteUnlessPlain(name string) string {
 }
 
 // QuotePath quotes the parts of a name such as schema.table.
-func (d *Dialect) QuotePath(parts ...string) string { return d.join(parts, ".") }
+func (d *Dialect) QuotePath(parts ...string) string { return each.Join(parts, ".", d.Quote) }
 
 // QuoteList quotes names, with commas between them.
-func (d *Dialect) QuoteList(names ...string) string { return d.join(names, ", ") }
-
-func (d *Dialect) join(parts []string, separator string) string {
-	quoted := make([]string, len(parts))
-	for i, part := range parts {
-		quoted[i] = d.Quote(part)
-	}
-	return strings.Join(quoted, separator)
-}
+func (d *Dialect) QuoteList(names ...string) string { return each.Join(names, ", ", d.Quote) }
 
 // Fold returns the name that a bare one means.
 func (d *Dialect) Fold(bare string) string {

@@ -29,3 +29,15 @@ func Where[T any](all []T, test func(T) bool) []T {
 func Passes[T any](all []T, test func(T) bool) bool {
 	return !slices.ContainsFunc(all, func(one T) bool { return !test(one) })
 }
+
+// Try is Map for a conversion that may fail. It stops at the first error, and gives nil for no elements.
+func Try[From, To any](all []From, convert func(From) (To, error)) (converted []To, err error) {
+	for _, one := range all {
+		next, err := convert(one)
+		if err != nil {
+			return nil, err
+		}
+		converted = append(converted, next)
+	}
+	return converted, nil
+}

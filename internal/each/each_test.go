@@ -11,6 +11,9 @@ func TestEach(t *testing.T) {
 	if got := Join(numbers, "+", strconv.Itoa); got != "1+2+3" {
 		t.Errorf("Join gives %q", got)
 	}
+	if got, err := Try([]string{"1", "x"}, strconv.Atoi); got != nil || err == nil {
+		t.Errorf("Try gives %v, %v", got, err)
+	}
 	if Map(nil, strconv.Itoa) == nil {
 		t.Error("Map gives nil")
 	}

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 )
 
@@ -127,10 +128,7 @@ func (s *Set) find(path string) ([]*Source, error) {
 	}
 	message := fmt.Sprintf("there is no file %q", path)
 	siblings, _, _ := list(filepath.Dir(path)) // only for a hint
-	for i, sibling := range siblings {
-		siblings[i] = filepath.Base(sibling)
-	}
-	if name, ok := near.Name(filepath.Base(path), siblings); ok {
+	if name, ok := near.Name(filepath.Base(path), each.Map(siblings, filepath.Base)); ok {
 		message += fmt.Sprintf("; did you mean %q?", name)
 	}
 	return nil, missingError(message)

@@ -1,6 +1,10 @@
 package outline
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gadwall-db/gadwall/internal/each"
+)
 
 // joined is a FROM clause, or a part of one.
 type joined struct {
@@ -12,28 +16,19 @@ type joined struct {
 func alone(r relation) joined { return joined{[]relation{r}, r} }
 
 // named returns the source that a qualifier names, or all if there is none.
-func (j joined) named(qualifier Name, w *walker) (found relation) {
+func (j joined) named(qualifier Name, w *walker) relation {
 	if len(qualifier) == 0 {
 		return j.all
 	}
-	matches := 0
-	for _, source := range j.sources {
-		if w.same(source.name, qualifier[len(qualifier)-1]) {
-			found, matches = source, matches+1
-		}
-	}
-	if matches != 1 {
+	matches := each.Where(j.sources, func(r relation) bool { return w.same(r.name, qualifier[len(qualifier)-1]) })
+	if len(matches) != 1 {
 		return relation{}
 	}
-	return found
+	return matches[0]
 }
 
 func (j joined) nullable() joined {
-	outer := joined{all: j.all.nullable()}
-	for _, source := range j.sources {
-		outer.sources = append(outer.sources, source.nullable())
-	}
-	return outer
+	return joined{each.Map(j.sources, relation.nullable), j.all.nullable()}
 }
 
 // A step adds one item to a FROM clause.

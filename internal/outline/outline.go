@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
@@ -165,8 +166,5 @@ func ParseName(text string) Name {
 
 func cutName(ts tokens) (name Name, rest tokens) {
 	parts, rest := ts.Name()
-	for _, part := range parts {
-		name = append(name, part.Value())
-	}
-	return name, rest
+	return each.Map(parts, token.Value), rest
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -116,10 +117,7 @@ func (r relation) notNull(name string, w *walker) (notNull bool) {
 }
 
 func (r relation) nullable() relation {
-	r.columns = slices.Clone(r.columns)
-	for i := range r.columns {
-		r.columns[i].NotNull = false
-	}
+	r.columns = each.Map(r.columns, func(c Column) Column { return Column{Name: c.Name} })
 	return r
 }
 

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -35,11 +36,7 @@ func (p *patterns) find(t text, depth int) (found []secret) {
 	for len(r.tokens) > 0 {
 		r.keep(r.list(false)...)
 	}
-	for _, s := range r.named {
-		if s.known() != "" {
-			found = append(found, s)
-		}
-	}
+	found = append(found, each.Where(r.named, func(s secret) bool { return s.known() != "" })...)
 	for _, value := range r.values {
 		if depth < maxDepth {
 			found = append(found, p.find(value, depth+1)...)

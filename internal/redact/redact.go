@@ -13,6 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -154,7 +155,7 @@ func Known(text string, secrets []string) string {
 	if !strings.ContainsAny(text, "@=") {
 		return text
 	}
-	return mask(text, slices.DeleteFunc(plain.patterns().quotedURLs(traced(text), text), func(s secret) bool { return !s.isReal() }))
+	return mask(text, each.Where(plain.patterns().quotedURLs(traced(text), text), secret.isReal))
 }
 
 // Error returns err with another message. It still answers errors.Is as err

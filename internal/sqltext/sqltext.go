@@ -1,7 +1,14 @@
-// Package sqltext writes users' text into DuckDB SQL so that it stays text.
+// Package sqltext writes users' text into DuckDB SQL so that it stays text, and reads small
+// results as text.
 package sqltext
 
-import "strings"
+import (
+	"cmp"
+	"database/sql"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/each"
+)
 
 // Name returns name as a quoted identifier.
 func Name(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -13,4 +20,19 @@ func String(s string) string {
 		return "(" + strings.ReplaceAll(literal, "\x00", "' || chr(0) || '") + ")"
 	}
 	return literal
+}
+
+// Rows takes what a query has returned, and reads all of it. NULL is "".
+func Rows(rows *sql.Rows, err error) (table [][]string, _ error) {
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	cells := each.Map(names, func(string) any { return new(sql.NullString) })
+	for err == nil && rows.Next() {
+		err = rows.Scan(cells...)
+		table = append(table, each.Map(cells, func(cell any) string { return cell.(*sql.NullString).String }))
+	}
+	return table, cmp.Or(err, rows.Err())
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/outline"
 )
@@ -21,7 +22,7 @@ func (s *Session) TablesIn(sql string) [][]string {
 }
 
 // DescribeTablesOf plans to read each table that a query reads.
-func (s *Session) DescribeTablesOf(ctx context.Context, text string) (tables []*Query, err error) {
+func (s *Session) DescribeTablesOf(ctx context.Context, text string) ([]*Query, error) {
 	statement, err := outline.Parse(text, s.Dialect())
 	if err != nil {
 		return nil, err
@@ -29,17 +30,11 @@ func (s *Session) DescribeTablesOf(ctx context.Context, text string) (tables []*
 	if !statement.IsQuery() && (!statement.Mentions("select") || statement.Mentions("update", "delete", "merge")) {
 		return nil, errors.New("the statement is no query: give a SELECT")
 	}
-	for _, name := range statement.Tables() {
-		table, err := s.findTable(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		tables = append(tables, table)
-	}
-	if len(tables) == 0 {
+	names := statement.Tables()
+	if len(names) == 0 {
 		return nil, errors.New("the query reads no table")
 	}
-	return tables, nil
+	return each.Try(names, func(name outline.Name) (*Query, error) { return s.findTable(ctx, name) })
 }
 
 // DescribeTable plans to read a table or view, named as a user would.
@@ -100,10 +95,7 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 		return nil, err
 	}
 	if s.product.HidesColumns && len(facts) > len(q.Columns) {
-		all := make([]string, len(facts))
-		for i, fact := range facts {
-			all[i] = fact[0]
-		}
+		all := each.Map(facts, func(fact []string) string { return fact[0] })
 		if q, err = s.Describe(ctx, "SELECT "+s.product.QuoteList(all...)+from, nil, nil); err != nil {
 			return nil, err
 		}
@@ -151,9 +143,7 @@ type Table struct {
 // Tables lists the tables and views that are not the system's own.
 func (s *Session) Tables(ctx context.Context) ([]Table, error) {
 	rows, err := s.Texts(ctx, s.product.Tables+" ORDER BY 1, 2")
-	tables := make([]Table, len(rows))
-	for i, row := range rows {
-		tables[i] = Table{row[0], row[1], strings.Contains(strings.ToLower(row[2]), "view"), estimate(row[3])}
-	}
-	return tables, err
+	return each.Map(rows, func(row []string) Table {
+		return Table{row[0], row[1], strings.Contains(strings.ToLower(row[2]), "view"), estimate(row[3])}
+	}), err
 }

@@ -125,9 +125,7 @@ func (t Types) Apply(q *Query) {
 func (t Types) Check(queries ...*Query) error {
 	var names []string
 	for _, q := range queries {
-		for _, c := range q.Declared() {
-			names = append(names, c.Name)
-		}
+		names = append(names, tablefunc.UniqueNames(q.Names())...)
 	}
 	for _, choice := range t.Columns {
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, choice.Name) }) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -94,11 +95,7 @@ func (q *Query) Declared() []tablefunc.Column {
 
 // Names returns the database's names of the columns.
 func (q *Query) Names() []string {
-	names := make([]string, len(q.Columns))
-	for i, c := range q.Columns {
-		names[i] = c.Name
-	}
-	return names
+	return each.Map(q.Columns, func(c Column) string { return c.Name })
 }
 
 // The failures that every product may have.
@@ -122,10 +119,7 @@ func (s *Session) Describe(ctx context.Context, text string, params []any, expec
 	switch undescribed := errors.Is(err, ErrUndescribed); {
 	case undescribed && q.Columns != nil && Types{Columns: expected}.Check(q) == nil:
 	case undescribed && len(expected) > 0:
-		q.Columns = nil
-		for _, c := range expected {
-			q.Columns = append(q.Columns, Column{Name: c.Name, Type: c.Type})
-		}
+		q.Columns = each.Map(expected, func(c tablefunc.Column) Column { return Column{Name: c.Name, Type: c.Type} })
 	case err != nil:
 		return nil, err
 	}
@@ -155,9 +149,7 @@ func (s *Session) DescribeResult(ctx context.Context, text string) (*Query, erro
 	}
 	notNull := statement.NotNull(q.Names(), func(name outline.Name) (columns []outline.Column) {
 		if table, err := s.describeTable(ctx, name); err == nil { // else they may be NULL
-			for _, c := range table.Columns {
-				columns = append(columns, outline.Column{Name: c.Name, NotNull: c.NotNull})
-			}
+			columns = each.Map(table.Columns, func(c Column) outline.Column { return outline.Column{Name: c.Name, NotNull: c.NotNull} })
 		}
 		return columns
 	})

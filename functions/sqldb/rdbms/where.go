@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -74,11 +75,9 @@ func (w *whereWriter) condition(c tablefunc.Condition) string {
 	case tablefunc.And:
 		return w.all(c.Terms)
 	case tablefunc.Or:
-		terms := make([]string, len(c.Terms))
-		for i, term := range c.Terms {
-			if terms[i] = w.condition(term); terms[i] == "" {
-				return ""
-			}
+		terms := each.Map(c.Terms, w.condition)
+		if slices.Contains(terms, "") {
+			return ""
 		}
 		return "(" + strings.Join(terms, " OR ") + ")"
 	}
@@ -103,11 +102,9 @@ func (w *whereWriter) condition(c tablefunc.Condition) string {
 }
 
 func (w *whereWriter) valueTest(left string, c tablefunc.Condition) string {
-	constants := make([]string, len(c.Values))
-	for i, v := range c.Values {
-		if constants[i] = w.constant(v); constants[i] == "" {
-			return ""
-		}
+	constants := each.Map(c.Values, w.constant)
+	if slices.Contains(constants, "") {
+		return ""
 	}
 	return Test(left, c.Op, constants...)
 }
@@ -166,15 +163,16 @@ func (w *whereWriter) textTest(name string, column Column, c tablefunc.Condition
 	usable := func(text string) bool {
 		return !strings.ContainsFunc(text, func(r rune) bool { return r == 0 || r > unicode.MaxASCII && column.Trust != TrustAll })
 	}
-	if slices.ContainsFunc(c.Values, func(v tablefunc.Value) bool { return !usable(v.String()) }) {
+	texts := each.Map(c.Values, tablefunc.Value.String)
+	if !each.Passes(texts, usable) {
 		return ""
 	}
-	var constants []string
 	// Equal bytes are equal in every collation, and the column's own lets an index serve.
 	if c.Op == tablefunc.Equal || c.Op == tablefunc.In {
-		for _, v := range c.Values {
-			if constants = append(constants, w.bind(v.String())); d.BlobsAsText {
-				constants = append(constants, w.bind([]byte(v.String())))
+		var constants []string
+		for _, text := range texts {
+			if constants = append(constants, w.bind(text)); d.BlobsAsText {
+				constants = append(constants, w.bind([]byte(text)))
 			}
 		}
 		return Test(name, tablefunc.In, constants...)
@@ -184,13 +182,11 @@ func (w *whereWriter) textTest(name string, column Column, c tablefunc.Condition
 	}
 	name = fmt.Sprintf(d.Bytewise, name)
 	bytewise := func(text string) string { return fmt.Sprintf(d.Bytewise, w.bind(text)) }
-	for _, v := range c.Values {
-		constants = append(constants, bytewise(v.String()))
-	}
+	constants := each.Map(texts, bytewise)
 	if c.Op != tablefunc.Prefix {
 		return Test(name, c.Op, constants...)
 	}
-	from, prefix := Test(name, tablefunc.GreaterEqual, constants...), c.Values[0].String()
+	from, prefix := Test(name, tablefunc.GreaterEqual, constants...), texts[0]
 	last, size := utf8.DecodeLastRuneInString(prefix)
 	if end := prefix[:len(prefix)-size] + string(last+1); size > 0 && utf8.ValidRune(last+1) && usable(end) {
 		return from + " AND " + Test(name, tablefunc.Less, bytewise(end))

@@ -15,6 +15,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/outline"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
 // Product assumes no more than the standard.
@@ -243,26 +244,10 @@ func (c *Conn) Open(ctx context.Context, q *rdbms.Query) (rdbms.Cursor, error) {
 }
 
 // Texts returns a small result.
-func (c *Conn) Texts(ctx context.Context, query string, params ...any) (texts [][]string, err error) {
+func (c *Conn) Texts(ctx context.Context, query string, params ...any) ([][]string, error) {
 	c.endQuery()
-	rows, err := c.current().QueryContext(ctx, query, params...)
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	for err == nil && rows.Next() {
-		values, targets, row := make([]sql.NullString, len(names)), make([]any, len(names)), make([]string, len(names))
-		for i := range values {
-			targets[i] = &values[i]
-		}
-		err = rows.Scan(targets...)
-		for i, value := range values {
-			row[i] = value.String
-		}
-		texts = append(texts, row)
-	}
-	return texts, errors.Join(err, rows.Err())
+	texts, err := sqltext.Rows(c.current().QueryContext(ctx, query, params...))
+	return texts, c.explain(err)
 }
 
 // Exec runs a statement that has no result.

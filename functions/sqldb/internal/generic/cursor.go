@@ -15,6 +15,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -136,9 +137,7 @@ func converterFor(t tablefunc.Type, native any) Converter {
 	case tablefunc.Map:
 		c.parts = []Converter{converterFor(t.Key, nil), converterFor(t.Value, nil)}
 	case tablefunc.Struct:
-		for _, field := range t {
-			c.parts = append(c.parts, converterFor(field.Type, nil))
-		}
+		c.parts = each.Map(t, func(field tablefunc.Column) Converter { return converterFor(field.Type, nil) })
 	}
 	if own, ok := native.(rdbms.Decoder); ok {
 		c.Bytes, c.parses = own, false

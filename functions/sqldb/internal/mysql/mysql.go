@@ -15,6 +15,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -175,10 +176,7 @@ func instantTest(name string, column rdbms.Column, c tablefunc.Condition) string
 	if instants == nil || slices.ContainsFunc(instants, func(t time.Time) bool { return t.Unix() < 0 }) {
 		return ""
 	}
-	constants := make([]string, len(instants))
-	for i, t := range instants {
-		constants[i] = fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000)
-	}
+	constants := each.Map(instants, func(t time.Time) string { return fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000) })
 	var terms []string
 	if exact := rdbms.Test("UNIX_TIMESTAMP("+name+")", c.Op, constants...); exact != "" && column.Trust != rdbms.TrustComputed {
 		terms = append(terms, exact)

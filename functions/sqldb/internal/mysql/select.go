@@ -98,8 +98,8 @@ func (d *derivedTable) withForms(names []string, forms map[int]string) (sql stri
 // isMisread reports whether the server may have refused what selectForms made of a valid query.
 func isMisread(err error) bool {
 	const unknownColumn, syntax, misplacedAggregate, misplacedOption = 1054, 1064, 1111, 1234
-	var refusal *gomysql.MySQLError
-	return errors.As(err, &refusal) && slices.Contains([]uint16{unknownColumn, syntax, misplacedAggregate, misplacedOption}, refusal.Number)
+	refusal, ok := errors.AsType[*gomysql.MySQLError](err)
+	return ok && slices.Contains([]uint16{unknownColumn, syntax, misplacedAggregate, misplacedOption}, refusal.Number)
 }
 
 // A derivedTable is a user's query that is to stand in FROM. That loses its order, so the

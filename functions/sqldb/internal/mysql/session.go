@@ -14,6 +14,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -32,11 +33,7 @@ type conn struct {
 type variables map[string]string
 
 func (v variables) statement() string {
-	var terms []string
-	for _, name := range slices.Sorted(maps.Keys(v)) {
-		terms = append(terms, name+" = "+v[name])
-	}
-	return "SET SESSION " + strings.Join(terms, ", ")
+	return "SET SESSION " + each.Join(slices.Sorted(maps.Keys(v)), ", ", func(name string) string { return name + " = " + v[name] })
 }
 
 var (

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -27,12 +28,8 @@ func (c *conn) keepInstants(ctx context.Context, q *rdbms.Query, forms map[int]s
 	if c.mariadb || slices.Compare(c.version[:], []int{8, 0, 14}) < 0 { // before that, no subquery in FROM sees the outer row
 		return nil
 	}
-	ts, selects := c.dialect.Syntax.Code(q.SQL), 0
-	for _, t := range ts {
-		if t.Is("select", "table") {
-			selects++
-		}
-	}
+	ts := c.dialect.Syntax.Code(q.SQL)
+	selects := len(each.Where(ts, func(t sqllex.Token) bool { return t.Is("select", "table") }))
 	views, err := c.Texts(ctx, "SELECT view_definition FROM information_schema.views WHERE table_name IN "+namesIn(ts))
 	if _, added := selectForms(q, forms, c.dialect.Syntax); err != nil || selects == 1 && len(views) == 0 && (q.From != "" || added != nil) {
 		return err

@@ -256,9 +256,8 @@ func (c *conn) Close() error {
 
 // explain adds what the server said beside its message.
 func explain(err error) error {
-	var server *pgconn.PgError
-	switch {
-	case errors.As(err, &server) && server.Hint != "":
+	switch server, ok := errors.AsType[*pgconn.PgError](err); {
+	case ok && server.Hint != "":
 		return fmt.Errorf("%w; %s", err, server.Hint)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, pgconn.ErrConnClosed):
 		return fmt.Errorf("%w: %w", rdbms.ErrLost, err)

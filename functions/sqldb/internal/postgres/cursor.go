@@ -2,13 +2,13 @@ package postgres
 
 import (
 	"bytes"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -49,11 +49,7 @@ func (c *cursor) Finish() error {
 }
 
 func (c *cursor) Keep() rdbms.Row {
-	kept := &cursor{fields: c.fields, decoders: c.decoders, values: slices.Clone(c.values)}
-	for i, value := range kept.values {
-		kept.values[i] = bytes.Clone(value)
-	}
-	return kept
+	return &cursor{fields: c.fields, decoders: c.decoders, values: each.Map(c.values, bytes.Clone)}
 }
 
 // canShow reports whether Value can spell a type's binary format.

@@ -185,7 +185,7 @@ func (c *charset) encode(text string) (string, error) {
 	if c == nil {
 		return text, nil
 	}
-	encoded, err := c.NewEncoder().Encode([]byte(text))
+	encoded, err := c.Encode(nil, []byte(text))
 	return string(encoded), err
 }
 

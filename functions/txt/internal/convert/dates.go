@@ -10,24 +10,20 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A dateForm is one way to write a date, alone and with each usual way to write a time.
-type dateForm struct {
-	patterns []*datepattern.Pattern
-}
+type dateForm = []*datepattern.Pattern
 
 var dateForms = sync.OnceValue(func() (forms []dateForm) {
+	clocks := []string{"", " HH:mm:ss", " HH:mm", " HH:mm:ss.SSS", " h:mm:ss a", " h:mm a"}
 	for _, date := range []string{
 		"yyyy/M/d", "yyyy.M.d", "yyyy年M月d日", "d MMM yyyy", "d-MMM-yyyy", "MMM d, yyyy", "MMM d yyyy",
 		"dd/MM/yyyy", "MM/dd/yyyy", "dd.MM.yyyy", "MM.dd.yyyy", "dd-MM-yyyy", "MM-dd-yyyy",
 	} {
-		var form dateForm
-		for _, clock := range []string{"", " HH:mm:ss", " HH:mm", " HH:mm:ss.SSS", " h:mm:ss a", " h:mm a"} {
-			form.patterns = append(form.patterns, datepattern.MustCompile(date+clock))
-		}
-		forms = append(forms, form)
+		forms = append(forms, each.Map(clocks, func(clock string) *datepattern.Pattern { return datepattern.MustCompile(date + clock) }))
 	}
 	return forms
 })
@@ -69,7 +65,7 @@ func countParsed(patterns []*datepattern.Pattern, values [][]byte) (n int) {
 
 // IsUsualDate reports whether text has one of the forms that are inferred, other than ISO 8601.
 func IsUsualDate(text []byte) bool {
-	return slices.ContainsFunc(dateForms(), func(form dateForm) bool { return Parses(form.patterns, text) })
+	return slices.ContainsFunc(dateForms(), func(form dateForm) bool { return Parses(form, text) })
 }
 
 // A timeForm is the set of parts that a date or time has. It is 0 for anything else.
@@ -159,9 +155,7 @@ func inZone(t time.Time, zone *time.Location) time.Time {
 var (
 	isoDate   = datepattern.MustCompile("yyyy-MM-dd")
 	isoOffset = datepattern.MustCompile("XXX")
-	isoClocks = []*datepattern.Pattern{
-		datepattern.MustCompile("HH:mm:ss"), datepattern.MustCompile("HH:mm:ss.S"), datepattern.MustCompile("HH:mm"),
-	}
+	isoClocks = each.Map([]string{"HH:mm:ss", "HH:mm:ss.S", "HH:mm"}, datepattern.MustCompile)
 )
 
 func isInfinity(text []byte) bool { return string(bytes.TrimPrefix(text, []byte("-"))) == "infinity" }
@@ -255,20 +249,20 @@ func (c *Column) inferPatterns(values [][]byte) *record.Fault {
 // is a problem if another form reads as many.
 func likeliestPatterns(values [][]byte) (patterns []*datepattern.Pattern, matches int, problem *record.Fault) {
 	for _, form := range dateForms() {
-		n := countParsed(form.patterns, values)
+		n := countParsed(form, values)
 		if n == 0 || n < matches {
 			continue
 		}
-		example := values[slices.IndexFunc(values, func(text []byte) bool { return Parses(form.patterns, text) })]
-		_, match, _ := parseTime(form.patterns, example)
+		example := values[slices.IndexFunc(values, func(text []byte) bool { return Parses(form, text) })]
+		_, match, _ := parseTime(form, example)
 		if n > matches {
 			// The pattern that is in use goes first.
-			patterns, matches, problem = slices.Clone(form.patterns), n, nil
+			patterns, matches, problem = slices.Clone(form), n, nil
 			patterns[0], patterns[match] = patterns[match], patterns[0]
 		} else if Parses(patterns, example) {
 			problem = &record.Fault{
 				Reason: record.Excerpt(example) + " may have the day or the month first",
-				Cure:   fmt.Sprintf("give date_format = '%v' or '%v'", patterns[0], form.patterns[match]),
+				Cure:   fmt.Sprintf("give date_format = '%v' or '%v'", patterns[0], form[match]),
 			}
 		}
 	}

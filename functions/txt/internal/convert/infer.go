@@ -10,6 +10,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -89,7 +90,7 @@ func (h *Hints) chooseType(c *Column, values [][]byte, numbers numberEvidence, s
 		// The rest are bad dates, to be reported, rather than a reason to give text.
 		form := formOfPatterns(h.Dates) | formByPatterns(h.Dates, values...)
 		c.Type, c.Patterns, c.alsoISO = form.sqlType(), h.Dates, allowsISO(h.Dates)
-	case all(values, IsBoolean):
+	case each.Passes(values, IsBoolean):
 		c.Type = tablefunc.Boolean
 	case numbers.point || numbers.comma:
 		var ok bool
@@ -117,9 +118,7 @@ var (
 func nearMiss(name string, values [][]byte) (warning string) {
 	const enough = 100
 	first := values[:min(len(values), enough)]
-	mostly := func(test func([]byte) bool) bool {
-		return 2*len(slices.DeleteFunc(slices.Clone(first), func(text []byte) bool { return !test(text) })) > len(first)
-	}
+	mostly := func(test func([]byte) bool) bool { return 2*len(each.Where(first, test)) > len(first) }
 	warn := func(usual func([]byte) bool, problem string) string {
 		odd := slices.IndexFunc(values, func(text []byte) bool { return !usual(text) })
 		if odd < 0 {
@@ -147,10 +146,6 @@ func nearMiss(name string, values [][]byte) (warning string) {
 // needsNoNotation reports whether text is a plain number, or none in any notation.
 func needsNoNotation(text []byte) bool {
 	return Notation{}.Spells(text) || isAddress(text) || !DecimalPoint.Spells(text) && !DecimalComma.Spells(text)
-}
-
-func all(values [][]byte, test func([]byte) bool) bool {
-	return !slices.ContainsFunc(values, func(text []byte) bool { return !test(text) })
 }
 
 // IsBoolean reports whether text is true or false, in any letter case.

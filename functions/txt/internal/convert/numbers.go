@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -253,7 +254,7 @@ func (h *Hints) weighNumbers(values [][]byte, declared bool) numberEvidence {
 	case e.gaps != noGap && e.point && e.comma && marked: // the gaps leave a mark one use
 		e.point, e.comma = e.hasPoint, e.hasComma
 	}
-	e.dotted = e.provesPoint() && all(values, dottedPair.Match)
+	e.dotted = e.provesPoint() && each.Passes(values, dottedPair.Match)
 	// Where commas separate the fields, or could, 1,5 may as well be a list.
 	if delimiter := h.Delimiter; !e.point && !e.hasPoint && e.gaps == noGap && !declared && h.Notation.point == 0 && delimiter != ";" && delimiter != "\t" {
 		return numberEvidence{}

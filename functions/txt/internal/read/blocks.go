@@ -13,6 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/sniff"
 	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/near"
 )
@@ -114,9 +115,7 @@ type frame struct {
 // enter reads an entry up to its first row.
 func (p *plan) enter(entry *record.Reader) (f *frame, titleLines int64, err error) {
 	f = &frame{name: entry.Name, filename: bytes.ToValidUTF8([]byte(entry.Name), []byte("\uFFFD")), least: p.Width, most: p.Width, padded: p.Trailing}
-	for _, c := range p.columns {
-		f.places = append(f.places, c.place)
-	}
+	f.places = each.Map(p.columns, func(c *column) int { return c.place })
 	if p.Header || p.declared.needsNames() {
 		h, err := p.ReadHeading(entry)
 		if err != nil {

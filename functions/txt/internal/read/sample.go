@@ -8,6 +8,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // Types are inferred from the first rows, up to whichever of these comes first.
@@ -30,10 +31,7 @@ func (s *sample) isFull() bool {
 }
 
 func (p *plan) takeSample(ctx context.Context) (*sample, error) {
-	s := &sample{columns: make([]convert.Sample, len(p.columns))}
-	for i, c := range p.columns {
-		s.columns[i].Column = &c.Column
-	}
+	s := &sample{columns: each.Map(p.columns, func(c *column) convert.Sample { return convert.Sample{Column: &c.Column} })}
 	p.quotesMeant = p.QuoteGiven
 	var diskBytes atomic.Int64
 	var textBytes int64

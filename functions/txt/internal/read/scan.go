@@ -9,6 +9,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -105,9 +106,7 @@ type target struct {
 
 func (s *scan) newScanner(context.Context) (tablefunc.Scanner, error) {
 	w := &scanner{scan: s, own: s.open(false, nil), cursor: cursor{plan: s.plan}}
-	for _, i := range s.used {
-		w.targets = append(w.targets, target{column: s.columns[i], index: i, set: s.columns[i].NewSetter()})
-	}
+	w.targets = each.Map(s.used, func(i int) target { return target{column: s.columns[i], index: i, set: s.columns[i].NewSetter()} })
 	return w, nil
 }
 

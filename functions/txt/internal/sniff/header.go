@@ -11,6 +11,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -19,7 +20,7 @@ const decimalDigits = "0123456789"
 // countTitles returns how many rows stand above the header. That is the first row of
 // names which spans the table, where the rows above it do not.
 func (h *Hints) countTitles(rows []headRow) int {
-	width := usualWidth(slices.DeleteFunc(slices.Clone(rows), func(row headRow) bool { return record.FilledWidth(row.Fields) < 2 }))
+	width := usualWidth(each.Where(rows, func(row headRow) bool { return record.FilledWidth(row.Fields) > 1 }))
 	titles, widestAbove := 0, 0
 	for i, row := range rows[:max(0, min(maxTitleRows, len(rows)-1))] {
 		filled := record.FilledWidth(row.Fields)
@@ -178,15 +179,6 @@ func (h *Hints) balance(rows []headRow, column int, test func(record.Field) bool
 	return n
 }
 
-func (h *Hints) countTyped(fields []record.Field) (n int) {
-	for _, f := range fields {
-		if h.isTyped(f) {
-			n++
-		}
-	}
-	return n
-}
-
 // isTyped reports whether a field looks like a value rather than a name: a null
 // marker, a boolean, or digits with the punctuation of numbers and dates.
 func (h *Hints) isTyped(f record.Field) bool {
@@ -263,11 +255,9 @@ func (l *Layout) ReadHeading(entry *record.Reader) (h Heading, err error) {
 func (l *Layout) HasHeadings() bool { return l.Headings != nil && containsAll(l.Names, l.Headings) }
 
 func namesIn(fields []record.Field) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = strings.ReplaceAll(strings.TrimSpace(strings.ToValidUTF8(string(f.Text), "\uFFFD")), "\x00", "")
-	}
-	return tablefunc.UniqueNames(names)
+	return tablefunc.UniqueNames(each.Map(fields, func(f record.Field) string {
+		return strings.ReplaceAll(strings.TrimSpace(strings.ToValidUTF8(string(f.Text), "\uFFFD")), "\x00", "")
+	}))
 }
 
 // IndexOfName prefers a name in the same letter case. It returns -1 if there is none in any.
@@ -279,5 +269,5 @@ func IndexOfName(names []string, name string) int {
 }
 
 func containsAll(names, wanted []string) bool {
-	return slices.Equal(names, wanted) || !slices.ContainsFunc(wanted, func(name string) bool { return IndexOfName(names, name) < 0 })
+	return slices.Equal(names, wanted) || each.Passes(wanted, func(name string) bool { return IndexOfName(names, name) >= 0 })
 }

@@ -6,11 +6,11 @@ package sniff
 import (
 	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 const (
@@ -59,6 +59,9 @@ type headRow struct {
 	text       []byte // without its line break
 	unclosed   bool
 }
+
+// isSound reports whether the row's quotes are in order.
+func (row headRow) isSound() bool { return !row.Misquoted && !row.unclosed }
 
 // firstRows returns the first records of head that hold anything.
 func (h *Hints) firstRows(s record.Syntax, head []byte, whole bool) (rows []headRow) {
@@ -168,18 +171,12 @@ func usualWidth(rows []headRow) (width int) {
 }
 
 // irregular counts the rows that lack the usual width, or have bad quotes.
-func irregular(rows []headRow) (n int) {
-	width := usualWidth(rows)
-	for _, row := range rows {
-		if row.Width != width || row.Misquoted || row.unclosed {
-			n++
-		}
-	}
-	return n
+func irregular(rows []headRow) int {
+	return len(rows) - len(each.Where(ofUsualWidth(rows), headRow.isSound))
 }
 
 // ofUsualWidth leaves out titles and bad lines.
 func ofUsualWidth(rows []headRow) []headRow {
 	width := usualWidth(rows)
-	return slices.DeleteFunc(slices.Clone(rows), func(row headRow) bool { return row.Width != width })
+	return each.Where(rows, func(row headRow) bool { return row.Width == width })
 }

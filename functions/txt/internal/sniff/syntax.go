@@ -8,6 +8,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 const usualDelimiters = ",;\t|\x01"
@@ -44,7 +45,7 @@ func (h *Hints) isPadded(s record.Syntax, head []byte, whole bool) bool {
 	rows := h.firstRows(padded, head, whole)
 	if string(s.Delimiter) == " " {
 		return irregular(rows) == 0 && (irregular(h.firstRows(s, head, whole)) > 0 ||
-			!slices.ContainsFunc(rows, func(row headRow) bool { return !bytes.Contains(row.text, gap) }))
+			each.Passes(rows, func(row headRow) bool { return bytes.Contains(row.text, gap) }))
 	}
 	spaced := func(row headRow) bool {
 		gaps, bare := bytes.Count(row.text, gap), 0
@@ -56,7 +57,7 @@ func (h *Hints) isPadded(s record.Syntax, head []byte, whole bool) bool {
 		return gaps >= max(1, bare)
 	}
 	rows = ofUsualWidth(rows)
-	return len(rows) > 0 && spaced(rows[0]) && 2*len(slices.DeleteFunc(slices.Clone(rows), spaced)) <= len(rows)
+	return len(rows) > 0 && spaced(rows[0]) && 2*len(each.Where(rows, spaced)) >= len(rows)
 }
 
 // detectSingleQuotes takes ' for the quote if it mends the rows, or encloses a whole column.
@@ -73,8 +74,7 @@ func (l *Layout) detectSingleQuotes(name string, head []byte, whole bool) {
 		double.Delimiter = single.Delimiter
 	}
 	rows, plainRows := l.firstRows(single.Syntax, head, whole), l.firstRows(double, head, whole)
-	possible := !slices.ContainsFunc(rows, func(row headRow) bool { return row.Misquoted || row.unclosed }) &&
-		!slices.ContainsFunc(plainRows, func(row headRow) bool { return row.Quoted })
+	possible := each.Passes(rows, headRow.isSound) && !slices.ContainsFunc(plainRows, func(row headRow) bool { return row.Quoted })
 	switch example := singleQuoted(plainRows); {
 	case possible && irregular(rows) < irregular(plainRows) && slices.ContainsFunc(rows, func(row headRow) bool { return row.Quoted && !record.HasLineBreak(row.text) }):
 		l.Quote = '\''
@@ -187,19 +187,19 @@ func (h *Hints) fit(s record.Syntax, head []byte, whole bool) delimiterFit {
 	if title < 0 || title > maxTitleRows {
 		return fit
 	}
-	rows := slices.DeleteFunc(slices.Clone(all), func(row headRow) bool { return row.Width == 1 || row.Misquoted })
-	width, agreeing, typed := usualWidth(rows), 0, 0
-	for _, row := range rows {
-		if row.Width == width {
-			agreeing, typed = agreeing+1, typed+h.countTyped(row.Fields)
-			fit.quoted = fit.quoted || slices.ContainsFunc(row.Fields, func(f record.Field) bool { return f.Literal })
-		}
-	}
+	rows := each.Where(all, func(row headRow) bool { return row.Width > 1 && !row.Misquoted })
+	agreeing := ofUsualWidth(rows)
 	// Below a first row that lacks it, a character must be regular to be the delimiter.
-	if agreeing == 0 || title > 0 && (agreeing < 2 || 2*agreeing <= len(all)-title) {
-		return delimiterFit{delimiter: s.Delimiter}
+	if n := len(agreeing); n == 0 || title > 0 && (n < 2 || 2*n <= len(all)-title) {
+		return fit
 	}
-	fit.rows, fit.width, fit.typed = agreeing, width, float64(typed)/float64(agreeing*width)
+	typed := 0
+	for _, row := range agreeing {
+		typed += len(each.Where(row.Fields, h.isTyped))
+		fit.quoted = fit.quoted || slices.ContainsFunc(row.Fields, func(f record.Field) bool { return f.Literal })
+	}
+	fit.rows, fit.width = len(agreeing), agreeing[0].Width
+	fit.typed = float64(typed) / float64(fit.rows*fit.width)
 	fit.decimalCommas = commasAreDecimal(rows[min(1, len(rows)-1):]) // a header may have others
 	return fit
 }

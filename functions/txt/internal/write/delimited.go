@@ -13,6 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -75,10 +76,7 @@ func headerNames(columns []tablefunc.Column, given []string) (names []string, er
 		case "false", "0":
 			return nil, nil
 		case "true", "1":
-			for _, c := range columns {
-				names = append(names, c.Name)
-			}
-			return names, nil
+			return each.Map(columns, func(c tablefunc.Column) string { return c.Name }), nil
 		}
 	}
 	if len(given) > 0 && len(given) != len(columns) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -40,10 +41,7 @@ func newInserts(columns []tablefunc.Column, options *tablefunc.Args) (*inserts, 
 	}
 	s.opening = "INSERT INTO " + s.dialect.InsertTable(table)
 	if len(names) > 0 {
-		for i, name := range names {
-			names[i] = s.dialect.InsertName(name)
-		}
-		s.opening += "(" + strings.Join(names, ",") + ")"
+		s.opening += "(" + each.Join(names, ",", s.dialect.InsertName) + ")"
 	}
 	s.opening += " VALUES "
 	return s, nil

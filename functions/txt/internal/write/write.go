@@ -14,6 +14,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -95,7 +96,7 @@ func Bind(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err e
 	if err != nil {
 		return nil, err
 	}
-	p.unused = slices.DeleteFunc(slices.Clone(others), func(name string) bool { return !t.Options.Has(name) })
+	p.unused = each.Where(others, t.Options.Has)
 	if p.target, err = newDestination(t.Path, t.Options); err != nil {
 		return nil, err
 	}
@@ -104,9 +105,9 @@ func Bind(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err e
 
 // A sink writes one file.
 type sink struct {
-	format  rowFormat
+	*plan
 	output  output
-	encoder *coding.Encoder
+	encoded []byte // keeps its memory for the next run
 	packer  io.WriteCloser
 	rows    int64
 	runs    sync.Pool
@@ -117,14 +118,14 @@ func (p *plan) open(ctx context.Context, path string) (_ tablefunc.Sink, err err
 	for _, name := range p.unused {
 		tablefunc.Warn(ctx, "%s has no effect with this file_format", name)
 	}
-	s := &sink{format: p.format, encoder: p.encoding.NewEncoder()}
+	s := &sink{plan: p}
 	s.runs.New = func() any { return new(run) }
 	var entry string
 	if s.output, entry, err = p.target.create(path); err != nil {
 		return nil, err
 	}
 	if s.packer, err = p.target.codec.NewWriter(s.output, entry); err == nil {
-		_, err = s.packer.Write(s.encoder.Start())
+		_, err = s.packer.Write(p.encoding.Start())
 	}
 	if err == nil {
 		var header run
@@ -178,10 +179,9 @@ func (s *sink) locate(lacking *coding.UnencodableError, r *run) error {
 	return fmt.Errorf("row %d, %s: %w; %s", s.rows+int64(row)+1, record.Excerpt(bytes.TrimSpace(r.text[r.rowStart(row):r.ends[row]])), lacking, cure)
 }
 
-func (s *sink) write(text []byte) error {
-	encoded, err := s.encoder.Encode(text)
-	if err == nil {
-		_, err = s.packer.Write(encoded)
+func (s *sink) write(text []byte) (err error) {
+	if s.encoded, err = s.encoding.Encode(s.encoded, text); err == nil {
+		_, err = s.packer.Write(s.encoded)
 	}
 	return err
 }
