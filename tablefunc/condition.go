@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
@@ -226,16 +227,9 @@ func (t translator) place(e capi.Expr) (c Condition, typ Type, ok bool) {
 
 // String returns the condition in a form like SQL, with columns as #0, #1, and so on.
 func (c Condition) String() string {
-	var parts []string
-	for _, term := range c.Terms {
-		parts = append(parts, term.String())
-	}
 	if c.Op == And || c.Op == Or {
-		return "(" + strings.Join(parts, " "+string(c.Op)+" ") + ")"
-	}
-	for _, v := range c.Values {
-		parts = append(parts, v.text)
+		return "(" + each.Join(c.Terms, " "+string(c.Op)+" ", Condition.String) + ")"
 	}
 	place := strings.Join(append([]string{"#" + strconv.Itoa(c.Column)}, c.Path...), ".")
-	return strings.TrimSpace(place + " " + string(c.Op) + " " + strings.Join(parts, ", "))
+	return strings.TrimSpace(place + " " + string(c.Op) + " " + each.Join(c.Values, ", ", Value.String))
 }

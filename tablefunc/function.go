@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/explain"
 )
 
@@ -74,11 +75,7 @@ func (s Spec) checkSpec(hasCallback bool) error {
 }
 
 func paramNames(params []Param) []string {
-	names := make([]string, len(params))
-	for i, p := range params {
-		names[i] = p.Name
-	}
-	return names
+	return each.Map(params, func(p Param) string { return p.Name })
 }
 
 // A Table is a table function.

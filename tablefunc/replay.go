@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
@@ -79,8 +80,8 @@ type recording struct {
 // serves reports whether the recording has all that a scan needs.
 func (r *recording) serves(b *binding, columns []int) bool {
 	return r.plan == b.plan &&
-		!slices.ContainsFunc(columns, func(c int) bool { return !slices.Contains(r.Columns, c) }) &&
-		!slices.ContainsFunc(r.Where, func(c Condition) bool { return !hasCondition(b.where, c) })
+		each.Passes(columns, func(c int) bool { return slices.Contains(r.Columns, c) }) &&
+		each.Passes(r.Where, func(c Condition) bool { return hasCondition(b.where, c) })
 }
 
 func hasCondition(where []Condition, c Condition) bool {
@@ -116,10 +117,7 @@ func (r *recording) record(b *binding, caller capi.Caller) error {
 	if err != nil {
 		return err
 	}
-	columns := make([]Column, len(r.Columns))
-	for i, c := range r.Columns {
-		columns[i] = b.plan.Columns[c]
-	}
+	columns := each.Map(r.Columns, func(c int) Column { return b.plan.Columns[c] })
 	r.rows, err = capi.Record(caller, logicalColumns(columns), w.Fill)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/vault"
@@ -39,10 +40,7 @@ func (s *Scalar) check() error {
 
 func (s *Scalar) register(db *database, conn mapping.Connection) error {
 	remember(db, s)
-	params := make([]Column, len(s.Params))
-	for i, p := range s.Params {
-		params[i] = Column{p.Name, p.Type}
-	}
+	params := each.Map(s.Params, func(p Param) Column { return Column{p.Name, p.Type} })
 	declared := &capi.Scalar{Name: s.Name, Call: func(caller capi.Caller, in mapping.DataChunk, out mapping.Vector) (err error) {
 		c := site{db: db, spec: &s.Spec, caller: caller}.begin()
 		defer c.end()

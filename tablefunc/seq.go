@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"reflect"
+
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // FromSeq makes a table function of an iterator of structs.
@@ -35,9 +37,7 @@ func FromSeq[T any](spec Spec, rows func(ctx context.Context, args *Args) iter.S
 		}
 		return &Plan{Columns: columnsOf(fields), Init: func(ctx context.Context, req Request) (*Scan, error) {
 			s := &seqScanner[T]{chunks: make(chan *Chunk), filled: make(chan filled)}
-			for _, i := range req.Columns {
-				s.fields = append(s.fields, fields[i])
-			}
+			s.fields = each.Map(req.Columns, func(i int) structField { return fields[i] })
 			go s.produce(func() iter.Seq2[T, error] { return rows(ctx, args) })
 			return Serial(s), nil
 		}}, nil

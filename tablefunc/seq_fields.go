@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // A setter writes a Go value of one type. It is chosen at bind, outside the row loop.
@@ -21,11 +23,7 @@ type structField struct {
 }
 
 func columnsOf(fields []structField) []Column {
-	columns := make([]Column, len(fields))
-	for i, f := range fields {
-		columns[i] = f.Column
-	}
-	return columns
+	return each.Map(fields, func(f structField) Column { return f.Column })
 }
 
 var wordBreak = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z]{2})`)

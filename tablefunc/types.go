@@ -2,8 +2,8 @@ package tablefunc
 
 import (
 	"fmt"
-	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
@@ -115,18 +115,8 @@ func (t Map) String() string     { return fmt.Sprintf("MAP(%v, %v)", t.Key, t.Va
 func (t Array) String() string   { return fmt.Sprintf("%v[%d]", t.Elem, t.Size) }
 func (t Other) String() string   { return string(t) }
 
-func (t Enum) String() string {
-	members := make([]string, len(t))
-	for i, member := range t {
-		members[i] = sqltext.String(member)
-	}
-	return "ENUM(" + strings.Join(members, ", ") + ")"
-}
+func (t Enum) String() string { return "ENUM(" + each.Join(t, ", ", sqltext.String) + ")" }
 
 func (t Struct) String() string {
-	fields := make([]string, len(t))
-	for i, f := range t {
-		fields[i] = fmt.Sprintf("%s %v", sqltext.Name(f.Name), f.Type)
-	}
-	return "STRUCT(" + strings.Join(fields, ", ") + ")"
+	return "STRUCT(" + each.Join(t, ", ", func(f Column) string { return fmt.Sprintf("%s %v", sqltext.Name(f.Name), f.Type) }) + ")"
 }

@@ -45,25 +45,22 @@ type file struct {
 	options Options
 	codec   *Codec
 	entries archive
+	// spool, if set, has the files that the links of a tar lead to.
+	spool *os.File
 }
 
 // An archive gives one file after another, and then io.EOF.
-type archive interface {
-	next() (name string, r io.Reader, err error)
-	close()
-}
+type archive func() (name string, r io.Reader, err error)
 
 // single is the archive of a file that is none. Its one entry has no name.
-type single struct{ r io.Reader }
-
-func (s *single) next() (name string, r io.Reader, err error) {
-	if r, s.r = s.r, nil; r == nil {
-		err = io.EOF
+func single(text io.Reader) archive {
+	return func() (name string, r io.Reader, err error) {
+		if r, text = text, nil; r == nil {
+			err = io.EOF
+		}
+		return "", r, err
 	}
-	return "", r, err
 }
-
-func (*single) close() {}
 
 // A Reader gives the entries of some files in turn. Archives are streamed, never unpacked.
 type Reader struct {
@@ -102,7 +99,9 @@ func (r *Reader) Close() error {
 	if r.open = nil; f == nil {
 		return nil
 	}
-	f.entries.close()
+	if f.spool != nil {
+		_, _ = f.spool.Close(), os.Remove(f.spool.Name()) // it may be gone already
+	}
 	return f.stored.Close()
 }
 
@@ -119,7 +118,7 @@ func open(source *files.Source, options Options) (_ *file, err error) {
 }
 
 func (f *file) next() (Entry, error) {
-	inner, r, err := f.entries.next()
+	inner, r, err := f.entries()
 	name := f.source.Name
 	if inner != "" {
 		if name += "/" + f.entryName(inner); err == nil {
@@ -184,9 +183,9 @@ func (f *file) start() (archive, error) {
 		return nil, unexpected(err)
 	}
 	if head, stream, err = peek(stream, tarBlock); isTar(head) {
-		return &tarArchive{file: f, entries: newTarStream(stream)}, err
+		return (&tarArchive{file: f, entries: newTarStream(stream)}).next, err
 	}
-	return &single{stream}, err
+	return single(stream), err
 }
 
 func detect(name string, head []byte) *Codec {

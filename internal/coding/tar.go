@@ -53,9 +53,8 @@ func (t *tarStream) next() (*tar.Header, error) {
 type tarArchive struct {
 	file    *file
 	entries *tarStream
-	// links is found when the first is met. The files that they lead to are then in spool.
+	// links is found when the first is met. The files that they lead to are then kept.
 	links map[int]tarLink
-	spool *os.File
 	kept  map[int]*io.SectionReader
 }
 
@@ -151,27 +150,21 @@ func (a *tarArchive) findLinks(entries *tarStream) error {
 }
 
 func (a *tarArchive) keepTargets(entries *tarStream) (err error) {
-	if a.spool, err = os.CreateTemp("", "gadwall-*"); err != nil {
+	if a.file.spool, err = os.CreateTemp("", "gadwall-*"); err != nil {
 		return err
 	}
-	_ = os.Remove(a.spool.Name()) // where the system lets an open file go, a kill leaves nothing
+	_ = os.Remove(a.file.spool.Name()) // where the system lets an open file go, a kill leaves nothing
 	for offset := int64(0); ; {
 		if _, err := entries.next(); err != nil {
 			return err
 		}
 		if _, wanted := a.kept[entries.number]; wanted {
-			size, err := io.Copy(a.spool, entries)
+			size, err := io.Copy(a.file.spool, entries)
 			if err != nil {
 				return err
 			}
-			a.kept[entries.number], offset = io.NewSectionReader(a.spool, offset, size), offset+size
+			a.kept[entries.number], offset = io.NewSectionReader(a.file.spool, offset, size), offset+size
 		}
-	}
-}
-
-func (a *tarArchive) close() {
-	if a.spool != nil {
-		_, _ = a.spool.Close(), os.Remove(a.spool.Name()) // it may be gone already
 	}
 }
 

@@ -26,7 +26,7 @@ type zipArchive struct {
 	list   *listing
 }
 
-func newZipArchive(f *file, startsAsZip bool) (*zipArchive, error) {
+func newZipArchive(f *file, startsAsZip bool) (archive, error) {
 	a := &zipArchive{file: f}
 	for end := f.source.Size; end > 0; {
 		start, err := zipStart(f.stored, end)
@@ -46,7 +46,7 @@ func newZipArchive(f *file, startsAsZip bool) (*zipArchive, error) {
 		a.zips, end = append(a.zips, one), start
 	}
 	slices.Reverse(a.zips)
-	return a, nil
+	return a.next, nil
 }
 
 // zipStart returns where the zip that ends at end starts. Its offsets count from there.
@@ -160,8 +160,6 @@ func withLZMAHeader(packed io.Reader, size uint64) io.Reader {
 	_, _ = io.ReadFull(packed, head) // a failure will come again
 	return io.MultiReader(bytes.NewReader(le.AppendUint64(head[4:], size)), packed)
 }
-
-func (*zipArchive) close() {}
 
 type zipWriter struct {
 	io.Writer // the entry

@@ -55,28 +55,19 @@ func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) 
 	written := strings.Join(name, ".")
 	reason, _, _ := strings.Cut(failure.Error(), "\n")
 	refusal := fmt.Sprintf("cannot read the table %q (%s)", written, reason)
-	var matches [][]string
-	var matchNames, known []string
-	for _, t := range tables {
-		full := t.Schema + "." + t.Name
-		if strings.EqualFold(t.Name, written) || strings.EqualFold(full, written) {
-			matches, matchNames = append(matches, []string{t.Schema, t.Name}), append(matchNames, full)
-		}
-		if known = append(known, t.Name); len(name) > 1 {
-			known[len(known)-1] = full
-		}
+	matches := each.Where(tables, func(t Table) bool { return strings.EqualFold(t.Name, written) || strings.EqualFold(t.path(), written) })
+	switch {
+	case len(matches) == 0 && len(name) > 1:
+		return nil, errors.New(refusal + near.Hint(written, each.Map(tables, Table.path)))
+	case len(matches) == 0:
+		return nil, errors.New(refusal + near.Hint(written, each.Map(tables, func(t Table) string { return t.Name })))
+	case len(matches) > 1:
+		return nil, fmt.Errorf("%s; name one of %s", refusal, each.Join(matches, ", ", Table.path))
+	case len(name) > 1 && !strings.EqualFold(matches[0].Name, written):
+		return s.describeTable(ctx, []string{matches[0].Schema, matches[0].Name})
 	}
-	if len(matches) == 0 {
-		return nil, fmt.Errorf("%s%s", refusal, near.Hint(written, known))
-	}
-	if len(matches) > 1 {
-		return nil, fmt.Errorf("%s; name one of %s", refusal, strings.Join(matchNames, ", "))
-	}
-	if len(name) > 1 && !strings.EqualFold(matches[0][1], written) {
-		return s.describeTable(ctx, matches[0])
-	}
-	if q, err = s.describeTable(ctx, matches[0][1:]); err != nil {
-		return nil, fmt.Errorf("%s; there is %s", refusal, matchNames[0])
+	if q, err = s.describeTable(ctx, []string{matches[0].Name}); err != nil {
+		return nil, fmt.Errorf("%s; there is %s", refusal, matches[0].path())
 	}
 	return q, nil
 }
@@ -139,6 +130,8 @@ type Table struct {
 	// Rows is an estimate, or 0.
 	Rows int64
 }
+
+func (t Table) path() string { return t.Schema + "." + t.Name }
 
 // Tables lists the tables and views that are not the system's own.
 func (s *Session) Tables(ctx context.Context) ([]Table, error) {

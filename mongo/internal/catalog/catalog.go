@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/read"
@@ -49,10 +50,7 @@ func Attach(ctx context.Context, args *tablefunc.Args, viewParams []tablefunc.Pa
 	if err != nil {
 		return nil, err
 	}
-	var collections []string
-	for _, l := range listings {
-		collections = append(collections, l.Name)
-	}
+	collections := each.Map(listings, func(l server.Listing) string { return l.Name })
 	var options string
 	for _, param := range viewParams {
 		if args.Has(param.Name) {

@@ -15,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/decode"
@@ -340,10 +341,7 @@ func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request
 	if r.Movable && f.IndexedByID {
 		size = max(1, Find{Collection: f.Collection}.estimate(ctx)/int64(len(parts)))
 	}
-	producers := make([]bsonval.Producer, len(parts))
-	for i, part := range parts {
-		producers[i] = f.EachOnce(part.query(len(parts)), r, size, f.limit)
-	}
+	producers := each.Map(parts, func(part Find) bsonval.Producer { return f.EachOnce(part.query(len(parts)), r, size, f.limit) })
 	progress := unknownProgress
 	if len(f.filters) == 0 && f.IndexedByID {
 		progress = nil // the estimate of rows serves

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/explain"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
@@ -105,7 +106,7 @@ func Study(ctx context.Context, query *tablefunc.Query) {
 	for _, s := range q.sources {
 		q.settle(s)
 	}
-	if s := q.sources[0]; len(q.sources) == 1 && s.Carrier != nil && s.Carrier.AsIs && !slices.ContainsFunc(q.columns, func(c tablefunc.Column) bool { return !s.has(c) }) {
+	if s := q.sources[0]; len(q.sources) == 1 && s.Carrier != nil && s.Carrier.AsIs && each.Passes(q.columns, s.has) {
 		q.texts.full.Store(true) // the documents tell all
 		q.binaries.full.Store(true)
 	}

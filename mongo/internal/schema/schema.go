@@ -14,6 +14,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -217,7 +218,7 @@ func (s *Schema) Vet(ctx context.Context, documents bsonval.Producer, used []int
 		known[c.Path[0]] = true
 		fits = fits && (carried && c.Spared || !slices.Contains(used, i) || seen.fits(seen.Root.Fields[c.Path[0]], c.Layout))
 	}
-	if fits && seen.Root.overflow == nil && (carried || !slices.ContainsFunc(seen.Root.keys, func(key string) bool { return !known[key] })) {
+	if fits && seen.Root.overflow == nil && (carried || each.Passes(seen.Root.keys, func(key string) bool { return known[key] })) {
 		return nil
 	}
 	InspectAll(ctx)
@@ -234,7 +235,7 @@ func (s *Sample) fits(at *shape, l *Layout) bool {
 		return at.only(bson.TypeArray) && s.fits(at.elements, l.Children[0])
 	case tablefunc.Map:
 		return at.only(bson.TypeEmbeddedDocument) && s.fits(at.overflow, l.Children[0]) &&
-			!slices.ContainsFunc(at.keys, func(key string) bool { return !s.fits(at.Fields[key], l.Children[0]) })
+			each.Passes(at.keys, func(key string) bool { return s.fits(at.Fields[key], l.Children[0]) })
 	case tablefunc.Struct:
 		return at.only(bson.TypeEmbeddedDocument) && at.overflow == nil && !slices.ContainsFunc(at.keys, func(key string) bool {
 			i := slices.Index(l.Keys, key)

@@ -13,10 +13,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/relay"
 	"github.com/gadwall-db/gadwall/mongo/internal/server"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // Values of write_mode.
@@ -44,10 +46,7 @@ var withoutIDs = sync.OnceValue(func() *options.CollectionOptionsBuilder {
 })
 
 func (s *sink) insert(docs []bson.Raw, previous func() error) error {
-	request := make([]any, len(docs))
-	for i, doc := range docs {
-		request[i] = doc
-	}
+	request := each.Map(docs, func(doc bson.Raw) any { return doc })
 	request[len(docs)-1] = gate{docs[len(docs)-1], previous}
 	ctx, cancel := server.WithGrace(s.ctx)
 	defer cancel()
@@ -83,10 +82,7 @@ func checkUpsert(layout *relay.RowLayout, mode string, keys []string) error {
 	if len(keys) == 0 {
 		return errors.New("key is empty")
 	}
-	var names []string
-	for _, c := range layout.Columns {
-		names = append(names, c.Name)
-	}
+	names := each.Map(layout.Columns, func(c tablefunc.Column) string { return c.Name })
 	for _, key := range keys {
 		first, _, _ := strings.Cut(key, ".")
 		if !bsonval.IsPlainKey(first) || !layout.Whole && !slices.Contains(names, first) {
@@ -120,10 +116,7 @@ func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
 	if err := previous(); err != nil {
 		return err
 	}
-	models := make([]mongo.WriteModel, len(docs))
-	for i, doc := range docs {
-		models[i] = s.model(doc)
-	}
+	models := each.Map(docs, s.model)
 	for _, key := range s.keys {
 		if err := s.refuseHexTwins(docs, key); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -26,15 +27,12 @@ type Statement struct {
 
 // Split returns the statements of a text. One that has no more than one is left whole, so
 // that places in errors stay true.
-func Split(text string) (statements []Statement) {
+func Split(text string) []Statement {
 	parts := slices.DeleteFunc(sqllex.DuckDB.Code(text).Split(";"), func(part sqllex.Tokens) bool { return len(part) == 0 })
 	if len(parts) < 2 {
 		return []Statement{read(text, append(parts, nil)[0])}
 	}
-	for _, part := range parts {
-		statements = append(statements, Parse(part.In(text)))
-	}
-	return statements
+	return each.Map(parts, func(part sqllex.Tokens) Statement { return Parse(part.In(text)) })
 }
 
 // Parse returns the first statement of a text.
@@ -93,10 +91,7 @@ func (s Statement) Creates() (kind string, name []string, temporary bool) {
 	temporary = rest.At(0).Is("temp", "temporary")
 	rest = rest.Skip("temp", "temporary", "recursive", "secure")
 	parts, _ := rest.From(1).Skip("if", "not", "exists").Name()
-	for _, part := range parts {
-		name = append(name, part.Value())
-	}
-	return strings.ToLower(rest.At(0).Text), name, temporary
+	return strings.ToLower(rest.At(0).Text), each.Map(parts, sqllex.Token.Value), temporary
 }
 
 // Defines reports whether the catalog keeps the statement's text, to run it later.

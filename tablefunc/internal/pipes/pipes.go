@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
@@ -137,10 +138,7 @@ func (f *Fitting) spool(ctx context.Context, pipes []Input) error {
 			f.Args[arg].Value = p.names[0]
 			continue
 		}
-		for i, name := range p.names {
-			p.names[i] = sqltext.String(name)
-		}
-		list := strings.Join(p.names, ", ")
+		list := each.Join(p.names, ", ", sqltext.String)
 		if len(p.names) > 1 {
 			list = "[" + list + "]"
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/txt/internal/sniff"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -66,9 +67,7 @@ func Bind(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	}
 	bound := &tablefunc.Plan{Rows: s.estimatedRows, Threads: len(p.found.Sources) + int(s.estimatedBytes)/record.BlockSize, Init: p.start}
 	bound.WholeRows = p.tolerance.Leniency == tablefunc.DropRow
-	for _, c := range p.columns {
-		bound.Columns = append(bound.Columns, tablefunc.Column{Name: c.Name, Type: c.Type})
-	}
+	bound.Columns = each.Map(p.columns, func(c *column) tablefunc.Column { return tablefunc.Column{Name: c.Name, Type: c.Type} })
 	return bound, nil
 }
 
@@ -118,12 +117,8 @@ func (p *plan) parse(args *tablefunc.Args) (err error) {
 		return err
 	}
 	p.Encoding = p.charset.String()
-	for _, source := range args.Strings("date_format") {
-		pattern, err := datepattern.Compile(source)
-		if err != nil {
-			return err
-		}
-		p.Dates = append(p.Dates, pattern)
+	if p.Dates, err = each.Try(args.Strings("date_format"), datepattern.Compile); err != nil {
+		return err
 	}
 	if p.Syntax, err = parseSyntax(args); err != nil {
 		return err

@@ -240,10 +240,10 @@ func (s *sighting) add(n int64, example string) {
 	s.n += n
 }
 
-// noteQuotes looks at a record that has quotes.
+// noteQuotes looks at a record in which quotes join lines.
 func (r *report) noteQuotes(c *cursor) {
 	switch {
-	case r.quotesMeant.Load() || !c.spansLines():
+	case r.quotesMeant.Load():
 	case c.linesAreRows():
 		r.joined.add(1, c.reject(record.Fault{Reason: record.Excerpt(c.text())}).String())
 	default:
