@@ -165,13 +165,8 @@ func scalarText(v Value, to Type) (text string, ok bool) {
 // convertList takes a list, COPY's (a, b), which is a struct, or a lone element.
 func convertList(v Value, to List) (Value, error) {
 	elems := []Value{v}
-	switch t := v.typ.(type) {
-	case List:
+	if t, _ := v.typ.(Struct); Is[List](v.typ) || len(t) > 0 && t[0].Name == "" {
 		elems = v.elems
-	case Struct:
-		if len(t) > 0 && t[0].Name == "" {
-			elems = v.elems
-		}
 	}
 	list := Value{typ: to, text: v.text, valid: true}
 	for _, e := range elems {
@@ -186,9 +181,7 @@ func convertList(v Value, to List) (Value, error) {
 
 // convertFields takes a struct or a map. A field that it lacks is NULL.
 func convertFields(v Value, to Type) (Value, error) {
-	switch v.typ.(type) {
-	case Struct, Map:
-	default:
+	if !Is[Struct](v.typ) && !Is[Map](v.typ) {
 		return v, fmt.Errorf("expected %v, not the %v %q", to, v.typ, v.text)
 	}
 	result := Value{typ: to, text: v.text, valid: true}

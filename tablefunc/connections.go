@@ -8,6 +8,7 @@ import (
 )
 
 // A Pool is a source's way to one server, which outlasts a statement and closes with its database.
+// It must be comparable, as a pointer is.
 type Pool interface {
 	io.Closer
 	// Secrets returns the passwords that it knows. They are kept out of the errors and
@@ -69,13 +70,14 @@ func PoolNamed[P Pool](ctx context.Context, name string) (P, bool) {
 	return pool, ok
 }
 
-// ClosePool closes a pool from [NamePool], and reports whether there was one.
-func ClosePool(ctx context.Context, name string) (bool, error) {
-	pool, ok := callOf(ctx).db.pools.LoadAndDelete(poolName(name))
-	if !ok {
-		return false, nil
+// ClosePool closes a pool of type P from [NamePool], and reports whether there was one.
+func ClosePool[P Pool](ctx context.Context, name string) (bool, error) {
+	pools := &callOf(ctx).db.pools
+	found, _ := pools.Load(poolName(name))
+	if pool, ok := found.(P); ok && pools.CompareAndDelete(poolName(name), pool) {
+		return true, pool.Close()
 	}
-	return true, pool.(Pool).Close()
+	return false, nil
 }
 
 // OfferPool lends a pool to every database of the process, until withdraw is called or another

@@ -13,17 +13,18 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
-func init() {
-	capi.Install = func(host *capi.Host, conn mapping.Connection, functions any) error {
-		return (&database{host: host}).install(conn, functions.([]Function))
-	}
-}
+func init() { capi.Install = install }
 
 // install adds an extension's functions to the database that is loading it.
-func (db *database) install(conn mapping.Connection, functions []Function) error {
+func install(host *capi.Host, conn mapping.Connection) error {
+	var functions []Function
+	for _, offer := range capi.Offers {
+		functions = append(functions, offer.(func() []Function)()...)
+	}
 	if functions = slices.DeleteFunc(functions, isFormat); len(functions) == 0 {
 		return errors.New("it has no table or scalar functions: call extension.Register from an init function, not from main")
 	}
+	db := &database{host: host}
 	if err := db.add(conn, functions, everyFunction+" WHERE database_name = 'system'"); err != nil {
 		return err
 	}

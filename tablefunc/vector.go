@@ -249,12 +249,7 @@ func (v *Vector) setRows(rows int) {
 	}
 }
 
-func (v *Vector) attach(handle mapping.Vector, rows int) {
-	v.locate(handle, rows)
-	v.setRows(rows)
-}
-
-// detach makes every write panic until the next attach.
+// detach makes every setter panic until the next Fill.
 func (v *Vector) detach() {
 	v.rows, v.capacity, v.data, v.valid, v.open = 0, 0, nil, v.valid[:0], -1
 	v.heap.reset()
@@ -331,7 +326,8 @@ func (v *Vector) checkKeys(rows int) error {
 // write lets fill write up to capacity rows, and completes the ones that it counts.
 func write(vectors []*Vector, handle func(int) mapping.Vector, capacity int, fill func() (int, error)) (int, error) {
 	for i, v := range vectors {
-		v.attach(handle(i), capacity)
+		v.locate(handle(i), capacity)
+		v.setRows(capacity)
 		defer v.detach()
 	}
 	rows, err := fill()

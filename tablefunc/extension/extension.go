@@ -30,20 +30,8 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
 
-var sources []func() []tablefunc.Function
-
 // Register adds functions to the extension. Call it from an init function, since
 // DuckDB never runs main. Each database that loads the extension calls functions once.
 func Register(functions func() []tablefunc.Function) {
-	sources = append(sources, functions)
-}
-
-func init() {
-	capi.Offered = func() any {
-		var all []tablefunc.Function
-		for _, functions := range sources {
-			all = append(all, functions()...)
-		}
-		return all
-	}
+	capi.Offers = append(capi.Offers, functions)
 }

@@ -164,7 +164,7 @@ func (s *scan) report(ctx context.Context) {
 				switch found[o.path+key] += slot.seen; {
 				case o.inferred && !slot.held && slot.seen > 0:
 					missed[o.path+key] += slot.seen
-				case slot.targets != nil && (s.schema.Listed && !o.inferred || slot.targets[0].Declared && slot.targets[0].Fallback == ""):
+				case slot.targets != nil && (s.schema.Listed && !o.inferred || slot.targets[0].IsGiven()):
 					asked[o.path+key] = true
 				}
 			}

@@ -29,7 +29,7 @@ import (
 // with a fraction is the nearest double.
 func Value(text string) (bsonval.Value, error) { return (&translation{text: text, rest: text}).parse() }
 
-// Data is parseValue for data, in which a number keeps all its digits.
+// Data is Value for data, in which a number keeps all its digits.
 func Data(text string) (bsonval.Value, error) {
 	return (&translation{text: text, rest: text, keepDigits: true}).parse()
 }

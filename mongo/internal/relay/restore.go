@@ -16,35 +16,38 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// An unpacker writes the rows of a batch that have come with their documents.
-type unpacker struct {
-	layout    *RowLayout
-	parcels   *tablefunc.Values
-	fields    []encode.Encoder
-	restorers []*restorer // by source, once needed
-	parcel    []byte
-}
-
-// appendRow reports false for a row without a document, as from an outer join.
-func (u *unpacker) appendRow(dst []byte, row int) (_ []byte, done bool, err error) {
-	if u == nil || u.parcels.IsNull(row) {
-		return dst, false, nil
+// restoring returns the writer of a batch whose rows have come with their documents.
+func (l *RowLayout) restoring(parcels *tablefunc.Values, fields []encode.Encoder) func(dst []byte, row int) ([]byte, error) {
+	restorers := make([]*restorer, len(l.relay.sources)) // once needed
+	var parcel []byte
+	return func(dst []byte, row int) ([]byte, error) {
+		if parcel = parcel[:0]; !parcels.IsNull(row) {
+			parcel = parcels.AppendText(parcel, row)
+		}
+		doc, number, misfit, ok := schema.Unpack(parcel)
+		if !ok || number >= len(restorers) { // an outer join gives none, and a query may make one up
+			return l.appendRow(dst, fields, row)
+		}
+		if restorers[number] == nil {
+			restorers[number] = newRestorer(l, l.relay.sources[number], fields)
+		}
+		r := restorers[number]
+		switch err := r.compare(row, doc, misfit); {
+		case err != nil:
+			return nil, err
+		case !l.Whole || !r.listed:
+			return r.appendRow(dst, row, doc)
+		case r.outputs[0].same && r.outputs[0].original.Kind == bson.TypeEmbeddedDocument:
+			return append(dst, r.outputs[0].original.Data...), nil
+		}
+		return l.appendRow(dst, fields, row)
 	}
-	u.parcel = u.parcels.AppendText(u.parcel[:0], row)
-	doc, number, misfit, ok := schema.Unpack(u.parcel)
-	if !ok || number >= len(u.restorers) {
-		return dst, false, nil // the query has made it up
-	}
-	if u.restorers[number] == nil {
-		u.restorers[number] = newRestorer(u.layout, u.layout.relay.sources[number], u.fields)
-	}
-	return u.restorers[number].appendRow(dst, row, doc, misfit)
 }
 
 // A restorer makes documents of rows and the documents that they were read from. A column
 // that still has the value which was read is written as it was stored.
 type restorer struct {
-	whole   bool
+	layout  *RowLayout
 	outputs []output
 	// The outputs from first up to end are the * of the query, and keep the document's order.
 	first, end int
@@ -76,7 +79,7 @@ type output struct {
 type comparison func(row int, original bsonval.Value) bool
 
 func newRestorer(l *RowLayout, s *source, fields []encode.Encoder) *restorer {
-	r := &restorer{whole: l.Whole, byKey: map[string]int{}, listed: s.Listed, keepsRest: !s.Listed && s.Extra == ""}
+	r := &restorer{layout: l, byKey: map[string]int{}, listed: s.Listed, keepsRest: !s.Listed && s.Extra == ""}
 	places := map[string]int{}
 	for i, c := range s.Columns {
 		if places[c.Name] = i; !s.Listed {
@@ -99,7 +102,7 @@ func newRestorer(l *RowLayout, s *source, fields []encode.Encoder) *restorer {
 		}
 		if own {
 			o.from = &s.Columns[at]
-			o.holds = r.comparison(l, o.Values, c.Name, o.from.Layout, converted)
+			o.holds = r.comparison(o.Values, c.Name, o.from.Layout, converted)
 		}
 		if own && !s.Listed {
 			o.key, r.byKey[o.from.Path[0]] = o.from.Path[0], len(r.outputs)
@@ -119,16 +122,7 @@ func newRestorer(l *RowLayout, s *source, fields []encode.Encoder) *restorer {
 	return r
 }
 
-func (r *restorer) appendRow(dst []byte, row int, doc []byte, misfit bool) (_ []byte, done bool, err error) {
-	if err := r.compare(row, doc, misfit); err != nil {
-		return nil, false, err
-	}
-	if o := r.outputs[0]; r.whole && r.listed {
-		if done = o.same && o.original.Kind == bson.TypeEmbeddedDocument; done {
-			dst = append(dst, o.original.Data...)
-		}
-		return dst, done, nil
-	}
+func (r *restorer) appendRow(dst []byte, row int, doc []byte) (_ []byte, err error) {
 	start, dst := bsoncore.AppendDocumentStart(dst)
 	write := func(outputs []output) {
 		for i := 0; i < len(outputs) && err == nil; i++ {
@@ -151,10 +145,9 @@ func (r *restorer) appendRow(dst []byte, row int, doc []byte, misfit bool) (_ []
 		elements = rest
 	}
 	if write(r.outputs[r.first:]); err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	dst, err = bsoncore.AppendDocumentEnd(dst, start)
-	return dst, true, err
+	return bsoncore.AppendDocumentEnd(dst, start)
 }
 
 // compare finds the original of each output, and whether the row still has it.
@@ -206,8 +199,8 @@ func (o *output) append(dst []byte, row int) ([]byte, error) {
 	return o.Element(dst, o.key, row)
 }
 
-func (r *restorer) comparison(l *RowLayout, v *tablefunc.Values, path string, from *schema.Layout, converted bool) comparison {
-	holds := r.valueComparison(l, v, path, from, converted)
+func (r *restorer) comparison(v *tablefunc.Values, path string, from *schema.Layout, converted bool) comparison {
+	holds := r.valueComparison(v, path, from, converted)
 	return func(row int, original bsonval.Value) bool {
 		if absent := original.Kind == 0 || original.Kind == bson.TypeNull; absent || v.IsNull(row) {
 			return v.IsNull(row) && (absent || r.misfit && from.Spared)
@@ -218,27 +211,27 @@ func (r *restorer) comparison(l *RowLayout, v *tablefunc.Values, path string, fr
 
 func never(int, bsonval.Value) bool { return false }
 
-func (r *restorer) valueComparison(l *RowLayout, v *tablefunc.Values, path string, from *schema.Layout, converted bool) comparison {
+func (r *restorer) valueComparison(v *tablefunc.Values, path string, from *schema.Layout, converted bool) comparison {
 	switch t := v.Type().(type) {
 	case tablefunc.Struct:
-		return r.structComparison(l, v, path, from, converted)
+		return r.structComparison(v, path, from, converted)
 	case tablefunc.List:
 		if tablefunc.Is[tablefunc.List](from.Type) {
-			return listComparison(v, bson.TypeArray, nil, r.comparison(l, v.Elem(), path, from.Children[0], converted))
+			return listComparison(v, bson.TypeArray, nil, r.comparison(v.Elem(), path, from.Children[0], converted))
 		}
 		return never
 	case tablefunc.Map:
 		if tablefunc.Is[tablefunc.Map](from.Type) && t.Key == tablefunc.Varchar {
-			return listComparison(v, bson.TypeEmbeddedDocument, v.Key(), r.comparison(l, v.Value(), path, from.Children[0], converted))
+			return listComparison(v, bson.TypeEmbeddedDocument, v.Key(), r.comparison(v.Value(), path, from.Children[0], converted))
 		}
 		return never
 	}
-	leaf, err := encode.For(v, path, l.stamped)
+	leaf, err := encode.For(v, path, r.layout.stamped)
 	switch {
 	case err != nil || !converted && v.Type().String() != from.Type.String():
 		return never
 	case v.Type() == tablefunc.Varchar:
-		return r.textComparison(l, v, path, from)
+		return r.textComparison(v, path, from)
 	case v.Type() == tablefunc.Blob:
 		return func(row int, original bsonval.Value) bool {
 			r.scratch = v.AppendText(r.scratch[:0], row)
@@ -261,9 +254,9 @@ func (r *restorer) valueComparison(l *RowLayout, v *tablefunc.Values, path strin
 	}
 }
 
-func (r *restorer) textComparison(l *RowLayout, v *tablefunc.Values, path string, from *schema.Layout) comparison {
-	named := slices.Contains(l.objectIDs, path)
-	passedOn := named || l.origins[path] != nil // and not cast to VARCHAR
+func (r *restorer) textComparison(v *tablefunc.Values, path string, from *schema.Layout) comparison {
+	named := slices.Contains(r.layout.objectIDs, path)
+	passedOn := named || r.layout.origins[path] != nil // and not cast to VARCHAR
 	var plain []byte
 	return func(row int, original bsonval.Value) bool {
 		r.scratch = v.AppendText(r.scratch[:0], row)
@@ -296,7 +289,7 @@ func listComparison(v *tablefunc.Values, kind bson.Type, keys *tablefunc.Values,
 	}
 }
 
-func (r *restorer) structComparison(l *RowLayout, v *tablefunc.Values, path string, from *schema.Layout, converted bool) comparison {
+func (r *restorer) structComparison(v *tablefunc.Values, path string, from *schema.Layout, converted bool) comparison {
 	own, isStruct := from.Type.(tablefunc.Struct)
 	fields, _ := v.Type().(tablefunc.Struct)
 	sameName := func(a, b tablefunc.Column) bool { return a.Name == b.Name }
@@ -309,7 +302,7 @@ func (r *restorer) structComparison(l *RowLayout, v *tablefunc.Values, path stri
 		if at < 0 {
 			return never
 		}
-		byKey[from.Keys[i]], holds[at] = at, r.comparison(l, v.Field(at), path+"."+f.Name, from.Children[i], converted)
+		byKey[from.Keys[i]], holds[at] = at, r.comparison(v.Field(at), path+"."+f.Name, from.Children[i], converted)
 	}
 	return func(row int, original bsonval.Value) bool {
 		if original.Kind != bson.TypeEmbeddedDocument {

@@ -53,7 +53,6 @@ func NewRowLayout(ctx context.Context, columns []tablefunc.Column, objectIDs []s
 // Encode returns a document for each row of a batch, up to one that fails.
 func (l *RowLayout) Encode(batch *tablefunc.Batch) ([]bson.Raw, error) {
 	fields := make([]encode.Encoder, len(l.Columns))
-	var parcels *unpacker
 	for i, c := range l.Columns {
 		at := i
 		if 0 <= l.relay.carrier && l.relay.carrier <= i {
@@ -64,19 +63,16 @@ func (l *RowLayout) Encode(batch *tablefunc.Batch) ([]bson.Raw, error) {
 			return nil, err
 		}
 	}
+	write := func(dst []byte, row int) ([]byte, error) { return l.appendRow(dst, fields, row) }
 	if l.relay.carrier >= 0 {
-		parcels = &unpacker{layout: l, parcels: batch.Column(l.relay.carrier), fields: fields, restorers: make([]*restorer, len(l.relay.sources))}
+		write = l.restoring(batch.Column(l.relay.carrier), fields)
 	}
 	docs := make([]bson.Raw, 0, batch.Len())
 	var buffer []byte
 	for row := range batch.Len() {
 		start := len(buffer)
-		var done bool
 		var err error
-		if buffer, done, err = parcels.appendRow(buffer, row); !done && err == nil {
-			buffer, err = l.appendRow(buffer, fields, row)
-		}
-		if err != nil {
+		if buffer, err = write(buffer, row); err != nil {
 			return docs, err
 		}
 		size := len(buffer) - start

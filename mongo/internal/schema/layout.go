@@ -87,7 +87,7 @@ func (s *Sample) layoutOf(at *shape) *Layout {
 	case at.only(bson.TypeEmbeddedDocument) && at.isMap():
 		return s.mapLayout(at)
 	case at.only(bson.TypeEmbeddedDocument) && len(at.keys) > 0:
-		return s.structLayout(at, at.keys)
+		return s.structLayout(at)
 	}
 	return at.fallbackLayout()
 }
@@ -134,11 +134,11 @@ func (s *Sample) mapLayout(at *shape) *Layout {
 	return &Layout{Type: tablefunc.Map{Key: tablefunc.Varchar, Value: common.Type}, Children: []*Layout{common}}
 }
 
-func (s *Sample) structLayout(at *shape, keys []string) *Layout {
-	l := &Layout{Keys: keys}
+func (s *Sample) structLayout(at *shape) *Layout {
+	l := &Layout{Keys: at.keys}
 	var fields tablefunc.Struct
-	for i, name := range s.namesOf(at, keys) {
-		l.Children = append(l.Children, s.layoutOf(at.Fields[keys[i]]))
+	for i, name := range s.namesOf(at, at.keys) {
+		l.Children = append(l.Children, s.layoutOf(at.Fields[at.keys[i]]))
 		fields = append(fields, tablefunc.Column{Name: name, Type: l.Children[i].Type})
 	}
 	l.Type = fields

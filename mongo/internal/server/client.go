@@ -37,7 +37,7 @@ const (
 // An Address is the way to a server and one of its databases.
 type Address struct {
 	URI                string // or a handle
-	Database           string // or empty, for the one in uri
+	Database           string // or empty, for the one in URI
 	username, password string
 }
 
@@ -86,10 +86,7 @@ func NewHandle(ctx context.Context, a Address) (string, error) {
 
 // CloseHandle reports whether the handle was open.
 func CloseHandle(ctx context.Context, handle string) bool {
-	_, open := tablefunc.PoolNamed[*Client](ctx, handle) // and not another source's pool
-	if open {
-		open, _ = tablefunc.ClosePool(ctx, handle) // a client always closes
-	}
+	open, _ := tablefunc.ClosePool[*Client](ctx, handle) // a client always closes
 	return open
 }
 
@@ -153,7 +150,8 @@ func dial(ctx context.Context, a Address) (*Client, error) {
 // explainURI finds the fault in a connection string, which the driver does not name.
 func explainURI(uri string) error {
 	masked := redact.Text(uri)
-	if _, err := connstring.Parse(masked); err == nil {
+	_, err := connstring.Parse(masked)
+	if err == nil {
 		return fmt.Errorf("the connection string %s is not valid; in a password, write @ : / ? # and %% as %%40 %%3A %%2F %%3F %%23 and %%25", masked)
 	}
 	_, settings, _ := strings.Cut(masked, "?")
@@ -163,7 +161,6 @@ func explainURI(uri string) error {
 			return fmt.Errorf("the connection string has a bad value for %s", name)
 		}
 	}
-	_, err := connstring.Parse(masked)
 	return fmt.Errorf("the connection string is not like mongodb://host/database?options: %w", err)
 }
 

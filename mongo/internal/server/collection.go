@@ -62,11 +62,8 @@ func (c *Client) Databases(ctx context.Context) ([]string, error) {
 // OpenCollection connects, and finds a collection.
 func OpenCollection(ctx context.Context, a Address, name string) (*Collection, error) {
 	c, database, err := Connect(ctx, a)
-	if err != nil {
-		return nil, err
-	}
-	if database == "" {
-		return nil, ErrNoDatabase
+	if err != nil || database == "" {
+		return nil, cmp.Or(err, ErrNoDatabase)
 	}
 	found, err := c.List(ctx, database, bson.D{{Key: "name", Value: name}})
 	if err != nil {

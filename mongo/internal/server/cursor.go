@@ -41,7 +41,7 @@ func WithGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 // A Query is a find or an aggregation, and the way to read its cursor.
 type Query struct {
 	Open func(ctx context.Context, hint any) (*mongo.Cursor, error)
-	// FirstBatch is how many documents come first, and batchBytes about how much after that.
+	// FirstBatch is how many documents come first, and BatchBytes about how much after that.
 	FirstBatch, BatchBytes int
 	snapshot               *bson.Timestamp // nil reads the documents as they are when met
 	inStorageOrder         bool

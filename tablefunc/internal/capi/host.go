@@ -13,11 +13,11 @@ import (
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
 
-// These join the packages extension and tablefunc without either exporting more. What
-// passes between them is a []tablefunc.Function, which this package cannot name.
+// These join the packages extension and tablefunc without either exporting more. Each offer
+// is a func() []tablefunc.Function, which this package cannot name.
 var (
-	Offered func() any
-	Install func(host *Host, conn mapping.Connection, functions any) error
+	Offers  []any
+	Install func(host *Host, conn mapping.Connection) error
 )
 
 var restrict sync.Once
@@ -35,7 +35,7 @@ func gadwallLoad(database unsafe.Pointer) (failure *C.char) {
 		}
 		FollowEnvironment()
 		return connected(database, func(conn mapping.Connection) error {
-			return Install(&Host{borrow((*sharedPointer)(database))}, conn, Offered())
+			return Install(&Host{borrow((*sharedPointer)(database))}, conn)
 		})
 	})
 	return failure
