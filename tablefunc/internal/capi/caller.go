@@ -1,5 +1,6 @@
 package capi
 
+// #include <stdlib.h>
 // #include "capi.h"
 import "C"
 
@@ -68,18 +69,16 @@ func newCaller(client mapping.ClientContext, setting func(name string) string) C
 }
 
 func settingV1(client mapping.ClientContext, name string) string {
-	text := newText(name)
-	defer freeText(text)
+	text := C.CString(name)
+	defer C.free(unsafe.Pointer(text))
 	var scope C.int
-	return takeText(C.duckdb_client_context_get_config_option(C.ref(client.Ptr), text.ptr, &scope))
+	return takeText(C.duckdb_client_context_get_config_option(C.ref(client.Ptr), text, &scope))
 }
 
 func settingV2(context C.ref, name string) string {
-	text := newText(name)
-	defer freeText(text)
 	var value C.ref
 	var scope C.int
-	C.duckdb_v2_config_get_option_value(get[C.ref](C.duckdb_v2_context_get_config, context), text, &value, &scope, nil)
+	C.duckdb_v2_config_get_option_value(get[C.ref](C.duckdb_v2_context_get_config, context), textOf(name), &value, &scope, nil)
 	return takeText(value)
 }
 

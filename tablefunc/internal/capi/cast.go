@@ -30,11 +30,8 @@ func NewCaster(conn mapping.Connection) *Caster {
 var standInDatabase = sync.OnceValues(func() (instance C.ref, err error) {
 	var environment C.ref
 	must(C.duckdb_v2_environment_create(&environment, nil))
-	name, value := newText("threads"), newText("1")
-	defer freeText(name)
-	defer freeText(value)
 	err = try(func(failure *C.ref) C.int {
-		return C.duckdb_v2_instance_create_with_options(environment, name, value, 1, &instance, failure)
+		return C.duckdb_v2_instance_create_with_options(environment, textOf("threads"), textOf("1"), 1, &instance, failure)
 	})
 	return instance, err
 })
@@ -50,13 +47,10 @@ func (c *Caster) connect() error {
 	}
 	c.standIn = get[C.ref](C.duckdb_v2_connection_create, instance)
 	config := get[C.ref](C.duckdb_v2_connection_get_config, c.standIn)
-	for k, v := range c.settings {
-		name, value := newText(k), newText(v)
+	for name, value := range c.settings {
 		err = errors.Join(err, try(func(failure *C.ref) C.int {
-			return C.duckdb_v2_config_set_option_text(config, name, value, defaultScope, failure)
+			return C.duckdb_v2_config_set_option_text(config, textOf(name), textOf(value), defaultScope, failure)
 		}))
-		freeText(name)
-		freeText(value)
 	}
 	if err != nil {
 		c.Close()

@@ -30,10 +30,8 @@ func (f *Format) RegisterV2(ext Extension) error {
 	handle := get[C.ref](C.duckdb_v2_copy_function_create, ext.factory)
 	defer C.duckdb_v2_copy_function_destroy(&handle)
 
-	name := newText(f.Name)
-	defer freeText(name)
-	must(C.duckdb_v2_copy_function_set_name(handle, name, nil))
-	must(C.duckdb_v2_copy_function_set_file_extension(handle, name, nil))
+	must(C.duckdb_v2_copy_function_set_name(handle, textOf(f.Name), nil))
+	must(C.duckdb_v2_copy_function_set_file_extension(handle, textOf(f.Name), nil))
 	must(C.duckdb_v2_copy_function_set_user_data(handle, holdV2(f), nil))
 	must(C.duckdb_v2_copy_to_set_bind_callback(handle, C.gadwallCopyBind, nil))
 	must(C.duckdb_v2_copy_to_set_batch_size_callback(handle, C.gadwallCopyBatchSize, nil))

@@ -25,9 +25,7 @@ func (t *Table) RegisterV2(ext Extension) error {
 	f := get[C.ref](C.duckdb_v2_table_function_create, ext.factory)
 	defer C.duckdb_v2_table_function_destroy(&f)
 
-	name := newText(t.Name)
-	defer freeText(name)
-	must(C.duckdb_v2_table_function_set_name(f, name, nil))
+	must(C.duckdb_v2_table_function_set_name(f, textOf(t.Name), nil))
 	must(C.duckdb_v2_table_function_set_user_data(f, holdV2(t), nil))
 	t.declareParameters(ext, f)
 	must(C.duckdb_v2_table_function_set_projection_pushdown(f, true, nil))
@@ -64,16 +62,12 @@ func (t *Table) declareParameters(ext Extension, f C.ref) {
 		if i < t.Required {
 			fallback = nil
 		}
-		name := newText(parameter)
-		must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), fallback, kind, nil))
-		freeText(name)
+		must(C.duckdb_v2_function_signature_add_parameter(signature, textOf(parameter), typeV2(anyType), fallback, kind, nil))
 	}
-	name := newText(witnessName)
-	defer freeText(name)
 	witness := mapping.CreateVarchar("")
 	defer mapping.DestroyValue(&witness)
 	t.witness = addressOf(C.ref(witness.Ptr))
-	must(C.duckdb_v2_function_signature_add_parameter(signature, name, typeV2(anyType), C.ref(witness.Ptr), namedOnly, nil))
+	must(C.duckdb_v2_function_signature_add_parameter(signature, textOf(witnessName), typeV2(anyType), C.ref(witness.Ptr), namedOnly, nil))
 }
 
 // witnessName is a last parameter that nobody gives. Its default shows when the optimizer has copied
@@ -123,9 +117,7 @@ func describeResult(result C.ref, binding Binding) {
 	columns := binding.Columns()
 	defer columns.Destroy()
 	for i, t := range columns.Types {
-		name := newText(columns.Names[i])
-		must(C.duckdb_v2_table_function_bind_add_result_column(result, name, typeV2(t), nil))
-		freeText(name)
+		must(C.duckdb_v2_table_function_bind_add_result_column(result, textOf(columns.Names[i]), typeV2(t), nil))
 	}
 	if rows := binding.Rows(); rows > 0 {
 		must(C.duckdb_v2_table_function_bind_set_cardinality(result, C.idx(rows), false, nil))

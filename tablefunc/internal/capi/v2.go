@@ -73,10 +73,8 @@ func valueOf(value C.ref) mapping.Value { return mapping.Value{Ptr: unsafe.Point
 func guardV2(failure *C.ref, callback func() error) {
 	const invalidInput = 2001
 	guard(func(message string) {
-		t := newText(message)
-		defer freeText(t)
 		C.duckdb_v2_error_info_set_code(*failure, invalidInput)
-		C.duckdb_v2_error_info_set_text(*failure, t)
+		C.duckdb_v2_error_info_set_text(*failure, textOf(message))
 	}, callback)
 }
 
@@ -101,9 +99,12 @@ func try(call func(failure *C.ref) C.int) error {
 	return errors.New(goString(message))
 }
 
-func newText(s string) *C.text { return &C.text{ptr: C.CString(s), len: C.idx(len(s))} }
-
-func freeText(t *C.text) { C.free(unsafe.Pointer(t.ptr)) }
+// textOf copies s for one call. The collector frees the copy, since cgo keeps arguments alive.
+func textOf(s string) *C.text {
+	t := &C.text{ptr: C.CString(s), len: C.idx(len(s))}
+	runtime.AddCleanup(t, func(p *C.char) { C.free(unsafe.Pointer(p)) }, t.ptr)
+	return t
+}
 
 func holdV2(v any) *C.opaque { return &C.opaque{ptr: hold(v), destroy: C.gadwallRelease} }
 
