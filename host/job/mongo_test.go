@@ -1,11 +1,15 @@
 package job_test
 
 import (
+	"bytes"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
@@ -167,6 +171,24 @@ func TestMongoToMongoKeepsValues(t *testing.T) {
 	if _, err := server.Client.Database(t.Name()).Collection("from").InsertOne(t.Context(), map[string]any{"o": map[string]string{"$numberLong": "5"}}); err != nil {
 		t.Fatal(err)
 	}
-	s.fails(whole, "key of Extended JSON")
+	s.fails(jobOf(plugin("mongodbreader", from, `"column": ["o"]`), plugin("mongodbwriter", to, `"column": [{"name": "o", "type": "json"}]`)), "key of Extended JSON")
 	s.wantDocuments(t.Name(), "to", doc)
+
+	stored := func(collection string) (docs []bson.Raw) {
+		cursor, err := server.Client.Database(t.Name()).Collection(collection).Find(t.Context(), bson.D{})
+		if err == nil {
+			err = cursor.All(t.Context(), &docs)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		slices.SortFunc(docs, func(a, b bson.Raw) int { return bytes.Compare(a, b) })
+		return docs
+	}
+	for _, mode := range []string{"insert", "update(_id)"} {
+		s.run(jobOf(plugin("mongodbreader", from, `"column": ["*"]`), plugin("mongodbwriter", to, `"column": ["*"]`, `"writeMode": "`+mode+`"`)))
+		if got, want := stored("to"), stored("from"); len(want) != 2 || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v, want %v", mode, got, want)
+		}
+	}
 }

@@ -66,7 +66,13 @@ type Ends struct {
 	channels    int64
 	hasPreSQL   bool // the reader
 	jsonToMongo bool // the writer makes BSON of JSON
+	// These say that the reader gives whole MongoDB documents, and that the writer takes them.
+	givesDocuments, takesDocuments bool
 }
+
+// keepsBSON reports whether documents pass as they are. JSON cannot spell them all, so it serves
+// only to judge them, and the source's second column has their bytes.
+func (j *Ends) keepsBSON() bool { return j.givesDocuments && j.takesDocuments }
 
 // A plugin reports the mistakes in its parameters to their nodes. What it returns is used only
 // if there were none.
@@ -104,6 +110,7 @@ func Parse(content config.Node, channels int64) *Ends {
 	if parse, parameter, found := config.Pick(content.Key("writer"), "writer", writers); found {
 		j.Writer = parse(j, parameter)
 	}
+	j.givesDocuments = j.givesDocuments && len(content.Key("transformer").List()) == 0
 	return j
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -37,7 +38,8 @@ func mongoReader(j *Ends, p config.Node) Reader {
 	if strings.Contains(collection.Text(), ",") {
 		collection.Fail("must be one name, or a range such as logs_[0-3]")
 	}
-	r := mongoSelection{server: server, filter: cmp.Or(p.Key("query").Resolved().Document(), "{}"), whole: list.IsStar()}
+	r := mongoSelection{ends: j, server: server, filter: cmp.Or(p.Key("query").Resolved().Document(), "{}"), whole: list.IsStar()}
+	j.givesDocuments = r.whole
 	for _, n := range list.List() {
 		if n.Value.IsObject() { // as DataX writes it
 			n.Ignore("type")
@@ -54,31 +56,24 @@ func mongoReader(j *Ends, p config.Node) Reader {
 	}
 	collections := expandRange(collection, collection.Text())
 
-	return func(e *Env) (flows []*flow.Flow, err error) {
-		r := r
-		r.exact = j.jsonToMongo
-		for _, name := range collections {
-			f, err := r.read(e, name)
-			if err != nil {
-				return nil, p.Wrap(err)
-			}
-			flows = append(flows, f)
-		}
-		return flows, nil
+	return func(e *Env) ([]*flow.Flow, error) {
+		flows, err := each.Try(collections, func(name string) (*flow.Flow, error) { return r.read(e, name) })
+		return flows, p.Wrap(err)
 	}
 }
 
 type mongoSelection struct {
+	ends           *Ends
 	server         mongoServer
 	filter         string
-	whole, exact   bool
+	whole          bool
 	columns, paths []string
 }
 
 func (r mongoSelection) query(collection, columns string) string {
 	args := []string{sqltext.String(collection), sqltext.String(r.filter), "uri = " + sqltext.String(r.server.uri.String())}
 	args = gen.AppendText(gen.AppendText(args, "username =", r.server.username), "password =", r.server.password)
-	if r.exact {
+	if r.ends.jsonToMongo && !r.ends.keepsBSON() {
 		args = append(args, "exact_json = true")
 	}
 	return "FROM " + gen.Call("mongo_query", gen.AppendText(args, "columns =", columns)...)
@@ -87,10 +82,16 @@ func (r mongoSelection) query(collection, columns string) string {
 // read takes the fields as text, which holds any value, so that a field whose type
 // changes in mid-collection loses nothing. A sample says how Addax would see them.
 func (r mongoSelection) read(e *Env, collection string) (*flow.Flow, error) {
-	if r.whole {
+	if r.ends.keepsBSON() {
+		f, err := e.read(r.query(collection, `{"$": "JSON", "bson": {"type": "BLOB", "path": "$"}}`))
+		if err == nil {
+			f.Row, f.Shown = f.Row[:1], f.Shown[:1]
+		}
+		return f, err
+	} else if r.whole {
 		return e.read(r.query(collection, `{"$": "JSON"}`))
 	}
-	sampled, err := e.DB.Describe(r.query(collection, "["+gen.Commas(gen.Each(r.paths, gen.JSON))+"]"))
+	sampled, err := e.DB.Describe(r.query(collection, "["+each.Join(r.paths, ", ", gen.JSON)+"]"))
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +104,7 @@ func (r mongoSelection) read(e *Env, collection string) (*flow.Flow, error) {
 	}
 	f := e.Compiler.NewFlow(r.query(collection, "{"+gen.Commas(types)+"}"), declared)
 	found := f.Row
-	f.Row = gen.Each(r.columns, func(column string) flow.Value {
+	f.Row = each.Map(r.columns, func(column string) flow.Value {
 		if text, k, ok := mongoConstant(column); ok {
 			return f.Constant(text, k)
 		}
@@ -129,7 +130,7 @@ type mongoServer struct {
 func parseMongoServer(p config.Node) mongoServer {
 	connection := p.Key("connection").Required().Only("put each in a job file of its own")
 	connection.Ignore("driver")
-	hosts := gen.Each(connection.Key("address").Required().List(), func(n config.Node) string {
+	hosts := each.Map(connection.Key("address").Required().List(), func(n config.Node) string {
 		host := strings.TrimSpace(n.Required().Text())
 		if strings.ContainsAny(host, "/@?#, ") {
 			n.Fail("must be host:port")

@@ -12,6 +12,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/host/job/internal/target"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/mongo"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -33,6 +34,7 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 	if !whole {
 		fields = parseMongoFields(list)
 	}
+	j.takesDocuments = whole
 	j.jsonToMongo = slices.ContainsFunc(fields, func(field mongoField) bool { return field.typ == "json" })
 	options := []string{"FORMAT mongo", "collection " + sqltext.String(collection)}
 	mode := target.ParseMode(p.Key("writeMode"))
@@ -60,6 +62,9 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 					f.DirtyIf(v+" IS NULL", fmt.Sprintf("the key %q is NULL", key))
 				}
 			}
+			if j.keepsBSON() {
+				return []string{values[0] + ` AS "$"`, flow.InputName(1) + " AS bson"}, nil
+			}
 			return nest(fields, values, 0, "%[2]s AS %[1]s"), nil
 		})
 		if err != nil {
@@ -73,15 +78,21 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 		}
 		// MongoDB cannot take a write back, so every row is read and judged before preSql.
 		var stage string
+		copyOf := func(rows string) string {
+			if j.keepsBSON() {
+				return `COPY (SELECT bson AS "$" FROM ` + rows + ")"
+			}
+			return "COPY " + rows
+		}
 		w.Load = func() (err error) {
 			stage, err = e.DB.Stage(query)
 			return err
 		}
 		w.Commit = func() error {
 			if !cleanUp.Given() {
-				return e.DB.Change("COPY " + stage + to)
+				return e.DB.Change(copyOf(stage) + to)
 			}
-			if err := e.DB.Change("COPY " + stage + dryRun); err != nil {
+			if err := e.DB.Change(copyOf(stage) + dryRun); err != nil {
 				return err
 			}
 			if err := checkIDs(e, stage, fields, mode.Keys); err != nil {
@@ -90,12 +101,12 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 			if err := server.remove(e, collection, removal); err != nil {
 				return cleanUp.Wrap(err)
 			}
-			if err := e.DB.Change("COPY " + stage + to); err != nil {
+			if err := e.DB.Change(copyOf(stage) + to); err != nil {
 				return fmt.Errorf("%w\npreSql had already removed documents from %s", err, collection)
 			}
 			return nil
 		}
-		return w, p.Wrap(e.DB.Check("COPY (" + query + ")" + to))
+		return w, p.Wrap(e.DB.Check(copyOf("("+query+")") + to))
 	}
 }
 
@@ -111,7 +122,7 @@ func valueAt(path string, fields []mongoField, values []string) string {
 		case len(own) > len(keys) || !slices.Equal(own, keys[:len(own)]):
 		case field.typ == "json":
 			escape := strings.NewReplacer("~", "~0", "/", "~1").Replace
-			pointer := strings.Join(append([]string{""}, gen.Each(keys[len(own):], escape)...), "/")
+			pointer := strings.Join(append([]string{""}, each.Map(keys[len(own):], escape)...), "/")
 			return fmt.Sprintf("nullif(json_extract(%s, %s)::VARCHAR, 'null')", values[i], sqltext.String(cmp.Or(pointer, "$")))
 		case len(own) == len(keys):
 			return values[i]
@@ -122,11 +133,11 @@ func valueAt(path string, fields []mongoField, values []string) string {
 
 // checkIDs fails if the staged rows would give two documents one _id, or one document two.
 func checkIDs(e *Env, stage string, fields []mongoField, keys []string) error {
-	columns := gen.Each(fields, func(field mongoField) string { return strings.Join(gen.Each(field.path, sqltext.Name), ".") })
+	columns := each.Map(fields, func(field mongoField) string { return each.Join(field.path, ".", sqltext.Name) })
 	at := func(path string) string {
 		within := slices.ContainsFunc(fields, func(field mongoField) bool { return strings.HasPrefix(strings.Join(field.path, "."), path+".") })
 		if within {
-			return strings.Join(gen.Each(strings.Split(path, "."), sqltext.Name), ".")
+			return each.Join(strings.Split(path, "."), ".", sqltext.Name)
 		}
 		return valueAt(path, fields, columns)
 	}
@@ -135,7 +146,7 @@ func checkIDs(e *Env, stage string, fields []mongoField, keys []string) error {
 		return nil
 	}
 	if len(keys) > 0 {
-		document = gen.Call("json_array", gen.Each(keys, at)...)
+		document = gen.Call("json_array", each.Map(keys, at)...)
 	}
 	clashes, err := e.DB.LookUp(fmt.Sprintf(`WITH pairs AS (SELECT DISTINCT %s AS id, %s AS document FROM %s)
 		SELECT id::VARCHAR FROM pairs WHERE id IS NOT NULL
