@@ -6,12 +6,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
-	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/help"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 var unknownParameter = sync.OnceValue(func() *regexp.Regexp {
@@ -32,14 +33,11 @@ func clarify(err error, query string) error {
 	if match == nil {
 		return err
 	}
-	functions, unknown := help.Find(engine.Functions(), match[2])
+	functions, unknown := help.Find(match[2])
 	if unknown != nil {
 		return err
 	}
-	var names []string
-	for _, p := range functions[0].Describe().Named {
-		names = append(names, p.Name)
-	}
+	names := each.Map(functions[0].Describe().Named, func(p tablefunc.Param) string { return p.Name })
 	message := strings.TrimSuffix(match[0], "\nCandidates:") + near.Hint(match[1], names)
 	called := false
 	for t := range sqllex.DuckDB.All(query) {

@@ -10,7 +10,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
-	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/help"
 )
 
@@ -42,7 +41,7 @@ func completionCases(app *cli.App) string {
 		fmt.Fprintf(&cases, "\t%s) flags='%s' names='%s' ;;\n", pattern, strings.Join(flagList, " "), strings.Join(names, " "))
 	}
 	var commands []string
-	arguments := map[string][]string{"functions": help.Names(engine.Functions()), "completion": {"bash", "zsh"}}
+	arguments := map[string][]string{"functions": help.Names(), "completion": {"bash", "zsh"}}
 	for _, command := range app.VisibleCommands() {
 		commands = append(commands, command.Name)
 		add(command.Name, command.Flags, arguments[command.Name])

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/host/export"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/shell/internal/progress"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
@@ -36,18 +37,13 @@ func exportCommand() *cli.Command {
 }
 
 func checkExportFlags(c *cli.Context) error {
-	choices := 0
-	for _, flag := range []string{"table", "query", "tables-of"} {
-		if c.IsSet(flag) {
-			choices++
-		}
-	}
+	choices := each.Where([]string{"table", "query", "tables-of"}, c.IsSet)
 	switch {
 	case c.Args().Present(): // it may be a URL with a password, so it is not repeated
 		return errors.New("export takes only flags: give --from URL, and --table before each table")
 	case c.String("from") == "":
 		return errors.New("export needs --from URL, such as postgres://user@host/database")
-	case choices != 1:
+	case len(choices) != 1:
 		return errors.New("export needs exactly one of --table, --query and --tables-of")
 	case c.IsSet("query") != c.IsSet("name"):
 		return errors.New("--query and --name go together: the name is that of the file and its table")

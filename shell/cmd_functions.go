@@ -21,7 +21,7 @@ func functionsCommand() *cli.Command {
 			if c.NArg() > 1 {
 				return errors.New("gadwall functions takes one NAME at most")
 			} else if c.NArg() == 1 {
-				if functions, err = help.Find(functions, c.Args().First()); err != nil {
+				if functions, err = help.Find(c.Args().First()); err != nil {
 					return err
 				}
 			}
@@ -29,7 +29,7 @@ func functionsCommand() *cli.Command {
 			case c.Bool("markdown"):
 				text = help.ReferencePage(functions)
 			case c.NArg() == 0:
-				text = help.List(functions, width)
+				text = help.List(width)
 			default:
 				text = help.Describe(functions, width)
 			}

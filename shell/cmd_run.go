@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/host/job"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
@@ -103,11 +104,7 @@ func (w belowProgress) Write(rows []byte) (int, error) {
 	if len(rows) == 0 || !tty.IsTerminal(w.out) {
 		return w.out.Write(rows)
 	}
-	fields := strings.Split(string(rows), "\t")
-	for i, field := range fields {
-		fields[i] = tty.PrintableLines(field)
-	}
-	_, err := w.line.WriteAbove(w.out, []byte(strings.Join(fields, "\t")))
+	_, err := w.line.WriteAbove(w.out, []byte(each.Join(strings.Split(string(rows), "\t"), "\t", tty.PrintableLines)))
 	return len(rows), err
 }
 
@@ -125,16 +122,14 @@ func loadJob(ctx context.Context, location string) (name string, data []byte, er
 		defer file.Close()
 		data, err = io.ReadAll(io.LimitReader(file, job.MaxSize+1))
 	}
-	if err != nil { // it may be a URL that is not understood
-		err = redact.Error(err, redact.Known(err.Error(), redact.Secrets(location)))
+	if err == nil {
+		return location, data, nil
 	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	err = redact.Error(err, redact.Known(err.Error(), redact.Secrets(location))) // it may be a URL that is not understood
+	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil, cli.Exit(err, exitJobFailed)
-	case err != nil:
-		return "", nil, cli.Exit(err, exitUnreadable)
 	}
-	return location, data, nil
+	return "", nil, cli.Exit(err, exitUnreadable)
 }
 
 func download(ctx context.Context, location string) ([]byte, error) {

@@ -18,9 +18,8 @@ import (
 
 // options are those flags of the shell whose order counts.
 type options struct {
-	style    styleFlags
-	settings []string
-	scripts  []func(context.Context, *session) error
+	style   styleFlags
+	scripts []func(context.Context, *session) error
 }
 
 func (o *options) flags() []cli.Flag {
@@ -30,14 +29,12 @@ func (o *options) flags() []cli.Flag {
 		&cli.StringFlag{Name: "init", Usage: "run `FILE` first, in place of ~/.gadwallrc", TakesFile: true},
 		switchFlag("no-init", "do not run ~/.gadwallrc"),
 		switchFlag("readonly", "open DBFILE for reading only"),
-		&cli.GenericFlag{Name: "set", Usage: "open with a DuckDB setting, as `name=value`; may be repeated", Value: orderedValue(o.addSetting)},
+		&cli.StringSliceFlag{Name: "set", KeepSpace: true, Usage: "open with a DuckDB setting, as `name=value`; may be repeated"},
 	}, o.style.flags(), []cli.Flag{
 		switchFlag("verbose", "show details, such as what is sent to a server, on standard error"),
 		switchFlag("version", "print the versions of Gadwall and DuckDB"),
 	})
 }
-
-func (o *options) addSetting(setting string) { o.settings = append(o.settings, setting) }
 
 func (o *options) addText(sql string) {
 	o.scripts = append(o.scripts, func(ctx context.Context, s *session) error { return s.runText(ctx, sql) })
@@ -69,7 +66,7 @@ func (o *options) run(c *cli.Context) (err error) {
 	}
 
 	settings := map[string]string{}
-	for _, setting := range o.settings {
+	for _, setting := range c.StringSlice("set") {
 		name, value, ok := strings.Cut(setting, "=")
 		if !ok || name == "" { // the text is not shown, since it may hold a secret
 			return errors.New("--set takes name=value, such as threads=4")

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
@@ -60,11 +61,8 @@ func (s *session) dotCommands() []dotCommand {
 	}
 }
 
-func dotNames() (names []string) {
-	for _, c := range new(session).dotCommands() {
-		names = append(names, c.name)
-	}
-	return names
+func dotNames() []string {
+	return each.Map(new(session).dotCommands(), func(c dotCommand) string { return c.name })
 }
 
 // findCommand takes any start of a name that no other has, as the duckdb command does.
@@ -159,7 +157,7 @@ func (s *session) help(_ context.Context, args []string) error {
 	width, commands := help.Width(os.Stdout), s.dotCommands()
 	name := optional(args)
 	if name != "" {
-		functions, err := help.Find(engine.Functions(), name, dotNames()...)
+		functions, err := help.Find(name, dotNames()...)
 		if err == nil {
 			return s.stdout.Print(help.Describe(functions, width))
 		}
@@ -169,13 +167,10 @@ func (s *session) help(_ context.Context, args []string) error {
 		}
 		commands = []dotCommand{c}
 	}
-	var rows [][2]string
-	for _, c := range commands {
-		rows = append(rows, [2]string{c.name + " " + c.usage, c.doc})
-	}
+	rows := each.Map(commands, func(c dotCommand) [2]string { return [2]string{c.name + " " + c.usage, c.doc} })
 	text := help.TwoColumns(rows, "", width)
 	if name == "" {
-		text += "\nFunctions beyond DuckDB's own; .help NAME shows parameters and examples:\n" + help.List(engine.Functions(), width)
+		text += "\nFunctions beyond DuckDB's own; .help NAME shows parameters and examples:\n" + help.List(width)
 	}
 	return s.stdout.Print(text)
 }
@@ -267,21 +262,15 @@ func (s *session) schema(ctx context.Context, args []string) error {
 			ON (i.database_name, i.schema_name, i.table_name) = (w.database_name, w.schema_name, w.name))
 		ORDER BY kind, path`
 	return s.list(ctx, query, func(rows [][]string) string {
-		for _, row := range rows {
-			row[0] = redact.Text(strings.TrimSpace(row[0]))
-		}
-		return lines(slices.Concat(rows...))
+		return each.Join(rows, "", func(row []string) string { return redact.Text(strings.TrimSpace(row[0])) + "\n" })
 	})
 }
 
 func (s *session) databases(ctx context.Context, _ []string) error {
 	const query = `SELECT database_name, coalesce(path, '(memory)') || if(readonly, ' (read-only)', '')
 		FROM duckdb_databases() WHERE NOT internal ORDER BY 1`
-	return s.list(ctx, query, func(rows [][]string) (text string) {
-		for _, row := range rows {
-			text += row[0] + ": " + redact.Text(row[1]) + "\n"
-		}
-		return text
+	return s.list(ctx, query, func(rows [][]string) string {
+		return each.Join(rows, "", func(row []string) string { return row[0] + ": " + redact.Text(row[1]) + "\n" })
 	})
 }
 

@@ -67,31 +67,28 @@ func switchFlag(name, usage string) *cli.BoolFlag {
 
 // styleFlags are the flags of any command that prints results. Of two that disagree, the
 // last one counts.
-type styleFlags struct {
-	mode   *render.Mode
-	header *bool
-}
+type styleFlags []func(*render.Style)
 
 func (f *styleFlags) flags() []cli.Flag {
+	changing := func(name, usage string, change func(*render.Style)) cli.Flag {
+		return orderedSwitch{switchFlag(name, usage), func() { *f = append(*f, change) }}
+	}
 	flags := []cli.Flag{
-		orderedSwitch{switchFlag("header", "print the names of columns (the default)"), func() { f.header = new(true) }},
-		orderedSwitch{switchFlag("noheader", "do not print the names of columns"), func() { f.header = new(false) }},
+		changing("header", "print the names of columns (the default)", func(s *render.Style) { s.Header = true }),
+		changing("noheader", "do not print the names of columns", func(s *render.Style) { s.Header = false }),
 		&cli.StringFlag{Name: "nullvalue", Usage: "print NULL as `TEXT`", Value: render.DefaultStyle.Null},
 		&cli.StringFlag{Name: "separator", Usage: "put `TEXT` between the values of -csv and -list"},
 	}
 	for _, m := range render.Modes {
-		flags = append(flags, orderedSwitch{switchFlag(m.Name, "print "+m.Doc), func() { f.mode = &m }})
+		flags = append(flags, changing(m.Name, "print "+m.Doc, func(s *render.Style) { s.SetMode(m) }))
 	}
 	return flags
 }
 
 // apply changes what the flags that were given say.
 func (f *styleFlags) apply(c *cli.Context, s *render.Style) {
-	if f.mode != nil {
-		s.SetMode(*f.mode)
-	}
-	if f.header != nil {
-		s.Header = *f.header
+	for _, change := range *f {
+		change(s)
 	}
 	if c.IsSet("nullvalue") {
 		s.Null = c.String("nullvalue")

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -85,7 +86,6 @@ type scanner struct {
 	begun           bool
 
 	entries   *coding.Reader
-	entry     string
 	documents *splitter
 	inEntry   int // documents so far
 	// mayBeWhole says that the entry so far is one document of several lines, and has arrays
@@ -113,11 +113,11 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 				text := values[s.next].Raw
 				if values[s.next].Type == gjson.String {
 					if text = values[s.next].Str; hasLoneSurrogate(values[s.next]) {
-						return 0, s.errorf("the string %.60s has half of a surrogate pair, which is no character: mend the file", values[s.next].Raw)
+						return 0, s.documents.errorf("the string %.60s has half of a surrogate pair, which is no character: mend the file", values[s.next].Raw)
 					}
 				}
 				if err := out.Vector(i).SetString(n, text); err != nil {
-					return 0, s.errorf("%w", err)
+					return 0, s.documents.errorf("%w", err)
 				}
 				size += len(text)
 			}
@@ -155,10 +155,6 @@ func (s *scanner) checkFound(ctx context.Context) error {
 	return nil
 }
 
-func (s *scanner) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s, line %d: %w", s.entry, s.documents.line, fmt.Errorf(format, args...))
-}
-
 func (s *scanner) nextDocument() error {
 	for s.documents == nil || !s.documents.Scan() {
 		if err := s.nextEntry(); err != nil {
@@ -182,18 +178,15 @@ func (s *scanner) nextDocument() error {
 	isElement := s.documents.place != outsideArray
 	switch {
 	case !s.singleLine && !isElement && s.inEntry > 1:
-		return s.errorf("a second document begins; if each is a row, set singleLine to true")
+		return s.documents.errorf("a second document begins; if each is a row, set singleLine to true")
 	case !s.singleLine && !isElement:
 		return s.zip()
 	}
 	s.mayBeWhole = s.inEntry == 1 && !isElement && hasArrays && s.documents.lastLine > s.documents.line
 	for i, path := range s.paths {
 		if !path.definite() {
-			var raws []string
-			for _, v := range s.values[i] {
-				raws = append(raws, cmp.Or(v.Raw, "null"))
-			}
-			s.values[i] = append(s.values[i][:0], gjson.Parse("["+strings.Join(raws, ",")+"]"))
+			raws := each.Join(s.values[i], ",", func(v gjson.Result) string { return cmp.Or(v.Raw, "null") })
+			s.values[i] = append(s.values[i][:0], gjson.Parse("["+raws+"]"))
 		}
 	}
 	s.rows = 1
@@ -207,13 +200,12 @@ func (s *scanner) document() (document gjson.Result, err error) {
 	case s.documents.Err() != nil: // the text is what came before it
 		return document, s.documents.Err()
 	case !utf8.ValidString(text):
-		return document, s.errorf("the text is not valid %v: set the reader's encoding", s.options.Encoding)
+		return document, s.documents.errorf("the text is not valid %v: set the reader's encoding", s.options.Encoding)
 	case !gjson.Valid(text):
-		s.documents.line, err = s.documents.diagnose(s.documents.Bytes())
-		return document, s.errorf("%w", err)
+		return document, s.documents.diagnose(s.documents.Bytes())
 	}
 	if document = gjson.Parse(text); s.opensArrays && !document.IsObject() && document.Type != gjson.Null && !slices.ContainsFunc(s.paths, jsonPath.isRoot) {
-		return document, s.errorf("%.40s is not a JSON object, so it has no %s", text, s.names[0])
+		return document, s.documents.errorf("%.40s is not a JSON object, so it has no %s", text, s.names[0])
 	}
 	return document, nil
 }
@@ -233,7 +225,7 @@ func (s *scanner) zip() error {
 		if first < 0 {
 			first, s.rows = i, len(s.values[i])
 		} else if n := len(s.values[i]); n != s.rows && n > 0 {
-			return s.errorf("%s has %d values but %s has %d, so they cannot be paired into rows", s.names[i], n, s.names[first], s.rows)
+			return s.documents.errorf("%s has %d values but %s has %d, so they cannot be paired into rows", s.names[i], n, s.names[first], s.rows)
 		}
 	}
 	if first < 0 {
@@ -249,18 +241,16 @@ func (s *scanner) zip() error {
 
 func (s *scanner) nextEntry() (err error) {
 	if s.documents != nil {
-		if wrong, ok := errors.AsType[mistake](s.documents.Err()); ok {
-			return s.errorf("%w", wrong)
-		} else if err := s.documents.Err(); err != nil {
+		if err := s.documents.Err(); err != nil {
 			return err
 		}
 		if s.mayBeWhole {
-			return fmt.Errorf("%s is one document of several lines: set singleLine to false, and its arrays become rows", s.entry)
+			return fmt.Errorf("%s is one document of several lines: set singleLine to false, and its arrays become rows", s.documents.name)
 		}
 	}
 	entry, err := s.entries.Next()
 	if s.documents = nil; err == nil {
-		s.entry, s.inEntry, s.documents = entry.Name, 0, newSplitter(entry, s.opensArrays)
+		s.inEntry, s.documents = 0, newSplitter(entry.Name, entry, s.opensArrays)
 	}
 	return err
 }

@@ -21,6 +21,7 @@ const (
 // each byte once, and leaves the checking of a document to its caller.
 type splitter struct {
 	*bufio.Scanner
+	name string
 	// opensArrays makes the elements of an outermost array the documents.
 	opensArrays bool
 	// line is where the latest document or mistake begins, and lastLine how far reading has come.
@@ -41,17 +42,17 @@ const (
 	afterElement
 )
 
-func newSplitter(r io.Reader, opensArrays bool) *splitter {
-	s := &splitter{Scanner: bufio.NewScanner(r), opensArrays: opensArrays, lastLine: 1}
+func newSplitter(name string, r io.Reader, opensArrays bool) *splitter {
+	s := &splitter{Scanner: bufio.NewScanner(r), name: name, opensArrays: opensArrays, lastLine: 1}
 	s.Buffer(make([]byte, 64<<10), maxDocument+1)
 	s.Split(s.split)
 	return s
 }
 
-// A mistake is something wrong with the text, and not with reading it.
-type mistake struct{ error }
-
-func mistakef(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
+// errorf returns an error about the latest document or mistake.
+func (s *splitter) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s, line %d: %w", s.name, s.line, fmt.Errorf(format, args...))
+}
 
 func (s *splitter) split(data []byte, atEOF bool) (start int, document []byte, err error) {
 	if s.seen == 0 {
@@ -63,16 +64,15 @@ func (s *splitter) split(data []byte, atEOF bool) (start int, document []byte, e
 	end, whole := s.findEnd(data)
 	switch {
 	case s.depth > maxNesting:
-		return 0, nil, mistakef("the document is nested more than %d deep", maxNesting)
+		return 0, nil, s.errorf("the document is nested more than %d deep", maxNesting)
 	case len(data) == 0 && atEOF && s.place != outsideArray:
-		return 0, nil, mistakef("the file ends before its array does: it has been cut short")
+		return 0, nil, s.errorf("the file ends before its array does: it has been cut short")
 	case !whole && len(data) >= maxDocument:
 		// A bracket that is never closed takes in the rest of the file.
-		if line, err := s.diagnose(data[:1<<20]); err != nil && !errors.Is(err, errCutShort) {
-			s.line = line
-			return 0, nil, mistake{err}
+		if err := s.diagnose(data[:1<<20]); !errors.Is(err, errCutShort) {
+			return 0, nil, err
 		}
-		return 0, nil, mistakef("the document is larger than %d MiB", maxDocument>>20)
+		return 0, nil, s.errorf("the document is larger than %d MiB", maxDocument>>20)
 	case !whole && (!atEOF || len(data) == 0):
 		return start, nil, nil
 	}
@@ -93,9 +93,9 @@ func (s *splitter) skipGap(data []byte) (int, error) {
 		case c == ']' && s.place != outsideArray:
 			s.place = outsideArray
 		case s.place == afterElement:
-			return 0, mistakef("a comma or ] must follow an element of the array")
+			return 0, s.errorf("a comma or ] must follow an element of the array")
 		case c == ',' && s.place == outsideArray:
-			return 0, mistakef("a comma follows a document: remove such commas, or put [ and ] around the file; txtfilereader reads CSV")
+			return 0, s.errorf("a comma follows a document: remove such commas, or put [ and ] around the file; txtfilereader reads CSV")
 		default:
 			return i, nil
 		}
@@ -155,29 +155,25 @@ func (s *splitter) findEnd(data []byte) (end int, whole bool) {
 var errCutShort = errors.New("the file ends in the middle of the document that begins here: it has been cut short")
 
 // diagnose returns why and on which line the latest document is not JSON.
-func (s *splitter) diagnose(document []byte) (line int, err error) {
+func (s *splitter) diagnose(document []byte) error {
 	if document[0] == '<' {
-		return s.line, errors.New("this is XML or HTML, not JSON")
+		return s.errorf("this is XML or HTML, not JSON")
 	}
 	// The line break tells a bare word that is wrong from one that is unfinished.
 	if s.depth == 0 && !s.inString {
 		document = append(bytes.Clone(document), '\n')
 	}
-	err = json.NewDecoder(bytes.NewReader(document)).Decode(new(json.RawMessage))
+	err := json.NewDecoder(bytes.NewReader(document)).Decode(new(json.RawMessage))
 	syntax, isSyntax := errors.AsType[*json.SyntaxError](err)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return s.line, errCutShort
-	case !isSyntax:
-		return s.line, fmt.Errorf("%.40q is not JSON; txtfilereader reads delimited text", bytes.TrimSpace(document))
+		return s.errorf("%w", errCutShort)
+	case !isSyntax, !bytes.ContainsAny(document[:1], `{["`):
+		return s.errorf("%.40q is not JSON; txtfilereader reads delimited text", bytes.TrimSpace(document))
 	}
-	before := document[:syntax.Offset-1]
-	line = s.line + prose.LineEnds(string(before))
-	switch {
-	case !bytes.ContainsAny(document[:1], `{["`):
-		return line, fmt.Errorf("%.40q is not JSON; txtfilereader reads delimited text", bytes.TrimSpace(document))
-	case line > s.line:
-		return line, fmt.Errorf("not valid JSON: %w, in the document that begins on line %d", err, s.line)
+	before, first := document[:syntax.Offset-1], s.line
+	if s.line += prose.LineEnds(string(before)); s.line > first {
+		return s.errorf("not valid JSON: %w, in the document that begins on line %d", err, first)
 	}
-	return line, fmt.Errorf("not valid JSON: %w, after %q", err, before[max(0, len(before)-30):])
+	return s.errorf("not valid JSON: %w, after %q", err, before[max(0, len(before)-30):])
 }

@@ -29,10 +29,10 @@ func FuzzSplit(f *testing.F) {
 		}
 		for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
 			var got []string
-			s := newSplitter(r, true)
+			s := newSplitter("f", r, true)
 			for s.Scan() {
 				if got = append(got, s.Text()); !gjson.Valid(s.Text()) {
-					if _, err := s.diagnose(s.Bytes()); err == nil || isArray {
+					if err := s.diagnose(s.Bytes()); err == nil || isArray {
 						t.Errorf("%q was refused with %v", s.Text(), err)
 					}
 					return

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -49,22 +50,17 @@ var defaultPatterns = []*datepattern.Pattern{
 
 // A ColumnError is a mistake in one element of the argument columns.
 type ColumnError struct {
-	Index int
-	// Key is the one whose value is wrong, or "".
-	Key string
-	Err error
+	// Place is where within columns, such as [2].random.
+	Place string
+	Err   error
 }
 
-// Place returns where the mistake is within columns, such as [2].random.
-func (e *ColumnError) Place() string {
-	return strings.TrimSuffix(fmt.Sprintf("[%d].%s", e.Index, e.Key), ".")
-}
-
-func (e *ColumnError) Error() string { return "columns" + e.Place() + ": " + e.Err.Error() }
+func (e *ColumnError) Error() string { return "columns" + e.Place + ": " + e.Err.Error() }
 func (e *ColumnError) Unwrap() error { return e.Err }
 
 // compile returns the type and the generator of the column at an index.
 func compile(declared tablefunc.Declaration, index int, rows int64) (tablefunc.Type, generator, error) {
+	wrong := func(key string, err error) error { return &ColumnError{fmt.Sprintf("[%d]%s", index, key), err} }
 	d := map[string]string{"type": declared.Type}
 	for key, value := range declared.Keys {
 		d[key] = value.String()
@@ -72,12 +68,12 @@ func compile(declared tablefunc.Declaration, index int, rows int64) (tablefunc.T
 	typeName := strings.ToLower(cmp.Or(d["type"], "string"))
 	c := column{typeName, types[typeName], defaultPatterns, rows}
 	if c.typ == nil {
-		return nil, nil, &ColumnError{index, "type", fmt.Errorf("unknown type %q%s", d["type"], near.Hint(d["type"], slices.Sorted(maps.Keys(types))))}
+		return nil, nil, wrong(".type", fmt.Errorf("unknown type %q%s", d["type"], near.Hint(d["type"], slices.Sorted(maps.Keys(types)))))
 	}
 	if format := d["dateFormat"]; format != "" {
 		pattern, err := datepattern.Compile(format)
 		if err != nil {
-			return nil, nil, &ColumnError{index, "dateFormat", err}
+			return nil, nil, wrong(".dateFormat", err)
 		}
 		c.patterns = []*datepattern.Pattern{pattern}
 	}
@@ -90,15 +86,15 @@ func compile(declared tablefunc.Declaration, index int, rows int64) (tablefunc.T
 	}
 	parse := map[string]func(string) (generator, error){"constant": c.constant, "random": c.random, "incr": c.counter}[rule]
 	if parse == nil {
-		return nil, nil, &ColumnError{index, "rule", fmt.Errorf("there is no rule %q; the choices are constant, random and incr", rule)}
+		return nil, nil, wrong(".rule", fmt.Errorf("there is no rule %q; the choices are constant, random and incr", rule))
 	}
 	argument, given := d[key]
 	if !given {
-		return nil, nil, &ColumnError{index, "", errors.New("it needs one of value, random and incr")}
+		return nil, nil, wrong("", errors.New("it needs one of value, random and incr"))
 	}
 	generate, err := parse(argument)
 	if err != nil {
-		return nil, nil, &ColumnError{index, key, err}
+		return nil, nil, wrong("."+key, err)
 	}
 	return c.typ, generate, nil
 }
@@ -156,12 +152,9 @@ func number(text string) (float64, error) {
 // arguments splits the argument of a rule. It must have the required parts, and takes
 // the defaults for any further ones that it lacks.
 func arguments(text, form string, required int, defaults ...string) ([]string, error) {
-	parts := strings.Split(text, ",")
+	parts := each.Map(strings.Split(text, ","), strings.TrimSpace)
 	if len(parts) < required || len(parts) > required+len(defaults) {
 		return nil, fmt.Errorf("%q is not in the form %s", text, form)
-	}
-	for i := range parts {
-		parts[i] = strings.TrimSpace(parts[i])
 	}
 	return append(parts, defaults[len(parts)-required:]...), nil
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -45,10 +46,7 @@ func bind(_ context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := make([]string, len(declared))
-	for i, d := range declared {
-		names[i] = d.Name
-	}
+	names := each.Map(declared, func(d tablefunc.Declaration) string { return d.Name })
 	plan := &tablefunc.Plan{Rows: rows, Threads: int(min(int64(runtime.NumCPU()), rows/partRows+1))}
 	generators := make([]generator, len(declared))
 	for i, name := range tablefunc.UniqueNames(names) {

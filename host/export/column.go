@@ -2,7 +2,6 @@ package export
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"time"
 
@@ -29,11 +28,6 @@ type column struct {
 	bytes []byte
 }
 
-var (
-	errNull   = errors.New("it is declared NOT NULL, but holds a NULL")
-	errBeyond = errors.New("a Parquet file holds no infinite date, and no time 24:00")
-)
-
 // pageBytes of values end a page. The library would count only their numbers in the
 // dictionary, and let that grow.
 const pageBytes = 1 << 20
@@ -54,10 +48,11 @@ func (c *column) write(w *parquet.ColumnWriter, v *tablefunc.Values, rows int, b
 	}
 	for row := range rows {
 		if c.required && v.IsNull(row) {
-			return fmt.Errorf("row %d: column %q: %w", before+int64(row)+1, c.Name, errNull)
+			return fmt.Errorf("row %d: column %q: it is declared NOT NULL, but holds a NULL", before+int64(row)+1, c.Name)
 		}
 		if !c.add(v, row, 0, 0, defined) {
-			return &rdbms.ValueError{Row: before + int64(row) + 1, Column: c.Column, Err: fmt.Errorf("column %q: %w", c.Name, errBeyond)}
+			err := fmt.Errorf("column %q: a Parquet file holds no infinite date, and no time 24:00", c.Name)
+			return &rdbms.ValueError{Row: before + int64(row) + 1, Column: c.Column, Err: err}
 		}
 		if len(c.bytes) >= pageBytes || row == rows-1 {
 			if err := c.handOver(w); err != nil {

@@ -18,8 +18,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquet-go/parquet-go/compress"
+
 	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -64,27 +67,14 @@ type File struct {
 // Tables writes each table or view to a file named after it in dir, which is made if
 // need be. The tables come from one snapshot, where the database has them.
 func Tables(ctx context.Context, from Source, dir string, tables []string, options Options) ([]File, error) {
-	return from.export(ctx, dir, options, func(s *rdbms.Session) (results []result, err error) {
-		for _, name := range tables {
-			table, err := s.DescribeTable(ctx, name)
-			if err != nil {
-				return nil, err
-			}
-			results = append(results, result{name: table.Table, query: table})
-		}
-		return results, nil
+	return from.export(ctx, dir, "", options, func(s *rdbms.Session) ([]*rdbms.Query, error) {
+		return each.Try(tables, func(name string) (*rdbms.Query, error) { return s.DescribeTable(ctx, name) })
 	})
 }
 
 // TablesOf is [Tables] for every table that a query reads. The query is not run.
 func TablesOf(ctx context.Context, from Source, dir, query string, options Options) ([]File, error) {
-	return from.export(ctx, dir, options, func(s *rdbms.Session) (results []result, err error) {
-		tables, err := s.DescribeTablesOf(ctx, query)
-		for _, table := range tables {
-			results = append(results, result{name: table.Table, query: table})
-		}
-		return results, err
-	})
+	return from.export(ctx, dir, "", options, func(s *rdbms.Session) ([]*rdbms.Query, error) { return s.DescribeTablesOf(ctx, query) })
 }
 
 // Query writes the result of a query to dir, as if it were a table of the given name.
@@ -92,9 +82,9 @@ func Query(ctx context.Context, from Source, dir, name, query string, options Op
 	if name == "" {
 		return File{}, errors.New("the query's result needs a name")
 	}
-	return only(from.export(ctx, dir, options, func(s *rdbms.Session) ([]result, error) {
+	return only(from.export(ctx, dir, name, options, func(s *rdbms.Session) ([]*rdbms.Query, error) {
 		q, err := s.DescribeResult(ctx, query)
-		return []result{{name: outline.ParseName(name), query: q}}, err
+		return []*rdbms.Query{q}, err
 	}))
 }
 
@@ -114,7 +104,7 @@ func Rows(ctx context.Context, rows *sql.Rows, dir, name string, options Options
 	if name == "" || len(q.Columns) == 0 {
 		return File{}, errors.New("the result needs a name and at least one column")
 	}
-	results, err := e.plan([]result{{name: outline.ParseName(name), query: q}})
+	results, err := e.plan(name, q)
 	if err != nil {
 		return File{}, err
 	}
@@ -130,7 +120,7 @@ func only(files []File, err error) (File, error) {
 	return files[0], nil
 }
 
-func (from Source) export(ctx context.Context, dir string, options Options, describe func(*rdbms.Session) ([]result, error)) (_ []File, err error) {
+func (from Source) export(ctx context.Context, dir, name string, options Options, describe func(*rdbms.Session) ([]*rdbms.Query, error)) (_ []File, err error) {
 	e, err := newExporter(dir, options)
 	if err != nil {
 		return nil, err
@@ -151,11 +141,12 @@ func (from Source) export(ctx context.Context, dir string, options Options, desc
 		return nil, err
 	}
 	defer session.Close()
-	results, err := describe(session)
+	described, err := describe(session)
 	if err != nil {
 		return nil, err
 	}
-	if results, err = e.plan(results); err != nil {
+	results, err := e.plan(name, described...)
+	if err != nil {
 		return nil, err
 	}
 	release, err := session.Snapshot(ctx, queries(results)...)
@@ -180,17 +171,14 @@ type result struct {
 
 func (r result) String() string { return strings.Join(r.name, ".") }
 
-func queries(results []result) (all []*rdbms.Query) {
-	for _, r := range results {
-		all = append(all, r.query)
-	}
-	return all
+func queries(results []result) []*rdbms.Query {
+	return each.Map(results, func(r result) *rdbms.Query { return r.query })
 }
 
 // An exporter has the checked options of one export.
 type exporter struct {
 	dir      string
-	codec    codec
+	codec    compress.Codec
 	target   target
 	types    rdbms.Types
 	progress func(string, tablefunc.Progress)
@@ -233,10 +221,14 @@ func choose[T any](what, name string, choices map[string]T) (T, error) {
 	return choice, nil
 }
 
-// plan gives each result its types and its path, and finds every fault that shows
-// before a row is read. A table that is named twice is written once.
-func (e *exporter) plan(results []result) (planned []result, err error) {
-	for _, r := range results {
+// plan gives each query its types and its path, and finds every fault that shows before a row
+// is read. Without a name they are tables, and one that is named twice is written once.
+func (e *exporter) plan(name string, described ...*rdbms.Query) (planned []result, err error) {
+	for _, q := range described {
+		r := result{name: q.Table, query: q}
+		if name != "" {
+			r.name = outline.ParseName(name)
+		}
 		if slices.ContainsFunc(planned, func(p result) bool { return slices.Equal(p.name, r.name) || p.query.SameTable(r.query) }) {
 			continue
 		}

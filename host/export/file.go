@@ -13,9 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-type codec = compress.Codec
-
-var codecs = map[string]codec{
+var codecs = map[string]compress.Codec{
 	"snappy": &parquet.Snappy, "uncompressed": &parquet.Uncompressed, "gzip": &parquet.Gzip,
 	"zstd": &parquet.Zstd, "brotli": &parquet.Brotli, "lz4": &parquet.Lz4Raw,
 }
@@ -41,7 +39,7 @@ type parquetFile struct {
 	texts [][]bounds
 }
 
-func newParquetFile(out io.Writer, schema *parquet.Schema, columns []*column, codec codec) *parquetFile {
+func newParquetFile(out io.Writer, schema *parquet.Schema, columns []*column, codec compress.Codec) *parquetFile {
 	f := &parquetFile{out: bufio.NewWriterSize(out, 256<<10), columns: columns}
 	options := []parquet.WriterOption{
 		schema, parquet.Compression(codec), parquet.CreatedBy("gadwall", "1", "parquet-go"), parquet.DictionaryMaxBytes(dictionaryBytes),

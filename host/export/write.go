@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -28,7 +29,7 @@ func (e *exporter) writeAll(ctx context.Context, results []result, start starter
 	if err != nil {
 		return nil, err
 	}
-	defer source.close()
+	defer source.db.Close()
 	for i, r := range results {
 		if pending[i], err = files.Create(r.path); err != nil {
 			return nil, err
@@ -95,8 +96,7 @@ func (e *exporter) report(r result, rows int64) {
 // vectors passes results through an empty DuckDB, so that an export converts values
 // exactly as sql_query does.
 type vectors struct {
-	db   *sql.DB
-	conn *sql.Conn
+	db *sql.DB
 	// query is the one that is being read, and failure is the source's own error.
 	query   *rdbms.Query
 	failure error
@@ -111,18 +111,7 @@ func openVectors(start starter) (v *vectors, err error) {
 			Bind: func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) { return v.plan(start), nil },
 		}},
 	})
-	if err != nil {
-		return nil, err
-	}
-	if v.conn, err = v.db.Conn(context.Background()); err != nil {
-		return nil, errors.Join(err, v.db.Close())
-	}
-	// DuckDB would let many chunks wait for the writer, since it does not count their texts.
-	if _, err := v.conn.ExecContext(context.Background(), "SET streaming_buffer_size = '1KB'"); err != nil {
-		v.close()
-		return nil, err
-	}
-	return v, nil
+	return v, err
 }
 
 func (v *vectors) plan(start starter) *tablefunc.Plan {
@@ -142,23 +131,16 @@ func (v *vectors) plan(start starter) *tablefunc.Plan {
 }
 
 func (v *vectors) read(ctx context.Context, q *rdbms.Query, use func(*tablefunc.Batch) error) error {
+	conn, err := v.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// DuckDB would let many chunks wait for the writer, since it does not count their texts.
+	if _, err := conn.ExecContext(ctx, "SET streaming_buffer_size = '1KB'"); err != nil {
+		return err
+	}
 	v.query = q
-	err := tablefunc.Stream(ctx, v.conn, "FROM exported()", func(result *tablefunc.Result) error {
-		for batch, err := range result.Batches {
-			if err == nil {
-				err = use(batch)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	err = tablefunc.Stream(ctx, conn, "FROM exported()", func(result *tablefunc.Result) error { return each.Drain(result.Batches, use) })
 	return cmp.Or(v.failure, err) // DuckDB's message would name a function that the user never called
-}
-
-func (v *vectors) close() {
-	// The database holds nothing.
-	_ = v.conn.Close()
-	_ = v.db.Close()
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 )
 
@@ -77,9 +78,7 @@ func takesValue(flag cli.Flag) bool {
 // FlagNames returns every spelling of the flags and of --help, as the help text has it.
 func FlagNames(flags []cli.Flag) (names []string) {
 	for _, flag := range withHelp(flags) {
-		for _, name := range flag.Names() {
-			names = append(names, dashed(name))
-		}
+		names = append(names, each.Map(flag.Names(), dashed)...)
 	}
 	return names
 }

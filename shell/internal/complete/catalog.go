@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/script"
@@ -139,17 +140,14 @@ func (c *Catalog) functions() []sqlFunction {
 	return c.functionList.get(c)
 }
 
-func loadFunctions(ctx context.Context, conn *sql.Conn) (functions []sqlFunction) {
+func loadFunctions(ctx context.Context, conn *sql.Conn) []sqlFunction {
 	// The first parameter of a table function is positional, if it has any named ones.
 	rows, _ := engine.Texts(ctx, conn, `
 		SELECT DISTINCT function_name, function_type LIKE 'table%',
 			if(function_type = 'table', array_to_string(list_filter(parameters[2:], lambda p: p <> 'gadwall_internal'), ' '), '')
 		FROM duckdb_functions() WHERE function_type <> 'pragma' AND regexp_full_match(function_name, '[a-z]\w*')
 			AND function_name NOT LIKE 'gadwall_secret%'`)
-	for _, row := range rows {
-		functions = append(functions, sqlFunction{row[0], row[1] == "true", strings.Fields(row[2])})
-	}
-	return functions
+	return each.Map(rows, func(row []string) sqlFunction { return sqlFunction{row[0], row[1] == "true", strings.Fields(row[2])} })
 }
 
 // A relation is a table or a view.

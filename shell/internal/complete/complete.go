@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -225,9 +226,7 @@ func (c *Completion) parameters(head phrase) bool {
 		}
 	case last != "," && last != "(":
 	case ours:
-		for _, p := range f.Describe().Named {
-			names = append(names, p.Name)
-		}
+		names = each.Map(f.Describe().Named, func(p tablefunc.Param) string { return p.Name })
 		if engine.IsFormat(f) {
 			suffix = " "
 		}
@@ -300,11 +299,9 @@ func (c *Completion) command(line string) {
 	case strings.Contains(usage, "MODE"):
 		choices = render.ModeNames()
 	case strings.Contains(usage, "NAME"):
-		choices = help.Names(engine.Functions())
+		choices = help.Names()
 	case strings.Contains(usage, "PATTERN"):
-		for _, r := range c.catalog.relations() {
-			choices = append(choices, r.name)
-		}
+		choices = each.Map(c.catalog.relations(), func(r relation) string { return r.name })
 	case strings.Contains(usage, "FILE"):
 		c.paths(script.QuoteWord)
 	}

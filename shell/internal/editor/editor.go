@@ -16,6 +16,7 @@ import (
 	"github.com/reeflective/readline"
 	"github.com/reeflective/readline/inputrc"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/shell/internal/complete"
 	"github.com/gadwall-db/gadwall/shell/internal/script"
@@ -203,10 +204,7 @@ func (m menu) render(width int, p tty.Palette) string {
 	if len(m.candidates) == 0 {
 		return p.Paint(tty.Grey, m.note)
 	}
-	labels := make([]string, len(m.candidates))
-	for i, c := range m.candidates {
-		labels[i] = c.Label
-	}
+	labels := each.Map(m.candidates, func(c complete.Candidate) string { return c.Label })
 	rows, perRow := tty.InColumns(labels, width, func(i int, label string) string {
 		if i == m.chosen {
 			return p.Paint(tty.Reverse, label)
@@ -253,12 +251,7 @@ func highlight(text string, keywords map[string]bool, p tty.Palette) string {
 		case t.Kind == sqllex.Word && complete.IsCommon(word, keywords[word]):
 			shade = tty.Green
 		}
-		for i, line := range strings.Split(t.Text, "\n") {
-			if i > 0 {
-				out.WriteByte('\n')
-			}
-			out.WriteString(p.Paint(shade, line))
-		}
+		out.WriteString(each.Join(strings.Split(t.Text, "\n"), "\n", func(line string) string { return p.Paint(shade, line) }))
 	}
 	return out.String()
 }

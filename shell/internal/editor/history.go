@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
@@ -55,11 +56,7 @@ func (h *History) Load() error {
 	}
 	// Leaving room keeps the file from being rewritten at every start.
 	h.entries = h.entries[len(h.entries)-historySize*9/10:]
-	var kept []byte
-	for _, entry := range h.entries {
-		kept = append(strconv.AppendQuote(kept, entry), '\n')
-	}
-	return files.Write(path, kept) // which keeps the file's mode
+	return files.Write(path, []byte(each.Join(h.entries, "\n", strconv.Quote)+"\n")) // which keeps the file's mode
 }
 
 // Add keeps an entry, unless it repeats the last one.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/gadwall-db/gadwall/host"
 	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/shell/internal/render"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -96,12 +96,8 @@ FROM (SELECT database_name, schema_name, table_name AS name, 'table' AS kind, sq
 	UNION ALL SELECT database_name, schema_name, view_name, 'view', sql FROM duckdb_views() WHERE NOT internal)`
 
 // Texts returns the rows of a query of the command's own, with "" for NULL.
-func Texts(ctx context.Context, conn *sql.Conn, query string) (rows [][]string, err error) {
-	err = tablefunc.Stream(ctx, conn, query, func(r *tablefunc.Result) (err error) {
-		rows, err = render.Texts(r)
-		return err
-	})
-	return rows, err
+func Texts(ctx context.Context, conn *sql.Conn, query string) ([][]string, error) {
+	return sqltext.Rows(conn.QueryContext(ctx, query))
 }
 
 // getenv is the shell's own, as it is the duckdb command's: a program that embeds the
@@ -133,8 +129,8 @@ var getenv = &tablefunc.Scalar{
 var Functions = sync.OnceValue(func() []tablefunc.Function {
 	all := append(host.Functions(), getenv)
 	slices.SortFunc(all, func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) })
-	calls := slices.DeleteFunc(slices.Clone(all), IsFormat)
-	return append(calls, slices.DeleteFunc(all, func(f tablefunc.Function) bool { return !IsFormat(f) })...)
+	calls := each.Where(all, func(f tablefunc.Function) bool { return !IsFormat(f) })
+	return append(calls, each.Where(all, IsFormat)...)
 })
 
 // IsFormat reports whether f is a format of COPY, and not something to call.

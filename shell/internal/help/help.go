@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/script"
@@ -21,24 +22,19 @@ func Width(w io.Writer) int { return min(100, cmp.Or(tty.Columns(w), 100)) }
 
 // Find returns the function and the COPY format of that name. Others are further
 // names that the user may have meant.
-func Find(functions []tablefunc.Function, name string, others ...string) (found []tablefunc.Function, err error) {
-	for _, f := range functions {
-		if strings.EqualFold(f.Describe().Name, name) || strings.EqualFold(title(f), name) {
-			found = append(found, f)
-		}
-	}
-	if found == nil {
-		return nil, fmt.Errorf("there is no help on %q%s", name, near.Hint(name, append(others, Names(functions)...)))
+func Find(name string, others ...string) ([]tablefunc.Function, error) {
+	found := each.Where(engine.Functions(), func(f tablefunc.Function) bool {
+		return strings.EqualFold(f.Describe().Name, name) || strings.EqualFold(title(f), name)
+	})
+	if len(found) == 0 {
+		return nil, fmt.Errorf("there is no help on %q%s", name, near.Hint(name, append(others, Names()...)))
 	}
 	return found, nil
 }
 
-// Names returns the names of functions.
-func Names(functions []tablefunc.Function) (names []string) {
-	for _, f := range functions {
-		names = append(names, f.Describe().Name)
-	}
-	return names
+// Names returns the names of the functions.
+func Names() []string {
+	return each.Map(engine.Functions(), func(f tablefunc.Function) string { return f.Describe().Name })
 }
 
 func title(f tablefunc.Function) string {
@@ -94,11 +90,9 @@ func TwoColumns(rows [][2]string, indent string, width int) string {
 	for _, row := range rows {
 		termWidth = max(termWidth, tty.Width(row[0]))
 	}
-	var text strings.Builder
-	for _, row := range rows {
-		text.WriteString(hanging(indent+tty.Pad(row[0], termWidth+2, tty.Left), row[1], width))
-	}
-	return text.String()
+	return each.Join(rows, "", func(row [2]string) string {
+		return hanging(indent+tty.Pad(row[0], termWidth+2, tty.Left), row[1], width)
+	})
 }
 
 // hanging wraps a paragraph to the right of its label.
@@ -112,11 +106,8 @@ func hanging(label, paragraph string, width int) string {
 }
 
 // List returns a line or two for each function.
-func List(functions []tablefunc.Function, width int) string {
-	var rows [][2]string
-	for _, f := range functions {
-		rows = append(rows, [2]string{title(f), summary(f.Describe().Doc)})
-	}
+func List(width int) string {
+	rows := each.Map(engine.Functions(), func(f tablefunc.Function) [2]string { return [2]string{title(f), summary(f.Describe().Doc)} })
 	return TwoColumns(rows, "", width)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
@@ -73,18 +74,14 @@ func ends(r *tablefunc.Result, headRows, tailRows int, null string) (head, tail 
 		}
 		return err
 	}
-	for batch, err := range r.Batches {
-		if err != nil {
-			return nil, nil, 0, err
-		}
+	err = each.Drain(r.Batches, func(batch *tablefunc.Batch) error {
 		n := batch.Len()
 		inHead := min(n, headRows-len(head))
-		if err := cmp.Or(add(&head, batch, 0, inHead), add(&tail, batch, max(inHead, n-tailRows), n)); err != nil {
-			return nil, nil, 0, err
-		}
+		err := cmp.Or(add(&head, batch, 0, inHead), add(&tail, batch, max(inHead, n-tailRows), n))
 		tail, total = tail[max(0, len(tail)-tailRows):], total+n
-	}
-	return head, tail, total, nil
+		return err
+	})
+	return head, tail, total, err
 }
 
 // printAll streams every row, and wraps what does not fit.
@@ -259,7 +256,7 @@ func (b *duckbox) end(total, shown int) error {
 		}
 		return prose.Count(n, noun)
 	}
-	columns := len(slices.DeleteFunc(slices.Clone(b.shown), func(i int) bool { return i == gap }))
+	columns := len(each.Where(b.shown, func(i int) bool { return i != gap }))
 	if hidden := b.cut || columns < len(b.columns); total == 0 || total >= 10 || shown < total || hidden {
 		footer := "  " + count(total, "row", shown)
 		if len(b.columns) > 1 {

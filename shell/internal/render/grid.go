@@ -1,9 +1,9 @@
 package render
 
 import (
-	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -152,11 +152,8 @@ func (f frame) print(out *Output, s Style, r *tablefunc.Result) error {
 }
 
 func (f frame) escaped(row []cell) []cell {
-	if f.markdown {
-		row = slices.Clone(row)
-		for i, c := range row {
-			row[i].text = strings.ReplaceAll(c.text, "|", `\|`)
-		}
+	if !f.markdown {
+		return row
 	}
-	return row
+	return each.Map(row, func(c cell) cell { return cell{strings.ReplaceAll(c.text, "|", `\|`), c.colour} })
 }

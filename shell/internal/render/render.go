@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -34,12 +35,7 @@ var Modes = []Mode{
 }
 
 // ModeNames returns the names of the modes.
-func ModeNames() (names []string) {
-	for _, m := range Modes {
-		names = append(names, m.Name)
-	}
-	return names
-}
+func ModeNames() []string { return each.Map(Modes, func(m Mode) string { return m.Name }) }
 
 // FindMode returns a mode by its name in any letter case.
 func FindMode(name string) (Mode, error) {
@@ -99,19 +95,13 @@ func textOf(v *tablefunc.Values) (textColumn, error) {
 
 // eachBatch calls use with the columns of each batch of r, as convert renders them.
 func eachBatch(r *tablefunc.Result, convert converter, use func(columns []textColumn, rows int) error) error {
-	for batch, err := range r.Batches {
-		if err != nil {
-			return err
-		}
+	return each.Drain(r.Batches, func(batch *tablefunc.Batch) error {
 		columns, err := convertBatch(r, batch, convert)
 		if err != nil {
 			return err
 		}
-		if err := use(columns, batch.Len()); err != nil {
-			return err
-		}
-	}
-	return nil
+		return use(columns, batch.Len())
+	})
 }
 
 func convertBatch(r *tablefunc.Result, batch *tablefunc.Batch, convert converter) (columns []textColumn, err error) {
@@ -124,17 +114,11 @@ func convertBatch(r *tablefunc.Result, batch *tablefunc.Batch, convert converter
 	return columns, nil
 }
 
-// Texts returns the rows of a short result, with "" for NULL.
+// Texts returns the rows of a short result of text, such as a plan.
 func Texts(r *tablefunc.Result) (all [][]string, err error) {
 	err = eachBatch(r, textOf, func(columns []textColumn, rows int) error {
 		for row := range rows {
-			values := make([]string, len(columns))
-			for i, c := range columns {
-				if !c.IsNull(row) {
-					values[i] = string(c.appendTo(nil, row))
-				}
-			}
-			all = append(all, values)
+			all = append(all, each.Map(columns, func(c textColumn) string { return c.Text(row) }))
 		}
 		return nil
 	})
@@ -236,14 +220,11 @@ func printSeparated(out *Output, s Style, r *tablefunc.Result, escape func(start
 }
 
 func printLines(out *Output, s Style, r *tablefunc.Result) error {
-	labels, width := make([]string, len(r.Columns)), 5
-	for i, c := range r.Columns {
-		labels[i] = tty.Printable(c.Name)
-		width = max(width, tty.Width(labels[i]))
+	width := 5
+	for _, c := range r.Columns {
+		width = max(width, tty.Width(tty.Printable(c.Name)))
 	}
-	for i, label := range labels {
-		labels[i] = tty.Pad(label, width, tty.Right) + " = "
-	}
+	labels := each.Map(r.Columns, func(c tablefunc.Column) string { return tty.Pad(tty.Printable(c.Name), width, tty.Right) + " = " })
 	gap := ""
 	return streamRows(out, r, textOf, func(columns []textColumn, row int) {
 		out.add(gap)

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // IsTerminal reports whether a reader or writer is a terminal.
@@ -94,10 +96,4 @@ func Printable(text string) string {
 }
 
 // PrintableLines is Printable for a text whose line ends are meant.
-func PrintableLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = Printable(line)
-	}
-	return strings.Join(lines, "\n")
-}
+func PrintableLines(text string) string { return each.Join(strings.Split(text, "\n"), "\n", Printable) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
@@ -20,7 +20,7 @@ import (
 // A document collects what is found while a job is read, so that one attempt shows
 // every mistake.
 type document struct {
-	mistakes  []error
+	mistakes  []string
 	failed    map[string]bool // by path
 	warnings  []string
 	secrets   []string
@@ -81,7 +81,7 @@ var plainKey = regexp.MustCompile(`^[\w -]+$`)
 // finish warns of keys that look like typos, and returns the mistakes.
 func (d *document) finish() error {
 	for _, o := range d.objects {
-		absent := slices.DeleteFunc(slices.Clone(o.asked), func(key string) bool { return o.values[key].Exists() })
+		absent := each.Where(o.asked, func(key string) bool { return !o.values[key].Exists() })
 		given := map[string]int{}
 		for _, key := range o.keys {
 			meant, isNear := near.Name(key, absent)
@@ -102,12 +102,9 @@ func (d *document) finish() error {
 		return nil
 	}
 	const shown = 20
-	mistakes := d.mistakes[:min(len(d.mistakes), shown)]
 	// A typo is often why something is missing.
-	for _, warning := range d.warnings[:min(len(d.warnings), shown)] {
-		mistakes = append(mistakes, errors.New(warning))
-	}
-	return errors.New(redact.Known(errors.Join(mistakes...).Error(), d.secrets))
+	lines := slices.Concat(d.mistakes[:min(len(d.mistakes), shown)], d.warnings[:min(len(d.warnings), shown)])
+	return errors.New(redact.Known(strings.Join(lines, "\n"), d.secrets))
 }
 
 // Errorf returns an error about this place.
@@ -130,7 +127,7 @@ func (n Node) Wrap(err error) error {
 func (n Node) Fail(format string, args ...any) {
 	if !n.doc.failed[n.Path] && !n.orphan {
 		n.doc.failed[n.Path] = true
-		n.doc.mistakes = append(n.doc.mistakes, n.Errorf(format, args...))
+		n.doc.mistakes = append(n.doc.mistakes, n.Errorf(format, args...).Error())
 	}
 }
 
@@ -247,7 +244,7 @@ func (n Node) TextOr(fallback string) string {
 }
 
 // Texts returns the scalars of a list.
-func (n Node) Texts() []string { return gen.Each(n.List(), Node.Text) }
+func (n Node) Texts() []string { return each.Map(n.List(), Node.Text) }
 
 // Blank reports whether a value is absent or only white space.
 func (n Node) Blank() bool { return strings.TrimSpace(n.Text()) == "" }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 )
 
@@ -167,7 +168,7 @@ func Pick[T any](n Node, role string, plugins map[string]T) (plugin T, parameter
 	if plugin, found = plugins[name.Text()]; !found && name.Given() {
 		names, hint := slices.Sorted(maps.Keys(plugins)), ""
 		// Every name ends in its role, which says nothing about nearness.
-		stems := gen.Each(names, func(name string) string { return strings.TrimSuffix(name, role) })
+		stems := each.Map(names, func(name string) string { return strings.TrimSuffix(name, role) })
 		if stem, ok := near.Name(strings.TrimSuffix(name.Text(), role), stems); ok {
 			hint = " (did you mean " + names[slices.Index(stems, stem)] + "?)"
 		}

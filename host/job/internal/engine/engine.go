@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -115,20 +115,10 @@ func (c *Conn) stream(statement string, use func(*tablefunc.Result) error) error
 
 // Scan runs a statement that the script does not show, and gives its rows to use.
 func (c *Conn) Scan(statement string, use func(*tablefunc.Batch) error) error {
-	return c.stream(statement, func(result *tablefunc.Result) error {
-		for batch, err := range result.Batches {
-			if err == nil {
-				err = use(batch)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return c.stream(statement, func(result *tablefunc.Result) error { return each.Drain(result.Batches, use) })
 }
 
-// Exec is scan for a statement whose rows are not wanted.
+// Exec is Scan for a statement whose rows are not wanted.
 func (c *Conn) Exec(statement string) error {
 	return c.Scan(statement, func(*tablefunc.Batch) error { return nil })
 }
@@ -177,27 +167,8 @@ func (c *Conn) NewStage() string {
 }
 
 // LookUp returns the rows of a small query as text. NULL is "".
-func (c *Conn) LookUp(query string, args ...any) (table [][]string, err error) {
-	rows, err := c.sql.QueryContext(c.Context, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	cells, targets := make([]sql.NullString, len(names)), make([]any, len(names))
-	for i := range cells {
-		targets[i] = &cells[i]
-	}
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return nil, err
-		}
-		table = append(table, gen.Each(cells, func(cell sql.NullString) string { return cell.String }))
-	}
-	return table, rows.Err()
+func (c *Conn) LookUp(query string, args ...any) ([][]string, error) {
+	return sqltext.Rows(c.sql.QueryContext(c.Context, query, args...))
 }
 
 // Setting returns the value of one of DuckDB's settings.

@@ -6,13 +6,13 @@ import (
 	"math"
 	"math/big"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -31,11 +31,8 @@ var fixedZone = regexp.MustCompile(`^(?:GMT|UTC)([+-])0?(\d\d?)(?::?00)?$`)
 func ParseCalendar(n config.Node) Calendar {
 	n.Ignore("encoding")
 	c := Calendar{Zone: time.Local, datetime: n.Key("datetimeFormat").Pattern(), date: n.Key("dateFormat").Pattern(), time: n.Key("timeFormat").Pattern()}
-	c.own = []*datepattern.Pattern{c.datetime, c.date, c.time}
-	for _, extra := range n.Key("extraFormats").List() {
-		c.own = append(c.own, extra.Pattern())
-	}
-	c.own = slices.DeleteFunc(c.own, func(p *datepattern.Pattern) bool { return p == nil })
+	own := append([]*datepattern.Pattern{c.datetime, c.date, c.time}, each.Map(n.Key("extraFormats").List(), config.Node.Pattern)...)
+	c.own = each.Where(own, func(p *datepattern.Pattern) bool { return p != nil })
 
 	if zone := n.Key("timeZone"); !zone.Blank() {
 		name := zone.Text()
@@ -51,17 +48,14 @@ func ParseCalendar(n config.Node) Calendar {
 }
 
 // usualPatterns are Addax's default patterns, and ISO 8601.
-var usualPatterns = sync.OnceValue(func() (patterns []*datepattern.Pattern) {
+var usualPatterns = sync.OnceValue(func() []*datepattern.Pattern {
 	texts := []string{"yyyy-MM-dd", "yyyyMMdd", "HH:mm:ss"}
 	for _, clock := range []string{" HH:mm:ss", "'T'HH:mm:ss"} {
 		for _, rest := range []string{"", ".SSSSSSSSS", "XXX", ".SSSSSSSSSXXX"} {
 			texts = append(texts, "yyyy-MM-dd"+clock+rest)
 		}
 	}
-	for _, text := range texts {
-		patterns = append(patterns, datepattern.MustCompile(text))
-	}
-	return patterns
+	return each.Map(texts, datepattern.MustCompile)
 })
 
 // setText stores the date or time that text spells. A time without an offset is one on

@@ -3,8 +3,8 @@ package flow
 import (
 	"fmt"
 
-	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -143,7 +143,7 @@ func storable(t tablefunc.Type, escapedBytes bool) tablefunc.Type {
 	case tablefunc.Map:
 		return tablefunc.Map{Key: storable(t.Key, escapedBytes), Value: storable(t.Value, escapedBytes)}
 	case tablefunc.Struct:
-		return tablefunc.Struct(gen.Each(t, func(field tablefunc.Column) tablefunc.Column {
+		return tablefunc.Struct(each.Map(t, func(field tablefunc.Column) tablefunc.Column {
 			return tablefunc.Column{Name: field.Name, Type: storable(field.Type, escapedBytes)}
 		}))
 	case tablefunc.Other:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -57,7 +58,7 @@ func (c *Compiler) NewFlow(query string, columns []tablefunc.Column) *Flow {
 	for i, c := range columns {
 		f.Row = append(f.Row, Value{InputName(i), c.Type, KindOf(c.Type)})
 	}
-	f.source = "(" + query + ") AS " + gen.Call("source", gen.Each(f.Row, Value.String)...)
+	f.source = "(" + query + ") AS " + gen.Call("source", each.Map(f.Row, Value.String)...)
 	f.Shown = slices.Clone(f.Row)
 	return f
 }
@@ -147,7 +148,7 @@ func (f *Flow) selecting(columns []string) string {
 }
 
 // AsJSONArray returns a row as a report shows it.
-func AsJSONArray(row []Value) string { return gen.Call("json_array", gen.Each(row, Value.display)...) }
+func AsJSONArray(row []Value) string { return gen.Call("json_array", each.Map(row, Value.display)...) }
 
 // size returns the bytes of a row by Addax's measure.
 func (f *Flow) size() string {
@@ -177,15 +178,11 @@ func (f *Flow) size() string {
 
 // Union returns one query for all the flows, each with the columns that its writer asks.
 func Union(flows []*Flow, columns func(*Flow) ([]string, error)) (string, error) {
-	queries := make([]string, len(flows))
-	for i, f := range flows {
+	queries, err := each.Try(flows, func(f *Flow) (string, error) {
 		selected, err := columns(f)
-		if err != nil {
-			return "", err
-		}
-		queries[i] = f.selecting(selected)
-	}
-	return strings.Join(queries, "\nUNION ALL\n"), nil
+		return f.selecting(selected), err
+	})
+	return strings.Join(queries, "\nUNION ALL\n"), err
 }
 
 // CheckWidth compares the writer's list of columns with the reader's rows.

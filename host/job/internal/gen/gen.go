@@ -5,23 +5,15 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
-
-// Each converts every element of a slice.
-func Each[From, To any](all []From, convert func(From) To) []To {
-	converted := make([]To, len(all))
-	for i, one := range all {
-		converted[i] = convert(one)
-	}
-	return converted
-}
 
 // Commas joins parts into a list.
 func Commas(parts []string) string { return strings.Join(parts, ", ") }
 
 // Strings returns a constant list of text.
-func Strings(texts []string) string { return "[" + Commas(Each(texts, sqltext.String)) + "]" }
+func Strings(texts []string) string { return "[" + each.Join(texts, ", ", sqltext.String) + "]" }
 
 // Call writes a call of a function, or the options of a COPY if the name is empty.
 func Call(name string, args ...string) string { return name + "(" + Commas(args) + ")" }

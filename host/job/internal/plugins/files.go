@@ -11,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -28,27 +29,27 @@ func parseFileSet(p config.Node) fileSet {
 	return fileSet{p.Key("path"), config.Checked(p.Key("encoding"), coding.EncodingNamed), config.Checked(p.Key("compress"), coding.CodecNamed)}
 }
 
-// existing returns the paths that name any file. As in Addax, the others only warn.
-func (set fileSet) existing(e *Env) (paths []string, err error) {
+// existing returns the paths that name any file, and those files. As in Addax, the others only warn.
+func (set fileSet) existing(e *Env) (paths []string, sources []*files.Source, err error) {
 	for _, n := range set.path.List() {
 		switch found, err := files.Find(n.Text()); {
 		case err == nil:
 			for _, source := range found.Sources {
 				if err := e.Spare(source.Name); err != nil {
-					return nil, n.Wrap(err)
+					return nil, nil, n.Wrap(err)
 				}
 			}
-			paths = append(paths, n.Text())
+			paths, sources = append(paths, n.Text()), append(sources, found.Sources...)
 		case !errors.Is(err, fs.ErrNotExist) || len(set.path.List()) == 1:
-			return nil, n.Wrap(err)
+			return nil, nil, n.Wrap(err)
 		default:
 			e.DB.Warn(n.Wrap(err))
 		}
 	}
 	if len(paths) == 0 {
-		return nil, set.path.Errorf("there is no file to read")
+		return nil, nil, set.path.Errorf("there is no file to read")
 	}
-	return paths, nil
+	return paths, sources, nil
 }
 
 // A field is a column of a file reader: a constant, or what its index finds.
@@ -132,11 +133,10 @@ func jsonFileReader(_ *Ends, p config.Node) Reader {
 	files := parseFileSet(p)
 	var options, paths []string
 	options = gen.AppendText(gen.AppendText(options, "encoding =", files.encoding), "compress =", files.compress)
-	singleLine := p.Key("singleLine").Boolean(true)
-	if !singleLine {
+	if !p.Key("singleLine").Boolean(true) {
 		options = append(options, "single_line = false")
 	}
-	fields := gen.Each(p.Key("column").Required().List(), parseField)
+	fields := each.Map(p.Key("column").Required().List(), parseField)
 	for _, c := range fields {
 		if c.checkOneOf(c.index.Given()); c.index.Given() {
 			if err := jsonfile.CheckPath(c.index.Text()); err != nil {
@@ -150,7 +150,7 @@ func jsonFileReader(_ *Ends, p config.Node) Reader {
 	}
 
 	return func(e *Env) ([]*flow.Flow, error) {
-		existing, err := files.existing(e)
+		existing, _, err := files.existing(e)
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -54,7 +55,7 @@ func (s sqlSource) from(query string, more ...string) string {
 }
 
 func (s sqlSource) flows(e *Env, connection config.Node) (flows []*flow.Flow, err error) {
-	setup := gen.Each(s.onConnect, func(q engine.Query) string { return q.SQL })
+	setup := each.Map(s.onConnect, func(q engine.Query) string { return q.SQL })
 	var zone rdbms.SessionZone
 	if s.Job.Zone != nil {
 		wanted := rdbms.JobZone{Location: e.Compiler.Calendar.Zone, Given: s.url + " " + gen.Commas(setup)}
@@ -84,14 +85,7 @@ func (s sqlSource) flows(e *Env, connection config.Node) (flows []*flow.Flow, er
 			e.DB.Warn(q.Place.Wrap(err)) // as in Addax, it cannot fail the job
 		}
 	}
-	for _, q := range s.queries {
-		f, err := s.read(e, q)
-		if err != nil {
-			return nil, err
-		}
-		flows = append(flows, f)
-	}
-	return flows, nil
+	return each.Try(s.queries, func(q engine.Query) (*flow.Flow, error) { return s.read(e, q) })
 }
 
 // read takes the columns whose values may not fit their declared type as text. Such a
@@ -140,7 +134,7 @@ func parseSelection(j *Ends, p, connection config.Node, d *dialect.Dialect) sele
 	sel := selection{ownSQL: len(querySQL.List()) > 0, preSQL: parseQueries(p.Key("preSql")), onConnect: parseQueries(p.Key("session"))}
 	j.hasPreSQL, j.Opaque = len(sel.preSQL) > 0, slices.ContainsFunc(engine.Split(d.Syntax, sel.preSQL...), engine.Statement.MayDefine)
 	excluded := p.Key("excludeColumn").List()
-	gen.Each(excluded, config.Node.Text)
+	each.Map(excluded, config.Node.Text)
 	switch {
 	case sel.ownSQL && len(table.List()) > 0:
 		connection.Fail("has both table and querySql, and needs just one")
@@ -160,7 +154,7 @@ func parseSelection(j *Ends, p, connection config.Node, d *dialect.Dialect) sele
 		} else if len(excluded) > 0 {
 			excluded[0].Warn(`is ignored, because column is not ["*"]`)
 		}
-		columns := gen.Each(column.Texts(), func(fragment string) string {
+		columns := each.Map(column.Texts(), func(fragment string) string {
 			if name := strings.TrimSpace(fragment); bareName.MatchString(name) && !valueWord.MatchString(name) {
 				return d.Quote(d.Fold(name))
 			}
@@ -235,7 +229,7 @@ func expandRange(place config.Node, name string) (names []string) {
 
 // exclude takes the excluded columns out of a new flow, and returns where the others were.
 func (sel selection) exclude(f *flow.Flow, columns []tablefunc.Column) (kept []int, err error) {
-	names, excluded := gen.Each(columns, func(c tablefunc.Column) string { return c.Name }), gen.Each(sel.excluded, config.Node.Text)
+	names, excluded := each.Map(columns, func(c tablefunc.Column) string { return c.Name }), each.Map(sel.excluded, config.Node.Text)
 	for _, n := range sel.excluded {
 		// It may be a secret that a slip of the hand would let through.
 		if present := slices.Contains(names, n.Text()); present && sel.ownSQL {
@@ -252,7 +246,7 @@ func (sel selection) exclude(f *flow.Flow, columns []tablefunc.Column) (kept []i
 	if len(kept) == 0 {
 		return nil, sel.excluded[0].Errorf("no column is left")
 	}
-	f.Row = gen.Each(kept, func(i int) flow.Value { return f.Row[i] })
+	f.Row = each.Map(kept, func(i int) flow.Value { return f.Row[i] })
 	f.Shown = slices.Clone(f.Row)
 	return kept, nil
 }

@@ -47,7 +47,7 @@ func streamReader(j *Ends, p config.Node) Reader {
 	return func(e *Env) ([]*flow.Flow, error) {
 		f, err := e.read(query)
 		if wrong, ok := errors.AsType[*stream.ColumnError](err); ok {
-			return nil, errors.New(list.Path + wrong.Place() + ": " + wrong.Err.Error())
+			return nil, errors.New(list.Path + wrong.Place + ": " + wrong.Err.Error())
 		} else if err != nil {
 			return nil, list.Wrap(err)
 		}

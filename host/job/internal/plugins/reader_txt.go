@@ -12,6 +12,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
@@ -35,7 +36,7 @@ func txtFileReader(_ *Ends, p config.Node) Reader {
 	var fields []field
 	var declared []string
 	if !list.IsStar() {
-		fields = gen.Each(list.List(), parseField)
+		fields = each.Map(list.List(), parseField)
 	}
 	for i, c := range fields {
 		fields[i].ifEmpty = `set nullFormat to "" to read that as NULL`
@@ -56,11 +57,11 @@ func txtFileReader(_ *Ends, p config.Node) Reader {
 	expected := shape{delimiter: p.Key("fieldDelimiter"), header: p.Key("skipHeader").Boolean(false), typed: typed, byPlace: byPlace}
 
 	return func(e *Env) ([]*flow.Flow, error) {
-		paths, err := files.existing(e)
+		paths, sources, err := files.existing(e)
 		if err != nil {
 			return nil, err
 		}
-		if err := expected.check(e, files, paths); err != nil {
+		if err := expected.check(e, files, sources); err != nil {
 			return nil, err
 		}
 		f, err := e.read("FROM " + gen.Call("txt_read", gen.Strings(paths), gen.Commas(options)))
@@ -71,7 +72,7 @@ func txtFileReader(_ *Ends, p config.Node) Reader {
 			f.Ragged = f.Shown
 		}
 		if null.Given() {
-			f.Row = gen.Each(f.Row, func(v flow.Value) flow.Value {
+			f.Row = each.Map(f.Row, func(v flow.Value) flow.Value {
 				return flow.Text(f.Let("nullif(%s, %s)", v, sqltext.String(null.Text())))
 			})
 		}
@@ -92,14 +93,10 @@ type shape struct {
 }
 
 // check looks at the first lines of the first files.
-func (sh shape) check(e *Env, set fileSet, paths []string) error {
+func (sh shape) check(e *Env, set fileSet, sources []*files.Source) error {
 	const mostFiles = 64
-	found, err := files.Find(paths...)
-	if err != nil {
-		return err
-	}
 	delimiter, orders := sh.delimiter.Delimiter(), map[string]string{}
-	for _, source := range found.Sources[:min(len(found.Sources), mostFiles)] {
+	for _, source := range sources[:min(len(sources), mostFiles)] {
 		lines := firstLines(source, set)
 		if len(lines) == 0 {
 			continue
@@ -154,7 +151,7 @@ func likelierDelimiter(lines []string, given string) string {
 	for _, other := range []string{"\t", ";", "|", ",", "\x01"} {
 		n := strings.Count(lines[0], other)
 		if n > strings.Count(lines[0], given) && !strings.Contains(given, other) &&
-			!slices.ContainsFunc(lines, func(line string) bool { return strings.Count(line, other) < n }) {
+			each.Passes(lines, func(line string) bool { return strings.Count(line, other) >= n }) {
 			return other
 		}
 	}
@@ -166,7 +163,7 @@ var startsAsNumber = regexp.MustCompile(`^\s*[+-]?\d`)
 // hasTitle reports whether lines of one field come first, then a line without numbers,
 // and then one with them.
 func hasTitle(lines []string, delimiter string) bool {
-	rows := gen.Each(lines, func(line string) []string {
+	rows := each.Map(lines, func(line string) []string {
 		return slices.DeleteFunc(strings.Split(line, delimiter), func(field string) bool { return strings.TrimSpace(field) == "" })
 	})
 	header := slices.IndexFunc(rows, func(fields []string) bool { return len(fields) > 1 })

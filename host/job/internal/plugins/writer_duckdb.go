@@ -16,6 +16,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/host/job/internal/target"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
@@ -159,14 +160,14 @@ func (in insertion) run(e *Env) error {
 }
 
 func (in insertion) insert(e *Env) (err error) {
-	columns, upserts, inserts := gen.Each(in.Columns, (*target.Column).String), "", in.rows
+	columns, upserts, inserts := each.Map(in.Columns, (*target.Column).String), "", in.rows
 	// Where the first conflict fails the job anyway, DuckDB's own error will do.
 	staged := in.Upsert != nil || len(in.Table.Keys) > 0 && !e.Strict
 	if staged {
 		upserts, inserts, err = in.Stage(e.DB, e.Compiler, in.rows)
 	}
 	if err == nil && upserts != "" {
-		err = e.DB.Change(dialect.DuckDB.Upsert(in.Table.Name, columns, gen.Each(in.Upsert.Columns, (*target.Column).String), upserts))
+		err = e.DB.Change(dialect.DuckDB.Upsert(in.Table.Name, columns, each.Map(in.Upsert.Columns, (*target.Column).String), upserts))
 	}
 	if err == nil && inserts != "" {
 		err = e.DB.Change(fmt.Sprintf("INSERT INTO %s (%s)\n%s", in.Table.Name, gen.Commas(columns), inserts))
@@ -201,7 +202,7 @@ func findTable(db *engine.Conn, name engine.Query) (full, oid string, err error)
 			return dialect.DuckDB.QuotePath(t[2], t[3], t[0]), t[1], nil
 		}
 	}
-	hint := near.Hint(from.Get("table_name").Str, gen.Each(tables, func(t []string) string { return t[0] }))
+	hint := near.Hint(from.Get("table_name").Str, each.Map(tables, func(t []string) string { return t[0] }))
 	return "", "", name.Place.Errorf("the table %s does not exist, and must be created before the job or by the writer's ddl%s", name.SQL, hint)
 }
 
@@ -232,7 +233,7 @@ func describeTable(db *engine.Conn, name engine.Query) (*target.Table, error) {
 		SELECT 'UNIQUE', 'the unique index ' || index_name, '', to_json(TRY_CAST(expressions AS VARCHAR[]))::VARCHAR, index_oid
 		FROM duckdb_indexes()` + mine + " AND is_unique ORDER BY kind, place")
 	for _, row := range constraints {
-		c := target.Constraint{Text: row[1], Expression: row[2], Columns: gen.Each(gjson.Parse(row[3]).Array(), func(name gjson.Result) *target.Column { return t.Column(name.Str) })}
+		c := target.Constraint{Text: row[1], Expression: row[2], Columns: each.Map(gjson.Parse(row[3]).Array(), func(name gjson.Result) *target.Column { return t.Column(name.Str) })}
 		switch {
 		case slices.Contains(c.Columns, nil): // an index on an expression
 		case row[0] == "CHECK":

@@ -11,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/engine"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -32,7 +33,7 @@ func streamWriter(_ *Ends, p config.Node) Writer {
 			if !prints && path == "" {
 				return []string{"''"}, nil
 			}
-			fields := gen.Each(f.Row, func(v flow.Value) string { return gen.Call("coalesce", printed(f, v, path == ""), null) })
+			fields := each.Map(f.Row, func(v flow.Value) string { return gen.Call("coalesce", printed(f, v, path == ""), null) })
 			for i, present := range f.Ragged {
 				fields[i] = fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", present, fields[i]) // concat_ws skips NULL
 			}

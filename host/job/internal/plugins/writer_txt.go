@@ -12,6 +12,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -100,12 +101,9 @@ func (t textTarget) copyStatement(flows []*flow.Flow) (string, error) {
 	first := flows[0].Row
 	// UNION would find one type for unlike columns, and might round to reach it.
 	alike := func(i int) bool {
-		for _, f := range flows {
-			if i >= len(f.Row) || f.Row[i].Kind != first[i].Kind || f.Row[i].Type.String() != first[i].Type.String() {
-				return false
-			}
-		}
-		return true
+		return each.Passes(flows, func(f *flow.Flow) bool {
+			return i < len(f.Row) && f.Row[i].Kind == first[i].Kind && f.Row[i].Type.String() == first[i].Type.String()
+		})
 	}
 	query, err := flow.Union(flows, func(f *flow.Flow) ([]string, error) {
 		if names := len(t.names.List()); names > 0 && names != len(f.Row) {

@@ -8,6 +8,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/engine"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -64,7 +65,7 @@ func (l *Load) Stage(db *engine.Conn, compiler *flow.Compiler, query string) (up
 	if err := st.resolve(); err != nil || st.Upsert == nil {
 		return "", all, err
 	}
-	if !slices.ContainsFunc(st.Upsert.Columns, func(c *Column) bool { return !c.NotNull }) {
+	if each.Passes(st.Upsert.Columns, func(c *Column) bool { return c.NotNull }) {
 		return all, "", nil
 	}
 	// ON CONFLICT would keep just one of the rows whose keys are alike but for a NULL.
@@ -73,15 +74,9 @@ func (l *Load) Stage(db *engine.Conn, compiler *flow.Compiler, query string) (up
 }
 
 func (st *staging) keyOf(c Constraint) (k key, known bool) {
-	k.Constraint = c
-	for _, column := range c.Columns {
-		sql, known := st.valueOf(column, gen.Each(st.row, flow.Value.String))
-		if !known {
-			return k, false
-		}
-		k.values = append(k.values, sql)
-	}
-	return k, true
+	staged := each.Map(st.row, flow.Value.String)
+	values := each.Map(c.Columns, func(column *Column) string { return st.valueOf(column, staged) })
+	return key{c, values}, !slices.Contains(values, "")
 }
 
 // resolve removes the rows that lose a key. The first row wins an insert, and the others
@@ -143,14 +138,14 @@ func (st *staging) rejectLatecomers(keys []key, upsert *key) error {
 		owner = number(*upsert, owner)
 	}
 	rivals := fmt.Sprintf("SELECT rowid, %s,\n  %s\nFROM %s WHERE %s ORDER BY rowid",
-		owner, gen.Commas(gen.Each(keys, func(k key) string { return number(k, "rowid") })), st.name, strings.Join(gen.Each(keys, st.contested), " OR "))
+		owner, each.Join(keys, ", ", func(k key) string { return number(k, "rowid") }), st.name, each.Join(keys, " OR ", st.contested))
 	c := contest{holders: make([][]int64, len(keys))}
 	if st.db.Record(rivals); !st.db.Rehearsal {
 		if err := st.db.Scan(rivals, c.judge); err != nil || len(c.lost) == 0 {
 			return err
 		}
 	}
-	reasons := gen.Each(keys, func(k key) string { return k.reason("an earlier row") })
+	reasons := each.Map(keys, func(k key) string { return k.reason("an earlier row") })
 	verdict := st.compiler.Scalar("lost key, by the query above of "+st.name, tablefunc.BigInt, tablefunc.Varchar, func(in *tablefunc.Values, out *tablefunc.Vector, row int, _ *[]byte) error {
 		if id := in.Int(row) - c.first; 0 <= id && id < int64(len(c.lost)) && c.lost[id] > 0 {
 			return out.SetString(row, reasons[c.lost[id]-1])

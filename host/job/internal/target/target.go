@@ -10,8 +10,8 @@ import (
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
-	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -56,7 +56,7 @@ func (t *Table) Column(name string) *Column {
 }
 
 func (t *Table) noColumn(place config.Node, name string) error {
-	return place.Errorf("the table %s has no column %s%s", t.Name, name, near.Hint(name, gen.Each(t.Columns, func(c *Column) string { return c.Name })))
+	return place.Errorf("the table %s has no column %s%s", t.Name, name, near.Hint(name, each.Map(t.Columns, func(c *Column) string { return c.Name })))
 }
 
 // A Mode is insert, replace, or update with its keys.
@@ -73,7 +73,7 @@ func ParseMode(n config.Node) Mode {
 	mode, text := Mode{Place: n}, strings.TrimSpace(n.Text())
 	switch m := updateMode.FindStringSubmatch(text); {
 	case m != nil:
-		mode.Keys = gen.Each(strings.Split(m[1], ","), strings.TrimSpace)
+		mode.Keys = each.Map(strings.Split(m[1], ","), strings.TrimSpace)
 	case strings.EqualFold(text, "replace"):
 		mode.Replace = true
 	case text != "" && !strings.EqualFold(text, "insert"):
@@ -96,7 +96,7 @@ type Load struct {
 func NewLoad(t *Table, list config.Node, mode Mode) (*Load, error) {
 	l := &Load{Table: t, list: list}
 	if list.IsStar() {
-		l.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return c.Generated })
+		l.Columns = each.Where(t.Columns, func(c *Column) bool { return !c.Generated })
 	} else {
 		for _, n := range list.List() {
 			switch c := t.Column(strings.TrimSpace(n.Text())); {
@@ -134,7 +134,7 @@ func (l *Load) chooseKey(mode Mode) error {
 	if len(mode.Keys) == 0 {
 		return nil
 	}
-	named := gen.Each(mode.Keys, t.Column)
+	named := each.Map(mode.Keys, t.Column)
 	for i, c := range named {
 		if c == nil {
 			return t.noColumn(mode.Place, mode.Keys[i])
@@ -148,11 +148,11 @@ func (l *Load) chooseKey(mode Mode) error {
 			return nil
 		}
 	}
-	return mode.Place.Errorf("%s has no primary key or unique constraint on (%s)", t.Name, gen.Commas(gen.Each(named, (*Column).String)))
+	return mode.Place.Errorf("%s has no primary key or unique constraint on (%s)", t.Name, each.Join(named, ", ", (*Column).String))
 }
 
 func containsAll(all, some []*Column) bool {
-	return !slices.ContainsFunc(some, func(c *Column) bool { return !slices.Contains(all, c) })
+	return each.Passes(some, func(c *Column) bool { return slices.Contains(all, c) })
 }
 
 func uses(constraints []Constraint, c *Column) bool {
@@ -182,7 +182,7 @@ func (l *Load) Fit(f *flow.Flow) ([]string, error) {
 	var known []*Column
 	var named []string
 	for _, c := range l.Table.Columns {
-		if sql, ok := l.valueOf(c, values); ok && uses(l.Table.Checks, c) {
+		if sql := l.valueOf(c, values); sql != "" && uses(l.Table.Checks, c) {
 			known, named = append(known, c), append(named, sql+" AS "+c.String())
 		}
 	}
@@ -195,10 +195,12 @@ func (l *Load) Fit(f *flow.Flow) ([]string, error) {
 	return values, nil
 }
 
-// valueOf returns what a column will hold, given the values of the written ones.
-func (l *Load) valueOf(c *Column, values []string) (sql string, known bool) {
+// valueOf returns what a column will hold, given the values of the written ones, or "" if that is unknown.
+func (l *Load) valueOf(c *Column, values []string) string {
 	if i := slices.Index(l.Columns, c); i >= 0 {
-		return values[i], true
+		return values[i]
+	} else if l.Upsert != nil { // an updated row keeps what it has
+		return ""
 	}
-	return c.Omitted, c.Omitted != "" && l.Upsert == nil // an updated row keeps what it has
+	return c.Omitted
 }

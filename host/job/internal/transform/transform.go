@@ -13,6 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -62,7 +63,7 @@ type subject struct {
 // paras, or idx and the given names.
 func parseArguments(p config.Node, names ...string) (subject, []config.Node) {
 	index, paras := p.Key("columnIndex").Or(p.Key("idx")).Required(), p.Key("paras")
-	args := gen.Each(names, p.Key)
+	args := each.Map(names, p.Key)
 	if paras.Given() || !slices.ContainsFunc(args, config.Node.Given) {
 		if listed := paras.Required().List(); len(listed) == len(names) {
 			args = listed
@@ -79,21 +80,20 @@ func parseArguments(p config.Node, names ...string) (subject, []config.Node) {
 	return subject{index, index.AtLeast(0, 0)}, args
 }
 
-func (t subject) in(f *flow.Flow) (*flow.Value, error) {
-	if t.index >= int64(len(f.Row)) {
-		return nil, t.place.Errorf("is %d, but the reader has %s, counted from 0", t.index, prose.Count(len(f.Row), "column"))
+// by returns the transformer that gives the column to change.
+func (t subject) by(change func(*flow.Flow, *flow.Value) error) Transformer {
+	return func(f *flow.Flow) error {
+		if t.index >= int64(len(f.Row)) {
+			return t.place.Errorf("is %d, but the reader has %s, counted from 0", t.index, prose.Count(len(f.Row), "column"))
+		}
+		return change(f, &f.Row[t.index])
 	}
-	return &f.Row[t.index], nil
 }
 
 // rewrite returns a transformer that replaces a column's text. Where change fails, the
 // row is dirty for the given reason.
 func (t subject) rewrite(description, reason string, change func(string) (string, bool)) Transformer {
-	return func(f *flow.Flow) error {
-		v, err := t.in(f)
-		if err != nil {
-			return err
-		}
+	return t.by(func(f *flow.Flow, v *flow.Value) error {
 		function := f.Compiler.TextScalar(description, tablefunc.Varchar, tablefunc.Varchar, func(out *tablefunc.Vector, row int, text []byte) error {
 			if changed, ok := change(string(text)); ok {
 				return out.SetString(row, changed)
@@ -104,7 +104,7 @@ func (t subject) rewrite(description, reason string, change func(string) (string
 		*v = flow.Text(f.Let("%s(%s)", function, text))
 		f.DirtyIfLost(text, v.SQL, fmt.Sprintf("%s on column %d: %s", description, t.index, reason))
 		return nil
-	}
+	})
 }
 
 // cut splits text after n of the UTF-16 units that Java counts, or at its end. It also
@@ -169,14 +169,10 @@ func dxPad(p config.Node) Transformer {
 		}
 		return text + padding, missing == 0
 	})
-	return func(f *flow.Flow) error {
-		v, err := column.in(f)
-		if err != nil {
-			return err
-		}
+	return column.by(func(f *flow.Flow, v *flow.Value) error {
 		*v = orElse(f, *v, "")
 		return rewrite(f)
-	}
+	})
 }
 
 // orElse returns v as text, with a constant in place of NULL.
@@ -205,7 +201,7 @@ func dxMap(p config.Node) Transformer {
 }
 
 func dxNullToDefault(p config.Node) Transformer {
-	types := gen.Each(p.Key("column").Required().List(), func(column config.Node) string {
+	types := each.Map(p.Key("column").Required().List(), func(column config.Node) string {
 		column.Ignore("name")
 		return strings.ToLower(column.Key("type").Text())
 	})
@@ -251,11 +247,7 @@ func dxFilter(p config.Node) Transformer {
 	isNull := strings.EqualFold(operand.Text(), "null")
 	dropsNull := op == "not like" || op == "=" && isNull || op == "!=" && !isNull
 
-	return func(f *flow.Flow) error {
-		v, err := column.in(f)
-		if err != nil {
-			return err
-		}
+	return column.by(func(f *flow.Flow, v *flow.Value) (err error) {
 		_, isExact := flow.ScaleOf(v.Type) // a number, though it may be passed on as text
 		var matches string
 		switch {
@@ -273,7 +265,7 @@ func dxFilter(p config.Node) Transformer {
 		}
 		f.DropIf(fmt.Sprintf("(CASE WHEN %s IS NULL THEN %t ELSE %s END)", v, dropsNull, matches))
 		return nil
-	}
+	})
 }
 
 // compare returns the comparison of a number or a date with a constant.
