@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/exact"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/redact"
@@ -168,15 +169,11 @@ func convertList(v Value, to List) (Value, error) {
 	if t, _ := v.typ.(Struct); Is[List](v.typ) || len(t) > 0 && t[0].Name == "" {
 		elems = v.elems
 	}
-	list := Value{typ: to, text: v.text, valid: true}
-	for _, e := range elems {
-		e, err := convert(e, to.Elem)
-		if err != nil {
-			return v, err
-		}
-		list.elems = append(list.elems, e)
+	elems, err := each.Try(elems, func(e Value) (Value, error) { return convert(e, to.Elem) })
+	if err != nil {
+		return v, err
 	}
-	return list, nil
+	return Value{typ: to, text: v.text, valid: true, elems: elems}, nil
 }
 
 // convertFields takes a struct or a map. A field that it lacks is NULL.

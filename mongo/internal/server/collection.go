@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -74,10 +75,7 @@ func OpenCollection(ctx context.Context, a Address, name string) (*Collection, e
 		if err != nil {
 			return nil, err
 		}
-		var names []string
-		for _, other := range others {
-			names = append(names, other.Name)
-		}
+		names := each.Map(others, func(other Listing) string { return other.Name })
 		return nil, fmt.Errorf("database %q has no collection %q that this user may read%s", database, name, near.Hint(name, names))
 	}
 	return &Collection{
