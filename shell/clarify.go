@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/shell/internal/help"
@@ -38,7 +38,7 @@ func clarify(err error, query string) error {
 		return err
 	}
 	names := each.Map(functions[0].Describe().Named, func(p tablefunc.Param) string { return p.Name })
-	message := strings.TrimSuffix(match[0], "\nCandidates:") + near.Hint(match[1], names)
+	message := strings.TrimSuffix(match[0], "\nCandidates:") + prose.Hint(match[1], names)
 	called := false
 	for t := range sqllex.DuckDB.All(query) {
 		if called && strings.EqualFold(t.Value(), match[1]) {

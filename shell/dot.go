@@ -13,7 +13,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
@@ -71,7 +71,7 @@ func (s *session) findCommand(name string) (dotCommand, error) {
 	if len(found) == 1 {
 		return found[0], nil
 	}
-	if best, ok := near.Name(name, dotNames()); ok {
+	if best, ok := prose.Nearest(name, dotNames()); ok {
 		return dotCommand{}, fmt.Errorf("there is no command %s; did you mean %s?", name, best)
 	}
 	return dotCommand{}, fmt.Errorf("there is no command %s; .help lists them", name)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/exact"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
@@ -74,7 +74,7 @@ func (s *Spec) bindArgs(given capi.Args) (*Args, error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		i := slices.IndexFunc(params, func(p Param) bool { return strings.EqualFold(p.Name, name) })
 		if i < 0 {
-			return nil, fmt.Errorf("unknown option %q%s", name, near.Hint(name, paramNames(params)))
+			return nil, fmt.Errorf("unknown option %q%s", name, prose.Hint(name, paramNames(params)))
 		}
 		p, v := params[i], valueOf(given[name])
 		if args.secrets = append(args.secrets, redact.Secrets(v.text)...); p.Secret {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // A Declaration is one entry of an argument such as columns or types.
@@ -69,7 +69,7 @@ func (d *Declaration) readObject(object Value, keys []string) error {
 		switch i := slices.IndexFunc(keys, func(known string) bool { return strings.EqualFold(known, key) }); {
 		case value.IsNull(): // the structs of a list all get every key
 		case i < 0:
-			return d.Errorf("unknown key %q%s", key, near.Hint(key, keys))
+			return d.Errorf("unknown key %q%s", key, prose.Hint(key, keys))
 		case keys[i] == "name":
 			d.Name = value.text
 		case keys[i] == "type":

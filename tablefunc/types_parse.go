@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -164,7 +164,7 @@ func (p *typeParser) basic() Basic {
 		}
 	}
 	name := p.next()
-	if meant, ok := near.Name(name, known); ok {
+	if meant, ok := prose.Nearest(name, known); ok {
 		p.fail("unknown type %q; did you mean %s?", name, meant)
 	}
 	p.fail("unknown type %q; use one of DuckDB's, such as VARCHAR, BIGINT or DECIMAL(10,2)", name)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -68,7 +68,7 @@ func compile(declared tablefunc.Declaration, index int, rows int64) (tablefunc.T
 	typeName := strings.ToLower(cmp.Or(d["type"], "string"))
 	c := column{typeName, types[typeName], defaultPatterns, rows}
 	if c.typ == nil {
-		return nil, nil, wrong(".type", fmt.Errorf("unknown type %q%s", d["type"], near.Hint(d["type"], slices.Sorted(maps.Keys(types)))))
+		return nil, nil, wrong(".type", fmt.Errorf("unknown type %q%s", d["type"], prose.Hint(d["type"], slices.Sorted(maps.Keys(types)))))
 	}
 	if format := d["dateFormat"]; format != "" {
 		pattern, err := datepattern.Compile(format)

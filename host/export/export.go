@@ -23,8 +23,8 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/outline"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -216,7 +216,7 @@ func newExporter(dir string, options Options) (e *exporter, err error) {
 func choose[T any](what, name string, choices map[string]T) (T, error) {
 	choice, ok := choices[strings.ToLower(name)]
 	if !ok {
-		return choice, fmt.Errorf("unknown %s %q%s", what, name, near.Hint(name, slices.Sorted(maps.Keys(choices))))
+		return choice, fmt.Errorf("unknown %s %q%s", what, name, prose.Hint(name, slices.Sorted(maps.Keys(choices))))
 	}
 	return choice, nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/ulikunitz/xz/lzma"
 
 	"github.com/gadwall-db/gadwall/internal/lzop"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // A Codec is a kind of compression or archive. Where one is read, nil means whichever
@@ -178,7 +178,7 @@ func CodecNamed(name string) (*Codec, error) {
 		}
 		names = append(names, c.String())
 	}
-	return nil, fmt.Errorf("unknown compression %q%s", name, near.Hint(name, names))
+	return nil, fmt.Errorf("unknown compression %q%s", name, prose.Hint(name, names))
 }
 
 // CodecOf returns the codec that the suffix of path names, or Plain.

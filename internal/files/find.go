@@ -18,7 +18,7 @@ import (
 	"sync"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // A Set is the files that some paths name.
@@ -128,7 +128,7 @@ func (s *Set) find(path string) ([]*Source, error) {
 	}
 	message := fmt.Sprintf("there is no file %q", path)
 	siblings, _, _ := list(filepath.Dir(path)) // only for a hint
-	if name, ok := near.Name(filepath.Base(path), each.Map(siblings, filepath.Base)); ok {
+	if name, ok := prose.Nearest(filepath.Base(path), each.Map(siblings, filepath.Base)); ok {
 		message += fmt.Sprintf("; did you mean %q?", name)
 	}
 	return nil, missingError(message)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // The one list of secret names. A name is secret if it ends in one of these, in any letter
@@ -21,7 +21,7 @@ const (
 
 // isSlip reports whether the name of a parameter or an option was meant to be "password".
 func isSlip(name string) bool {
-	meant, _ := near.Name(name, []string{"password", "passport"})
+	meant, _ := prose.Nearest(name, []string{"password", "passport"})
 	return meant == "password"
 }
 

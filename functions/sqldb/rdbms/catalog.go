@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/outline"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // TablesIn returns the tables that a statement names, as far as that can be told.
@@ -58,9 +58,9 @@ func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) 
 	matches := each.Where(tables, func(t Table) bool { return strings.EqualFold(t.Name, written) || strings.EqualFold(t.path(), written) })
 	switch {
 	case len(matches) == 0 && len(name) > 1:
-		return nil, errors.New(refusal + near.Hint(written, each.Map(tables, Table.path)))
+		return nil, errors.New(refusal + prose.Hint(written, each.Map(tables, Table.path)))
 	case len(matches) == 0:
-		return nil, errors.New(refusal + near.Hint(written, each.Map(tables, func(t Table) string { return t.Name })))
+		return nil, errors.New(refusal + prose.Hint(written, each.Map(tables, func(t Table) string { return t.Name })))
 	case len(matches) > 1:
 		return nil, fmt.Errorf("%s; name one of %s", refusal, each.Join(matches, ", ", Table.path))
 	case len(name) > 1 && !strings.EqualFold(matches[0].Name, written):

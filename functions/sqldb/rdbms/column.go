@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -129,7 +129,7 @@ func (t Types) Check(queries ...*Query) error {
 	}
 	for _, choice := range t.Columns {
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, choice.Name) }) {
-			return fmt.Errorf("a type is given for %q, but there is no such column%s", choice.Name, near.Hint(choice.Name, names))
+			return fmt.Errorf("a type is given for %q, but there is no such column%s", choice.Name, prose.Hint(choice.Name, names))
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/files"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
 
@@ -81,7 +81,7 @@ func NewSource(text string, login Login, products ...*Product) (*Source, error) 
 	if a.Scheme == "" {
 		return nil, errors.New("the URL has no scheme: write " + advice)
 	}
-	if meant, ok := near.Name(a.Scheme, schemes); ok {
+	if meant, ok := prose.Nearest(a.Scheme, schemes); ok {
 		return nil, fmt.Errorf("unknown URL scheme %q; did you mean %q?", a.Scheme, meant)
 	}
 	return nil, fmt.Errorf("unknown URL scheme %q: write %s", a.Scheme, advice)

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/schema"
@@ -193,7 +192,7 @@ func reportAbsent(ctx context.Context, asked map[string]bool, found map[string]i
 	maps.DeleteFunc(found, func(_ string, seen int64) bool { return seen == 0 })
 	for _, path := range slices.Sorted(maps.Keys(asked)) {
 		if found[path] == 0 {
-			tablefunc.Warn(ctx, "no document that was read has the field %q%s", path, near.Hint(path, slices.Sorted(maps.Keys(found))))
+			tablefunc.Warn(ctx, "no document that was read has the field %q%s", path, prose.Hint(path, slices.Sorted(maps.Keys(found))))
 		}
 	}
 }

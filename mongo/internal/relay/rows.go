@@ -10,7 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/encode"
 	"github.com/gadwall-db/gadwall/mongo/internal/schema"
@@ -44,7 +44,7 @@ func NewRowLayout(ctx context.Context, columns []tablefunc.Column, objectIDs []s
 	}
 	for _, path := range objectIDs {
 		if !slices.Contains(texts, path) {
-			return nil, fmt.Errorf("object_ids: %q is not the path of a VARCHAR%s", path, near.Hint(path, texts))
+			return nil, fmt.Errorf("object_ids: %q is not the path of a VARCHAR%s", path, prose.Hint(path, texts))
 		}
 	}
 	return &RowLayout{columns, objectIDs, len(columns) == 1 && columns[0].Name == schema.WholeDocument, r, r.originsOf(columns)}, nil

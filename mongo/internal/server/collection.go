@@ -13,7 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -76,7 +76,7 @@ func OpenCollection(ctx context.Context, a Address, name string) (*Collection, e
 			return nil, err
 		}
 		names := each.Map(others, func(other Listing) string { return other.Name })
-		return nil, fmt.Errorf("database %q has no collection %q that this user may read%s", database, name, near.Hint(name, names))
+		return nil, fmt.Errorf("database %q has no collection %q that this user may read%s", database, name, prose.Hint(name, names))
 	}
 	return &Collection{
 		Collection:  c.Database(database).Collection(name),
@@ -93,7 +93,7 @@ func (c *Client) ListAll(ctx context.Context, database string) ([]Listing, error
 		return slices.DeleteFunc(listings, func(l Listing) bool { return strings.HasPrefix(l.Name, "system.") }), err
 	}
 	names, _ := c.Databases(ctx) // only for the hint
-	return nil, fmt.Errorf("there is no database %q that this user may read%s", database, near.Hint(database, names))
+	return nil, fmt.Errorf("there is no database %q that this user may read%s", database, prose.Hint(database, names))
 }
 
 // Remove deletes the documents that match a filter, or with none drops their collection.

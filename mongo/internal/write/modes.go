@@ -14,7 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/relay"
 	"github.com/gadwall-db/gadwall/mongo/internal/server"
@@ -86,7 +86,7 @@ func checkUpsert(layout *relay.RowLayout, mode string, keys []string) error {
 	for _, key := range keys {
 		first, _, _ := strings.Cut(key, ".")
 		if !bsonval.IsPlainKey(first) || !layout.Whole && !slices.Contains(names, first) {
-			return fmt.Errorf("the key %q is not a column, or a path into one%s", key, near.Hint(key, names))
+			return fmt.Errorf("the key %q is not a column, or a path into one%s", key, prose.Hint(key, names))
 		}
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return !bsonval.IsPlainKey(name) }); mode == UpdateMode && !layout.Whole && i >= 0 {

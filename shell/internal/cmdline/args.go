@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // arrange puts the command first, then the flags, then the positional arguments, since
@@ -95,7 +95,7 @@ func unknownFlag(arg, name string, accepted []cli.Flag, command *cli.Command) er
 	if command != nil {
 		program += " " + command.Name
 	}
-	if best, ok := near.Name(dashed(name), FlagNames(accepted)); ok && len(name) > 1 {
+	if best, ok := prose.Nearest(dashed(name), FlagNames(accepted)); ok && len(name) > 1 {
 		return fmt.Errorf("%s has no flag %s; did you mean %s?", program, dashed(name), best)
 	}
 	if strings.HasPrefix(arg, "-p") && findFlag(accepted, "p") == nil { // mysql takes a password so

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/script"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
@@ -27,7 +27,7 @@ func Find(name string, others ...string) ([]tablefunc.Function, error) {
 		return strings.EqualFold(f.Describe().Name, name) || strings.EqualFold(title(f), name)
 	})
 	if len(found) == 0 {
-		return nil, fmt.Errorf("there is no help on %q%s", name, near.Hint(name, append(others, Names()...)))
+		return nil, fmt.Errorf("there is no help on %q%s", name, prose.Hint(name, append(others, Names()...)))
 	}
 	return found, nil
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/shell/internal/tty"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -44,7 +44,7 @@ func FindMode(name string) (Mode, error) {
 			return m, nil
 		}
 	}
-	return Mode{}, fmt.Errorf("there is no mode %q%s", name, near.Hint(name, ModeNames()))
+	return Mode{}, fmt.Errorf("there is no mode %q%s", name, prose.Hint(name, ModeNames()))
 }
 
 // A Style is how results are to look.

@@ -19,7 +19,7 @@ import (
 	gomysql "github.com/go-sql-driver/mysql"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
@@ -90,7 +90,7 @@ func configOf(a *rdbms.Address) (config *gomysql.Config, setup []string, err err
 	}
 	if unknown := slices.Sorted(maps.Keys(a.Options)); len(unknown) > 0 && !a.JDBC {
 		return nil, nil, fmt.Errorf("unknown option %q in the URL%s", unknown[0],
-			near.Hint(unknown[0], []string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "connectTimeout", "sessionVariables"}))
+			prose.Hint(unknown[0], []string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "connectTimeout", "sessionVariables"}))
 	}
 	return config, setup, nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // A block is a run of whole records from one entry.
@@ -151,7 +151,7 @@ func (p *plan) lineUp(f *frame, names []string) error {
 		}
 		// Two names may differ only in the case of a letter such as É.
 		if f.places[i] < 0 || taken[f.places[i]] && p.declared.form == inferredColumns {
-			return fmt.Errorf("the header lacks the column %q of %s%s", c.heading, p.FirstEntry, near.Hint(c.heading, names))
+			return fmt.Errorf("the header lacks the column %q of %s%s", c.heading, p.FirstEntry, prose.Hint(c.heading, names))
 		}
 		taken[f.places[i]] = true
 	}

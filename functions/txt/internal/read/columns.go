@@ -10,7 +10,6 @@ import (
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/sniff"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
-	"github.com/gadwall-db/gadwall/internal/near"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -149,7 +148,7 @@ func (p *plan) chooseColumns(filename bool) error {
 		case c.place != unknownPlace:
 		case p.Names != nil && byName:
 			if c.heading, c.place = c.Name, sniff.IndexOfName(p.Names, c.Name); c.place < 0 {
-				return fmt.Errorf("columns: %s has no column %q%s", p.FirstEntry, c.Name, near.Hint(c.Name, p.Names))
+				return fmt.Errorf("columns: %s has no column %q%s", p.FirstEntry, c.Name, prose.Hint(c.Name, p.Names))
 			}
 		default:
 			if c.place = i; p.Header && p.Names != nil {

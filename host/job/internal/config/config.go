@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/redact"
 )
 
@@ -84,7 +84,7 @@ func (d *document) finish() error {
 		absent := each.Where(o.asked, func(key string) bool { return !o.values[key].Exists() })
 		given := map[string]int{}
 		for _, key := range o.keys {
-			meant, isNear := near.Name(key, absent)
+			meant, isNear := prose.Nearest(key, absent)
 			switch given[key]++; {
 			case slices.Contains(o.asked, key):
 				if given[key] == 2 {

@@ -12,7 +12,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 var bracedVariable = regexp.MustCompile(`\$\{(\w+)\}`)
@@ -82,7 +82,7 @@ func (n Node) Choice(choices ...string) string {
 			return choice
 		}
 	}
-	n.Fail("%q is not known%s", n.Text(), near.Hint(n.Text(), choices))
+	n.Fail("%q is not known%s", n.Text(), prose.Hint(n.Text(), choices))
 	return choices[0]
 }
 
@@ -169,7 +169,7 @@ func Pick[T any](n Node, role string, plugins map[string]T) (plugin T, parameter
 		names, hint := slices.Sorted(maps.Keys(plugins)), ""
 		// Every name ends in its role, which says nothing about nearness.
 		stems := each.Map(names, func(name string) string { return strings.TrimSuffix(name, role) })
-		if stem, ok := near.Name(strings.TrimSuffix(name.Text(), role), stems); ok {
+		if stem, ok := prose.Nearest(strings.TrimSuffix(name.Text(), role), stems); ok {
 			hint = " (did you mean " + names[slices.Index(stems, stem)] + "?)"
 		}
 		name.Fail("Gadwall has no %s %q%s; it has %s", role, name.Text(), hint, gen.Commas(names))

@@ -14,7 +14,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -235,7 +235,7 @@ func (sel selection) exclude(f *flow.Flow, columns []tablefunc.Column) (kept []i
 		if present := slices.Contains(names, n.Text()); present && sel.ownSQL {
 			return nil, n.Errorf("does not apply to a querySql, which gives the column %q: leave it out of the query", n.Text())
 		} else if !present && !sel.ownSQL {
-			return nil, n.Errorf("there is no column %q%s", n.Text(), near.Hint(n.Text(), names))
+			return nil, n.Errorf("there is no column %q%s", n.Text(), prose.Hint(n.Text(), names))
 		}
 	}
 	for i, name := range names {

@@ -17,7 +17,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/target"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -202,7 +202,7 @@ func findTable(db *engine.Conn, name engine.Query) (full, oid string, err error)
 			return dialect.DuckDB.QuotePath(t[2], t[3], t[0]), t[1], nil
 		}
 	}
-	hint := near.Hint(from.Get("table_name").Str, each.Map(tables, func(t []string) string { return t[0] }))
+	hint := prose.Hint(from.Get("table_name").Str, each.Map(tables, func(t []string) string { return t[0] }))
 	return "", "", name.Place.Errorf("the table %s does not exist, and must be created before the job or by the writer's ddl%s", name.SQL, hint)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/near"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -56,7 +56,7 @@ func (t *Table) Column(name string) *Column {
 }
 
 func (t *Table) noColumn(place config.Node, name string) error {
-	return place.Errorf("the table %s has no column %s%s", t.Name, name, near.Hint(name, each.Map(t.Columns, func(c *Column) string { return c.Name })))
+	return place.Errorf("the table %s has no column %s%s", t.Name, name, prose.Hint(name, each.Map(t.Columns, func(c *Column) string { return c.Name })))
 }
 
 // A Mode is insert, replace, or update with its keys.
