@@ -112,12 +112,10 @@ func (c *Column) newCarefulSetter() Setter {
 	set := (*tablefunc.Vector).SetText
 	_, isEnum := c.Type.(tablefunc.Enum)
 	switch {
-	case c.Type == tablefunc.Varchar:
+	case c.Type == tablefunc.Varchar, c.Type == tablefunc.Blob && c.strict:
 		return set
-	case c.Type == tablefunc.Blob && !c.strict:
-		return newBlobSetter()
 	case c.Type == tablefunc.Blob:
-		return set
+		return newBlobSetter()
 	case tablefunc.IsNumber(c.Type):
 		set = c.newNumberSetter()
 	case tablefunc.IsTemporal(c.Type):

@@ -11,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/exact"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -152,11 +153,7 @@ func inZone(t time.Time, zone *time.Location) time.Time {
 	return t.Add(-offsetAt(t.Add(-day)))
 }
 
-var (
-	isoDate   = datepattern.MustCompile("yyyy-MM-dd")
-	isoOffset = datepattern.MustCompile("XXX")
-	isoClocks = each.Map([]string{"HH:mm:ss", "HH:mm:ss.S", "HH:mm"}, datepattern.MustCompile)
-)
+var isoOffset = datepattern.MustCompile("XXX")
 
 func isInfinity(text []byte) bool { return string(bytes.TrimPrefix(text, []byte("-"))) == "infinity" }
 
@@ -179,44 +176,25 @@ func isoType(values [][]byte) tablefunc.Type {
 	return widest.sqlType()
 }
 
-// parseISO reads a date, a time of day, or both and perhaps a zone.
+// parseISO reads a date, a time of day, or both and perhaps a zone. Of what a declared type takes,
+// it refuses the likely codes, ranges and durations: 12345-1-2, 10:00-11:00 and 24:00.
 func parseISO(text []byte) (time.Time, timeForm) {
-	cut := bytes.IndexAny(text, "T ")
-	if cut < 0 {
-		cut = len(text)
+	dated, colon, zone := countDigits(text) == 4, bytes.IndexByte(text, ':'), time.UTC
+	form := formIf(withDate, dated) | formIf(withClock, colon >= 0) | formIf(withZone, hasZone(text))
+	if form&withZone != 0 {
+		at := colon + bytes.IndexAny(text[colon:], zoneStarts)
+		epoch, err := isoOffset.Parse(text[at:])
+		if err != nil || !dated {
+			return time.Time{}, 0
+		}
+		text, zone = bytes.TrimSuffix(text[:at], []byte(" ")), epoch.Location()
 	}
-	day, err := isoDate.Parse(text[:cut])
-	if err != nil {
-		return parseClock(text)
-	}
-	form, offset := withDate|formIf(withFarYear, day.Year() < 1678 || day.Year() > 2261), 0
-	if cut == len(text) {
-		return day, form
-	}
-	text = text[cut+1:]
-	if at := bytes.IndexAny(text, zoneStarts); at >= 0 {
-		var epoch time.Time
-		epoch, err = isoOffset.Parse(text[at:])
-		_, offset = epoch.Zone()
-		text, form = bytes.TrimSuffix(text[:at], []byte(" ")), form|withZone
-	}
-	clock, clockForm := parseClock(text)
-	if err != nil || clockForm == 0 {
+	m, ok := exact.ParseMoment(text, dated)
+	if !ok || bytes.HasSuffix(text[:colon+1], []byte("24:")) || bytes.Contains(text, []byte("BC")) {
 		return time.Time{}, 0
 	}
-	t := day.Add(time.Duration(clock.UnixNano()))
-	if offset != 0 {
-		t = t.Add(-time.Duration(offset) * time.Second).In(time.FixedZone("", offset))
-	}
-	return t, form | clockForm
-}
-
-func parseClock(text []byte) (time.Time, timeForm) {
-	t, match, _ := parseTime(isoClocks, text)
-	if match < 0 || countDigits(text[bytes.IndexByte(text, ':')+1:]) != 2 { // 3:1 is a score
-		return t, 0
-	}
-	return t, withClock | formIf(withNanos, t.Nanosecond()%1000 != 0)
+	t := time.Date(1970, 1, 1, 0, 0, int(m.Seconds), int(m.Nanos), zone)
+	return t, form | formIf(withNanos, m.Nanos%1000 != 0) | formIf(withFarYear, t.Year() < 1678 || t.Year() > 2261)
 }
 
 // choosePatterns settles how to read a column that is declared a date or a time.
