@@ -172,7 +172,7 @@ func (s *splitter) diagnose(document []byte) error {
 		return s.errorf("%.40q is not JSON; txtfilereader reads delimited text", bytes.TrimSpace(document))
 	}
 	before, first := document[:syntax.Offset-1], s.line
-	if s.line += prose.LineEnds(string(before)); s.line > first {
+	if s.line += prose.LineEnds(before); s.line > first {
 		return s.errorf("not valid JSON: %w, in the document that begins on line %d", err, first)
 	}
 	return s.errorf("not valid JSON: %w, after %q", err, before[max(0, len(before)-30):])

@@ -38,7 +38,7 @@ func FuzzSplit(f *testing.F) {
 					return
 				}
 			}
-			if isArray && (s.Err() != nil || !slices.Equal(got, want) || s.lastLine != 1+prose.LineEnds(text)) {
+			if isArray && (s.Err() != nil || !slices.Equal(got, want) || s.lastLine != 1+prose.LineEnds([]byte(text))) {
 				t.Errorf("got %q and %v after %d lines, want %q", got, s.Err(), s.lastLine, want)
 			}
 		}

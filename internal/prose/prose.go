@@ -2,6 +2,7 @@
 package prose
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -85,7 +86,11 @@ func Spell(text string) string {
 	return valid.String()
 }
 
-// LineEnds counts line ends of every kind.
-func LineEnds(text string) int {
-	return strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
+// LineEnds counts line ends of every kind, and a CRLF once.
+func LineEnds(text []byte) int {
+	n := bytes.Count(text, []byte("\n"))
+	if returns := bytes.Count(text, []byte("\r")); returns > 0 { // txt_read counts all its input
+		n += returns - bytes.Count(text, []byte("\r\n"))
+	}
+	return n
 }

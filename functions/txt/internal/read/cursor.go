@@ -68,7 +68,7 @@ func (c *cursor) text() []byte { return bytes.TrimRight(c.data[c.start:c.end], "
 
 // lineNumber returns the line on which the record starts.
 func (c *cursor) lineNumber() int64 {
-	c.line += record.CountLineBreaks(c.data[c.counted:c.start])
+	c.line += int64(prose.LineEnds(c.data[c.counted:c.start]))
 	c.counted = c.start
 	return c.line
 }

@@ -6,18 +6,20 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // BlockSize is about how much text a thread takes at a time. Tests lower it.
 var BlockSize = 1 << 20
 
-// A head has headSize bytes, and more until it has headLines lines.
+// A head has HeadSize bytes, and more until it has HeadLines lines.
 const (
 	HeadSize  = 64 << 10
 	HeadLines = 32
 )
 
-// An Reader cuts the text of one file, or one entry of an archive, into blocks.
+// A Reader cuts the text of one file, or one entry of an archive, into blocks.
 type Reader struct {
 	Name  string
 	text  io.Reader
@@ -52,20 +54,17 @@ func (r *Reader) Head() (head []byte, err error) {
 		if r.ahead, err = r.fill(r.ahead, size); err != nil {
 			return nil, err
 		}
-		if r.Ended || size >= maxRecordBytes || CountLineBreaks(r.ahead) > HeadLines {
+		if r.Ended || size >= maxRecordBytes || prose.LineEnds(r.ahead) > HeadLines {
 			return r.ahead, nil
 		}
 	}
 }
 
 // LineAt returns the line of a place in the head.
-func (r *Reader) LineAt(offset int) int64 { return r.line + CountLineBreaks(r.ahead[:offset]) }
+func (r *Reader) LineAt(offset int) int64 { return r.line + int64(prose.LineEnds(r.ahead[:offset])) }
 
 // Discard passes over the start of the head.
-func (r *Reader) Discard(size int) {
-	r.line += CountLineBreaks(r.ahead[:size])
-	r.ahead = r.ahead[size:]
-}
+func (r *Reader) Discard(size int) { r.line, r.ahead = r.LineAt(size), r.ahead[size:] }
 
 // skipLines passes over lines, whatever quotes they hold.
 func (r *Reader) skipLines(n int64) (err error) {
@@ -87,8 +86,7 @@ func (r *Reader) skipLines(n int64) (err error) {
 
 // Next returns the next whole records in the memory of buffer, and none at the end.
 func (r *Reader) Next(s *Syntax, buffer []byte) (data []byte, err error) {
-	data = buffer[:0]
-	data = append(data, r.ahead...)
+	data = append(buffer[:0], r.ahead...)
 	for size := BlockSize; ; size = min(2*max(size, len(data)), maxRecordBytes) {
 		if data, err = r.fill(data, size); err != nil {
 			return nil, err
@@ -99,7 +97,7 @@ func (r *Reader) Next(s *Syntax, buffer []byte) (data []byte, err error) {
 		}
 		if whole > 0 || r.Ended {
 			r.ahead = append(r.ahead[:0], data[whole:]...)
-			r.line += CountLineBreaks(data[:whole])
+			r.line += int64(prose.LineEnds(data[:whole]))
 			return data[:whole], nil
 		}
 		if len(data) >= maxRecordBytes {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // Cutting text into blocks must give the records that one pass over it gives.
@@ -42,7 +44,7 @@ func FuzzBlocks(f *testing.F) {
 				break
 			}
 		}
-		if want := records(text); !slices.Equal(got, want) || entry.line != CountLineBreaks(text) {
+		if want := records(text); !slices.Equal(got, want) || entry.line != int64(prose.LineEnds(text)) {
 			t.Errorf("%d lines of\n%q, want\n%q", entry.line, got, want)
 		}
 	})

@@ -52,7 +52,7 @@ type Field struct {
 // the text that was split, and last until the next split.
 type Record struct {
 	Fields []Field
-	// Width counts the fields, of which at most maxFields are kept.
+	// Width counts the fields, of which at most MaxFields are kept.
 	Width int
 	// Quoted says that a field is in quotes; Misquoted, that text follows a closing one.
 	Quoted, Misquoted bool
@@ -288,21 +288,6 @@ func lineBreakSize(data []byte) int {
 		return 2
 	}
 	return 1
-}
-
-// CountLineBreaks counts a CRLF once.
-func CountLineBreaks(data []byte) int64 {
-	n := bytes.Count(data, []byte("\n"))
-	for {
-		i := bytes.IndexByte(data, '\r')
-		if i < 0 {
-			return int64(n)
-		}
-		if lineBreakSize(data[i:]) == 1 {
-			n++
-		}
-		data = data[i+1:]
-	}
 }
 
 // TrimBlanks removes the spaces and tabs around text.

@@ -12,6 +12,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/txt/internal/convert"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -228,14 +229,14 @@ func (l *Layout) ReadHeading(entry *record.Reader) (h Heading, err error) {
 		}
 	}
 	for _, title := range rows[:titles] {
-		h.TitleLines += record.CountLineBreaks(head[title.start:title.end])
+		h.TitleLines += int64(prose.LineEnds(head[title.start:title.end]))
 	}
 	row := rows[titles]
 	h.Line = entry.LineAt(row.start)
 	switch text := row.text; {
 	case row.unclosed && !bytes.ContainsAny(text, "\r\n") && !entry.Ended:
 		return h, entry.TooLong(&l.Syntax, head[row.start:])
-	case row.unclosed, row.Misquoted:
+	case !row.isSound():
 		return h, record.Fault{Reason: "a quote is not closed, or text follows it, in " + record.Excerpt(text), Cure: record.QuoteCure}.At(entry.Name, h.Line)
 	case !utf8.Valid(text):
 		return h, record.EncodingFault(text, l.Encoding).At(entry.Name, h.Line)

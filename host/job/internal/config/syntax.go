@@ -94,7 +94,7 @@ func strictJSON(text string, vars variables) (string, error) {
 	strict := pretty.Spec([]byte(text))
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(strict, new(json.RawMessage)); errors.As(err, &syntax) {
-		line := 1 + prose.LineEnds(string(strict[:max(syntax.Offset-1, 0)]))
+		line := 1 + prose.LineEnds(strict[:max(syntax.Offset-1, 0)])
 		problem := quotedCharacter.ReplaceAllString(err.Error(), "character")
 		if bytes.HasPrefix(strict[max(syntax.Offset-1, 0):], []byte("$")) {
 			problem = "it has a variable without a value, or text without quotes"
