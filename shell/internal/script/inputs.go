@@ -6,14 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
-// reads reports whether sql names, as its input, a file that passes.
-func reads(sql string, pass func(fs.FileInfo) bool) bool {
+// reads reports whether sql names, as its input, a path that passes.
+func reads(sql string, pass func(path string) bool) bool {
 	code := sqllex.DuckDB.Code(sql)
 	isPath := false
 	for i, t := range code {
@@ -29,10 +30,8 @@ func reads(sql string, pass func(fs.FileInfo) bool) bool {
 			continue
 		}
 		paths, _ := filepath.Glob(files.ExpandHome(pattern)) // a bad pattern names nothing
-		for _, path := range paths {
-			if info, err := os.Stat(path); err == nil && pass(info) {
-				return true
-			}
+		if slices.ContainsFunc(paths, pass) {
+			return true
 		}
 	}
 	return false
@@ -51,9 +50,7 @@ func startsPath(code sqllex.Tokens) bool {
 }
 
 // NamesPipe reports whether sql may read a pipe or a device, which gives its bytes only once.
-func NamesPipe(sql string) bool {
-	return reads(sql, func(file fs.FileInfo) bool { return !file.Mode().IsRegular() && !file.IsDir() })
-}
+func NamesPipe(sql string) bool { return reads(sql, files.IsStream) }
 
 // PipeOf returns the pipe that a script comes from, or nil.
 func PipeOf(script io.Reader) fs.FileInfo {
@@ -69,7 +66,11 @@ func PipeOf(script io.Reader) fs.FileInfo {
 // The shell has read some of them already, and the statement would swallow the SQL after them.
 func CheckInput(query string, pipe fs.FileInfo) error {
 	possible := pipe != nil && (strings.Contains(query, "/dev/") || strings.Contains(query, "/proc/"))
-	if possible && reads(query, func(file fs.FileInfo) bool { return os.SameFile(file, pipe) }) {
+	isPipe := func(path string) bool {
+		file, err := os.Stat(path)
+		return err == nil && os.SameFile(file, pipe)
+	}
+	if possible && reads(query, isPipe) {
 		return errors.New("this script comes through the pipe that the statement reads: give the SQL with -c or -f, and pipe only the data")
 	}
 	return nil

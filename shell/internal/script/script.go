@@ -47,8 +47,8 @@ func (s *Splitter) End() []Statement { return s.scan(true) }
 
 func (s *Splitter) scan(atEnd bool) (found []Statement) {
 	text := s.buffer.String()
-	for !atEnd && len(text) > s.scanned && endsInPartOfRune(text) {
-		text = text[:len(text)-1]
+	if !atEnd { // the rest of a character may be in the next piece
+		text = strings.TrimRightFunc(text, func(r rune) bool { return r == utf8.RuneError })
 	}
 	take := func(keep bool) {
 		taken := text[s.start:s.scanned]
@@ -104,15 +104,6 @@ func firstToken(text string, between bool) sqllex.Token {
 		line.Kind = sqllex.Comment
 	}
 	return line
-}
-
-func endsInPartOfRune(text string) bool {
-	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax); i-- {
-		if utf8.RuneStart(text[i]) {
-			return !utf8.FullRuneInString(text[i:])
-		}
-	}
-	return false
 }
 
 // IsComplete reports whether typed text ends with a whole statement or dot command.
