@@ -56,7 +56,7 @@ func kindOf(head []byte) Kind {
 	return Kind{}
 }
 
-// CheckText returns a [KindError] if the content of a file shows that it is not text.
+// CheckText returns an error if the content of a file shows that it is not text.
 func CheckText(name string, content []byte) error {
 	found := kindOf(content)
 	if archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content))); err == nil {
@@ -78,13 +78,13 @@ func kindOfZip(entries []*zip.File) Kind {
 	return Kind{}
 }
 
-// A KindError is a file that was given to the wrong reader.
-type KindError struct {
+// A kindError is a file that was given to the wrong reader.
+type kindError struct {
 	name string
 	kind Kind
 }
 
-func (e *KindError) Error() string {
+func (e *kindError) Error() string {
 	return fmt.Sprintf("%s is %s: %s", e.name, e.kind.name, e.kind.cure)
 }
 
@@ -93,10 +93,10 @@ func (k Kind) check(name string, found Kind) error {
 	if found == k || found == (Kind{}) {
 		return nil
 	}
-	return &KindError{name, found}
+	return &kindError{name, found}
 }
 
-// Check returns a [KindError] if the file at path is of another known kind. It explains
+// Check returns an error if the file at path is of another known kind. It explains
 // the failure of a reader that opens files itself. Closing the file ends this process's locks on it.
 func (k Kind) Check(path string) error {
 	set, err := files.Find(path)
@@ -106,7 +106,7 @@ func (k Kind) Check(path string) error {
 	r := NewReader(Options{Kind: k}, set.Sources[0])
 	defer r.Close()
 	_, err = r.Next()
-	if wrong, ok := errors.AsType[*KindError](err); ok {
+	if wrong, ok := errors.AsType[*kindError](err); ok {
 		return wrong
 	}
 	return nil

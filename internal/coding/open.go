@@ -208,7 +208,7 @@ func (f *file) entryName(name string) string {
 
 func (f *file) describe(name string, err error) error {
 	switch {
-	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*KindError)), errors.As(err, new(*files.ChangedError)): //nolint:errorlint // only a bare EOF is a clean end
+	case err == nil, err == io.EOF, errors.As(err, new(*os.PathError)), errors.As(err, new(*kindError)), errors.As(err, new(*files.ChangedError)): //nolint:errorlint // only a bare EOF is a clean end
 		return err
 	case errors.As(err, new(refusal)):
 		return fmt.Errorf("%s %w", name, err)

@@ -21,10 +21,10 @@ const pendingPrefix = ".gadwall-"
 type Output struct {
 	file *os.File
 	// path is where a hidden file will appear, and empty if file is written in place.
-	path              string
-	closed, committed bool
-	unsynced          int
-	syncing           errgroup.Group
+	path     string
+	closed   bool
+	unsynced int
+	syncing  errgroup.Group
 }
 
 // Create starts the file that Commit will put at path, or where a link there leads.
@@ -115,10 +115,7 @@ func (o *Output) Chmod(mode fs.FileMode) error {
 // Write also keeps the disk busy in the background, so that Commit has little to wait for.
 func (o *Output) Write(p []byte) (int, error) {
 	const syncEvery = 16 << 20
-	if o.path == "" {
-		return o.file.Write(p)
-	}
-	if o.unsynced += len(p); o.unsynced > syncEvery && o.syncing.TryGo(o.file.Sync) {
+	if o.unsynced += len(p); o.path != "" && o.unsynced > syncEvery && o.syncing.TryGo(o.file.Sync) {
 		o.unsynced = 0
 	}
 	return o.file.Write(p)
@@ -154,12 +151,10 @@ func (o *Output) release() error {
 
 // Commit makes the file durable and gives it its name, replacing any file that has it.
 func (o *Output) Commit() error {
-	err := o.Close()
-	if err == nil && o.path != "" {
-		err = os.Rename(o.file.Name(), o.path)
+	if err := o.Close(); err != nil || o.path == "" {
+		return err
 	}
-	o.committed = err == nil
-	return err
+	return os.Rename(o.file.Name(), o.path)
 }
 
 // CommitNew is Commit under a name in the same folder that no file has yet. After an
@@ -182,11 +177,11 @@ func (o *Output) CommitNew(path string) error {
 
 // Discard removes the file unless it has been committed or is written in place.
 func (o *Output) Discard() error {
-	if o.committed || o.path == "" {
+	if o.path == "" {
 		return o.release()
 	}
-	_, _ = o.syncing.Wait(), o.release() // its contents are being thrown away
-	if err := os.Remove(o.file.Name()); !errors.Is(err, fs.ErrNotExist) {
+	_, _ = o.syncing.Wait(), o.release()                                  // its contents are being thrown away
+	if err := os.Remove(o.file.Name()); !errors.Is(err, fs.ErrNotExist) { // a commit has taken the hidden name away
 		return err
 	}
 	return nil

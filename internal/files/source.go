@@ -18,9 +18,9 @@ type Source struct {
 }
 
 // stored is an open file's bytes, with an error in place of their end if they have changed.
-// It is also an io.ReaderAt where the store allows that.
 type stored interface {
 	io.ReadCloser
+	io.ReaderAt // only a zip needs it, so a store that has only a stream may fail
 	// rewind replays what has been read.
 	rewind() error
 	// check fails if the file is no longer what has been read.
@@ -36,13 +36,8 @@ type Reader struct {
 
 func (r *Reader) Read(p []byte) (int, error) { return r.count(r.stored.Read(p)) }
 
-// ReadAt fails where the store has only a stream.
-func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
-	if at, ok := r.stored.(io.ReaderAt); ok {
-		return r.count(at.ReadAt(p, offset))
-	}
-	return 0, errors.ErrUnsupported
-}
+// ReadAt reads from any place.
+func (r *Reader) ReadAt(p []byte, at int64) (int, error) { return r.count(r.stored.ReadAt(p, at)) }
 
 func (r *Reader) count(n int, err error) (int, error) {
 	r.bytesRead.Add(int64(n))

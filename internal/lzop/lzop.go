@@ -4,6 +4,7 @@ package lzop
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -114,11 +115,7 @@ func (z *Reader) Read(p []byte) (int, error) {
 }
 
 // fail keeps the first error. Reads after it give zeros.
-func (z *Reader) fail(err error) {
-	if z.err == nil {
-		z.err = err
-	}
-}
+func (z *Reader) fail(err error) { z.err = cmp.Or(z.err, err) }
 
 func (z *Reader) fill(p []byte) []byte {
 	if z.err == nil {

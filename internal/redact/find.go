@@ -1,7 +1,9 @@
 package redact
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -170,26 +172,18 @@ func (t text) unescaped(escapes string) text {
 }
 
 // covered returns the ranges in which the texts were written, in order and apart.
-func covered(secrets []secret, length int) (spans []span) {
-	if len(secrets) == 0 {
-		return nil
-	}
-	hidden := make([]bool, length)
+func covered(secrets []secret) (spans []span) {
+	var origins []span
 	for _, s := range secrets {
-		for _, origin := range s.origins {
-			for i := origin.start; i < origin.end; i++ {
-				hidden[i] = true
-			}
-		}
+		origins = append(origins, s.origins...)
 	}
-	for i := range int32(length) {
-		if !hidden[i] {
-			continue
+	slices.SortFunc(origins, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	for _, next := range origins {
+		if last := len(spans) - 1; last >= 0 && next.start <= spans[last].end {
+			spans[last].end = max(spans[last].end, next.end)
+		} else if next.start < next.end { // it is no hole
+			spans = append(spans, next)
 		}
-		if i == 0 || !hidden[i-1] {
-			spans = append(spans, span{start: i})
-		}
-		spans[len(spans)-1].end = i + 1
 	}
 	return spans
 }

@@ -56,7 +56,7 @@ func (f Finder) Text(text string) string { return mask(text, f.find(text)) }
 func mask(text string, secrets []secret) string {
 	var masked strings.Builder
 	var done int32
-	for _, s := range covered(secrets, len(text)) {
+	for _, s := range covered(secrets) {
 		masked.WriteString(text[done:s.start] + Mask)
 		done = s.end
 	}
@@ -70,7 +70,7 @@ func (f Finder) Holds(sql string) bool { return slices.ContainsFunc(f.find(sql),
 
 // Within returns a function that reports whether a token of sql has a part of a secret.
 func (f Finder) Within(sql string) func(sqllex.Token) bool {
-	spans := covered(f.find(sql), len(sql))
+	spans := covered(f.find(sql))
 	return func(t sqllex.Token) bool {
 		i := sort.Search(len(spans), func(i int) bool { return int(spans[i].end) > t.At })
 		return i < len(spans) && int(spans[i].start) < t.End()
@@ -80,7 +80,7 @@ func (f Finder) Within(sql string) func(sqllex.Token) bool {
 // Secrets returns each secret in text, as written and as meant.
 func (f Finder) Secrets(text string) (secrets []string) {
 	found := f.find(text)
-	for _, s := range covered(found, len(text)) {
+	for _, s := range covered(found) {
 		secrets = append(secrets, text[s.start:s.end])
 	}
 	for _, s := range found {
@@ -99,7 +99,7 @@ var excerptLine = regexp.MustCompile(`(?m)^(LINE \d+: (?:\.\.\.)?)(.*?)((?:\.\.\
 // Message returns DuckDB's message about a statement without that statement's
 // secrets. The excerpt keeps its width, so the caret still points at the place.
 func (f Finder) Message(message, statement string) string {
-	spans := covered(f.find(statement), len(statement))
+	spans := covered(f.find(statement))
 	if len(spans) == 0 {
 		return Known(message, nil)
 	}

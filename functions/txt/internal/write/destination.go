@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,15 +34,6 @@ type destination struct {
 	// stem+extension+suffix. The suffix is that of the compression.
 	prefix, stem, extension, suffix string
 	mode                            Mode
-}
-
-// An output is a file on its way to its name.
-type output interface {
-	io.Writer
-	InPlace() *os.File
-	Commit() error
-	// Discard gives up what has not been committed.
-	Discard() error
 }
 
 func newDestination(path string, options *tablefunc.Args) (d destination, err error) {
@@ -81,41 +71,32 @@ func newDestination(path string, options *tablefunc.Args) (d destination, err er
 }
 
 // create starts the file for the path that DuckDB gives, and names its entry in an archive.
-func (d *destination) create(path string) (_ output, entry string, err error) {
-	path = files.ExpandHome(path)
-	if d.prefix != "" {
-		file, err := d.createIn(path)
-		return file, d.stem + d.extension, err
+func (d destination) create(path string) (o *output, entry string, err error) {
+	o = &output{destination: d, path: files.ExpandHome(path)}
+	if d.prefix == "" {
+		if info, err := os.Stat(o.path); err == nil && info.IsDir() {
+			return nil, "", fmt.Errorf("%s is a directory: give file_name to write in it", o.path)
+		}
+		o.Output, err = files.Create(o.path)
+		return o, cmp.Or(strings.TrimLeft(d.codec.TrimSuffix(filepath.Base(o.path)), "."), "data.txt"), err
 	}
-	entry = cmp.Or(strings.TrimLeft(d.codec.TrimSuffix(filepath.Base(path)), "."), "data.txt")
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, "", fmt.Errorf("%s is a directory: give file_name to write in it", path)
+	if err := cmp.Or(os.MkdirAll(o.path, 0o777), o.checkConflict()); err != nil {
+		return nil, "", err
 	}
-	file, err := files.Create(path)
-	return file, entry, err
+	o.Output, err = files.CreateOverLink(o.named(""))
+	return o, d.stem + d.extension, err
 }
 
-// A directoryFile is a file that joins or replaces those with its prefix.
-type directoryFile struct {
+// An output is a file on its way to its name. With a prefix, it joins or replaces the files
+// that have it in the directory at path.
+type output struct {
 	*files.Output
-	*destination
-	dir string
+	destination
+	path string
 }
 
-func (d *destination) createIn(dir string) (f *directoryFile, err error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	f = &directoryFile{destination: d, dir: dir}
-	if err := f.checkConflict(); err != nil {
-		return nil, err
-	}
-	f.Output, err = files.CreateOverLink(f.named(""))
-	return f, err
-}
-
-func (f *directoryFile) named(infix string) string {
-	return filepath.Join(f.dir, f.stem+infix+f.extension+f.suffix)
+func (o *output) named(infix string) string {
+	return filepath.Join(o.path, o.stem+infix+o.extension+o.suffix)
 }
 
 // freshInfix matches what append, like Addax, adds to a stem.
@@ -126,15 +107,15 @@ func newInfix() string {
 }
 
 // siblings returns the files that have the prefix, and those that append has named after it.
-func (f *directoryFile) siblings() (paths []string, err error) {
-	entries, err := os.ReadDir(f.dir)
+func (o *output) siblings() (paths []string, err error) {
+	entries, err := os.ReadDir(o.path)
 	for _, entry := range entries {
 		name := entry.Name()
-		if rest, ok := strings.CutPrefix(name, f.stem); ok {
-			name = f.stem + freshInfix.ReplaceAllString(rest, "")
+		if rest, ok := strings.CutPrefix(name, o.stem); ok {
+			name = o.stem + freshInfix.ReplaceAllString(rest, "")
 		}
-		path := filepath.Join(f.dir, entry.Name())
-		matches := strings.HasPrefix(name, f.prefix) || strings.HasPrefix(entry.Name(), f.prefix)
+		path := filepath.Join(o.path, entry.Name())
+		matches := strings.HasPrefix(name, o.prefix) || strings.HasPrefix(entry.Name(), o.prefix)
 		if matches && !entry.IsDir() && !files.IsPending(entry.Name()) {
 			paths = append(paths, path)
 		}
@@ -142,11 +123,11 @@ func (f *directoryFile) siblings() (paths []string, err error) {
 	return paths, err
 }
 
-func (f *directoryFile) checkConflict() error {
-	if f.mode != NonConflict {
+func (o *output) checkConflict() error {
+	if o.mode != NonConflict {
 		return nil
 	}
-	old, err := f.siblings()
+	old, err := o.siblings()
 	if len(old) > 0 {
 		return conflict(old[0])
 	}
@@ -157,40 +138,43 @@ func conflict(path string) error {
 	return fmt.Errorf("%s exists, and write_mode is nonConflict: give write_mode 'truncate' to replace it, or 'append' to add a file", path)
 }
 
-func (f *directoryFile) Commit() error {
-	if f.mode == Truncate {
-		return f.replaceSiblings()
+func (o *output) Commit() error {
+	switch {
+	case o.prefix == "":
+		return o.Output.Commit()
+	case o.mode == Truncate:
+		return o.replaceSiblings()
 	}
-	if err := f.checkConflict(); err != nil {
+	if err := o.checkConflict(); err != nil {
 		return err
 	}
-	err := f.CommitNew(f.named(""))
+	err := o.CommitNew(o.named(""))
 	for errors.Is(err, fs.ErrExist) {
-		if f.mode == NonConflict {
-			return conflict(f.named(""))
+		if o.mode == NonConflict {
+			return conflict(o.named(""))
 		}
-		err = f.CommitNew(f.named(newInfix()))
+		err = o.CommitNew(o.named(newInfix()))
 	}
 	return err
 }
 
-func (f *directoryFile) replaceSiblings() error {
-	old, err := f.siblings()
+func (o *output) replaceSiblings() error {
+	old, err := o.siblings()
 	if err != nil {
 		return err
 	}
-	if err := f.Output.Commit(); err != nil {
+	if err := o.Output.Commit(); err != nil {
 		return err
 	}
 	// The new name must outlast a crash before the old ones go.
-	if dir, err := os.Open(f.dir); err == nil {
+	if dir, err := os.Open(o.path); err == nil {
 		_ = dir.Sync() // not every system can
 		_ = dir.Close()
 	}
 	for _, path := range old {
 		// The name may now be that of another writer's file. Where letter case is ignored,
 		// so may another spelling of it.
-		if path == f.named("") || isSameFile(path, f.named("")) {
+		if path == o.named("") || isSameFile(path, o.named("")) {
 			continue
 		}
 		if gone := os.Remove(path); !errors.Is(gone, fs.ErrNotExist) {

@@ -106,7 +106,7 @@ func Bind(ctx context.Context, t tablefunc.Target) (_ *tablefunc.CopyPlan, err e
 // A sink writes one file.
 type sink struct {
 	*plan
-	output  output
+	output  *output
 	encoded []byte // keeps its memory for the next run
 	packer  io.WriteCloser
 	rows    int64
