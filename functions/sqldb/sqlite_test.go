@@ -78,6 +78,19 @@ func TestASessionStatementDoesNotEndADatabaseInMemory(t *testing.T) {
 	r.Want(t, "FROM "+r.scan("t"), "1")
 }
 
+func TestAPoolOfSQLiteMakesUpNoValue(t *testing.T) {
+	t.Parallel()
+	r := newRemote(t, "sqlite")
+	r.run(t, `CREATE TABLE t (id int, d date, s datetime, b boolean);
+		INSERT INTO t VALUES (1, '0001-01-01', '0001-01-01 00:00:00+00:00', 1), (2, 'soon', '2024-02-30 00:00', 2), (3, NULL, 1700000000, 0)`)
+	defer sqldb.Offer("stored", r.own)()
+	r.url = "go:stored"
+	r.WantError(t, "SELECT d FROM "+r.scan("t"), "soon")
+	r.Want(t, "SELECT d FROM "+r.scan("t", "types = {d: 'VARCHAR'}")+" WHERE id = 2", "soon")
+	r.Want(t, "FROM "+r.query("SELECT * FROM t ORDER BY id DESC", "on_error = 'null'"),
+		"3|NULL|2023-11-14 22:13:20|false", "2|NULL|NULL|NULL", "1|0001-01-01|0001-01-01 00:00:00|true")
+}
+
 // sqliteClient returns the lines that the sqlite3 program prints.
 func sqliteClient(t *testing.T, r *remote, script string) []string {
 	t.Helper()

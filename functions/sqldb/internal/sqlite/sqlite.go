@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mattn/go-sqlite3"
 
@@ -109,7 +110,7 @@ func column(t *sql.ColumnType) (c rdbms.Column) {
 	case name == "NUMERIC", name == "DECIMAL", name == "NUMBER":
 		c = rdbms.Column{Type: rdbms.UnsizedDecimal, Unsized: true}
 	case isKnown && !tablefunc.Is[tablefunc.List](known) && !has("INTERVAL", "BIT"):
-		return rdbms.Column{Type: known}
+		return rdbms.Column{Type: known, Native: converted{}}
 	default:
 		return rdbms.Column{Type: tablefunc.Varchar, Untyped: true}
 	}
@@ -173,6 +174,44 @@ type lentConn struct{ *generic.Conn }
 func borrow(ctx context.Context, db *sql.DB) (rdbms.Conn, error) {
 	c, err := sqliteDriver.Take(ctx, db)
 	return lentConn{c}, err
+}
+
+// converted is the Native of a column whose values a pool's driver may convert by its declared type.
+type converted struct{}
+
+// Open fetches such columns once more through a unary plus, which hides the declared type.
+func (c lentConn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err error) {
+	var cursor lentCursor
+	columns, names, again := slices.Clone(q.Columns), tablefunc.UniqueNames(q.Names()), ""
+	for i, column := range q.Columns {
+		if _, ok := column.Native.(converted); ok {
+			cursor.twice, columns, again = append(cursor.twice, i), append(columns, column), again+", +"+c.Dialect().Quote(names[i])
+		}
+	}
+	if s, err := outline.Parse(q.SQL, c.Dialect()); again == "" || err != nil || !s.IsQuery() {
+		return c.Conn.Open(ctx, q)
+	}
+	query := fmt.Sprintf("WITH gadwall (%s) AS %s SELECT *%s FROM gadwall", c.Dialect().QuoteList(names...), rdbms.Subquery(q.SQL), again)
+	cursor.Cursor, err = c.Query(ctx, query, q.Params, columns)
+	return cursor, err
+}
+
+// A lentCursor gives the stored value, unless the driver has parsed a time by the program's
+// settings. For text that it cannot parse, the driver gives the year 1.
+type lentCursor struct {
+	*generic.Cursor
+	twice []int // the columns whose stored values end a row
+}
+
+func (c lentCursor) Next() (size int, ok bool) {
+	size, ok = c.Cursor.Next()
+	stored := c.Fields[len(c.Fields)-len(c.twice):]
+	for j, i := range c.twice {
+		if parsed, _ := c.Fields[i].Value.(time.Time); parsed.IsZero() {
+			c.Fields[i], stored[j] = stored[j], c.Fields[i]
+		}
+	}
+	return size, ok
 }
 
 func (c lentConn) Configure(ctx context.Context, statement string) error {
