@@ -12,6 +12,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -127,9 +128,7 @@ func parameters(v tablefunc.Value) (params []any) {
 	switch v.Type().(type) {
 	case nil:
 	case tablefunc.List:
-		for _, element := range v.Elems() {
-			params = append(params, parameter(element))
-		}
+		return each.Map(v.Elems(), parameter)
 	case tablefunc.Struct:
 		for _, field := range v.Fields() {
 			params = append(params, parameter(field))

@@ -149,11 +149,9 @@ func (from Source) export(ctx context.Context, dir, name string, options Options
 	if err != nil {
 		return nil, err
 	}
-	release, err := session.Snapshot(ctx, queries(results)...)
-	if err != nil {
+	if err := session.Snapshot(ctx, queries(results)...); err != nil {
 		return nil, err
 	}
-	defer release()
 	for _, r := range results {
 		if err := session.Infer(ctx, r.query, rdbms.AllRows); err != nil {
 			return nil, fmt.Errorf("%s: %w", r, err)

@@ -25,7 +25,7 @@ type Product struct {
 	Drivers []string
 	Borrow  func(context.Context, *sql.DB) (Conn, error)
 	// Snapshot does the work of [Session.Snapshot], where that takes more than a transaction.
-	Snapshot func(context.Context, *Session, []*Query) (release func(), err error)
+	Snapshot func(context.Context, *Session, []*Query) error
 
 	Catalog
 	Conditions

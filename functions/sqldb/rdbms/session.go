@@ -31,19 +31,19 @@ func (s *Source) Open(ctx context.Context, setup ...string) (*Session, error) {
 }
 
 // Snapshot makes the queries, which the session reads next, see one state of the database,
-// and those of whole tables every row. Call release before the session is closed.
-func (s *Session) Snapshot(ctx context.Context, queries ...*Query) (release func(), err error) {
+// and those of whole tables every row. The locks that it takes end with the session.
+func (s *Session) Snapshot(ctx context.Context, queries ...*Query) error {
 	if s.product.Snapshot != nil {
 		return s.product.Snapshot(ctx, s, queries)
 	}
-	err = s.Begin(ctx)
+	err := s.Begin(ctx)
 	// TRUNCATE and ALTER may get past a snapshot, but wait for those who have touched the table.
 	for _, q := range queries {
 		if q.Table != nil && err == nil {
 			_, err = s.Texts(ctx, q.Touch())
 		}
 	}
-	return func() {}, err
+	return err
 }
 
 // A Query is a statement whose columns are known.

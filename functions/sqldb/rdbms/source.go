@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -146,12 +147,7 @@ func ParseURL(text string, login Login) *Address {
 
 // Has reports whether an option is given, in any letter case.
 func (a *Address) Has(name string) bool {
-	for given := range a.Options {
-		if strings.EqualFold(given, name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Keys(a.Options)), func(given string) bool { return strings.EqualFold(given, name) })
 }
 
 // Take removes an option, in any letter case, and returns its value.

@@ -16,6 +16,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -89,11 +90,9 @@ func unharmed(t tablefunc.Type) tablefunc.Type {
 	case tablefunc.Map:
 		return tablefunc.Map{Key: tablefunc.Varchar, Value: unharmed(t.Value)}
 	case tablefunc.Struct:
-		fields := make(tablefunc.Struct, len(t))
-		for i, f := range t {
-			fields[i] = tablefunc.Column{Name: f.Name, Type: unharmed(f.Type)}
-		}
-		return fields
+		return tablefunc.Struct(each.Map(t, func(f tablefunc.Column) tablefunc.Column {
+			return tablefunc.Column{Name: f.Name, Type: unharmed(f.Type)}
+		}))
 	}
 	if t == tablefunc.Blob || t == tablefunc.Interval {
 		return t

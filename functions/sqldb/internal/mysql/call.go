@@ -74,13 +74,3 @@ func merged(columns, next []rdbms.Column) []rdbms.Column {
 	}
 	return columns
 }
-
-// call runs a procedure that was planned to have no result, and fails if it has one.
-func (c *conn) call(ctx context.Context, statement string, params []any) error {
-	result, err := c.Open(ctx, &rdbms.Query{SQL: statement, Params: params, Effects: true})
-	if err != nil {
-		return err
-	}
-	result.Next()
-	return result.Finish()
-}

@@ -38,17 +38,22 @@ var Product = &rdbms.Product{
 
 var quote = dialect.MySQL.Quote
 
+// These pick rows of information_schema by a schema, which may be "", and by a table in it.
+const (
+	inSchema = " WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE())"
+	ofTable  = inSchema + " AND table_name = ?"
+)
+
 var catalog = rdbms.Catalog{
 	HidesColumns: true, ReportsNulls: true,
 	Tables: `SELECT table_schema, table_name, table_type, table_rows FROM information_schema.tables
 		WHERE table_schema = DATABASE() OR DATABASE() IS NULL AND table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')`,
 	Facts: func(schema, table string) (string, []any) {
-		const where = " WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?"
-		const view = "EXISTS (SELECT 1 FROM information_schema.tables" + where + " AND table_type = 'VIEW')"
+		const view = "EXISTS (SELECT 1 FROM information_schema.tables" + ofTable + " AND table_type = 'VIEW')"
 		return `SELECT column_name, is_nullable = 'NO',
 			CASE WHEN character_set_name = 'utf8mb4' THEN 'all' WHEN data_type IN ('decimal', 'timestamp') AND ` + view + ` THEN 'computed' ELSE 'ascii' END,
-			(SELECT MAX(table_rows) FROM information_schema.tables` + where + `), CONCAT_WS('.', table_schema, table_name)
-			FROM information_schema.columns` + where + " ORDER BY ordinal_position",
+			(SELECT MAX(table_rows) FROM information_schema.tables` + ofTable + `), CONCAT_WS('.', table_schema, table_name)
+			FROM information_schema.columns` + ofTable + " ORDER BY ordinal_position",
 			[]any{schema, table, schema, table, schema, table}
 	},
 	Refine: func(_ context.Context, _ rdbms.Conn, _ string, c *rdbms.Column) {

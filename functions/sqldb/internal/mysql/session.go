@@ -154,7 +154,13 @@ func (c *conn) Configure(ctx context.Context, statement string) error {
 func (c *conn) Exec(ctx context.Context, statement string, params ...any) (int64, error) {
 	first := c.dialect.Syntax.Code(statement).At(0)
 	if first.Is("call") {
-		return 0, c.call(ctx, statement, params)
+		// It was planned to have no result, and fails if it has one.
+		result, err := c.Open(ctx, &rdbms.Query{SQL: statement, Params: params, Effects: true})
+		if err != nil {
+			return 0, err
+		}
+		result.Next()
+		return 0, result.Finish()
 	}
 	c.Spent = c.Spent || !first.Is("insert", "update", "delete", "replace") // others may leave more behind
 	changed, err := c.Conn.Exec(ctx, statement, params...)

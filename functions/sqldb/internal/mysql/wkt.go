@@ -11,6 +11,7 @@ import (
 
 // setWKT stores a geometry, which the server sends as an SRID and little-endian WKB, as the
 // text that Addax gives. Unlike ST_AsText, that has the longitude first in every SRID.
+// go-geom would leave out the brackets around the points of a MULTIPOINT.
 func setWKT(v *tablefunc.Vector, row int, stored []byte) error {
 	w := wktWriter{wkb: stored}
 	w.take(4)

@@ -18,6 +18,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -133,18 +134,15 @@ func parameterText(param any) string {
 	case time.Time:
 		return param.Format(time.RFC3339Nano)
 	case []any:
-		elements := make([]string, len(param))
-		for i, element := range param {
+		return "{" + each.Join(param, ",", func(element any) string {
 			switch element.(type) {
 			case nil:
-				elements[i] = "NULL"
+				return "NULL"
 			case []any:
-				elements[i] = parameterText(element)
-			default:
-				elements[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(parameterText(element)) + `"`
+				return parameterText(element)
 			}
-		}
-		return "{" + strings.Join(elements, ",") + "}"
+			return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(parameterText(element)) + `"`
+		}) + "}"
 	}
 	return fmt.Sprint(param)
 }
@@ -265,9 +263,6 @@ func explain(err error) error {
 	return err
 }
 
-// A server drops a cancellation that comes while it plans, so one may not be enough.
-const cancelAgain = rdbms.CancelTimeout / 10
-
 // A canceller is what the end of a context does to a running statement. A pooler passes on
 // cancellations only while the client is connected, so there it waits for the server's answer.
 type canceller struct {
@@ -287,13 +282,8 @@ func (c *canceller) HandleCancel(ctx context.Context) {
 	_ = c.Conn.SetDeadline(time.Now().Add(rdbms.CancelTimeout)) // it fails only on a closed connection
 	go func() {
 		defer close(done)
-		for ctx.Err() == nil {
-			c.conn.cancel(ctx)
-			select {
-			case <-ctx.Done():
-			case <-time.After(cancelAgain):
-			}
-		}
+		c.conn.cancel(ctx)
+		c.conn.keepCancelling(ctx)
 	}()
 }
 
@@ -319,17 +309,22 @@ func (c *conn) disconnect(ctx context.Context) {
 	}
 	_ = c.pg.Close(ctx)
 	// After an interrupted read, pgconn sends one cancellation in the background.
-	again := time.NewTicker(cancelAgain)
-	defer again.Stop()
+	if !c.keepCancelling(ctx) {
+		_ = c.pg.Conn().Close()
+	}
+}
+
+// keepCancelling goes on until ctx or the connection ends, and reports whether it was the
+// connection. A server drops a cancellation that comes while it plans, so one may not be enough.
+func (c *conn) keepCancelling(ctx context.Context) (closed bool) {
 	for {
 		select {
 		case <-c.pg.CleanupDone():
-			return
-		case <-again.C:
+			return true
+		case <-time.After(rdbms.CancelTimeout / 10):
 			c.cancel(ctx)
 		case <-ctx.Done():
-			_ = c.pg.Conn().Close()
-			return
+			return false
 		}
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -151,30 +150,23 @@ var serverTypes = map[string]string{
 }
 
 // libpqURL returns a as libpq would take it.
-func libpqURL(a *rdbms.Address) (_ string, err error) {
-	options := map[string]string{"user": a.User, "password": a.Password}
-	if options["sslmode"], err = tlsMode(a); err != nil {
+func libpqURL(a *rdbms.Address) (string, error) {
+	mode, err := tlsMode(a)
+	if err != nil {
 		return "", err
 	}
+	options := url.Values{"user": {a.User}, "password": {a.Password}, "sslmode": {mode}}
 	for jdbc, libpq := range jdbcOptions {
-		options[libpq] = a.Take(jdbc)
+		options.Set(libpq, a.Take(jdbc))
 	}
-	options["target_session_attrs"] = serverTypes[strings.ToLower(a.Take("targetServerType"))]
+	options.Set("target_session_attrs", serverTypes[strings.ToLower(a.Take("targetServerType"))])
 	if !a.JDBC {
-		for name := range a.Options {
-			options[name] = a.Options.Get(name)
-		}
+		maps.Copy(options, a.Options)
 	} else if a.Hosts == "" {
 		a.Hosts = "localhost"
 	}
-	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
-	var query []string
-	for _, name := range slices.Sorted(maps.Keys(options)) {
-		if options[name] != "" {
-			query = append(query, escape(name)+"="+escape(options[name]))
-		}
-	}
-	return "postgres://" + a.Hosts + "/" + escape(a.Database) + "?" + strings.Join(query, "&"), nil
+	maps.DeleteFunc(options, func(_ string, values []string) bool { return values[0] == "" })
+	return "postgres://" + a.Hosts + "/" + strings.ReplaceAll(url.QueryEscape(a.Database)+"?"+options.Encode(), "+", "%20"), nil
 }
 
 // tlsMode returns an sslmode that is at least as strict as the URL's own driver would be.

@@ -43,29 +43,30 @@ func (c *conn) start(ctx context.Context, searchPath, encoding string) error {
 	// A pooler makes up the number that it reports at login.
 	c.pooled, c.styles = rows[0][0] != fmt.Sprint(c.pg.PID()), rows[0][2:]
 
-	var settings [][2]string
+	set := func(name, value string) {
+		if err == nil {
+			err = c.change(ctx, "SELECT pg_catalog.set_config($1, $2, false)", name, value)
+		}
+	}
 	travelsAs := "UTF8"
 	if c.pg.ParameterStatus("server_encoding") == "SQL_ASCII" {
 		travelsAs = "SQL_ASCII"
-		if c.charset, err = charsetNamed(encoding); err != nil {
-			return err
+		named, err := coding.EncodingNamed(encodings.Replace(strings.ToUpper(encoding)))
+		if err != nil {
+			return fmt.Errorf("client_encoding: %w", err)
 		}
+		c.charset = &charset{named}
 	}
 	if c.pg.ParameterStatus("client_encoding") != travelsAs {
-		settings = append(settings, [2]string{"client_encoding", travelsAs})
+		set("client_encoding", travelsAs)
 	}
 	if limit := rows[0][1]; limit != "" && limit != "0" { // an index would give only some of its rows
-		settings = append(settings, [2]string{"gin_fuzzy_search_limit", "0"})
+		set("gin_fuzzy_search_limit", "0")
 	}
 	if searchPath != "" { // a pooler would refuse or ignore it at login
-		settings = append(settings, [2]string{"search_path", searchPath})
+		set("search_path", searchPath)
 	}
-	for _, s := range settings {
-		if err := c.change(ctx, "SELECT pg_catalog.set_config($1, $2, false)", s[0], s[1]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 // useUsualStyles is only for a result that needs it, since the styles also decide what a
@@ -172,14 +173,6 @@ type charset struct{ coding.Encoding }
 // encodings spells PostgreSQL's names of encodings as others do.
 var encodings = strings.NewReplacer("SQL_ASCII", "", "UNICODE", "", "AUTO", "", "WINDOWS", "windows", "WIN866", "cp866", "WIN", "windows-",
 	"LATIN7", "ISO-8859-13", "LATIN9", "ISO-8859-15", "UHC", "cp949", "EUC_CN", "GBK")
-
-func charsetNamed(name string) (*charset, error) {
-	encoding, err := coding.EncodingNamed(encodings.Replace(strings.ToUpper(name)))
-	if err != nil {
-		return nil, fmt.Errorf("client_encoding: %w", err)
-	}
-	return &charset{encoding}, nil
-}
 
 func (c *charset) encode(text string) (string, error) {
 	if c == nil {

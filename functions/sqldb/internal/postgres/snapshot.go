@@ -11,19 +11,19 @@ import (
 
 // snapshot locks the tables first. TRUNCATE and a rewriting ALTER TABLE leave a table
 // empty to every snapshot that is older than they are.
-func snapshot(ctx context.Context, s *rdbms.Session, queries []*rdbms.Query) (release func(), err error) {
+func snapshot(ctx context.Context, s *rdbms.Session, queries []*rdbms.Query) error {
 	const mostRewrites = 20
 	for rewrites := 0; ; {
 		if err := s.Begin(ctx); err != nil {
-			return nil, err
+			return err
 		}
 		rewritten, err := lock(ctx, s, queries)
 		switch state := sqlState(err); {
 		case state == lockNotAvailable, state == deadlockDetected:
 		case err != nil, rewritten == "":
-			return func() {}, err
+			return err
 		case rewrites == mostRewrites:
-			return nil, fmt.Errorf("%s is rewritten each time that a snapshot begins: export while it is not being refreshed", rewritten)
+			return fmt.Errorf("%s is rewritten each time that a snapshot begins: export while it is not being refreshed", rewritten)
 		default:
 			rewrites++
 		}
