@@ -15,20 +15,6 @@ import (
 	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
-// json returns v as relaxed Extended JSON.
-func (v Value) json() ([]byte, error) {
-	// The driver would mend bad UTF-8 silently, and it writes only whole documents.
-	if err := v.Check(0, true); err != nil {
-		return nil, err
-	}
-	wrapped := bsoncore.BuildDocument(nil, append(bsoncore.AppendHeader(nil, bsoncore.Type(v.Kind), ""), v.Data...))
-	text, err := bson.MarshalExtJSON(bson.Raw(wrapped), false, false)
-	if err != nil {
-		return nil, err
-	}
-	return text[len(`{"":`) : len(text)-1], nil
-}
-
 // AppendPlain appends v as a VARCHAR shows it: a scalar as its bare text, and anything
 // else as Extended JSON.
 func (v Value) AppendPlain(dst []byte) ([]byte, error) {
@@ -48,14 +34,14 @@ func (v Value) AppendPlain(dst []byte) ([]byte, error) {
 			return fmt.Appendf(dst, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]), nil
 		}
 	}
-	text, err := v.json()
+	text, err := v.Spell(RelaxedJSON)
 	return append(dst, text...), err
 }
 
 // String returns the start of v, for a message.
 func (v Value) String() string {
 	const most = 200
-	text, err := v.json()
+	text, err := v.Spell(RelaxedJSON)
 	switch {
 	case v.Kind == bson.TypeObjectID:
 		return fmt.Sprintf("ObjectId('%x')", v.Data)
@@ -122,16 +108,20 @@ var reservedKeys = map[string]bool{
 
 // Spell returns v as JSON.
 func (v Value) Spell(as Spelling) ([]byte, error) {
-	if as != RelaxedJSON {
-		err := v.Check(0, true)
-		if err == nil {
-			v, err = v.unambiguous(as)
-		}
-		if err != nil {
-			return nil, err
-		}
+	// The driver would mend bad UTF-8 silently, and it writes only whole documents.
+	err := v.Check(0, true)
+	if err == nil && as != RelaxedJSON {
+		v, err = v.unambiguous(as)
 	}
-	return v.json()
+	if err != nil {
+		return nil, err
+	}
+	wrapped := bsoncore.BuildDocument(nil, append(bsoncore.AppendHeader(nil, bsoncore.Type(v.Kind), ""), v.Data...))
+	text, err := bson.MarshalExtJSON(bson.Raw(wrapped), false, false)
+	if err != nil {
+		return nil, err
+	}
+	return text[len(`{"":`) : len(text)-1], nil
 }
 
 // unambiguous returns a value whose relaxed JSON reads back as v.

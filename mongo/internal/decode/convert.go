@@ -18,8 +18,7 @@ import (
 var errOtherKind = errors.New("it is another kind of value")
 
 // A converter writes a value to a row of its target. Each target has its own, chosen once.
-// What converts to what also decides
-// which conditions may be sent to the server: see package filter.
+// What converts to what also decides which conditions may be sent to the server: see package filter.
 type converter func(d *decoder, t *target, row int, v bsonval.Value) error
 
 func (d *decoder) set(t *target, row int, v bsonval.Value) error {
@@ -65,13 +64,12 @@ func (d *decoder) setVarchar(t *target, row int, v bsonval.Value) (err error) {
 	case !t.Declared:
 		return errOtherKind
 	case v.Kind == bson.TypeEmbeddedDocument || v.Kind == bson.TypeArray:
-		if text, err = v.Spell(t.Spelling); err != nil {
-			return err
-		}
+		text, err = v.Spell(t.Spelling)
 	default:
-		if text, err = v.AppendPlain(nil); err != nil {
-			return err
-		}
+		text, err = v.AppendPlain(nil)
+	}
+	if err != nil {
+		return err
 	}
 	if err = t.out.SetText(row, text); err != nil && !utf8.Valid(text) {
 		return bsonval.ErrNotUTF8

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,12 +32,12 @@ type scan struct {
 	err     error              // theirs
 	// start runs the producers. It waits for the first row to be wanted, since DuckDB
 	// initialises all the scans of a statement long before it reads most of them.
-	start   func()
-	started sync.Once
+	start    func()
+	started  sync.Once
+	finished atomic.Bool
 
 	mu       sync.Mutex
 	decoders []*decoder
-	finished bool
 }
 
 // Start returns a scan of what the producers send. Its rejects name source, unless a batch has an origin.
@@ -146,9 +147,7 @@ func (s *scanner) receive(ctx context.Context) (more bool, err error) {
 	if more {
 		return true, nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.finished = s.err == nil
+	s.finished.Store(s.err == nil)
 	return false, s.err
 }
 
@@ -182,7 +181,7 @@ func (s *scan) report(ctx context.Context) {
 	if fallen != nil {
 		tablefunc.Warn(ctx, "for want of a closer type, it reads %s. Choose one with types = {'field': 'TYPE'}", prose.Some(fallen))
 	}
-	if s.finished && documents > 0 {
+	if s.finished.Load() && documents > 0 {
 		reportAbsent(ctx, asked, found)
 	}
 }

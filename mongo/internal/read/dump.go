@@ -85,30 +85,27 @@ func sampleFiles(ctx context.Context, seen *schema.Sample, sources []*files.Sour
 func readFiles(sources []*files.Source, options coding.Options) bsonval.Producer {
 	options.Kind = coding.BSON
 	return func(ctx context.Context, send func(bsonval.Batch) error) error {
-		return readEntries(ctx, coding.NewReader(options, sources...), send)
+		entries := coding.NewReader(options, sources...)
+		defer entries.Close()
+		for ctx.Err() == nil {
+			entry, err := entries.Next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err == nil && !isMetadata(entry.Name) {
+				err = bsonval.SplitDocuments(entry, entry.Name, func(b bsonval.Batch) error {
+					if len(b.Data) > 0 && isBucket(b.Data) {
+						return fmt.Errorf("%s holds the compressed buckets of a time series, not its measurements: load it with mongorestore, and read it with mongo_scan", entry.Name)
+					}
+					return send(b)
+				})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return ctx.Err()
 	}
-}
-
-func readEntries(ctx context.Context, entries *coding.Reader, send func(bsonval.Batch) error) error {
-	defer entries.Close()
-	for ctx.Err() == nil {
-		entry, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && !isMetadata(entry.Name) {
-			err = bsonval.SplitDocuments(entry, entry.Name, func(b bsonval.Batch) error {
-				if len(b.Data) > 0 && isBucket(b.Data) {
-					return fmt.Errorf("%s holds the compressed buckets of a time series, not its measurements: load it with mongorestore, and read it with mongo_scan", entry.Name)
-				}
-				return send(b)
-			})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
 }
 
 // isBucket reports whether the first of some documents is the stored form of a time series.

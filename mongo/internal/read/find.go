@@ -13,7 +13,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
@@ -31,14 +30,14 @@ import (
 type Find struct {
 	*server.Collection
 	filters    []any // all apply
-	sort       bson.Raw
+	sort       any   // a document, or nil
 	limit      int64 // 0 is none
 	projection bson.D
 	firstBatch int // documents; 0 leaves it to the server
 }
 
-func (f Find) and(filter any) Find {
-	f.filters = append(slices.Clip(f.filters), filter)
+func (f Find) and(filters ...any) Find {
+	f.filters = slices.Concat(f.filters, filters)
 	return f
 }
 
@@ -53,12 +52,9 @@ func (f Find) filter() any {
 }
 
 func (f Find) open(ctx context.Context, hint any) (*mongo.Cursor, error) {
-	settings := options.Find()
+	settings := options.Find().SetSort(f.sort)
 	if hint != nil {
 		settings.SetHint(hint).SetAllowDiskUse(true) // no index serves a sort now
-	}
-	if f.sort != nil {
-		settings.SetSort(f.sort)
 	}
 	if f.limit > 0 {
 		settings.SetLimit(f.limit)
@@ -104,15 +100,15 @@ func (f Find) Sample(ctx context.Context, size schema.SampleSize) (*schema.Sampl
 	case !f.IndexedByID || size.Documents == 1:
 		f.sort, f.limit = nil, size.Lookahead()
 	case size.Documents == 0:
-		f.sort = byID(1) // the order of the columns follows that of the documents
+		f.sort = bsonval.Op("_id", 1) // the order of the columns follows that of the documents
 	default:
 		first, bothEnds = schema.SampleSize{Documents: size.Documents / 2, Bytes: size.Bytes / 2}, true
-		f.sort, f.limit = byID(1), first.Lookahead()
+		f.sort, f.limit = bsonval.Op("_id", 1), first.Lookahead()
 	}
 	last, err := s.Take(ctx, f.producer(), first, nil)
 	if bothEnds && err == nil && !s.Complete {
 		rest := schema.SampleSize{Documents: size.Documents - first.Documents, Bytes: first.Bytes}
-		f.sort, f.limit = byID(-1), rest.Lookahead()
+		f.sort, f.limit = bsonval.Op("_id", -1), rest.Lookahead()
 		_, err = s.Take(ctx, f.producer(), rest, last)
 	}
 	if err == nil && s.Documents() == 0 && len(f.filters) > 0 {
@@ -120,10 +116,6 @@ func (f Find) Sample(ctx context.Context, size schema.SampleSize) (*schema.Sampl
 		return unfiltered.Sample(ctx, size)
 	}
 	return s, err
-}
-
-func byID(direction int32) bson.Raw {
-	return bson.Raw(bsoncore.NewDocumentBuilder().AppendInt32("_id", direction).Build())
 }
 
 // projectionFor returns the projection that fetches the used columns, or nil if it is
@@ -163,15 +155,6 @@ func (f Find) projectionFor(s *schema.Schema, used []int, seen *schema.Sample) b
 		return projection
 	}
 	return nil
-}
-
-// where adds the filters for SQL's conditions to f, and returns the route of the result.
-func (f Find) where(ctx context.Context, s *schema.Schema, conditions []tablefunc.Condition) (Find, server.Route) {
-	own := f.filters
-	f.filters = slices.Concat(own, filter.For(conditions, s, f.Collection, nil))
-	r := f.route(ctx)
-	f.filters = slices.Concat(own, filter.For(conditions, s, f.Collection, &r))
-	return f, r
 }
 
 const maxPartitions = 64
@@ -243,14 +226,15 @@ func NewFind(ctx context.Context, a server.Address, args *tablefunc.Args) (f Fin
 }
 
 // orderOf returns the arguments sort and max_rows, each zero if there is none.
-func orderOf(args *tablefunc.Args) (sort bson.Raw, limit int64, err error) {
+func orderOf(args *tablefunc.Args) (sort any, limit int64, err error) {
 	if limit = args.Int("max_rows"); args.Has("max_rows") && limit < 1 {
 		return nil, 0, errors.New("max_rows must be above 0; leave it out for all documents")
 	}
-	if sort, err = mongosh.Document("sort", args.String("sort")); err != nil || len(bsonval.Body(sort)) == 0 {
+	order, err := mongosh.Document("sort", args.String("sort"))
+	if err != nil || len(bsonval.Body(order)) == 0 {
 		return nil, limit, err
 	}
-	return sort, limit, nil
+	return order, limit, nil
 }
 
 // PlanFind plans the find that the arguments ask for. With pushDown it gets SQL's conditions too.
@@ -299,7 +283,8 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 		if !pushDown || f.limit > 0 { // a filter would change which documents come first
 			req.Where = nil
 		}
-		f, route := f.where(ctx, s, req.Where)
+		route := f.and(filter.For(req.Where, s, f.Collection, nil)...).route(ctx)
+		f := f.and(filter.For(req.Where, s, f.Collection, &route)...)
 		f.projection = f.projectionFor(s, req.Columns, seen)
 		if err := s.Vet(ctx, f.producer(), req.Columns, seen); err != nil {
 			return nil, err

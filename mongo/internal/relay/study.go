@@ -149,13 +149,8 @@ func (q inquiry) describe() (columns []tablefunc.Column) {
 
 // selecting returns the query with only some of its columns.
 func (q inquiry) selecting(wanted func(tablefunc.Column) bool, more ...string) string {
-	list := []string{"1"}
-	for _, c := range q.columns {
-		if wanted(c) {
-			list = append(list, sqltext.Name(c.Name))
-		}
-	}
-	return "SELECT " + strings.Join(append(list, more...), ", ") + " FROM (" + q.query.SQL + ")"
+	names := each.Map(each.Where(q.columns, wanted), func(c tablefunc.Column) string { return sqltext.Name(c.Name) })
+	return "SELECT " + strings.Join(slices.Concat([]string{"1"}, names, more), ", ") + " FROM (" + q.query.SQL + ")"
 }
 
 // ask returns the last value of an answer, or "" if there is none.

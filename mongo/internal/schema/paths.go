@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -23,9 +24,7 @@ func (s *shape) declare(path string, t tablefunc.Type) error {
 	s.required = bson.TypeEmbeddedDocument
 	at := s.Fields[key]
 	for strings.HasPrefix(rest, "[]") || rest != "" && at.counts[bson.TypeArray] > at.counts[bson.TypeEmbeddedDocument] {
-		if at.elements == nil {
-			at.elements = new(shape)
-		}
+		at.elements = cmp.Or(at.elements, new(shape))
 		at.required, at, rest = bson.TypeArray, at.elements, strings.TrimPrefix(rest, "[]")
 	}
 	switch {

@@ -113,9 +113,7 @@ func columnsOf(args *tablefunc.Args) ([]Column, error) {
 		} else if declared.Type != nil {
 			c.Layout = declaredLayout(declared.Type)
 		}
-		for _, key := range path.Elems() {
-			c.Path = append(c.Path, key.String())
-		}
+		c.Path = each.Map(path.Elems(), tablefunc.Value.String)
 		if dotted := cmp.Or(path.String(), c.Name); !tablefunc.Is[tablefunc.List](path.Type()) && dotted != WholeDocument {
 			c.Path = strings.Split(dotted, ".")
 		}

@@ -238,14 +238,11 @@ func (c *Client) Explain(err error) error {
 		return err
 	}
 	hosts := strings.Join(c.hosts, ", ")
-	var selection topology.ServerSelectionError
-	var command mongo.CommandError
-	message := err.Error()
-	if errors.As(err, &command) {
-		message = command.Message
-	}
+	selection, unreachable := errors.AsType[topology.ServerSelectionError](err)
+	command, _ := errors.AsType[mongo.CommandError](err)
+	message := cmp.Or(command.Message, err.Error())
 	switch {
-	case errors.As(err, &selection):
+	case unreachable:
 		message = fmt.Sprintf("cannot reach MongoDB at %s (%s). Check the address, and that the server is running", hosts, whyUnreachable(selection))
 	case isLoginFailure(err):
 		message = fmt.Sprintf("MongoDB at %s refused the login. Check the username, the password and the authSource", hosts)

@@ -116,7 +116,6 @@ func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
 	if err := previous(); err != nil {
 		return err
 	}
-	models := each.Map(docs, s.model)
 	for _, key := range s.keys {
 		if err := s.refuseHexTwins(docs, key); err != nil {
 			return err
@@ -128,8 +127,8 @@ func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
 	}
 	ctx, cancel := server.WithGrace(s.ctx)
 	defer cancel()
-	_, err := s.target.BulkWrite(ctx, models, settings)
-	return s.account(len(models), err)
+	_, err := s.target.BulkWrite(ctx, each.Map(docs, s.model), settings)
+	return s.account(len(docs), err)
 }
 
 // model returns the write that changes every document with the keys of doc.
