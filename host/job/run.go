@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -31,9 +32,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, j *Job, options Options, rehearsal bool) *run {
-	if options.Stdout == nil {
-		options.Stdout = os.Stdout
-	}
+	options.Stdout = cmp.Or[io.Writer](options.Stdout, os.Stdout)
 	r := &run{job: j, options: options, rehearsal: rehearsal}
 	r.tally = &tally{job: j, start: time.Now(), warn: r.warn, byStage: map[flow.Stage]int64{}}
 	o := tablefunc.Observer{Notice: func(n tablefunc.Notice) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
-	"github.com/gadwall-db/gadwall/internal/prose"
 )
 
 // speed is the most records and bytes that may pass in a second. 0 is no limit.
@@ -53,14 +52,6 @@ func (j *Job) parseSetting(setting, core config.Node) {
 // are saved, which is all that a job without a limit asks.
 func (l errorLimit) allowsNone(kept bool) bool {
 	return l.records == 0 || l.records < 0 && l.fraction == nil && !kept
-}
-
-// checkCount can be asked at any time.
-func (l errorLimit) checkCount(dirty int64) error {
-	if l.records >= 0 && dirty > l.records {
-		return l.place.Errorf("%s dirty, and the limit is %d", prose.Count(dirty, "row is|rows are"), l.records)
-	}
-	return nil
 }
 
 // checkShare must wait for the last row, or an early burst would fail a good job.

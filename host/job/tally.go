@@ -126,10 +126,11 @@ func (t *tally) report(reason, row string) error {
 			return fmt.Errorf("saving the dirty rows: %w", err)
 		}
 	}
-	if err := t.job.errorLimit.checkCount(t.dirty); err != nil {
-		return fmt.Errorf("%w; the last was in the %s: %s", err, from, prose.Shorten(reason, shownBytes))
-	}
-	if t.job.errorLimit.allowsNone(t.rejects != nil) {
+	switch limit := t.job.errorLimit; {
+	case limit.records >= 0 && t.dirty > limit.records:
+		return limit.place.Errorf("%s dirty, and the limit is %d; the last was in the %s: %s",
+			prose.Count(t.dirty, "row is|rows are"), limit.records, from, prose.Shorten(reason, shownBytes))
+	case limit.allowsNone(t.rejects != nil):
 		return fmt.Errorf("a row is dirty in the %s: %s; mend it, %s", from, prose.Shorten(reason, shownBytes), plugins.AllowDirty)
 	}
 	return nil

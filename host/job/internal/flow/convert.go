@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -22,7 +23,7 @@ func (f *Flow) Text(v Value) Value {
 	case f.Compiler.Calendar.patternFor(v) != nil:
 		return f.FormatDate(v, f.Compiler.Calendar.patternFor(v))
 	case v.Kind == Timestamp:
-		return as("coalesce(%s(%s), %[2]s::VARCHAR)", f.Compiler.timestampWriter(v.Type), v)
+		return f.spellTime(v, "timestamp text", appendTimestamp)
 	case v.Type == tablefunc.TimestampTZ:
 		return as("%s::TIMESTAMP::VARCHAR", v)
 	case isDecimal && decimal.Width == decimal.Scale: // DuckDB would write .5
@@ -42,8 +43,12 @@ func (f *Flow) PrintsAsItIs(v Value) bool {
 
 // FormatDate returns a date or time as text in a pattern.
 func (f *Flow) FormatDate(v Value, pattern *datepattern.Pattern) Value {
-	// No pattern spells infinity.
-	return Text(f.Let("coalesce(%s(%s), %[2]s::VARCHAR)", f.Compiler.dateWriter(v.Type, pattern), v))
+	return f.spellTime(v, "format "+pattern.String(), func(text []byte, t time.Time) []byte {
+		if pattern.HasZone() && v.Type != tablefunc.TimestampTZ && v.Type != tablefunc.TimeTZ {
+			t = f.Compiler.Calendar.onClock(t)
+		}
+		return pattern.Append(text, t)
+	})
 }
 
 // Convert returns v as a value of another type. A row whose value that type cannot

@@ -179,10 +179,10 @@ func (c *Compiler) DateParser(pattern *datepattern.Pattern) (string, tablefunc.T
 	}), to
 }
 
-// timeWriter returns a function that spells what the job's clock shows.
-func (c *Compiler) timeWriter(description string, from tablefunc.Type, spell func([]byte, time.Time) []byte) string {
-	zone := c.Calendar.Zone
-	return c.Scalar(description, from, tablefunc.Varchar, func(in *tablefunc.Values, out *tablefunc.Vector, row int, scratch *[]byte) error {
+// spellTime returns what the job's clock shows, as text.
+func (f *Flow) spellTime(v Value, description string, spell func([]byte, time.Time) []byte) Value {
+	from, zone := v.Type, f.Compiler.Calendar.Zone
+	function := f.Compiler.Scalar(description, from, tablefunc.Varchar, func(in *tablefunc.Values, out *tablefunc.Vector, row int, scratch *[]byte) error {
 		t, finite := in.Time(row)
 		if from == tablefunc.TimestampTZ {
 			t = t.In(zone)
@@ -193,31 +193,21 @@ func (c *Compiler) timeWriter(description string, from tablefunc.Type, spell fun
 		*scratch = spell((*scratch)[:0], t)
 		return out.SetText(row, *scratch)
 	})
+	return Text(f.Let("coalesce(%s(%s), %[2]s::VARCHAR)", function, v)) // no pattern spells infinity
 }
 
 // firstSecond begins the year 1. Patterns have no way to say BC.
 var firstSecond = time.Time{}.Unix()
 
-func (c *Compiler) dateWriter(from tablefunc.Type, pattern *datepattern.Pattern) string {
-	return c.timeWriter("format "+pattern.String(), from, func(text []byte, t time.Time) []byte {
-		if pattern.HasZone() && from != tablefunc.TimestampTZ && from != tablefunc.TimeTZ {
-			t = c.Calendar.onClock(t)
-		}
-		return pattern.Append(text, t)
-	})
-}
-
 var wholeSeconds = datepattern.MustCompile("yyyy-MM-dd HH:mm:ss.")
 
-// timestampWriter spells a timestamp as Java does, with at least one decimal.
-func (c *Compiler) timestampWriter(from tablefunc.Type) string {
-	return c.timeWriter("timestamp text", from, func(text []byte, t time.Time) []byte {
-		text = wholeSeconds.Append(text, t)
-		for nanos := t.Nanosecond(); ; {
-			text = append(text, byte('0'+nanos/1e8))
-			if nanos = nanos % 1e8 * 10; nanos == 0 {
-				return text
-			}
+// appendTimestamp spells a timestamp as Java does, with at least one decimal.
+func appendTimestamp(text []byte, t time.Time) []byte {
+	text = wholeSeconds.Append(text, t)
+	for nanos := t.Nanosecond(); ; {
+		text = append(text, byte('0'+nanos/1e8))
+		if nanos = nanos % 1e8 * 10; nanos == 0 {
+			return text
 		}
-	})
+	}
 }

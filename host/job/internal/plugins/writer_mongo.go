@@ -50,10 +50,7 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 			if err := f.CheckWidth(list, len(fields)); err != nil {
 				return nil, err
 			}
-			values := make([]string, len(fields))
-			for i, field := range fields {
-				values[i] = field.encode(f, f.Row[i], len(flows) > 1)
-			}
+			values := each.Map(fields, func(field mongoField) string { return field.encode(f, f.Row[field.index], len(flows) > 1) })
 			if whole {
 				f.DirtyIf(fmt.Sprintf("json_type(%s) IS DISTINCT FROM 'OBJECT'", values[0]), "not a document", f.Row[0])
 			}
@@ -202,6 +199,7 @@ func (m mongoServer) remove(e *Env, collection, filter string) error {
 
 // A mongoField is a column of the writer.
 type mongoField struct {
+	index         int // among the columns
 	path          []string
 	typ, itemType string
 	splitter      string
@@ -223,9 +221,10 @@ var bsonTypes = map[string]struct {
 
 func parseMongoFields(list config.Node) (fields []mongoField) {
 	items := []string{"string", "int", "long", "double", "bool", "bytes"}
-	for _, n := range list.List() {
+	for i, n := range list.List() {
 		name := n.Key("name").Required()
 		field := mongoField{
+			index:    i,
 			path:     strings.Split(name.Text(), "."),
 			typ:      n.Key("type").Choice(append(items, "boolean", "date", "objectid", "json", "array")...),
 			itemType: n.Key("itemtype").Or(n.Key("itemType")).Choice(items...),
@@ -301,23 +300,14 @@ func (c mongoField) split(f *flow.Flow, text flow.Value, what string) string {
 // nest names each value by its path from the given depth on, with the fields that share
 // a step in one STRUCT. The format takes the name and the value.
 func nest(fields []mongoField, values []string, depth int, format string) (named []string) {
-	done := map[string]bool{}
-	for i, field := range fields {
-		name, value := field.path[depth], values[i]
-		if done[name] {
-			continue
-		}
-		if done[name] = true; len(field.path) > depth+1 {
-			var inner []mongoField
-			var innerValues []string
-			for j, other := range fields {
-				if other.path[depth] == name {
-					inner, innerValues = append(inner, other), append(innerValues, values[j])
-				}
-			}
-			value = gen.Call("struct_pack", nest(inner, innerValues, depth+1, "%s := %s")...)
+	for len(fields) > 0 {
+		name, value := fields[0].path[depth], values[fields[0].index]
+		sharesStep := func(field mongoField) bool { return field.path[depth] == name }
+		if len(fields[0].path) > depth+1 {
+			value = gen.Call("struct_pack", nest(each.Where(fields, sharesStep), values, depth+1, "%s := %s")...)
 		}
 		named = append(named, fmt.Sprintf(format, sqltext.Name(name), value))
+		fields = slices.DeleteFunc(slices.Clone(fields), sharesStep)
 	}
 	return named
 }
