@@ -222,7 +222,7 @@ func (s *scanner) zip() error {
 		if path.definite() {
 			s.values[i] = s.values[i][0].Array()
 		}
-		if first < 0 {
+		if first < 0 || s.rows == 0 { // an empty array gives NULLs
 			first, s.rows = i, len(s.values[i])
 		} else if n := len(s.values[i]); n != s.rows && n > 0 {
 			return s.documents.errorf("%s has %d values but %s has %d, so they cannot be paired into rows", s.names[i], n, s.names[first], s.rows)
