@@ -26,6 +26,7 @@ func (f *fixture) moving(n int) {
 // wantEachOnce checks that a query gives n different _ids, whatever interfere does after the first.
 func (f *fixture) wantEachOnce(query string, n int, interfere func()) {
 	f.t.Helper()
+	f.failNext(`"off"`, `"failCommands": []`) // the last query may have ended before its failure
 	rows, ids := 0, map[string]bool{}
 	err := tablefunc.Stream(f.t.Context(), f.Conn, f.sql("SELECT _id::VARCHAR, pad "+query), func(result *tablefunc.Result) error {
 		for batch, err := range result.Batches {
@@ -87,6 +88,7 @@ func TestEachDocumentOnce(t *testing.T) {
 			f.wantEachOnce(query, n, expire)
 		}
 		f.wantEachOnce("FROM @c[["+sampled+", sort = '{v: 1}', max_rows = 900]]", 900, expire)
+		f.failNext(`"off"`, `"failCommands": []`)
 		_, err := f.midScan("FROM @nameless[["+sampled+"]] WHERE v >= 0", expire)
 		sqltest.Contains(t, fmt.Sprint(err), "outlasted the server's snapshot", "readConcernLevel")
 	})

@@ -27,8 +27,9 @@ const (
 	selectiveShare = 5
 	// snapshotDocuments are remembered under a snapshot, whatever their share.
 	snapshotDocuments = 1 << 20
-	// snapshotWait is how long a majority of the members may take to reach the present.
-	snapshotWait = 2 * time.Second
+	// snapshotWait is how long a majority of the members may take to reach the present. A set
+	// that lags is one that is being written, where a snapshot matters most.
+	snapshotWait = 15 * time.Second
 )
 
 var (
