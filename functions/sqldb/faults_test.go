@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // endless has more rows than any test can read.
@@ -95,7 +97,11 @@ func TestAKilledSessionIsAnError(t *testing.T) {
 		r.fillN(t)
 		kills := map[string][]string{"postgres": {"SELECT pg_terminate_backend(%s)", "SELECT pg_cancel_backend(%s)"}, "mysql": {"KILL %s", "KILL QUERY %s"}}
 		for _, kill := range kills[r.product] {
-			outcome := r.start(t.Context(), t, "SELECT count(*) FROM "+r.query(endless, "on_error = 'drop'"))
+			var rows atomic.Int64
+			ctx := tablefunc.WithObserver(t.Context(), tablefunc.Observer{Progress: func(p tablefunc.Progress) { rows.Store(p.Rows) }})
+			outcome := r.start(ctx, t, "SELECT count(*) FROM "+r.query(endless, "on_error = 'drop'"))
+			// PostgreSQL forgets a cancellation that comes between preparing a statement and running it.
+			sqltest.Eventually(t, "rows arrive", func() bool { return rows.Load() > 0 })
 			r.run(t, fmt.Sprintf(kill, r.running(t)[0]))
 			if err := <-outcome; err == nil {
 				t.Errorf("%s gave %v", kill, err)
