@@ -14,7 +14,8 @@ import (
 	"testing/fstest"
 )
 
-var privateFolder = regexp.MustCompile(`^(internal|testdata|examples|[._].+)$`)
+// rdbms and products are importable only because host needs them.
+var privateFolder = regexp.MustCompile(`^(internal|testdata|examples|rdbms|products|[._].+)$`)
 
 // goAPI lists what the importable packages of a module export. It reads only syntax,
 // which is quick and covers the files of every platform.
