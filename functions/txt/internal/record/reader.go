@@ -86,7 +86,8 @@ func (r *Reader) skipLines(n int64) (err error) {
 
 // Next returns the next whole records in the memory of buffer, and none at the end.
 func (r *Reader) Next(s *Syntax, buffer []byte) (data []byte, err error) {
-	data = append(buffer[:0], r.ahead...)
+	data = buffer[:0]
+	data = append(data, r.ahead...)
 	for size := BlockSize; ; size = min(2*max(size, len(data)), maxRecordBytes) {
 		if data, err = r.fill(data, size); err != nil {
 			return nil, err
