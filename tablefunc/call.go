@@ -98,6 +98,10 @@ func (c *call) checkAccess() error {
 	if !c.spec.External {
 		return nil
 	}
+	return c.checkExternal()
+}
+
+func (c *call) checkExternal() error {
 	switch allowed, err := c.db.allowsExternal(c.caller); {
 	case err != nil:
 		return fmt.Errorf("reading enable_external_access: %w", err)

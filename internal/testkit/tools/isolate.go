@@ -1,0 +1,24 @@
+package tools
+
+import (
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/connections"
+)
+
+// init hides the user's own connections from tests, benchmarks and the demo, and from all that
+// they start. Every test that can reach a connection imports this package, if only through another.
+func init() {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, connections.VariablePrefix) {
+			_ = os.Unsetenv(name) // these calls fail only for a name that no variable can have
+		}
+	}
+	if dir, err := os.UserConfigDir(); err == nil && os.Getenv("GOENV") == "" {
+		_ = os.Setenv("GOENV", filepath.Join(dir, "go", "env")) // the go command keeps its settings
+	}
+	_ = os.Setenv("XDG_CONFIG_HOME", filepath.Join(os.TempDir(), "gadwall-no-config-"+rand.Text()))
+}
