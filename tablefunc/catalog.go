@@ -2,110 +2,86 @@ package tablefunc
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
 
-// Exec runs SQL from within a function's scan, on another connection to the same
-// database and outside the caller's transaction. The database must be from [Open],
-// or have loaded the function as an extension.
-func Exec(ctx context.Context, query string) error {
-	c, ok := ctx.Value(callKey{}).(*call)
-	if !ok {
-		return errors.New("tablefunc.Exec needs the context of a callback")
-	}
-	if c.db.host != nil {
-		// Once the scan has closed, the database may be gone.
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		_, err := c.db.askHost(query)
-		return err
-	}
-	if c.statement.connector == nil || c.statement.connector.inner == nil {
-		return errors.New("this needs a database that Gadwall opened")
-	}
-	c.statement.irreversible.Store(true)
-	other, err := c.statement.connector.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = other.(*conn).ExecContext(ctx, query, nil)
-	return errors.Join(err, other.Close())
+// A Catalog lets a source's databases be attached, and their tables be named after a connection,
+// as in FROM shop.orders. It moves no rows: it says which table function reads a table, and which
+// format writes one. The Spec's Named parameters are the options of ATTACH, beside READ_ONLY.
+type Catalog struct {
+	Spec
+	// Schemes are the beginnings of the URLs that it serves, such as "mongodb://", in lower case.
+	Schemes []string
+	// List returns the tables that the server has now. It runs for ATTACH, for a statement that
+	// lists or writes tables, and after a name has not been found. It should not cost a round
+	// trip for each table.
+	List func(ctx context.Context, db Remote) (*Listing, error)
+	// Read returns the call of a [Table] that gives all rows of a table. It may be asked about a
+	// name that List has not given. The function's Bind must then fail, unless the server has a
+	// table that is spelt exactly so.
+	Read func(db Remote, table TableName) Call
+	// Write, if set, returns the [Format] that writes a table, with the COPY's target as its one
+	// positional argument.
+	Write func(db Remote, table TableName) Call
+	// Drop, if set, removes a table.
+	Drop func(ctx context.Context, db Remote, table TableName) error
 }
 
-// Attach makes a catalog of views, from within a scan. fill creates them with [Exec]. The
-// catalog is then read-only, since a table made in it would pass for the source's and be
-// gone at exit. The error for such a statement ends with cure.
-func Attach(ctx context.Context, name, cure string, fill func() error) error {
-	// Only a file can be attached read-only.
-	dir, err := os.MkdirTemp("", "gadwall-views-")
-	if err != nil {
-		return err
+func (c *Catalog) check() error {
+	if len(c.Schemes) == 0 {
+		return fmt.Errorf("catalog %s: it has no Schemes", c.Name)
 	}
-	defer os.RemoveAll(dir)
-	attach := fmt.Sprintf("ATTACH %s AS %s", sqltext.String(filepath.Join(dir, "views")), sqltext.Name(name))
-	if err := Exec(ctx, attach+" (READ_WRITE, BLOCK_SIZE 16384)"); err != nil {
-		return err
-	}
-	if err := errors.Join(fill(), Exec(context.WithoutCancel(ctx), "DETACH "+sqltext.Name(name))); err != nil {
-		return err
-	}
-	callOf(ctx).db.cures.Store(name, cure)
-	return Exec(ctx, attach+" (READ_ONLY)")
+	return c.checkSpec(c.List != nil && c.Read != nil)
 }
 
-var readOnlyCatalog = regexp.MustCompile(`Cannot execute .* on database "(.*)" which is attached in read-only mode!?`)
-
-// withCure completes DuckDB's refusal to write to a catalog from [Attach].
-func (db *database) withCure(message string) string {
-	if found := readOnlyCatalog.FindStringSubmatch(message); found != nil {
-		if cure, ok := db.cures.Load(found[1]); ok {
-			return strings.Replace(message, found[0], fmt.Sprintf("the catalog %q holds only views, and nothing can be made or changed in it: %s", found[1], cure), 1)
-		}
-	}
-	return message
+// A Remote is a database that is attached, or that a connection names.
+type Remote struct {
+	// Address holds no secret, so SQL may. [Resolve] gives its URL.
+	Address string
+	// Options are those of ATTACH. A connection that is not attached has the defaults.
+	Options *Args
 }
 
-// checkDefinition refuses to store a password in a database file, as the text of a view or macro.
-func (c *conn) checkDefinition(s intent.Statement) error {
-	holds := c.connector.db.finder().Holds
-	if from, to, ok := s.CopiesDatabase(); ok && !c.inFile(from, "''") && c.inFile(to, "''") {
-		definitions, _ := c.Ask(fmt.Sprintf(`SELECT sql FROM duckdb_views() WHERE lower(database_name) = lower(%[1]s) AND NOT internal
-			UNION ALL SELECT macro_definition FROM duckdb_functions() WHERE lower(database_name) = lower(%[1]s)`, sqltext.String(from)))
-		if slices.ContainsFunc(definitions, holds) {
-			return fmt.Errorf("a view or macro of %s %s", from, storedPassword)
-		}
-	}
-	kind, name, temporary := s.Creates()
-	if temporary || len(name) == 0 || !s.Defines() || !holds(s.Text) {
-		return nil
-	}
-	catalog := ""
-	if len(name) > 1 {
-		catalog = name[0]
-	}
-	if c.inFile(catalog, "current_database()") {
-		return fmt.Errorf("the %s %s %s", kind, strings.Join(name, "."), storedPassword)
-	}
-	return nil
+// A TableName is spelt as on the server. The Schema "" is the database's default.
+type TableName struct{ Schema, Name string }
+
+// A Listing is what a database holds.
+type Listing struct {
+	// Tables has views too. Where a database has no schemas, each Schema is "".
+	Tables []TableName
+	// Default is the schema of a table that is named without one.
+	Default string
+	// Schemas may name those that hold no table.
+	Schemas []string
 }
 
-const storedPassword = "holds a password, which the database file would keep in clear: take the URL or the password from " +
-	"getenv('NAME') or getvariable('name'), or make it TEMP"
+// A Call is a function or a format with its arguments, which are given as text.
+type Call struct {
+	Name  string
+	Args  []string
+	Named map[string]string
+}
 
-// inFile reports whether a catalog may be kept in a file. If none has that name, as when it
-// is a schema's, the expression fallback names the catalog.
-func (c *conn) inFile(catalog, fallback string) bool {
-	kinds, err := c.Ask(fmt.Sprintf(`SELECT (path IS NOT NULL)::VARCHAR FROM system.main.duckdb_databases()
-		WHERE lower(database_name) IN (lower(%[1]s), lower(%[2]s)) ORDER BY lower(database_name) = lower(%[1]s) DESC`, sqltext.String(catalog), fallback))
-	return err != nil || len(kinds) > 0 && kinds[0] == "true"
+// query returns the SELECT of a table function's rows.
+func (c Call) query() string {
+	args := each.Map(c.Args, sqltext.String)
+	for _, name := range slices.Sorted(maps.Keys(c.Named)) {
+		args = append(args, sqltext.Name(name)+" := "+sqltext.String(c.Named[name]))
+	}
+	return "FROM system.main." + c.Name + "(" + strings.Join(args, ", ") + ")"
+}
+
+// Given returns the text of each argument that the call gave, by name.
+func (a *Args) Given() map[string]string {
+	given := map[string]string{}
+	for name := range a.given {
+		given[name] = a.String(name)
+	}
+	return given
 }

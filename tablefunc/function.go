@@ -10,7 +10,7 @@ import (
 	"github.com/gadwall-db/gadwall/internal/explain"
 )
 
-// A Function is a [*Table], a [*Scalar] or a [*Format].
+// A Function is a [*Table], a [*Scalar], a [*Format] or a [*Catalog].
 type Function interface {
 	// Describe returns the function's declaration.
 	Describe() Spec
@@ -120,6 +120,11 @@ type Plan struct {
 	AsksFields bool
 	// Effects says that an execution changes something, and so must not be repeated.
 	Effects bool
+	// Recheck is for a Plan that rests on a schema from an earlier statement. It runs if DuckDB
+	// itself fails the statement, as for an unknown column. It looks at the source again, and
+	// reports whether the next Bind may differ. The statement then runs once more, where it
+	// would after a [Rebind].
+	Recheck func(ctx context.Context) (changed bool)
 	// Init starts an execution. Its context ends when the statement is cancelled or
 	// fails, and just before the scan is closed.
 	Init func(ctx context.Context, req Request) (*Scan, error)

@@ -139,6 +139,8 @@ func (db *database) registerV2(ext capi.Extension, functions []Function) (rest [
 			err = f.declare(db).RegisterV2(ext)
 		case *Format:
 			err = f.declare(db).RegisterV2(ext)
+		case *Catalog:
+			remember(db, f)
 		default:
 			rest = append(rest, f)
 		}
@@ -156,6 +158,8 @@ func (db *database) registerV1(conn mapping.Connection, functions []Function) (e
 			err = f.declare(db).RegisterV1(conn)
 		case *Scalar:
 			err = f.register(db, conn)
+		case *Catalog:
+			remember(db, f)
 		default:
 			err = fmt.Errorf("the COPY format %s can be added only while a database opens: give it to Open", f.Describe().Name)
 		}
