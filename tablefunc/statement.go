@@ -29,6 +29,12 @@ type Statement struct {
 	// Star says that the statement selects columns without naming them, as * EXCLUDE (a) does,
 	// so that it may mean columns which a Plan lacks. It is false where Stores cannot be known.
 	Star bool
+	// Known says that the database is from [Open], so that statements can be told apart.
+	Known bool
+	// Query says that the statement only gives rows, and does not describe or define anything.
+	Query bool
+	// Reruns says that a [Rebind] would, as things stand, run the statement again.
+	Reruns bool
 	// Format is that of a COPY, in lower case.
 	Format string
 }
@@ -40,6 +46,8 @@ func StatementOf(ctx context.Context) Statement {
 		return Statement{TimeZone: time.UTC}
 	}
 	s := Statement{TimeZone: c.db.timeZone(c.caller), Stores: c.statement.does.Stores(), Star: c.statement.does.Star()}
+	s.Known, s.Query = c.statement.connector != nil, c.statement.does.Queries()
+	s.Reruns = s.Known && !c.statement.irreversible.Load()
 	if c.statement.copy != nil {
 		s.Format = c.statement.copy.Format
 	}

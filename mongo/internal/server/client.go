@@ -51,6 +51,8 @@ type Client struct {
 	Acknowledged   bool // the server answers writes
 	ownReadConcern bool // the connection string has one
 
+	notes sync.Map // has a *sync.Map for each Place
+
 	lifetime context.Context // ends with Close
 	end      context.CancelFunc
 	killing  sync.RWMutex // read-locked for each cursor that has outlived its statement
@@ -58,6 +60,11 @@ type Client struct {
 
 // Connect returns a client that has logged in, and the database that a names.
 func Connect(ctx context.Context, a Address) (c *Client, database string, err error) {
+	resolved, err := tablefunc.Resolve(ctx, a.URI)
+	if err != nil {
+		return nil, "", err
+	}
+	a.URI = resolved.URL
 	key := a
 	if a.username == "" { // the database matters only to a login
 		key.Database = ""
@@ -75,6 +82,11 @@ func Connect(ctx context.Context, a Address) (c *Client, database string, err er
 // NewHandle returns a handle to a new client. Handles are random, so that one stored in a
 // view never comes to mean another server.
 func NewHandle(ctx context.Context, a Address) (string, error) {
+	resolved, err := tablefunc.Resolve(ctx, a.URI)
+	if err != nil {
+		return "", err
+	}
+	a.URI = resolved.URL
 	c, err := dial(ctx, a)
 	if err != nil {
 		return "", err
@@ -108,6 +120,9 @@ func (c *Client) Close() error {
 
 func dial(ctx context.Context, a Address) (*Client, error) {
 	c := &Client{secrets: append(redact.Secrets(a.URI), a.password)}
+	if scheme, _, ok := strings.Cut(a.URI, ":"); ok && slices.Contains([]string{"postgres", "postgresql", "mysql", "sqlite"}, scheme) {
+		return nil, fmt.Errorf("the connection is to %s, not to MongoDB: use sql_scan, sql_query or FORMAT sql", scheme)
+	}
 	parsed, err := connstring.Parse(a.URI)
 	if err != nil {
 		return nil, explainURI(a.URI)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -98,7 +99,11 @@ func (c *Client) ListAll(ctx context.Context, database string) ([]Listing, error
 
 // Remove deletes the documents that match a filter, or with none drops their collection.
 func Remove(ctx context.Context, uri, collection string, filter bson.Raw) error {
-	c, err := dial(ctx, Address{URI: uri})
+	resolved, err := tablefunc.Resolve(ctx, uri)
+	if err != nil {
+		return err
+	}
+	c, err := dial(ctx, Address{URI: resolved.URL})
 	if err != nil {
 		return err
 	}
@@ -119,6 +124,15 @@ type Place struct {
 	Client               *Client
 	Database, Collection string
 }
+
+// Notes returns what statements remember of a collection, under keys of their own.
+func (c *Client) Notes(database, collection string) *sync.Map {
+	notes, _ := c.notes.LoadOrStore(Place{c, database, collection}, new(sync.Map))
+	return notes.(*sync.Map)
+}
+
+// Forget drops the notes on a collection that has been written or dropped.
+func (c *Client) Forget(database, collection string) { c.notes.Delete(Place{c, database, collection}) }
 
 // NoteRead records that the statement reads a collection. A view or a pipeline can look up
 // any other of its database, so it needs whole set.
