@@ -2,6 +2,7 @@ package tablefunc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,8 +24,8 @@ type Catalog struct {
 	// trip for each table.
 	List func(ctx context.Context, db Remote) (*Listing, error)
 	// Read returns the call of a [Table] that gives all rows of a table. It may be asked about a
-	// name that List has not given. The function's Bind must then fail, unless the server has a
-	// table that is spelt exactly so.
+	// name that List has not given. The function's Bind must then fail with [ErrNoTable], unless
+	// the server has a table that is spelt exactly so.
 	Read func(db Remote, table TableName) Call
 	// Write, if set, returns the [Format] that writes a table, with the COPY's target as its one
 	// positional argument.
@@ -32,6 +33,9 @@ type Catalog struct {
 	// Drop, if set, removes a table.
 	Drop func(ctx context.Context, db Remote, table TableName) error
 }
+
+// ErrNoTable is matched by the error of a Bind whose table the server does not have.
+var ErrNoTable = errors.New("there is no such table")
 
 func (c *Catalog) check() error {
 	if len(c.Schemes) == 0 {
