@@ -266,6 +266,13 @@ func (v *Values) Time(row int) (t time.Time, finite bool) {
 	return time.Unix(ticks/perSecond, ticks%perSecond*(1e9/perSecond)).UTC(), true
 }
 
+// Interval returns an INTERVAL.
+func (v *Values) Interval(row int) (months, days int32, micros int64) {
+	v.check(row, v.basic == Interval)
+	x := slot[interval](v.data, row)
+	return x.months, x.days, x.micros
+}
+
 // List returns the rows that a LIST or ARRAY takes in [Values.Elem], or a MAP in
 // [Values.Key] and [Values.Value].
 func (v *Values) List(row int) (first, end int) {

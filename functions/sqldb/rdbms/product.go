@@ -30,6 +30,8 @@ type Product struct {
 	Catalog
 	Conditions
 	Job Job
+	// Writer is nil for a product that is only read.
+	Writer *Writer
 }
 
 // A Catalog says how to learn of a product's tables.
