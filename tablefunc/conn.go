@@ -20,8 +20,8 @@ type conn struct {
 	inside    capi.Conn
 	connector *connector
 	// prepared has the statements of SQL's PREPARE, by name.
-	prepared      map[string]*request
-	inTransaction bool
+	prepared    map[string]*request
+	transaction *transaction // nil outside BEGIN
 }
 
 func newConn(inner *duckdb.Conn, connector *connector) (*conn, error) {
@@ -38,13 +38,18 @@ func (c *conn) split(query string) ([]intent.Statement, error) {
 	if len(statements) == 1 {
 		return statements, nil
 	}
+	return statements, c.parses(query)
+}
+
+// parses returns DuckDB's syntax error, if query has one.
+func (c *conn) parses(query string) error {
 	var extracted mapping.ExtractedStatements
 	defer mapping.DestroyExtracted(&extracted)
 	if mapping.ExtractStatements(c.inside.Handle, query, &extracted) == 0 {
 		message := c.connector.db.finder().Message(mapping.ExtractStatementsError(extracted), query)
-		return nil, &duckdb.Error{Type: duckdb.ErrorTypeParser, Msg: message}
+		return &duckdb.Error{Type: duckdb.ErrorTypeParser, Msg: message}
 	}
-	return statements, nil
+	return nil
 }
 
 // last runs the statements of query but for the last, which it returns.
@@ -94,23 +99,6 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	s.inner = inner.(*duckdb.Stmt)
 	return s, nil
 }
-
-func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	inner, err := c.Conn.BeginTx(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	c.inTransaction = true
-	return tx{inner, c}, nil
-}
-
-type tx struct {
-	inner driver.Tx
-	conn  *conn
-}
-
-func (t tx) Commit() error   { t.conn.inTransaction = false; return t.inner.Commit() }
-func (t tx) Rollback() error { t.conn.inTransaction = false; return t.inner.Rollback() }
 
 // Ask and LeavesAlone make the connection a [pipes.Session].
 func (c *conn) Ask(query string) ([]string, error) { return ask(c.inside.Handle, query) }

@@ -16,6 +16,9 @@ import (
 type Format struct {
 	Spec
 	Target TargetKind
+	// Transactional says that inside BEGIN its writes to a [Server] go through [Enlist]. Without
+	// it they are refused there, since ROLLBACK would leave them behind.
+	Transactional bool
 	// Bind plans one statement, and must have no effects.
 	Bind func(ctx context.Context, target Target) (*CopyPlan, error)
 	// Study, if set, runs before each execution is bound, in a database from [Open]. It can
@@ -90,21 +93,35 @@ func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error)
 	t := &copyTarget{call: b.begin(), columns: b.columns}
 	t.caller = caller
 	// DuckDB does its own work on an EngineFile, and a folder has too many files to keep open.
-	t.mayWait = b.db.formatOf(t.statement.copy).Target != EngineFile && !t.statement.copy.Splits()
-	err := t.run(func() (err error) {
-		if err := t.checkAccess(); err != nil {
-			return err
-		}
+	format := b.db.formatOf(t.statement.copy)
+	t.mayWait = format.Target != EngineFile && !t.statement.copy.Splits()
+	t.open = func() (err error) {
 		t.sink, err = b.plan.Open(t.ctx, b.db.realTarget(path))
 		return err
+	}
+	return t, t.run(func() error {
+		switch err := t.checkAccess(); {
+		case err != nil:
+			return err
+		case t.statement.transaction == nil || format.Target != Server:
+		case !format.Transactional:
+			return errors.New("this write cannot be part of a transaction, so ROLLBACK would leave it behind: run it before BEGIN or after COMMIT")
+		case t.statement.readsEagerly():
+			t.holds = true
+			return nil
+		}
+		return t.open()
 	})
-	return t, err
 }
 
 type copyTarget struct {
 	*call
 	columns []Column
+	open    func() error
 	sink    Sink
+	// holds says that the sink opens only after the last row, and held has the rows until then.
+	holds bool
+	held  []*capi.Run
 	// mayWait says that the commit can be left to the statement, and waits that it has been.
 	mayWait, waits bool
 }
@@ -112,6 +129,10 @@ type copyTarget struct {
 // Write shares the chunks among goroutines, since DuckDB gives a format only one thread.
 // Each holds one chunk, which it converts and then writes in its turn.
 func (t *copyTarget) Write(run *capi.Run) error {
+	if t.holds {
+		t.held = append(t.held, run.Keep())
+		return nil
+	}
 	if sink, ok := t.sink.(interface{ Undoable() bool }); !ok || !sink.Undoable() {
 		t.statement.irreversible.Store(true)
 	}
@@ -153,7 +174,10 @@ func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, caster *capi.Caster, tur
 
 // Finalize leaves the commit until DuckDB has reported success, since it also finalizes a
 // COPY whose scan has failed to start.
-func (t *copyTarget) Finalize() error {
+func (t *copyTarget) Finalize(caster *capi.Caster) error {
+	if err := t.writeHeld(caster); err != nil {
+		return err
+	}
 	if !t.mayWait {
 		return t.commit()
 	}
@@ -162,6 +186,22 @@ func (t *copyTarget) Finalize() error {
 		t.statement.target.Store(t)
 		return nil
 	})
+}
+
+func (t *copyTarget) writeHeld(caster *capi.Caster) error {
+	if !t.holds {
+		return nil
+	}
+	t.holds = false
+	err := t.unlessStopped(t.open)
+	for _, run := range t.held {
+		if run.Caster = caster; err == nil {
+			err = t.Write(run)
+		}
+		run.Close()
+	}
+	t.held = nil
+	return err
 }
 
 func (t *copyTarget) commit() error {
@@ -205,5 +245,10 @@ func (s *statement) settle(succeeded bool) error {
 func (t *copyTarget) close() {
 	defer t.end()
 	t.stop(nil)
-	t.cleanUp(func() error { return t.sink.Close() })
+	for _, run := range t.held {
+		run.Close()
+	}
+	if t.sink != nil {
+		t.cleanUp(t.sink.Close)
+	}
 }

@@ -120,6 +120,10 @@ type Plan struct {
 	AsksFields bool
 	// Effects says that an execution changes something, and so must not be repeated.
 	Effects bool
+	// Eager says that the scan uses a [Participant]'s connection, which does one thing at a time.
+	// It then runs to its end before the statement's other such scans begin, and before its
+	// [Sink] opens. DuckDB holds the rows meanwhile, on disk if it is short of memory.
+	Eager bool
 	// Recheck is for a Plan that rests on a schema from an earlier statement. It runs if DuckDB
 	// itself fails the statement, as for an unknown column. It looks at the source again, and
 	// reports whether the next Bind may differ. The statement then runs once more, where it

@@ -61,7 +61,7 @@ func (b *binding) sharedScan(s *statement, columns []int) (_ Request, ok bool) {
 		return Request{Columns: everyColumn(b.plan), Where: slices.DeleteFunc(common, func(c Condition) bool { return c.Op == IsNotNull || b.plan.Effects })}, true
 	}
 	_, seen := s.shared.Load(repeats{})
-	return Request{Columns: columns, Where: b.where}, seen || s.does.Repeats()
+	return Request{Columns: columns, Where: b.where}, seen || s.does.Repeats() || b.plan.Eager || s != b.boundIn && s.transaction != nil && (s.followsWrite || b.plan.Effects)
 }
 
 // A recorder keeps the rows of scans that DuckDB asks for more than once, since a source need

@@ -39,6 +39,9 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 		return result, err
 	}
 	if !r.onlyBinds {
+		if commit, ends := c.endsParticipant(r.Statement); ends {
+			return finish(ctx, c, r, commit, call)
+		}
 		defer func(s intent.Statement) { c.followTransaction(s, err) }(r.Statement)
 	}
 	origin := c.prepared[r.Executes]
@@ -59,7 +62,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 			m.irreversible.Store(true)
 		}
 	}
-	r.rebindable = r.shared == nil && r.Runs() && !c.inTransaction && !r.Pivots() && !streams
+	r.rebindable = r.shared == nil && r.Runs() && c.transaction == nil && !r.Pivots() && !streams
 	var reasons []string
 	for {
 		s := c.newStatement(ctx, m)
@@ -82,28 +85,18 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 }
 
 func (c *conn) newMemory(r request, origin *request) *memory {
-	m := &memory{does: r.Statement, shared: cmp.Or(r.shared, new(sync.Map))}
+	m := &memory{does: r.Statement, shared: cmp.Or(r.shared, new(sync.Map)), planned: r.shared != nil || origin != nil}
 	if origin != nil {
 		m.does, m.shared = origin.Statement, cloned(origin.shared)
 	}
 	m.copy = m.does.Copy()
-	if c.inTransaction { // which a refusal would end
+	if c.transaction != nil { // which a refusal would end
 		m.shared.Store(copiesAllowed{}, true)
 	}
 	// To evaluate a server's URL would put that in a profile.
 	toFile := m.copy != nil && c.connector.db.formatOf(m.copy).Target != Server
-	m.irreversible.Store(c.inTransaction || toFile && pipes.IsTarget(c, m.does, m.copy.Target, r.args))
+	m.irreversible.Store(c.transaction != nil || toFile && pipes.IsTarget(c, m.does, m.copy.Target, r.args))
 	return m
-}
-
-// followTransaction notes what a statement has done to the transaction. A COMMIT that fails ends it too.
-func (c *conn) followTransaction(s intent.Statement, err error) {
-	switch {
-	case s.Begins("begin", "start") && err == nil:
-		c.inTransaction = true
-	case s.Begins("commit", "end", "rollback", "abort"):
-		c.inTransaction = false
-	}
 }
 
 // attempt is one run of a statement.
@@ -114,10 +107,10 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 	succeeded := false // also if the caller of Stream panics
 	defer func() {
 		if closing := errors.Join(s.settle(succeeded), s.end()); succeeded && closing != nil {
-			if rows, ok := any(result).(io.Closer); ok {
-				_ = rows.Close() // nobody else will get them
-			}
-			result, err = *new(T), closing
+			succeeded, result, err = false, discard(result), closing
+		}
+		if !succeeded && s.enlisted.Load() {
+			c.abort()
 		}
 	}()
 	db := c.connector.db
@@ -135,6 +128,14 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 		err = s.explain(ctx, err, given)
 	}
 	return result, err
+}
+
+// discard closes a result that nobody will get, and returns none.
+func discard[T any](result T) (none T) {
+	if rows, ok := any(result).(io.Closer); ok {
+		_ = rows.Close() // there is an error to report already
+	}
+	return none
 }
 
 func cloned(m *sync.Map) *sync.Map {

@@ -37,6 +37,9 @@ type Statement struct {
 	Reruns bool
 	// Format is that of a COPY, in lower case.
 	Format string
+	// InTransaction says that BEGIN has opened one, so that a write should [Enlist]. It is
+	// false where Stores cannot be known.
+	InTransaction bool
 }
 
 // StatementOf describes the statement that a callback's context came from.
@@ -48,6 +51,7 @@ func StatementOf(ctx context.Context) Statement {
 	s := Statement{TimeZone: c.db.timeZone(c.caller), Stores: c.statement.does.Stores(), Star: c.statement.does.Star()}
 	s.Known, s.Query = c.statement.connector != nil, c.statement.does.Queries()
 	s.Reruns = s.Known && !c.statement.irreversible.Load()
+	s.InTransaction = c.statement.transaction != nil
 	if c.statement.copy != nil {
 		s.Format = c.statement.copy.Format
 	}
@@ -61,6 +65,8 @@ type memory struct {
 	does   intent.Statement
 	copy   *intent.Copy
 	shared *sync.Map
+	// planned says that it was prepared earlier.
+	planned bool
 	// irreversible is set once another run would show.
 	irreversible atomic.Bool
 	// said maps each Notice to the run that first gave it.
@@ -82,6 +88,10 @@ type statement struct {
 	target    atomic.Pointer[copyTarget] // that waits to be committed
 	bindings  sync.Map                   // has each *binding that DuckDB holds
 
+	transaction  *transaction // nil outside BEGIN
+	followsWrite bool         // the transaction had a participant when the statement began
+	enlisted     atomic.Bool  // the statement has written through that
+
 	mayExplain, mustExplain bool // see errExplainFirst
 	explained               gjson.Result
 
@@ -92,7 +102,7 @@ type statement struct {
 type statementKey struct{}
 
 func (c *conn) newStatement(ctx context.Context, m *memory) *statement {
-	s := &statement{memory: m, connector: c.connector, held: map[any]io.Closer{}}
+	s := &statement{memory: m, connector: c.connector, held: map[any]io.Closer{}, transaction: c.transaction, followsWrite: c.transaction.enlisted() != nil}
 	s.ctx, s.stop = context.WithCancelCause(context.WithValue(ctx, observerKey{}, observerOf(ctx).or(c.connector.observer)))
 	return s
 }

@@ -42,12 +42,13 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 		}
 		query.Leniency = tolerance.Leniency
 		start := func(ctx context.Context, req tablefunc.Request) (_ *tablefunc.Scan, err error) {
-			s := &scanner{db: db}
+			s := &scanner{db: db, autocommit: query.Effects && args.Bool("autocommit")}
 			s.query, s.fields = query.Narrow(req)
 			s.tally, err = tolerance.Start(ctx)
 			return tablefunc.Serial(s), err
 		}
 		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: query.Leniency == tablefunc.DropRow, Effects: query.Effects, Init: start}
+		plan.Eager = db.joined != nil || writesWithin(ctx, query)
 		return plan, types.Check(query)
 	}
 }
@@ -70,12 +71,14 @@ type scanner struct {
 	fields []int
 	tally  *tablefunc.Tally
 
+	autocommit bool
+
 	session *rdbms.Session
 	reader  *rdbms.Reader
 }
 
 func (s *scanner) start(ctx context.Context) (err error) {
-	if s.session, err = s.db.open(ctx); err != nil {
+	if s.session, err = s.db.openFor(ctx, s.query, s.autocommit); err != nil {
 		return err
 	}
 	tablefunc.Notify(ctx, tablefunc.Notice{Text: redact.Text(s.query.SQL), Verbose: true})
@@ -95,7 +98,7 @@ func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 	rows, err := s.reader.Fill(ctx, out)
 	if bad, ok := errors.AsType[*rdbms.ValueError](err); ok {
 		cure := fmt.Sprintf("types = {%s: '%v'}", sqltext.String(bad.Column.Name), bad.Refuge())
-		if err = fmt.Errorf("%w; keep it with another type, such as %s, or give it up with on_error = 'null' or 'drop'", err, cure); s.query.Effects {
+		if err = fmt.Errorf("%w; keep it with another type, such as %s, or give it up with on_error = 'null' or 'drop'", err, cure); s.query.Effects && !writesWithin(ctx, s.query) {
 			err = fmt.Errorf("the statement has run and its changes stand, but its result cannot be read: %w", err)
 		}
 	} else if misfit, ok := errors.AsType[*rdbms.MisfitError](err); ok {

@@ -42,6 +42,7 @@ func Functions() []tablefunc.Function {
 				Params: []tablefunc.Param{urlParam, {Name: "query", Type: tablefunc.Varchar, Doc: "One statement."}},
 				Named: slices.Concat([]tablefunc.Param{
 					{Name: "params", Doc: "The values of the statement's parameters ($1 or ?): one value, a list, or (1, 'a') where their types differ."},
+					autocommitParam,
 				}, connectionParams, valueParams),
 				Examples: []string{
 					"FROM sql_query('postgres://ann@localhost/shop', 'SELECT city, count(*) FROM customers GROUP BY city')",
@@ -91,6 +92,8 @@ func Offer(name string, db *sql.DB) (withdraw func()) {
 type database struct {
 	*rdbms.Source
 	setup []string
+	// joined is DuckDB's open transaction, if it has written here.
+	joined *transaction
 }
 
 // An address is the key of a source among a database's pools.
@@ -107,10 +110,8 @@ func databaseOf(ctx context.Context, args *tablefunc.Args) (d database, err erro
 	} else if d.Source, isOffered = tablefunc.PoolNamed[*rdbms.Source](ctx, a.url); !isOffered {
 		err = fmt.Errorf("this program offers no database named %q", name)
 	}
-	return d, err
+	return d.within(ctx), err
 }
-
-func (d database) open(ctx context.Context) (*rdbms.Session, error) { return d.Open(ctx, d.setup...) }
 
 func typesOf(args *tablefunc.Args) (types rdbms.Types, err error) {
 	if types.Numeric, err = tablefunc.ParseType(args.String("numeric_type")); err != nil {

@@ -32,6 +32,9 @@ type Dialect struct {
 	// Numbered says that parameters are $1, $2 and not ?.
 	Numbered bool
 
+	// Savepoints says that it has them. CommitsImplicitly says that DDL ends the open transaction.
+	Savepoints, CommitsImplicitly bool
+
 	// LimitClause is the format of the clause that keeps a number of rows.
 	LimitClause string
 	// Upsert returns a statement that inserts rows, a VALUES list or a SELECT with a WHERE. Of a
@@ -70,22 +73,22 @@ var (
 	Postgres = &Dialect{
 		Name: "postgresql", Schemes: []string{"postgres", "postgresql"}, JDBC: []string{"jdbc:postgresql:"},
 		Syntax: sqllex.Syntax{LikePostgres: true}, Grammar: Grammar{UsingFirst: true}, Quote: sqltext.Name, FoldsToLower: true,
-		Literals: postgresLiterals, Numbered: true,
+		Literals: postgresLiterals, Numbered: true, Savepoints: true,
 		LimitClause: "LIMIT %d", Upsert: onConflict,
 	}
 	MySQL = &Dialect{
 		Name: "mysql", Schemes: []string{"mysql", "mariadb"}, JDBC: []string{"jdbc:mysql:", "jdbc:mariadb:"},
 		Syntax: sqllex.Syntax{LikeMySQL: true, Backticks: true}, Quote: backquote,
-		Grammar:     Grammar{CasedTables: true, HasDual: true, BareBodies: true},
-		Literals:    mysqlLiterals,
+		Grammar:  Grammar{CasedTables: true, HasDual: true, BareBodies: true},
+		Literals: mysqlLiterals, Savepoints: true, CommitsImplicitly: true,
 		LimitClause: "LIMIT %d", Upsert: onDuplicateKey,
 	}
 	SQLite = &Dialect{
 		Name: "sqlite", Schemes: []string{"sqlite", "sqlite3"}, JDBC: []string{"jdbc:sqlite:"},
-		Syntax:      sqllex.Syntax{Backticks: true, Brackets: true},
-		Quote:       backquote, // it would take an unknown name in double quotes for a string
-		Grammar:     Grammar{InTable: true, AlwaysRecursive: true, CommaJoins: true, BareColumns: true, FlatBodies: true, ExplainNeverRuns: true},
-		Literals:    sqliteLiterals,
+		Syntax:   sqllex.Syntax{Backticks: true, Brackets: true},
+		Quote:    backquote, // it would take an unknown name in double quotes for a string
+		Grammar:  Grammar{InTable: true, AlwaysRecursive: true, CommaJoins: true, BareColumns: true, FlatBodies: true, ExplainNeverRuns: true},
+		Literals: sqliteLiterals, Savepoints: true,
 		LimitClause: "LIMIT %d", Upsert: onConflict,
 	}
 	// ClickHouse has only names and text, for the statements that import exported files.

@@ -93,6 +93,7 @@ type Conn interface {
 	// Begin makes all further reads see the database as of one moment: that of the first
 	// query after it. Called again, it gives up its transaction and begins another.
 	Begin(ctx context.Context) error
+	Transactor
 	// Close stops whatever the connection is running, and ends it.
 	Close() error
 }

@@ -21,7 +21,7 @@ type Copy interface {
 type Target interface {
 	// Write borrows a run. Runs come one at a time, in row order.
 	Write(run *Run) error
-	Finalize() error
+	Finalize(*Caster) error
 	Close()
 }
 
@@ -117,6 +117,13 @@ type Run struct {
 // Close frees the rows.
 func (r *Run) Close() { r.rows.free() }
 
+// Keep takes over the rows, which the caller must close. Their Caster does not outlast the call.
+func (r *Run) Keep() *Run {
+	kept := *r
+	r.rows.collection = nil
+	return &kept
+}
+
 // Each gives the chunks to take, in order, until that returns false. It must close them.
 func (r *Run) Each(take func(PinnedChunk) bool) error {
 	cursor := r.rows.cursor()
@@ -153,8 +160,8 @@ func gadwallCopyFlush(info, context C.ref, failure *C.ref) {
 }
 
 //export gadwallCopyFinalize
-func gadwallCopyFinalize(info, _ C.ref, failure *C.ref) {
+func gadwallCopyFinalize(info, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
-		return heldBy[Target](C.duckdb_v2_copy_to_finalize_get_init_data, info).Finalize()
+		return heldBy[Target](C.duckdb_v2_copy_to_finalize_get_init_data, info).Finalize(&Caster{factory: factoryOf(context)})
 	})
 }

@@ -65,6 +65,7 @@ type Conn struct {
 
 	driver *Driver
 	tx     *sql.Tx
+	writes bool // tx is from BeginWrite
 	// endQuery stops the last query, if it still runs, and frees what it holds.
 	endQuery func()
 }
@@ -196,7 +197,11 @@ func (c *Conn) Query(ctx context.Context, query string, params []any, columns []
 // Try runs a query for its metadata, in a transaction that is rolled back.
 func (c *Conn) Try(ctx context.Context, options *sql.TxOptions, query string, params []any, look func(*sql.Rows) error) error {
 	c.endQuery()
-	if tx, err := c.Conn.BeginTx(context.WithoutCancel(ctx), options); err == nil {
+	if c.writes { // MySQL would commit it to begin another; the caller has set a savepoint
+		if options != nil {
+			return errors.New("a transaction is open")
+		}
+	} else if tx, err := c.Conn.BeginTx(context.WithoutCancel(ctx), options); err == nil {
 		outer := c.tx
 		defer func() { _, c.tx = tx.Rollback(), outer }() // a connection that fails here is dropped
 		c.tx = tx

@@ -1,0 +1,198 @@
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/outline"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+var autocommitParam = tablefunc.Param{Name: "autocommit", Type: tablefunc.Boolean, Default: "false",
+	Doc: "Inside BEGIN, commits the writes to this database so far, and runs the statement outside the transaction, as MySQL's DDL needs."}
+
+// A transaction has the writes that one of DuckDB's transactions makes to a database. It is a
+// [tablefunc.Participant].
+type transaction struct {
+	db      database
+	session *rdbms.Session
+	busy    sync.Mutex // while a call has the session
+	begun   bool       // on the server; it is false after a statement with autocommit
+}
+
+func (t *transaction) Commit(ctx context.Context) error {
+	defer t.session.Close() //nolint:errcheck // the outcome is settled by then
+	return t.commit(ctx)
+}
+
+func (t *transaction) commit(ctx context.Context) error {
+	if !t.begun {
+		return nil
+	}
+	t.begun = false
+	return t.session.Commit(ctx)
+}
+
+func (t *transaction) Rollback(ctx context.Context) error {
+	defer t.session.Close() //nolint:errcheck // the outcome is settled by then
+	if !t.begun {
+		return nil
+	}
+	t.begun = false
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
+	defer cancel()
+	// After any other failure, the end of the connection rolls back.
+	if err := t.session.Rollback(ctx); errors.Is(err, rdbms.ErrStays) {
+		return err
+	}
+	return nil
+}
+
+const rollbackTimeout = rdbms.ConnectTimeout
+
+func (t *transaction) begin(ctx context.Context) (err error) {
+	if !t.begun {
+		err = t.session.BeginWrite(ctx)
+		t.begun = err == nil
+	}
+	return err
+}
+
+// take waits for nobody, since whoever has the session may be waiting for the caller.
+func (t *transaction) take() (giveBack func(), err error) {
+	if !t.busy.TryLock() {
+		return nil, errors.New("the transaction has one connection to this database, which another part of the statement is using: " +
+			"keep the rows with CREATE TEMP TABLE ... AS first")
+	}
+	return sync.OnceFunc(t.busy.Unlock), nil
+}
+
+func (t *transaction) serves(d database) bool {
+	return t.db.Source == d.Source && slices.Equal(t.db.setup, d.setup)
+}
+
+// join returns the open transaction's part in this database, for a call that writes.
+func (d database) join(ctx context.Context) (*transaction, error) {
+	t, err := tablefunc.Enlist(ctx, func() (*transaction, error) {
+		session, err := d.open(ctx)
+		return &transaction{db: d, session: session}, err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case t.db.Source != d.Source:
+		return nil, tablefunc.ErrSecondDatabase
+	case !t.serves(d):
+		return nil, errors.New("the writes of a transaction share one connection: give each the same session statements, or COMMIT first")
+	}
+	return t, nil
+}
+
+// A writing is a session in a transaction, which one statement has for its writes.
+type writing struct {
+	*rdbms.Session
+	// Shared says that the transaction is that of DuckDB's BEGIN. It outlasts the statement, and
+	// later ones use the session: so nothing may commit, and what was set must be set back.
+	Shared bool
+
+	transaction *transaction
+	giveBack    func()
+}
+
+// write returns the session to write with. The caller closes it.
+func (d database) write(ctx context.Context) (_ *writing, err error) {
+	w := &writing{Shared: tablefunc.StatementOf(ctx).InTransaction, transaction: &transaction{db: d}}
+	if !w.Shared {
+		w.transaction.session, err = d.open(ctx)
+	} else if w.transaction, err = d.join(ctx); err == nil {
+		w.giveBack, err = w.transaction.take()
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.Session = w.transaction.session
+	if err := w.transaction.begin(ctx); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+// Commit makes the writes last, or inside BEGIN leaves that to COMMIT. Its error says what is known of them.
+func (w *writing) Commit(ctx context.Context) error {
+	if w.Shared {
+		return nil
+	}
+	return w.transaction.commit(ctx)
+}
+
+// Close rolls back what has not been committed. Inside BEGIN that is left to the transaction,
+// which a statement aborts if it fails.
+func (w *writing) Close() error {
+	if w.Shared {
+		w.giveBack()
+		return nil
+	}
+	return w.transaction.Rollback(context.Background())
+}
+
+// within returns d as a statement sees it that is being bound: through the open transaction's
+// session, if that has written there.
+func (d database) within(ctx context.Context) database {
+	if t, ok := tablefunc.Enlisted[*transaction](ctx); ok && t.serves(d) {
+		d.joined = t
+	}
+	return d
+}
+
+// open returns a session to read with.
+func (d database) open(ctx context.Context) (*rdbms.Session, error) {
+	if d.joined == nil {
+		return d.Open(ctx, d.setup...)
+	}
+	return d.joined.lend(ctx, false)
+}
+
+func (t *transaction) lend(ctx context.Context, autocommit bool) (*rdbms.Session, error) {
+	giveBack, err := t.take()
+	if err != nil {
+		return nil, err
+	}
+	step := t.begin
+	if autocommit {
+		step = t.commit
+	}
+	if err := step(ctx); err != nil {
+		giveBack()
+		return nil, err
+	}
+	return t.session.Lend(giveBack), nil
+}
+
+// writesWithin reports whether a query is one of the open transaction's writes.
+func writesWithin(ctx context.Context, q *rdbms.Query) bool {
+	return q.Effects && tablefunc.StatementOf(ctx).InTransaction
+}
+
+// openFor returns the session that runs q.
+func (d database) openFor(ctx context.Context, q *rdbms.Query, autocommit bool) (*rdbms.Session, error) {
+	if !writesWithin(ctx, q) {
+		return d.open(ctx)
+	}
+	t, err := d.join(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch statement, err := outline.Parse(q.SQL, t.session.Dialect()); {
+	case err != nil:
+		return nil, err
+	case statement.EndsTransaction():
+		return nil, errors.New("inside BEGIN the database's transaction is part of DuckDB's: use DuckDB's own COMMIT or ROLLBACK")
+	case statement.NeedsAutocommit() && !autocommit:
+		return nil, errors.New("the server runs this statement only outside a transaction, so ROLLBACK could not undo it: " +
+			"run it before BEGIN or after COMMIT, or give autocommit = true to commit the writes so far")
+	}
+	return t.lend(ctx, autocommit)
+}
