@@ -81,6 +81,15 @@ func TestShardedCluster(t *testing.T) {
 		f.want(copyTo("SELECT unnest([5, 50000]) v, 'new' pad", "'c', key 'v', write_mode '"+mode+"'"), "2")
 		f.want("SELECT v FROM @c[[columns = ['v', 'pad'] ]] WHERE pad = 'new' ORDER BY v", "5", "50000")
 	}
+
+	// truncate would take away a collection's sharding.
+	f.wantError(copyTo("SELECT 1 v", "'c', write_mode 'truncate'"), "sharded", `"c" is as it was`)
+	f.want(copyTo("SELECT unnest([5, 50000]) v", "'c', key 'v', write_mode 'delete'"), "2")
+	f.want("SELECT count(*) FROM @c", "12099")
+	for range 2 {
+		f.want(copyTo("SELECT 1 v", "'whole', write_mode 'truncate'"), "1")
+	}
+	f.want("SELECT name, documents FROM mongo_collections(uri = getvariable('uri')) WHERE name <> 'c'", "whole|1")
 }
 
 func certificate(t *testing.T) (path string) {

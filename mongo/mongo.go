@@ -312,9 +312,11 @@ func format() *tablefunc.Format {
 				"A JSON column is read as Extended JSON, and a lone column named $ is the whole document, as JSON, a STRUCT or a BLOB of BSON.",
 			Named: slices.Concat([]tablefunc.Param{
 				{Name: "collection", Type: tablefunc.Varchar, Doc: "The collection, which its first document makes if it is missing. Required."},
-				{Name: "write_mode", Type: tablefunc.Enum{write.InsertMode, write.ReplaceMode, write.UpdateMode}, Default: write.InsertMode,
-					Doc: "Insert, replace the document with the same key, or set the row's fields in it. The last two insert where there is none."},
-				{Name: "key", Type: names, Default: "_id", Doc: "The fields that replace and update match."},
+				{Name: "write_mode", Type: tablefunc.Enum{write.InsertMode, write.ReplaceMode, write.UpdateMode, write.TruncateMode, write.DeleteMode}, Default: write.InsertMode,
+					Doc: "Insert; replace the document with the row's key, or set the row's fields in it, and insert where there is none; " +
+						"put the rows in the place of all documents; or delete those with the rows' keys."},
+				{Name: "key", Type: names, Default: "_id", Doc: "The fields that replace, update and delete match."},
+				{Name: "omit_nulls", Type: tablefunc.Boolean, Default: "false", Doc: "Leaves out each field that is NULL, at any depth."},
 				{Name: "ordered", Type: tablefunc.Boolean, Default: "true",
 					Doc: "False lets the server insert the documents of a request in any order, and go on past one that it refuses. Give it for a sharded collection."},
 				{Name: "object_ids", Type: names, Doc: "Paths of text that is written as ObjectId, such as ['_id', 'items.product']. What the statement reads from MongoDB needs none."},

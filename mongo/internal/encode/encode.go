@@ -201,3 +201,22 @@ func appendWhole(dst []byte, x tablefunc.Int128) ([]byte, bson.Type, error) {
 	}
 	return bsonval.AppendDecimal(dst, x, 0)
 }
+
+// AppendWithoutNulls appends a document or an array without its null fields, at any depth.
+// An array keeps its null elements, which hold the others in place. An _id stays whole, since it
+// would be another without them.
+func AppendWithoutNulls(dst []byte, container bsonval.Value) []byte {
+	start, dst := bsoncore.AppendDocumentStart(dst)
+	for elements := bsonval.Body(container.Data); len(elements) > 0; {
+		key, v, rest, _ := bsonval.CutElement(elements)
+		element := elements[:len(elements)-len(rest)]
+		switch elements = rest; {
+		case v.Kind == bson.TypeNull && container.Kind != bson.TypeArray:
+		case (v.Kind == bson.TypeEmbeddedDocument || v.Kind == bson.TypeArray) && string(key) != "_id":
+			dst = AppendWithoutNulls(append(dst, element[:len(element)-len(v.Data)]...), v)
+		default:
+			dst = append(dst, element...)
+		}
+	}
+	return bsoncore.UpdateLength(append(dst, 0), start, int32(len(dst))+1-start)
+}

@@ -22,6 +22,7 @@ type RowLayout struct {
 	Columns   []tablefunc.Column // without the relay's
 	objectIDs []string
 	Whole     bool // the one column is the document
+	OmitNulls bool
 	relay     *relay
 	origins   map[string]*origin
 }
@@ -47,7 +48,15 @@ func NewRowLayout(ctx context.Context, columns []tablefunc.Column, objectIDs []s
 			return nil, fmt.Errorf("object_ids: %q is not the path of a VARCHAR%s", path, prose.Hint(path, texts))
 		}
 	}
-	return &RowLayout{columns, objectIDs, len(columns) == 1 && columns[0].Name == schema.WholeDocument, r, r.originsOf(columns)}, nil
+	whole := len(columns) == 1 && columns[0].Name == schema.WholeDocument
+	return &RowLayout{Columns: columns, objectIDs: objectIDs, Whole: whole, relay: r, origins: r.originsOf(columns)}, nil
+}
+
+// IsStoredKey reports whether a scan of the statement has a column that is named after such a key.
+func (l *RowLayout) IsStoredKey(name string) bool {
+	return slices.ContainsFunc(l.relay.sources, func(s *source) bool {
+		return slices.ContainsFunc(s.Columns, func(c schema.Column) bool { return c.Name == name && len(c.Path) == 1 })
+	})
 }
 
 // Encode returns a document for each row of a batch, up to one that fails.
@@ -67,6 +76,9 @@ func (l *RowLayout) Encode(batch *tablefunc.Batch) ([]bson.Raw, error) {
 	if l.relay.carrier >= 0 {
 		write = l.restoring(batch.Column(l.relay.carrier), fields)
 	}
+	if l.OmitNulls {
+		write = omittingNulls(write)
+	}
 	docs := make([]bson.Raw, 0, batch.Len())
 	var buffer []byte
 	for row := range batch.Len() {
@@ -85,6 +97,16 @@ func (l *RowLayout) Encode(batch *tablefunc.Batch) ([]bson.Raw, error) {
 		}
 	}
 	return docs, nil
+}
+
+func omittingNulls(write func(dst []byte, row int) ([]byte, error)) func(dst []byte, row int) ([]byte, error) {
+	var full []byte
+	return func(dst []byte, row int) (_ []byte, err error) {
+		if full, err = write(full[:0], row); err != nil {
+			return nil, err
+		}
+		return encode.AppendWithoutNulls(dst, bsonval.Document(full)), nil
+	}
 }
 
 func (l *RowLayout) appendRow(dst []byte, fields []encode.Encoder, row int) (_ []byte, err error) {

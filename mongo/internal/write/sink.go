@@ -1,5 +1,3 @@
-// Package write is the sink of FORMAT mongo. It sends documents in order, in one of the write
-// modes, and says how many were written if it fails.
 package write
 
 import (
@@ -18,84 +16,23 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
-	"github.com/gadwall-db/gadwall/mongo/internal/relay"
 	"github.com/gadwall-db/gadwall/mongo/internal/server"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
-
-// Plan binds a COPY.
-func Plan(ctx context.Context, target tablefunc.Target) (*tablefunc.CopyPlan, error) {
-	options := target.Options
-	uri := target.Path
-	switch {
-	case !options.Has("collection"):
-		return nil, errors.New("name the collection: (FORMAT mongo, collection 'name')")
-	case uri == "mongodb://":
-		uri = options.String("connection")
-	case options.Has("connection"):
-		return nil, errors.New("with connection, the target must be 'mongodb://'")
-	}
-	layout, err := relay.NewRowLayout(ctx, target.Columns, options.Strings("object_ids"))
-	if err != nil {
-		return nil, err
-	}
-	mode, keys := options.String("write_mode"), options.Strings("key")
-	if mode == InsertMode && options.Has("key") {
-		return nil, errors.New("key needs the write_mode 'replace' or 'update'")
-	}
-	ordered := options.Bool("ordered")
-	if mode != InsertMode {
-		if !ordered {
-			return nil, errors.New("ordered false needs the write_mode 'insert': of two rows with one key, the later must win")
-		}
-		if err := checkUpsert(layout, mode, keys); err != nil {
-			return nil, err
-		}
-	}
-	// A run is one chunk, which a source of large documents keeps short.
-	return &tablefunc.CopyPlan{RunRows: 1, Open: func(ctx context.Context, path string) (tablefunc.Sink, error) {
-		if path != target.Path {
-			return nil, errors.New("the target must be a connection string, without options that split or rename files")
-		}
-		layout, err := relay.NewRowLayout(ctx, target.Columns, options.Strings("object_ids")) // each run of a prepared statement has its own relay
-		if err != nil {
-			return nil, err
-		}
-		c, database, err := server.Connect(ctx, server.AddressAt(uri, options))
-		if err != nil || database == "" {
-			return nil, cmp.Or(err, server.ErrNoDatabase)
-		}
-		if !c.Acknowledged {
-			tablefunc.Warn(ctx, "with w=0 in the connection string, documents that the server refuses are lost without an error")
-		}
-		s := &sink{ctx: ctx, client: c, target: c.Database(database).Collection(options.String("collection")), layout: layout, mode: mode, keys: keys, ordered: ordered}
-		s.wait = func() error { return nil }
-		if s.dry = options.Bool("dry_run"); s.dry {
-			err = s.checkAccess(ctx)
-		} else if server.IsRead(ctx, server.Place{Client: c, Database: database, Collection: s.target.Name()}) {
-			s.spool, err = os.CreateTemp("", "gadwall-*.bson")
-		}
-		return s, err
-	}}, nil
-}
 
 const codeInvalidID = 53
 
 // A sink sends one request at a time, in row order, while the next is being encoded.
 type sink struct {
+	*request
 	ctx    context.Context
 	client *server.Client
+	// target is the stage, if there is one.
 	target *mongo.Collection
-	layout *relay.RowLayout
-	mode   string
-	keys   []string
-	// ordered says that the server must keep the order within a request too.
-	ordered bool
+	stage  *stage
 	// spool holds the documents back while the statement is reading the same
 	// collection, whose cursor would otherwise meet them.
 	spool *os.File
-	// dry says that documents are only checked.
-	dry bool
 
 	// wait returns the outcome of the latest request, once it has one.
 	wait             func() error
@@ -128,12 +65,15 @@ func (s *sink) Prepare(_ context.Context, rows *tablefunc.Batch) (func() error, 
 
 // check refuses what the server is sure to refuse, or would take in another sense.
 func (s *sink) check(doc bson.Raw) error {
-	if s.dry {
+	if s.dry && s.mode != DeleteMode {
 		if err := checkStorable(doc); err != nil {
 			return fmt.Errorf("%s: %w", bsonval.Describe(doc), err)
 		}
 	}
-	if s.mode == InsertMode {
+	if s.mode == TruncateMode && keepingTimestamps([]bson.Raw{doc}) != nil {
+		return fmt.Errorf("with truncate the server would store the time of day for the Timestamp(0, 0) in %s: use insert or replace", bsonval.Describe(doc))
+	}
+	if !s.usesKeys() {
 		return nil
 	}
 	return s.checkKeys(doc)
@@ -155,20 +95,32 @@ func checkStorable(doc bson.Raw) error {
 	return nil
 }
 
+func refuseView(ctx context.Context, c *server.Client, target *mongo.Collection) error {
+	found, err := c.List(ctx, target.Database().Name(), bsonval.Op("name", target.Name()))
+	if err == nil && len(found) > 0 && found[0].Type == "view" {
+		return fmt.Errorf("%q is a view: write to its collection", target.Name())
+	}
+	return nil
+}
+
 // checkAccess sends a request that fails for want of a right, as a real one
 // would, or else for its _id, which no server takes.
 func (s *sink) checkAccess(ctx context.Context) error {
-	found, err := s.client.List(ctx, s.target.Database().Name(), bsonval.Op("name", s.target.Name()))
-	if err == nil && len(found) > 0 && found[0].Type == "view" {
-		return fmt.Errorf("%q is a view: write to its collection", s.target.Name())
+	err := refuseView(ctx, s.client, s.target)
+	if err != nil {
+		return err
 	}
-	impossible := bsonval.Op("_id", bson.A{})
-	if s.mode == InsertMode {
+	explain := func(command, list string, statement bson.M) error {
+		explained := bson.D{{Key: command, Value: s.collection}, {Key: list, Value: bson.A{statement}}}
+		return s.target.Database().RunCommand(ctx, append(bsonval.Op("explain", explained), bsonval.Op("verbosity", "queryPlanner")...)).Err()
+	}
+	switch impossible := bsonval.Op("_id", bson.A{}); s.mode {
+	case InsertMode:
 		_, err = s.target.InsertOne(ctx, impossible)
-	} else {
-		update := bson.M{"q": bsonval.Op("_id", 0), "u": impossible, "upsert": true}
-		explained := bson.D{{Key: "update", Value: s.target.Name()}, {Key: "updates", Value: bson.A{update}}}
-		err = s.target.Database().RunCommand(ctx, append(bsonval.Op("explain", explained), bsonval.Op("verbosity", "queryPlanner")...)).Err()
+	case DeleteMode, TruncateMode:
+		err = explain("delete", "deletes", bson.M{"q": bsonval.Op("_id", 0), "limit": 0})
+	default:
+		err = explain("update", "updates", bson.M{"q": bsonval.Op("_id", 0), "u": impossible, "upsert": true})
 	}
 	if server.HasCode(err, codeInvalidID) {
 		return nil
@@ -181,9 +133,9 @@ func (s *sink) start(docs []bson.Raw) error {
 	if len(docs) == 0 || s.dry {
 		return nil
 	}
-	write, previous := s.upsert, s.wait
-	if s.mode == InsertMode {
-		write = s.insert
+	write, previous := s.insert, s.wait
+	if s.usesKeys() {
+		write = s.byKey
 	}
 	done := make(chan error, 1)
 	go func() { done <- write(docs, previous) }()
@@ -214,7 +166,13 @@ func (s *sink) account(documents int, err error) error {
 }
 
 func (s *sink) outcome() string {
-	outcome := fmt.Sprintf("%s had been written to %q", prose.Count(s.written, "document"), s.target.Name())
+	if s.stage != nil {
+		return s.stage.outcome()
+	}
+	outcome := fmt.Sprintf("%s had been written to %q", prose.Count(s.written, "document"), s.collection)
+	if s.mode == DeleteMode {
+		outcome = fmt.Sprintf("the documents of %s had been deleted from %q", prose.Count(s.written, "row"), s.collection)
+	}
 	if s.unsure > 0 {
 		outcome += fmt.Sprintf(", and perhaps up to %d more", s.unsure)
 	}
@@ -224,6 +182,9 @@ func (s *sink) outcome() string {
 func (s *sink) failure(err error) error {
 	if err == nil {
 		return nil
+	}
+	if s.stage != nil {
+		err = s.stage.inUsersTerms(err)
 	}
 	s.reported = s.ctx.Err() == nil // a cancelled statement does not show its error
 	return fmt.Errorf("%w; %s", err, s.outcome())
@@ -235,9 +196,16 @@ func (s *sink) Commit(context.Context) error {
 			return err
 		}
 	}
+	err := s.wait()
+	if err == nil && s.stage != nil {
+		err = s.stage.publish(s.ctx)
+	}
 	s.reported = true
-	return s.failure(s.wait())
+	return s.failure(err)
 }
+
+// Undoable is true of a stage, which nobody reads.
+func (s *sink) Undoable() bool { return s.stage != nil }
 
 func (s *sink) sendSpool() error {
 	if _, err := s.spool.Seek(0, io.SeekStart); err != nil {
@@ -261,13 +229,17 @@ func (s *sink) sendSpool() error {
 
 // Close reports what a statement that failed elsewhere has left behind.
 func (s *sink) Close() error {
+	defer s.client.Forget(s.target.Database().Name(), s.collection)
 	switch err := s.wait(); {
-	case s.reported, s.dry:
-	case err == nil && s.written == 0: // nothing is left behind, and the statement may yet be run again
+	case s.reported, s.dry, s.stage != nil && !s.stage.unsure:
+	case err == nil && s.written == 0 && s.stage == nil: // nothing is left behind, and the statement may yet be run again
 	case err == nil || errors.Is(err, context.Canceled):
 		tablefunc.Warn(s.ctx, "the statement did not finish; %s", s.outcome())
 	default:
 		tablefunc.Warn(s.ctx, "%v; %s", err, s.outcome())
+	}
+	if s.stage != nil {
+		return s.stage.discard(s.ctx)
 	}
 	if s.spool == nil {
 		return nil

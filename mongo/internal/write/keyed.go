@@ -3,10 +3,8 @@ package write
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -16,103 +14,77 @@ import (
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
-	"github.com/gadwall-db/gadwall/mongo/internal/relay"
 	"github.com/gadwall-db/gadwall/mongo/internal/server"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// Values of write_mode.
-const (
-	InsertMode  = "insert"
-	ReplaceMode = "replace"
-	UpdateMode  = "update"
-)
-
-// A gate is the last document of a request. The driver takes as long to copy documents as
-// the server to insert them, and sends none until it has all. So with a gate that waits
-// for the previous request, both work at once, and the order is kept.
-type gate struct {
-	doc      bson.Raw
-	previous func() error
-}
-
-func (g gate) MarshalBSON() ([]byte, error) { return g.doc, g.previous() }
-
-// withoutIDs spares the driver decoding each inserted document to report its _id.
-var withoutIDs = sync.OnceValue(func() *options.CollectionOptionsBuilder {
-	registry := bson.NewRegistry()
-	registry.RegisterKindDecoder(reflect.Struct, bson.ValueDecoderFunc(func(bson.DecodeContext, bson.ValueReader, reflect.Value) error { return nil }))
-	return options.Collection().SetRegistry(registry)
-})
-
-func (s *sink) insert(docs []bson.Raw, previous func() error) error {
-	request := each.Map(docs, func(doc bson.Raw) any { return doc })
-	request[len(docs)-1] = gate{docs[len(docs)-1], previous}
-	ctx, cancel := server.WithGrace(s.ctx)
-	defer cancel()
-	settings := options.InsertMany().SetOrdered(s.ordered)
-	err := xoptions.SetInternalInsertManyOptions(settings, commandFields, keepingTimestamps(docs))
-	if err == nil {
-		_, err = s.target.Clone(withoutIDs()).InsertMany(ctx, request, settings)
+// findPaths notes the columns whose names stand for nested fields, and checks the keys.
+func (r *request) findPaths() error {
+	names := each.Map(r.layout.Columns, func(c tablefunc.Column) string { return c.Name })
+	if r.mode != ReplaceMode {
+		// A name that was read from a document is a key, whatever dots it holds.
+		r.paths = each.Where(names, func(name string) bool {
+			return strings.Contains(name, ".") && isPath(name) && !r.layout.IsStoredKey(name)
+		})
 	}
-	if err := previous(); err != nil {
-		return err
-	}
-	return s.account(len(docs), err)
-}
-
-// commandFields is the driver's option for fields of a command that it does not know.
-const commandFields = "addCommandFields"
-
-// keepingTimestamps returns the field, if docs need it, without which a server stores
-// the time of day in place of Timestamp(0, 0). A server that is too old refuses it.
-func keepingTimestamps(docs []bson.Raw) bson.D {
-	for _, doc := range docs {
-		for elements := bsonval.Body(doc); len(elements) > 0; {
-			var v bsonval.Value
-			if _, v, elements, _ = bsonval.CutElement(elements); v.Kind == bson.TypeTimestamp && v.Int() == 0 {
-				return bsonval.Op("bypassEmptyTsReplacement", true)
-			}
-		}
-	}
-	return nil
-}
-
-func checkUpsert(layout *relay.RowLayout, mode string, keys []string) error {
-	if len(keys) == 0 {
+	if len(r.keys) == 0 {
 		return errors.New("key is empty")
 	}
-	names := each.Map(layout.Columns, func(c tablefunc.Column) string { return c.Name })
-	for _, key := range keys {
+	for _, key := range r.keys {
 		first, _, _ := strings.Cut(key, ".")
-		if !bsonval.IsPlainKey(first) || !layout.Whole && !slices.Contains(names, first) {
+		if !isPath(key) || !r.layout.Whole && !slices.Contains(names, first) && !slices.Contains(r.paths, key) {
 			return fmt.Errorf("the key %q is not a column, or a path into one%s", key, prose.Hint(key, names))
 		}
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !bsonval.IsPlainKey(name) }); mode == UpdateMode && !layout.Whole && i >= 0 {
-		return fmt.Errorf("update would take the column name %q as a path or an operator: rename it, or use replace", names[i])
+	if r.mode != UpdateMode || r.layout.Whole {
+		return nil
+	}
+	for _, name := range names {
+		if !r.canSet(name) {
+			return fmt.Errorf("update would take the column name %q as a path or an operator: rename it, or use replace", name)
+		}
+		if i := slices.IndexFunc(r.paths, func(path string) bool { return strings.HasPrefix(path, name+".") }); i >= 0 {
+			return fmt.Errorf("the column %q is a part of the column %q: leave one out", r.paths[i], name)
+		}
 	}
 	return nil
 }
 
-func (s *sink) checkKeys(doc bson.Raw) error {
-	for _, key := range s.keys {
-		if v := doc.Lookup(strings.Split(key, ".")...); v.IsZero() || v.Type == bson.TypeNull { // would match any document that lacks the field
+func isPath(name string) bool {
+	return !slices.ContainsFunc(strings.Split(name, "."), func(key string) bool { return !bsonval.IsPlainKey(key) })
+}
+
+func (r *request) canSet(key string) bool {
+	return bsonval.IsPlainKey(key) || slices.Contains(r.paths, key)
+}
+
+// keyOf returns what a document has for one of the keys.
+func (r *request) keyOf(doc bson.Raw, key string) bson.RawValue {
+	if slices.Contains(r.paths, key) {
+		return doc.Lookup(key)
+	}
+	return doc.Lookup(strings.Split(key, ".")...)
+}
+
+func (r *request) checkKeys(doc bson.Raw) error {
+	for _, key := range r.keys {
+		if v := r.keyOf(doc, key); v.IsZero() || v.Type == bson.TypeNull { // would match any document that lacks the field
 			return fmt.Errorf("the key %q is NULL in %s", key, bsonval.Describe(doc))
 		}
 	}
-	if s.mode != UpdateMode {
+	if r.mode != UpdateMode {
 		return nil
 	}
 	return bsonval.EachElement(doc, func(key []byte, _ bsonval.Value) error {
-		if !bsonval.IsPlainKey(string(key)) {
+		if !r.canSet(string(key)) {
 			return fmt.Errorf("update would take the key %q of %s as a path or an operator: use replace", key, bsonval.Describe(doc))
 		}
 		return nil
 	})
 }
 
-func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
+// byKey upserts or deletes.
+func (s *sink) byKey(docs []bson.Raw, previous func() error) error {
 	if err := previous(); err != nil {
 		return err
 	}
@@ -122,8 +94,10 @@ func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
 		}
 	}
 	settings := options.BulkWrite()
-	if err := xoptions.SetInternalBulkWriteOptions(settings, commandFields, keepingTimestamps(docs)); err != nil {
-		return err
+	if s.mode != DeleteMode {
+		if err := xoptions.SetInternalBulkWriteOptions(settings, commandFields, keepingTimestamps(docs)); err != nil {
+			return err
+		}
 	}
 	ctx, cancel := server.WithGrace(s.ctx)
 	defer cancel()
@@ -135,6 +109,8 @@ func (s *sink) upsert(docs []bson.Raw, previous func() error) error {
 func (s *sink) model(doc bson.Raw) mongo.WriteModel {
 	filter, unique := s.filter(doc), slices.Contains(s.keys, "_id")
 	switch {
+	case s.mode == DeleteMode:
+		return mongo.NewDeleteManyModel().SetFilter(filter)
 	case s.mode == ReplaceMode && unique:
 		return mongo.NewReplaceOneModel().SetFilter(filter).SetReplacement(doc).SetUpsert(true)
 	case s.mode == ReplaceMode: // only a pipeline can replace several
@@ -151,12 +127,12 @@ func (s *sink) filter(doc bson.Raw) bson.D {
 	var terms []bson.D
 	for _, key := range s.keys {
 		path := strings.Split(key, ".")
-		equal := bsonval.Op("$eq", doc.Lookup(path...)) // $eq keeps a value from being an operator
+		equal := bsonval.Op("$eq", s.keyOf(doc, key)) // $eq keeps a value from being an operator
 		if terms = append(terms, bsonval.Op(key, equal)); key != "_id" {
 			terms = append(terms, bsonval.Op(key, bsonval.Op("$not", bsonval.Op("$elemMatch", equal))))
 		}
 		for i := 1; i < len(path); i++ {
-			if doc.Lookup(path[:i]...).Type != bson.TypeArray {
+			if doc.Lookup(path[:i]...).Type != bson.TypeArray && (!slices.Contains(s.paths, key) || !bsonval.IsIndex(path[i])) {
 				terms = append(terms, bsonval.Op(strings.Join(path[:i], "."), bsonval.Op("$not", bsonval.Op("$type", "array"))))
 			}
 		}
@@ -168,14 +144,14 @@ func (s *sink) filter(doc bson.Raw) bson.D {
 }
 
 // refuseHexTwins fails if a key is the text of an ObjectId that the collection has.
-// It would match nothing, and so add a second document that looks like the first.
+// It would match nothing, and so miss the document, or add a second that looks like it.
 func (s *sink) refuseHexTwins(docs []bson.Raw, key string) error {
 	if s.layout.HasObjectIDs(key) {
 		return nil // the source has ObjectIds there, so its text is meant as text
 	}
 	var ids []bson.ObjectID
 	for _, doc := range docs {
-		text, _ := doc.Lookup(strings.Split(key, ".")...).StringValueOK()
+		text, _ := s.keyOf(doc, key).StringValueOK()
 		if id, err := bson.ObjectIDFromHex(text); err == nil {
 			ids = append(ids, id)
 		}

@@ -1,0 +1,107 @@
+// Package write is the sink of FORMAT mongo. It sends documents in order, in one of the write
+// modes, and says how many were written if it fails.
+package write
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/gadwall-db/gadwall/mongo/internal/relay"
+	"github.com/gadwall-db/gadwall/mongo/internal/server"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// Values of write_mode.
+const (
+	InsertMode   = "insert"
+	ReplaceMode  = "replace"
+	UpdateMode   = "update"
+	TruncateMode = "truncate"
+	DeleteMode   = "delete"
+)
+
+// A request is what a COPY asks for.
+type request struct {
+	collection string
+	layout     *relay.RowLayout
+	mode       string
+	keys       []string
+	// paths are the columns that stand for nested fields.
+	paths []string
+	// ordered says that the server must keep the order within a request too.
+	ordered bool
+	// dry says that documents are only checked.
+	dry bool
+}
+
+func (r *request) usesKeys() bool { return r.mode != InsertMode && r.mode != TruncateMode }
+
+func requestOf(ctx context.Context, target tablefunc.Target) (r request, err error) {
+	options := target.Options
+	r = request{
+		collection: options.String("collection"), mode: options.String("write_mode"), keys: options.Strings("key"),
+		ordered: options.Bool("ordered"), dry: options.Bool("dry_run"),
+	}
+	if r.layout, err = relay.NewRowLayout(ctx, target.Columns, options.Strings("object_ids")); err != nil {
+		return r, err
+	}
+	r.layout.OmitNulls = options.Bool("omit_nulls")
+	switch {
+	case !options.Has("collection"):
+		err = errors.New("name the collection: (FORMAT mongo, collection 'name')")
+	case !r.usesKeys() && options.Has("key"):
+		err = errors.New("key needs the write_mode 'replace', 'update' or 'delete'")
+	case r.usesKeys() && !r.ordered:
+		err = errors.New("ordered false needs the write_mode 'insert' or 'truncate': of two rows with one key, the later must win")
+	case r.usesKeys():
+		err = r.findPaths()
+	}
+	return r, err
+}
+
+// Plan binds a COPY.
+func Plan(ctx context.Context, target tablefunc.Target) (*tablefunc.CopyPlan, error) {
+	uri := target.Path
+	if uri == "mongodb://" {
+		uri = target.Options.String("connection")
+	} else if target.Options.Has("connection") {
+		return nil, errors.New("with connection, the target must be 'mongodb://'")
+	}
+	r, err := requestOf(ctx, target)
+	// A run is one chunk, which a source of large documents keeps short.
+	return &tablefunc.CopyPlan{RunRows: 1, Replaces: r.mode == TruncateMode, Open: func(ctx context.Context, path string) (tablefunc.Sink, error) {
+		if path != target.Path {
+			return nil, errors.New("the target must be a connection string, without options that split or rename files")
+		}
+		r, err := requestOf(ctx, target) // each run of a prepared statement has its own relay
+		if err != nil {
+			return nil, err
+		}
+		return r.open(ctx, server.AddressAt(uri, target.Options))
+	}}, err
+}
+
+func (r *request) open(ctx context.Context, address server.Address) (*sink, error) {
+	c, database, err := server.Connect(ctx, address)
+	if err != nil || database == "" {
+		return nil, cmp.Or(err, server.ErrNoDatabase)
+	}
+	s := &sink{request: r, ctx: ctx, client: c, target: c.Database(database).Collection(r.collection), wait: func() error { return nil }}
+	switch {
+	case r.dry:
+		return s, s.checkAccess(ctx)
+	case r.mode == TruncateMode:
+		if s.stage, err = newStage(ctx, c, s.target); err == nil {
+			s.target = s.stage.Collection
+		}
+		return s, err
+	case !c.Acknowledged:
+		tablefunc.Warn(ctx, "with w=0 in the connection string, documents that the server refuses are lost without an error")
+	}
+	if server.IsRead(ctx, server.Place{Client: c, Database: database, Collection: r.collection}) {
+		s.spool, err = os.CreateTemp("", "gadwall-*.bson")
+	}
+	return s, err
+}
