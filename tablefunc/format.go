@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
@@ -48,8 +46,11 @@ type CopyPlan struct {
 	Open func(ctx context.Context, path string) (Sink, error)
 }
 
-// A Sink receives the rows of a COPY. If it has a method Undoable() bool that returns true,
-// its writes are seen by nobody until Commit, so that a [Rebind] may follow them.
+// A Sink receives the rows of a COPY. It may have these methods too:
+//
+//   - Undoable() bool says that nobody sees its writes until Commit, so that a [Rebind] may follow them.
+//   - Finish(ctx) error runs after the last write, while an [Observer] can still stop the Commit.
+//   - Count() int64 is asked after Commit, for the statement's count in place of the rows that it was given.
 type Sink interface {
 	// Prepare converts some rows, and returns the function that writes them. It is
 	// called from many threads at once. The writes run one at a time, in row order. The
@@ -112,143 +113,4 @@ func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error)
 		}
 		return t.open()
 	})
-}
-
-type copyTarget struct {
-	*call
-	columns []Column
-	open    func() error
-	sink    Sink
-	// holds says that the sink opens only after the last row, and held has the rows until then.
-	holds bool
-	held  []*capi.Run
-	// mayWait says that the commit can be left to the statement, and waits that it has been.
-	mayWait, waits bool
-}
-
-// Write shares the chunks among goroutines, since DuckDB gives a format only one thread.
-// Each holds one chunk, which it converts and then writes in its turn.
-func (t *copyTarget) Write(run *capi.Run) error {
-	if t.holds {
-		t.held = append(t.held, run.Keep())
-		return nil
-	}
-	if sink, ok := t.sink.(interface{ Undoable() bool }); !ok || !sink.Undoable() {
-		t.statement.irreversible.Store(true)
-	}
-	var group errgroup.Group
-	// One goroutine deals. The spare ones keep the cores busy while others wait for their turn.
-	group.SetLimit(1 + 2*run.Threads)
-	turn := make(chan struct{})
-	close(turn)
-	deal := func(chunk capi.PinnedChunk) bool {
-		mine, next := turn, make(chan struct{})
-		turn = next
-		group.Go(func() error {
-			defer close(next)
-			return t.writeChunk(chunk, run.Caster, mine)
-		})
-		return t.ctx.Err() == nil
-	}
-	// This goroutine is locked to DuckDB's thread, and so is slow to wake for each chunk.
-	group.Go(func() error { return t.protect(func() error { return run.Each(deal) }) })
-	// A run that ends early has not been written, even if no goroutine has noticed.
-	return cmp.Or(group.Wait(), t.unlessStopped(func() error { return nil }))
-}
-
-func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, caster *capi.Caster, turn <-chan struct{}) error {
-	defer chunk.Close()
-	return t.run(func() (err error) {
-		defer func() { <-turn }() // so that the failure which is reported is that of the first row
-		read(chunk.DataChunk, t.columns, caster, func(b *Batch) {
-			var write func() error
-			write, err = t.sink.Prepare(t.ctx, b)
-			<-turn
-			if err = cmp.Or(err, t.ctx.Err()); err == nil {
-				err = write()
-			}
-		})
-		return err
-	})
-}
-
-// Finalize leaves the commit until DuckDB has reported success, since it also finalizes a
-// COPY whose scan has failed to start.
-func (t *copyTarget) Finalize(caster *capi.Caster) error {
-	if err := t.writeHeld(caster); err != nil {
-		return err
-	}
-	if !t.mayWait {
-		return t.commit()
-	}
-	return t.unlessStopped(func() error {
-		t.waits = true
-		t.statement.target.Store(t)
-		return nil
-	})
-}
-
-func (t *copyTarget) writeHeld(caster *capi.Caster) error {
-	if !t.holds {
-		return nil
-	}
-	t.holds = false
-	err := t.unlessStopped(t.open)
-	for _, run := range t.held {
-		if run.Caster = caster; err == nil {
-			err = t.Write(run)
-		}
-		run.Close()
-	}
-	t.held = nil
-	return err
-}
-
-func (t *copyTarget) commit() error {
-	return t.unlessStopped(func() error {
-		t.statement.irreversible.Store(true)
-		if agree := observerOf(t.ctx).Commit; agree != nil {
-			if err := agree(); err != nil {
-				return err
-			}
-		}
-		return t.sink.Commit(t.ctx)
-	})
-}
-
-func (t *copyTarget) unlessStopped(step func() error) error {
-	return t.run(func() error {
-		if err := t.ctx.Err(); err != nil {
-			return err
-		}
-		return step()
-	})
-}
-
-func (t *copyTarget) Close() {
-	if !t.waits {
-		t.close()
-	}
-}
-
-// settle ends the COPY that waits for the statement.
-func (s *statement) settle(succeeded bool) error {
-	if t := s.target.Load(); t != nil {
-		defer t.close()
-		if succeeded {
-			return t.commit()
-		}
-	}
-	return nil
-}
-
-func (t *copyTarget) close() {
-	defer t.end()
-	t.stop(nil)
-	for _, run := range t.held {
-		run.Close()
-	}
-	if t.sink != nil {
-		t.cleanUp(t.sink.Close)
-	}
 }

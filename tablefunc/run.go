@@ -109,7 +109,9 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 		if closing := errors.Join(s.settle(succeeded), s.end()); succeeded && closing != nil {
 			succeeded, result, err = false, discard(result), closing
 		}
-		if !succeeded && s.enlisted.Load() {
+		if succeeded {
+			result = recounted(result, s.count)
+		} else if s.enlisted.Load() {
 			c.abort()
 		}
 	}()

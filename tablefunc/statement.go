@@ -86,6 +86,7 @@ type statement struct {
 	failure   atomic.Pointer[callError] // the last
 	recorder  recorder
 	target    atomic.Pointer[copyTarget] // that waits to be committed
+	count     *int64                     // that its Sink has given, or nil
 	bindings  sync.Map                   // has each *binding that DuckDB holds
 
 	transaction  *transaction // nil outside BEGIN

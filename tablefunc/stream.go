@@ -102,10 +102,16 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 		s.columns = append(s.columns, Column{mapping.ColumnName(&s.result, i), takeType(mapping.ColumnLogicalType(&s.result, i))})
 	}
 	kind := s.kind(prepared)
-	if kind == RowsResult {
-		ctx.Value(statementKey{}).(*statement).irreversible.Store(true)
-	}
 	defer s.abandon(conn)
+	switch statement := ctx.Value(statementKey{}).(*statement); kind {
+	case RowsResult:
+		statement.irreversible.Store(true)
+	case CountResult: // which has run to its end, and is shown only once it is true
+		if err := statement.settle(true); err != nil {
+			return err
+		}
+		s.count = statement.count
+	}
 	if err := use(&Result{Kind: kind, Columns: s.columns, Batches: s.batches}); err != nil {
 		return err
 	}
@@ -131,6 +137,7 @@ type stream struct {
 	result  mapping.Result
 	columns []Column
 	caster  *capi.Caster
+	count   *int64 // takes the place of DuckDB's, unless it is nil
 	done    bool
 	err     error
 }
@@ -192,6 +199,9 @@ func (s *stream) batches(yield func(*Batch, error) bool) {
 		}
 		func() {
 			defer mapping.DestroyDataChunk(&chunk)
+			if s.count != nil {
+				*(*int64)(mapping.VectorGetData(mapping.DataChunkGetVector(chunk, 0))) = *s.count
+			}
 			read(chunk, s.columns, s.caster, func(b *Batch) { more = yield(b, nil) })
 		}()
 	}

@@ -1,0 +1,196 @@
+package tablefunc
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A copyTarget gives DuckDB's rows to a Sink.
+type copyTarget struct {
+	*call
+	columns []Column
+	open    func() error
+	sink    Sink
+	// holds says that the sink opens only after the last row, and held has the rows until then.
+	holds bool
+	held  []*capi.Run
+	// mayWait says that the commit can be left to the statement, and waits that it has been.
+	mayWait, waits bool
+}
+
+// Write shares the chunks among goroutines, since DuckDB gives a format only one thread.
+// Each holds one chunk, which it converts and then writes in its turn.
+func (t *copyTarget) Write(run *capi.Run) error {
+	if t.holds {
+		t.held = append(t.held, run.Keep())
+		return nil
+	}
+	if sink, ok := t.sink.(interface{ Undoable() bool }); !ok || !sink.Undoable() {
+		t.statement.irreversible.Store(true)
+	}
+	var group errgroup.Group
+	// One goroutine deals. The spare ones keep the cores busy while others wait for their turn.
+	group.SetLimit(1 + 2*run.Threads)
+	turn := make(chan struct{})
+	close(turn)
+	deal := func(chunk capi.PinnedChunk) bool {
+		mine, next := turn, make(chan struct{})
+		turn = next
+		group.Go(func() error {
+			defer close(next)
+			return t.writeChunk(chunk, run.Caster, mine)
+		})
+		return t.ctx.Err() == nil
+	}
+	// This goroutine is locked to DuckDB's thread, and so is slow to wake for each chunk.
+	group.Go(func() error { return t.protect(func() error { return run.Each(deal) }) })
+	// A run that ends early has not been written, even if no goroutine has noticed.
+	return cmp.Or(group.Wait(), t.unlessStopped(func() error { return nil }))
+}
+
+func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, caster *capi.Caster, turn <-chan struct{}) error {
+	defer chunk.Close()
+	return t.run(func() (err error) {
+		defer func() { <-turn }() // so that the failure which is reported is that of the first row
+		read(chunk.DataChunk, t.columns, caster, func(b *Batch) {
+			var write func() error
+			write, err = t.sink.Prepare(t.ctx, b)
+			<-turn
+			if err = cmp.Or(err, t.ctx.Err()); err == nil {
+				err = write()
+			}
+		})
+		return err
+	})
+}
+
+// Finalize leaves the commit until DuckDB has reported success, since it also finalizes a
+// COPY whose scan has failed to start.
+func (t *copyTarget) Finalize(caster *capi.Caster) error {
+	if err := t.writeHeld(caster); err != nil {
+		return err
+	}
+	if !t.mayWait {
+		return t.commit()
+	}
+	return t.unlessStopped(func() error {
+		t.waits = true
+		t.statement.target.Store(t)
+		return nil
+	})
+}
+
+func (t *copyTarget) writeHeld(caster *capi.Caster) error {
+	if !t.holds {
+		return nil
+	}
+	t.holds = false
+	err := t.unlessStopped(t.open)
+	for _, run := range t.held {
+		if run.Caster = caster; err == nil {
+			err = t.Write(run)
+		}
+		run.Close()
+	}
+	t.held = nil
+	return err
+}
+
+func (t *copyTarget) commit() error {
+	return t.unlessStopped(func() error {
+		t.statement.irreversible.Store(true)
+		if sink, ok := t.sink.(interface{ Finish(context.Context) error }); ok {
+			if err := sink.Finish(t.ctx); err != nil {
+				return err
+			}
+		}
+		if err := t.tally.flush(); err != nil {
+			return err
+		}
+		if agree := observerOf(t.ctx).Commit; agree != nil {
+			if err := agree(); err != nil {
+				return err
+			}
+		}
+		return t.sink.Commit(t.ctx)
+	})
+}
+
+func (t *copyTarget) unlessStopped(step func() error) error {
+	return t.run(func() error {
+		if err := t.ctx.Err(); err != nil {
+			return err
+		}
+		return step()
+	})
+}
+
+func (t *copyTarget) Close() {
+	if !t.waits {
+		t.close()
+	}
+}
+
+// settle ends the COPY that waits for the statement.
+func (s *statement) settle(succeeded bool) error {
+	if t := s.target.Swap(nil); t != nil {
+		defer t.close()
+		if !succeeded {
+			return nil
+		}
+		if err := t.commit(); err != nil {
+			return err
+		}
+		if sink, ok := t.sink.(interface{ Count() int64 }); ok && !s.does.Begins("explain") {
+			s.count = new(sink.Count())
+		}
+	}
+	return nil
+}
+
+// recounted returns the result of a COPY with the count that its Sink has given.
+func recounted[T any](result T, count *int64) T {
+	if count == nil {
+		return result
+	}
+	switch result := any(&result).(type) {
+	case *driver.Result:
+		*result = driver.RowsAffected(*count)
+	case *driver.Rows:
+		*result = countRows{(*result).(typedRows), *count}
+	}
+	return result
+}
+
+type typedRows interface {
+	driver.RowsColumnTypeScanType
+	driver.RowsColumnTypeDatabaseTypeName
+}
+
+type countRows struct {
+	typedRows
+	count int64
+}
+
+func (r countRows) Next(row []driver.Value) error {
+	err := r.typedRows.Next(row)
+	row[0] = r.count
+	return err
+}
+
+func (t *copyTarget) close() {
+	defer t.end()
+	t.stop(nil)
+	for _, run := range t.held {
+		run.Close()
+	}
+	if t.sink != nil {
+		t.cleanUp(t.sink.Close)
+	}
+	t.cleanUp(t.tally.close)
+}
