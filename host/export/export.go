@@ -22,6 +22,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/internal/prose"
@@ -34,7 +35,7 @@ type Source struct {
 	db  *sql.DB
 }
 
-// FromURL returns the database at a URL, of any form that sql_query takes.
+// FromURL returns the database at a URL, of any form that sql_query takes, or at @name.
 func FromURL(url string) Source { return Source{url: url} }
 
 // FromDB returns a program's own database. An export borrows one of its connections.
@@ -120,15 +121,24 @@ func only(files []File, err error) (File, error) {
 	return files[0], nil
 }
 
+func (from Source) source() (*rdbms.Source, error) {
+	if from.db != nil {
+		return products.FromDB(from.db), nil
+	}
+	url, err := connections.Resolve(from.url)
+	if err != nil {
+		return nil, err
+	}
+	return products.FromURL(url, rdbms.Login{})
+}
+
 func (from Source) export(ctx context.Context, dir, name string, options Options, describe func(*rdbms.Session) ([]*rdbms.Query, error)) (_ []File, err error) {
 	e, err := newExporter(dir, options)
 	if err != nil {
 		return nil, err
 	}
-	var source *rdbms.Source
-	if from.db != nil {
-		source = products.FromDB(from.db)
-	} else if source, err = products.FromURL(from.url, rdbms.Login{}); err != nil {
+	source, err := from.source()
+	if err != nil {
 		return nil, err
 	}
 	defer func() {

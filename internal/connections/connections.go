@@ -28,7 +28,8 @@ type Connection struct {
 	Variable string
 
 	written string
-	line    int // in the file
+	line    int    // in the file
+	comment string // at the end of that line
 }
 
 // Cut returns the name in a text of the form @name.
@@ -84,7 +85,7 @@ func named(all []Connection, name string) (Connection, bool) {
 
 func unknown(name string, all []Connection) error {
 	if !identifier.MatchString(name) { // it may be a URL
-		return fmt.Errorf("%w so: %w", ErrUnknown, CheckName(name))
+		return fmt.Errorf("%w so: %w", ErrUnknown, checkName(name))
 	}
 	hint := prose.Hint(name, each.Map(all, func(c Connection) string { return c.Name }))
 	if hint == "" {
@@ -129,8 +130,8 @@ func checkAny(name string) error {
 	return nil
 }
 
-// CheckName refuses a name that the file cannot give to a connection.
-func CheckName(name string) error {
+// checkName refuses a name that the file cannot give to a connection.
+func checkName(name string) error {
 	if strings.EqualFold(name, versionKey) {
 		return fmt.Errorf("%q is the key of the file's format: choose another name", name)
 	}

@@ -26,17 +26,17 @@ var (
 func New(name, url string) (Connection, error) {
 	url = strings.TrimSpace(url)
 	dir, err := os.Getwd()
-	return Connection{Name: name, written: anchored(url, dir)}, cmp.Or(CheckName(name), checkURL(url), err)
+	return Connection{Name: name, written: anchored(url, dir)}, cmp.Or(checkName(name), checkURL(url), err)
 }
 
-// CheckFree returns the error that [Add] would have for a name, so that nobody types a URL in vain.
-func CheckFree(name string) error {
+// CheckAdd returns the error that [Add] would have for a name, so that nobody types a URL in vain.
+func CheckAdd(name string, replace bool) error {
 	f, err := load()
-	return cmp.Or(CheckName(name), err, f.checkFree(name))
+	return cmp.Or(checkName(name), err, f.checkFree(name, replace))
 }
 
-func (f file) checkFree(name string) error {
-	if old, ok := named(f.connections, name); ok {
+func (f file) checkFree(name string, replace bool) error {
+	if old, ok := named(f.connections, name); ok && !replace {
 		return fmt.Errorf("a connection is already named %q: give --replace, or choose another name", old.Name)
 	}
 	return nil
@@ -49,12 +49,12 @@ func Add(c Connection, replace bool) error {
 		entry = c.Name + ": " + strconv.Quote(c.written) // YAML has Go's escapes
 	}
 	return edit(func(f *file) error {
-		if err := f.checkFree(c.Name); err != nil && !replace {
+		if err := f.checkFree(c.Name, replace); err != nil {
 			return err
 		}
 		at := len(f.lines)
 		if old, ok := named(f.connections, c.Name); ok {
-			at = f.drop(old)
+			at, entry = f.drop(old), strings.TrimSpace(entry+" "+old.comment)
 		}
 		if f.insert(at, entry); !f.versioned {
 			// The comments above a first connection are about that.
@@ -88,7 +88,7 @@ func (f *file) insert(at int, entry string) {
 	if first := slices.IndexFunc(f.lines, func(l string) bool { return !isRemark(l) && !strings.HasPrefix(l, "---") }); first >= 0 {
 		indent = f.lines[first][:indentOf(f.lines[first])]
 	}
-	if at > 0 && !strings.HasSuffix(f.lines[at-1], "\n") {
+	if at > 0 && !strings.ContainsAny(f.lines[at-1], "\r\n") {
 		f.lines[at-1] += end
 	}
 	f.lines = slices.Insert(f.lines, at, indent+entry+end)

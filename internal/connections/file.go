@@ -1,6 +1,7 @@
 package connections
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -77,6 +79,9 @@ func load() (file, error) {
 // parse quotes nothing of the text but good names, since anything else may be a password.
 func parse(text string) (file, error) {
 	f := file{lines: line.FindAllString(text, -1)}
+	if bad := slices.IndexFunc(f.lines, func(l string) bool { return !utf8.ValidString(l) }); bad >= 0 {
+		return f, fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", bad+1)
+	}
 	entries, err := entriesOf(text)
 	if err != nil {
 		return f, err
@@ -103,8 +108,8 @@ func parse(text string) (file, error) {
 		if url.Kind == yaml.AliasNode {
 			url = url.Alias
 		}
-		c := Connection{Name: name.Value, written: strings.TrimSpace(url.Value), line: name.Line}
-		switch err = CheckName(c.Name); {
+		c := Connection{Name: name.Value, written: strings.TrimSpace(url.Value), line: name.Line, comment: cmp.Or(name.LineComment, entry[1].LineComment)}
+		switch err = checkName(c.Name); {
 		case err != nil:
 		case lineOf[strings.ToLower(c.Name)] != 0:
 			err = fmt.Errorf("%q is also on line %d, and letter case does not tell names apart", c.Name, lineOf[strings.ToLower(c.Name)])
@@ -149,5 +154,9 @@ func notYAML(err error) error {
 	if !ok {
 		return errors.New("which is not valid YAML: " + form)
 	}
-	return fmt.Errorf("line %d is not valid YAML: %s", load.Mark.Line, form)
+	at := load.Mark.Line
+	if strings.Contains(load.ContextMsg, "simple key") || strings.Contains(load.ContextMsg, "quoted scalar") { // these show only further down
+		at = load.ContextMark.Line
+	}
+	return fmt.Errorf("line %d is not valid YAML: %s", at, form)
 }
