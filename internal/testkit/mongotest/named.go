@@ -15,14 +15,14 @@ var (
 )
 
 // Named returns a server that a package's tests share, and starts it if need be. The kind
-// mongo stands alone. The kind mongo-busy is a replica set with writes going on, none of
-// which waits to reach a majority.
+// mongo stands alone, as does mongo-locked, which needs a password. The kind mongo-busy is a
+// replica set with writes going on, none of which waits to reach a majority.
 func Named(t testing.TB, kind string) *Server {
 	t.Helper()
 	mu.Lock()
 	defer mu.Unlock()
 	if running[kind] == nil {
-		start := map[string]func(...string) (*Server, error){"mongo": Start, "mongo-busy": startBusy}[kind]
+		start := map[string]func(...string) (*Server, error){"mongo": Start, "mongo-locked": StartWithPassword, "mongo-busy": startBusy}[kind]
 		if start == nil {
 			t.Fatalf("no kind of MongoDB server is called %q", kind)
 		}
