@@ -99,8 +99,8 @@ func (c *conn) checkDefinition(s intent.Statement) error {
 	return nil
 }
 
-const storedPassword = "holds a password, which the database file would keep in clear: take the URL or the password from " +
-	"getenv('NAME') or getvariable('name'), or make it TEMP"
+const storedPassword = "holds a password, which the database file would keep in clear: name the database with " +
+	"gadwall connections add and write '@name', take the URL or the password from getenv('NAME') or getvariable('name'), or make it TEMP"
 
 // inFile reports whether a catalog may be kept in a file. If none has that name, as when it
 // is a schema's, the expression fallback names the catalog.

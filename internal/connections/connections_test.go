@@ -14,6 +14,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/connections"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
@@ -208,6 +209,16 @@ func TestAnyURLComesBack(t *testing.T) {
 				t.Errorf("it is shown as %s", c.Shown())
 			}
 		}
+	}
+}
+
+func TestNoPasswordIsShown(t *testing.T) {
+	userHas(t, "a: ${S}://ann:hunter2@db\nb: ${BASE}&password=hunter2\nc: ${WHOLE}\nd: jdbc:duckdb:/d;motherduck_token=hunter2\ne: mysql://ann:12/hunter2@db")
+	t.Setenv("GADWALL_CONNECTION_F", "hunter2")
+	all, err := connections.All()
+	const want = "${S}*** ${BASE}*** ${WHOLE} jdbc:duckdb:/d;motherduck_token=*** mysql://ann:***@db ***"
+	if got := each.Join(all, " ", connections.Connection.Shown); got != want || err != nil {
+		t.Errorf("got %s (%v)", got, err)
 	}
 }
 

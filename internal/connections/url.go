@@ -47,8 +47,8 @@ func (c Connection) URL() (string, error) {
 
 // Shown returns the URL as it is written, without its passwords.
 func (c Connection) Shown() string {
-	if checkURL(c.written) != nil { // nobody can tell what is a password
-		return redact.Mask
+	if !scheme.MatchString(c.written) && (strings.ContainsAny(c.written, ":=") || c.Variable != "") {
+		return variable.FindString(c.written) + redact.Mask // without its start, nobody can tell what is a password
 	}
 	return redact.Text(c.written)
 }
