@@ -137,7 +137,6 @@ func Collections(ctx context.Context, args *tablefunc.Args) (rows []CollectionRo
 		if databases, err = c.Databases(ctx); err != nil {
 			return nil, err
 		}
-		databases = slices.DeleteFunc(databases, func(name string) bool { return name == "admin" || name == "config" || name == "local" })
 	}
 	for _, database := range databases {
 		listings, err := c.ListAll(ctx, database)

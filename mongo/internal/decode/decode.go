@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -70,6 +71,7 @@ func (o *object) slot(key string) *slot {
 // A decoder writes documents as rows. It serves one thread.
 type decoder struct {
 	schema  *schema.Schema
+	doubt   func(schema.Surprise) error // nil unless the sample is remembered
 	vectors []*tablefunc.Vector
 	root    *object
 	objects []*object
@@ -92,8 +94,11 @@ type decoder struct {
 	firstNull string // the reason, which is dear to word
 }
 
-func newDecoder(s *schema.Schema, req tablefunc.Request, tally *tablefunc.Tally, out *tablefunc.Chunk) *decoder {
+func newDecoder(ctx context.Context, s *schema.Schema, req tablefunc.Request, tally *tablefunc.Tally, out *tablefunc.Chunk) *decoder {
 	d := &decoder{schema: s, tally: tally}
+	if s.Doubt != nil {
+		d.doubt = func(met schema.Surprise) error { return s.Doubt(ctx, met) }
+	}
 	d.root = d.newObject("", s.WantsWhole(req.Columns))
 	for _, c := range s.Columns {
 		if len(c.Path) > 0 {
@@ -161,6 +166,9 @@ func (d *decoder) newTarget(out *tablefunc.Vector, l *schema.Layout, path string
 			t.convert = (*decoder).setVarchar
 		} else if typ == tablefunc.JSON {
 			t.convert = (*decoder).setJSON
+		}
+		if d.doubt != nil && l.TakesAnything() {
+			t.convert = watchful(t.convert)
 		}
 	case tablefunc.List:
 		t.opens, t.open, t.element = bson.TypeArray, (*decoder).setList, d.newTarget(out.Elem(), l.Children[0], path+"[]")
@@ -234,8 +242,10 @@ func (d *decoder) fields(o *object, row int, doc []byte, covered bool) error {
 			if s = o.find(doc[keyAt : at-1]); s != &o.stranger {
 				previous.next = s
 			}
-			if o.strict && !s.held && at <= end {
-				return d.lateField(o.path + string(doc[keyAt:at-1]))
+			if !s.held && s.seen == 0 && at <= end {
+				if err := d.lateField(o, string(doc[keyAt:at-1])); err != nil {
+					return err
+				}
 			}
 		}
 		if at > end {
@@ -360,7 +370,37 @@ func (d *decoder) keep(v bsonval.Value) {
 // A surprise is a failure that a sample of every document would have prevented.
 type surprise struct{ error }
 
-func (d *decoder) lateField(path string) error {
+// A halt is a converter's error that is no mismatch.
+type halt struct{ error }
+
+// watchful makes a converter that takes anything tell of the first value that is unlike the sample's.
+func watchful(convert converter) converter {
+	return func(d *decoder, t *target, row int, v bsonval.Value) error {
+		if !t.unused && !t.Expects(v) {
+			if err := d.doubt(schema.Surprise{Path: t.path, Document: d.doc}); err != nil {
+				return halt{err}
+			}
+			t.convert = convert
+		}
+		return convert(d, t, row, v)
+	}
+}
+
+// lateField deals with the first meeting of a key that no column holds.
+func (d *decoder) lateField(o *object, key string) error {
+	path := o.path + key
+	if d.doubt != nil && (o.inferred || o == d.root && !d.schema.Listed) {
+		met := schema.Surprise{Path: path}
+		if o.inferred && d.schema.Extra == "" {
+			met.Document = d.doc
+		}
+		if err := d.doubt(met); err != nil {
+			return err
+		}
+	}
+	if !o.strict {
+		return nil
+	}
 	if d.schema.SawAll {
 		return fmt.Errorf("no column holds the field %q of %s, which is newer than the statement. Run it again, or give extra = 'extra'", path, bsonval.Describe(d.doc))
 	}
@@ -373,6 +413,9 @@ func (d *decoder) mismatch(t *target, v bsonval.Value, reason error) error {
 	if errors.Is(reason, bsonval.ErrCorrupt) {
 		return reason
 	}
+	if stop, ok := errors.AsType[halt](reason); ok {
+		return stop.error
+	}
 	if t.unused {
 		return nil
 	}
@@ -382,6 +425,11 @@ func (d *decoder) mismatch(t *target, v bsonval.Value, reason error) error {
 	}
 	if bsonval.IsAmbiguous(reason) {
 		return fmt.Errorf("field %q of %s: %w", t.path, bsonval.Describe(d.doc), reason)
+	}
+	if d.doubt != nil && !t.IsGiven() {
+		if err := d.doubt(schema.Surprise{Path: t.path, Document: d.doc}); err != nil {
+			return err
+		}
 	}
 	explain := func() string {
 		if refusal := new(tablefunc.ValueError); errors.As(reason, &refusal) {

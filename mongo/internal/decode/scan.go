@@ -90,7 +90,7 @@ type scanner struct {
 
 func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (rows int, err error) {
 	if s.decoder == nil {
-		s.decoder = newDecoder(s.schema, s.request, s.tally, out)
+		s.decoder = newDecoder(ctx, s.schema, s.request, s.tally, out)
 		s.mu.Lock()
 		s.decoders = append(s.decoders, s.decoder)
 		s.mu.Unlock()

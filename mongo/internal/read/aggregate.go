@@ -50,7 +50,7 @@ func PlanAggregate(ctx context.Context, a server.Address, s *schema.Schema, args
 	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 		tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: c.FullName() + ": " + bsonval.JSONOf(bsonval.Op("pipeline", stages))})
 		route := c.RouteOf(ctx, bson.D{{Key: "aggregate", Value: c.Name()}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.D{}}})
-		return decode.Start(ctx, s, req, c.FullName(), unknownProgress, c.EachOnce(aggregation(c, stages), route, 0, 0))
+		return decode.Start(ctx, s, req, c.FullName(), unknownProgress, c.EachOnce(aggregation(c, stages), route, server.Extent{}))
 	}
 	return plan, nil
 }

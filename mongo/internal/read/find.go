@@ -63,7 +63,7 @@ func (f Find) open(ctx context.Context, hint any) (*mongo.Cursor, error) {
 		settings.SetProjection(f.projection)
 	}
 	// A mongos asks its shards for this many documents every time, so say it only if need be.
-	if 0 < f.firstBatch && f.firstBatch < server.UsualFirstBatch {
+	if f.firstBatch != 0 && f.firstBatch != server.UsualFirstBatch {
 		settings.SetBatchSize(int32(f.firstBatch))
 	}
 	return f.Find(ctx, f.filter(), settings)
@@ -88,34 +88,6 @@ func (f Find) route(ctx context.Context) server.Route {
 		command = append(command, bson.E{Key: "limit", Value: f.limit})
 	}
 	return f.RouteOf(ctx, command)
-}
-
-// Sample inspects documents that f finds. It reads from both ends in the order of _id,
-// which is indexed, and is the same on every run even across shards.
-func (f Find) Sample(ctx context.Context, size schema.SampleSize) (*schema.Sample, error) {
-	s, unfiltered := new(schema.Sample), Find{Collection: f.Collection}
-	first, bothEnds := size, false
-	switch {
-	case f.limit > 0 && (size.Documents == 0 || f.limit <= size.Documents):
-	case !f.IndexedByID || size.Documents == 1:
-		f.sort, f.limit = nil, size.Lookahead()
-	case size.Documents == 0:
-		f.sort = bsonval.Op("_id", 1) // the order of the columns follows that of the documents
-	default:
-		first, bothEnds = schema.SampleSize{Documents: size.Documents / 2, Bytes: size.Bytes / 2}, true
-		f.sort, f.limit = bsonval.Op("_id", 1), first.Lookahead()
-	}
-	last, err := s.Take(ctx, f.producer(), first, nil)
-	if bothEnds && err == nil && !s.Complete {
-		rest := schema.SampleSize{Documents: size.Documents - first.Documents, Bytes: first.Bytes}
-		f.sort, f.limit = bsonval.Op("_id", -1), rest.Lookahead()
-		_, err = s.Take(ctx, f.producer(), rest, last)
-	}
-	if err == nil && s.Documents() == 0 && len(f.filters) > 0 {
-		// An empty result still needs the columns that the statement names.
-		return unfiltered.Sample(ctx, size)
-	}
-	return s, err
 }
 
 // projectionFor returns the projection that fetches the used columns, or nil if it is
@@ -214,15 +186,18 @@ func rangeKind(v bson.RawValue) bson.Type {
 
 // NewFind returns the find that the arguments collection and filter ask for.
 func NewFind(ctx context.Context, a server.Address, args *tablefunc.Args) (f Find, err error) {
-	filter, err := mongosh.Document("filter", args.String("filter"))
-	if err != nil {
-		return f, err
+	if f.filters, err = filtersOf(args); err == nil {
+		f.Collection, err = server.OpenCollection(ctx, a, args.String("collection"))
 	}
-	if len(bsonval.Body(filter)) > 0 {
-		f = f.and(filter)
-	}
-	f.Collection, err = server.OpenCollection(ctx, a, args.String("collection"))
 	return f, err
+}
+
+func filtersOf(args *tablefunc.Args) ([]any, error) {
+	filter, err := mongosh.Document("filter", args.String("filter"))
+	if err != nil || len(bsonval.Body(filter)) == 0 {
+		return nil, err
+	}
+	return []any{filter}, nil
 }
 
 // orderOf returns the arguments sort and max_rows, each zero if there is none.
@@ -243,25 +218,21 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 	if partitions < 1 || partitions > maxPartitions {
 		return nil, fmt.Errorf("partitions must be from 1 to %d", maxPartitions)
 	}
-	sort, limit, err := orderOf(args)
+	var f Find
+	var orderErr, filterErr error
+	f.sort, f.limit, orderErr = orderOf(args)
+	f.filters, filterErr = filtersOf(args)
+	if err := cmp.Or(orderErr, filterErr); err != nil {
+		return nil, err
+	}
+	known, recalled, err := f.surveyFor(ctx, a, args.String("collection"), s)
 	if err != nil {
 		return nil, err
 	}
-	f, err := NewFind(ctx, a, args)
-	if err != nil {
-		return nil, err
-	}
-	f.sort, f.limit = sort, limit
+	f.Collection = known.collection
 	f.NoteRead(ctx, !f.IndexedByID)
-	sampled, size := f, s.Size
-	if !s.NeedsSample() { // a glance still tells whether a projection pays
-		sampled, size = Find{Collection: f.Collection, limit: 10}, schema.SampleSize{Documents: 10, Bytes: 1 << 20}
-	}
-	seen, err := sampled.Sample(ctx, size)
-	if err == nil {
-		err = s.Infer(ctx, seen)
-	}
-	if err != nil {
+	seen := known.seen.Clone()
+	if err := s.Infer(ctx, seen); err != nil {
 		return nil, err
 	}
 
@@ -273,8 +244,8 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 
 	s.Vets = true
 	plan := relay.Enlist(ctx, s)
-	if plan.Rows = seen.Documents(); !seen.Complete || !s.NeedsSample() {
-		plan.Rows = f.estimate(ctx)
+	if plan.Rows = known.rows; recalled != nil {
+		s.Doubt, plan.Recheck = recalled.doubt, recalled.recheck
 	}
 	if f.sort == nil {
 		plan.Threads = partitions
@@ -285,33 +256,30 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 		}
 		route := f.and(filter.For(req.Where, s, f.Collection, nil)...).route(ctx)
 		f := f.and(filter.For(req.Where, s, f.Collection, &route)...)
+		extent := server.Extent{Limit: f.limit, Lookup: route.Keys != nil && slices.ContainsFunc(req.Where, isByKey)}
+		if f.IndexedByID {
+			extent.Documents = max(1, known.documents)
+		}
+		watch, err := recalled.guard(ctx, extent.Lookup && route.Confirms(f.Collection) && !s.UsesMixture(req))
+		if err != nil {
+			return nil, err
+		}
 		f.projection = f.projectionFor(s, req.Columns, seen)
 		if err := s.Vet(ctx, f.producer(), req.Columns, seen); err != nil {
 			return nil, err
 		}
-		return f.start(ctx, s, req, route, partitions)
+		return f.start(ctx, s, req, route, extent, partitions, watch)
 	}
 	return plan, nil
 }
 
-// largeGuess is the estimate for a source of unknown size. Without one DuckDB takes a
-// source to be tiny, and may hold all of it in memory for a join.
-const largeGuess = 1_000_000
-
-func (f Find) estimate(ctx context.Context) int64 {
-	rows := int64(largeGuess)
-	if f.IndexedByID { // counting a view would run it
-		if n, err := f.EstimatedDocumentCount(ctx); err == nil {
-			rows = n
-		}
-	}
-	if f.limit > 0 {
-		return min(rows, f.limit)
-	}
-	return rows
+func isByKey(c tablefunc.Condition) bool {
+	return c.Op == tablefunc.Equal || c.Op == tablefunc.In || c.Op == tablefunc.Or && each.Passes(c.Terms, isByKey)
 }
 
-func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request, r server.Route, partitions int) (*tablefunc.Scan, error) {
+func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request, r server.Route, e server.Extent, partitions int,
+	watch func(bsonval.Producer) bsonval.Producer,
+) (*tablefunc.Scan, error) {
 	parts, err := f.split(ctx, partitions)
 	if err != nil {
 		return nil, err
@@ -322,11 +290,8 @@ func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request
 	}
 	tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s: filter %s, projection %s, %s",
 		f.FullName(), bsonval.JSONOf(f.filter()), projection, prose.Count(len(parts), "cursor"))})
-	var size int64
-	if r.Movable && f.IndexedByID {
-		size = max(1, Find{Collection: f.Collection}.estimate(ctx)/int64(len(parts)))
-	}
-	producers := each.Map(parts, func(part Find) bsonval.Producer { return f.EachOnce(part.query(len(parts)), r, size, f.limit) })
+	e.Parts = int64(len(parts))
+	producers := each.Map(parts, func(part Find) bsonval.Producer { return watch(f.EachOnce(part.query(len(parts)), r, e)) })
 	progress := unknownProgress
 	if len(f.filters) == 0 && f.IndexedByID {
 		progress = nil // the estimate of rows serves

@@ -19,7 +19,8 @@ type Layout struct {
 	Type tablefunc.Type
 	// Declared layouts convert more kinds of value. They come from the user, or are a fallback.
 	Declared bool
-	Fallback string    // the kinds that were seen, if no type is made for them
+	Fallback string // the kinds that were seen, if no type is made for them
+	kinds    []bson.Type
 	Keys     []string  // of a STRUCT, the key that fills each field
 	Children []*Layout // of a STRUCT its fields; of a LIST or MAP its values
 
@@ -113,6 +114,7 @@ func (s *shape) fallbackLayout() *Layout {
 	if text && !nested || s.counts[bson.TypeDecimal128] > 0 && s.only(bson.TypeDecimal128) {
 		l = declaredLayout(tablefunc.Varchar)
 	}
+	l.kinds = s.kinds()
 	l.Fallback = strings.Join(slices.Sorted(maps.Keys(s.kindCounts())), ", ")
 	return l
 }

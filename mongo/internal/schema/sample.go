@@ -27,6 +27,8 @@ const (
 type shape struct {
 	counts map[bson.Type]int64
 	Bytes  int64
+	// witnesses are the _ids of the first documents that had each kind of value here.
+	witnesses []bson.RawValue
 
 	keys     []string // in the order first seen
 	Fields   map[string]*shape
@@ -53,6 +55,8 @@ type Sample struct {
 	renamed []string
 	// instant is the type of a date.
 	instant tablefunc.Type
+	// id is that of the document being observed.
+	id bson.RawValue
 }
 
 // Documents returns how many were seen.
@@ -62,7 +66,9 @@ func (s *Sample) observe(at *shape, v bsonval.Value, depth int) error {
 	if at.counts == nil {
 		at.counts = map[bson.Type]int64{}
 	}
-	at.counts[v.Kind]++
+	if at.counts[v.Kind]++; at.counts[v.Kind] == 1 {
+		at.witnesses = append(at.witnesses, s.id)
+	}
 	at.Bytes += int64(len(v.Data))
 	var buffer [48]byte
 	switch v.Kind {
@@ -196,9 +202,12 @@ func (s SampleSize) Lookahead() int64 {
 	return s.Documents + 1
 }
 
-// Take adds documents until it has size, or meets the one whose _id is until. It returns
-// the last _id that it added, and sets complete if no document was left over.
-func (s *Sample) Take(ctx context.Context, produce bsonval.Producer, size SampleSize, until []byte) (last []byte, err error) {
+// Ends are the _ids of the first and the last of some documents.
+type Ends struct{ First, Last bson.RawValue }
+
+// Take adds documents until it has size, or meets the last of those before, which may be nil.
+// It sets Complete if no document was left over.
+func (s *Sample) Take(ctx context.Context, produce bsonval.Producer, size SampleSize, before *Ends) (ends Ends, err error) {
 	var taken SampleSize
 	s.Complete = true
 	err = produce(ctx, func(b bsonval.Batch) error {
@@ -207,9 +216,9 @@ func (s *Sample) Take(ctx context.Context, produce bsonval.Producer, size Sample
 			if err != nil {
 				return err
 			}
-			id := bson.Raw(doc).Lookup("_id")
-			key := append([]byte{byte(id.Type)}, id.Value...)
-			if bytes.Equal(key, until) {
+			s.id = bson.Raw(doc).Lookup("_id")
+			s.id.Value = bytes.Clone(s.id.Value) // or a witness would keep its whole batch
+			if before != nil && s.id.Equal(before.Last) {
 				return bsonval.ErrEnough
 			}
 			if size.Documents > 0 && taken.Documents >= size.Documents || size.Bytes > 0 && taken.Bytes >= size.Bytes {
@@ -219,12 +228,15 @@ func (s *Sample) Take(ctx context.Context, produce bsonval.Producer, size Sample
 			if err := s.observe(&s.Root, bsonval.Document(doc), 0); err != nil {
 				return fmt.Errorf("%s: %w", bsonval.Describe(doc), err)
 			}
-			last, taken = key, SampleSize{taken.Documents + 1, taken.Bytes + int64(len(doc))}
+			if taken.Documents == 0 {
+				ends.First = s.id
+			}
+			ends.Last, taken = s.id, SampleSize{taken.Documents + 1, taken.Bytes + int64(len(doc))}
 		}
 		return nil
 	})
 	if errors.Is(err, bsonval.ErrEnough) {
 		err = nil
 	}
-	return last, err
+	return ends, err
 }

@@ -52,6 +52,9 @@ type Schema struct {
 	Vets     bool
 	spelling bsonval.Spelling
 	Carrier  *Carrier // or nil
+	// Thorough says that the statement, and not the user, has asked for every document.
+	Thorough bool
+	Doubt    Doubt // nil unless the sample is remembered
 }
 
 // misledKey is the key, in [tablefunc.Shared], of a statement that a sample has misled.
@@ -88,7 +91,7 @@ func New(ctx context.Context, args *tablefunc.Args, studied bool) (*Schema, erro
 	if args.Bool("exact_json") {
 		s.spelling = bsonval.ExactJSON
 	}
-	if misled || noSecondTry {
+	if s.Thorough = misled || noSecondTry; s.Thorough {
 		s.Size = SampleSize{}
 	}
 	if s.Columns, err = columnsOf(args); err != nil {

@@ -30,7 +30,12 @@ type Collection struct {
 	IndexedByID bool
 	// BinaryText says that strings are known to compare byte by byte, as in SQL.
 	BinaryText bool
+	// definition has its UUID and options, such as a view's pipeline, as far as the user may know.
+	definition string
 }
+
+// IsSame reports whether two looks at a name have found the same collection or view.
+func (c *Collection) IsSame(other *Collection) bool { return c.definition == other.definition }
 
 // FullName returns database.collection.
 func (c *Collection) FullName() string { return c.Database().Name() + "." + c.Name() }
@@ -38,28 +43,52 @@ func (c *Collection) FullName() string { return c.Database().Name() + "." + c.Na
 // A Listing is what the server says of a collection.
 type Listing struct {
 	Name, Type string
-	Options    *struct{ Collation bson.Raw } // nil if the user may not know
+	Options    bson.Raw // nil if the user may not know
+	Info       struct{ UUID bson.Binary }
 }
 
 // List returns the collections that match a filter, by name. A user who may not list a
 // database is still told the names and types of those that they may use.
 func (c *Client) List(ctx context.Context, database string, filter bson.D) (listings []Listing, err error) {
-	cursor, err := c.Database(database).ListCollections(ctx, filter)
-	if HasCode(err, CodeUnauthorized) {
-		cursor, err = c.Database(database).ListCollections(ctx, filter, options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
+	if listings, err = c.list(ctx, database, filter, options.ListCollections()); HasCode(err, CodeUnauthorized) {
+		listings, err = c.list(ctx, database, filter, onlyNames())
 	}
+	return listings, c.Explain(err)
+}
+
+func onlyNames() *options.ListCollectionsOptionsBuilder {
+	return options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true)
+}
+
+func (c *Client) list(ctx context.Context, database string, filter bson.D, how *options.ListCollectionsOptionsBuilder) (listings []Listing, err error) {
+	cursor, err := c.Database(database).ListCollections(ctx, filter, how)
 	if err == nil {
 		err = cursor.All(ctx, &listings)
 	}
 	slices.SortFunc(listings, func(a, b Listing) int { return cmp.Compare(a.Name, b.Name) })
-	return listings, c.Explain(err)
+	return listings, err
 }
 
-// Databases lists those that the user may read.
-func (c *Client) Databases(ctx context.Context) ([]string, error) {
-	names, err := c.ListDatabaseNames(ctx, bson.D{}, options.ListDatabases().SetAuthorizedDatabases(true))
-	return names, c.Explain(err)
+// Names lists the names and types of a database's collections, but for the server's own.
+func (c *Client) Names(ctx context.Context, database string) ([]Listing, error) {
+	listings, err := c.list(ctx, database, bson.D{}, onlyNames())
+	return slices.DeleteFunc(listings, func(l Listing) bool { return strings.HasPrefix(l.Name, "system.") }), c.Explain(err)
 }
+
+// Databases lists those that the user may read, but for the server's own.
+func (c *Client) Databases(ctx context.Context) ([]string, error) {
+	names, err := c.allDatabases(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return name == "admin" || name == "config" || name == "local" }), c.Explain(err)
+}
+
+func (c *Client) allDatabases(ctx context.Context) ([]string, error) {
+	return c.ListDatabaseNames(ctx, bson.D{}, options.ListDatabases().SetAuthorizedDatabases(true))
+}
+
+// A missing is the error for a collection that is not there.
+type missing struct{ error }
+
+func (missing) Is(target error) bool { return target == tablefunc.ErrNoTable }
 
 // OpenCollection connects, and finds a collection.
 func OpenCollection(ctx context.Context, a Address, name string) (*Collection, error) {
@@ -67,6 +96,11 @@ func OpenCollection(ctx context.Context, a Address, name string) (*Collection, e
 	if err != nil || database == "" {
 		return nil, cmp.Or(err, ErrNoDatabase)
 	}
+	return c.Open(ctx, database, name)
+}
+
+// Open finds a collection.
+func (c *Client) Open(ctx context.Context, database, name string) (*Collection, error) {
 	found, err := c.List(ctx, database, bson.D{{Key: "name", Value: name}})
 	if err != nil {
 		return nil, err
@@ -77,24 +111,30 @@ func OpenCollection(ctx context.Context, a Address, name string) (*Collection, e
 			return nil, err
 		}
 		names := each.Map(others, func(other Listing) string { return other.Name })
-		return nil, fmt.Errorf("database %q has no collection %q that this user may read%s", database, name, prose.Hint(name, names))
+		return nil, missing{fmt.Errorf("database %q has no collection %q that this user may read%s", database, name, prose.Hint(name, names))}
 	}
 	return &Collection{
 		Collection:  c.Database(database).Collection(name),
 		Client:      c,
 		IndexedByID: found[0].Type == "collection" && database != "local",
-		BinaryText:  found[0].Options != nil && found[0].Options.Collation == nil,
+		BinaryText:  found[0].Options != nil && found[0].Options.Lookup("collation").IsZero(),
+		definition:  found[0].Type + string(found[0].Options) + string(found[0].Info.UUID.Data),
 	}, nil
 }
 
-// ListAll lists a database that exists, but for the server's own collections.
+// ListAll returns the Names of a database, which must exist.
 func (c *Client) ListAll(ctx context.Context, database string) ([]Listing, error) {
-	listings, err := c.List(ctx, database, bson.D{})
+	listings, err := c.Names(ctx, database)
 	if err != nil || len(listings) > 0 {
-		return slices.DeleteFunc(listings, func(l Listing) bool { return strings.HasPrefix(l.Name, "system.") }), err
+		return listings, err
 	}
-	names, _ := c.Databases(ctx) // only for the hint
-	return nil, fmt.Errorf("there is no database %q that this user may read%s", database, prose.Hint(database, names))
+	return nil, c.NoSuchDatabase(ctx, database)
+}
+
+// NoSuchDatabase returns the error for a database without collections, with the near name.
+func (c *Client) NoSuchDatabase(ctx context.Context, database string) error {
+	names, _ := c.allDatabases(ctx) // only for the hint
+	return missing{fmt.Errorf("there is no database %q that this user may read%s", database, prose.Hint(database, names))}
 }
 
 // Remove deletes the documents that match a filter, or with none drops their collection.

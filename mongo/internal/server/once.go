@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
-	"math"
-	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -14,7 +12,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
-	"github.com/gadwall-db/gadwall/mongo/internal/mongosh"
 )
 
 // A cursor that walks an index meets a document twice, or never, if an update moves it
@@ -30,6 +27,8 @@ const (
 	// snapshotWait is how long a majority of the members may take to reach the present. A set
 	// that lags is one that is being written, where a snapshot matters most.
 	snapshotWait = 15 * time.Second
+	// lookupWait is how long a lookup waits for its first reply before it asks after the snapshot.
+	lookupWait = time.Second
 )
 
 var (
@@ -38,55 +37,101 @@ var (
 		"Raise the server's minSnapshotHistoryWindowInSeconds or, if nobody changes them meanwhile, add readConcernLevel=local to the connection string")
 )
 
+// An Extent is what a scan knows of how much it will read.
+type Extent struct {
+	// Documents were in the collection when it was last counted. 0 is for a view or a pipeline.
+	Documents int64
+	// Parts is the number of cursors that share them.
+	Parts int64
+	Limit int64 // 0 is none
+	// Lookup says that the scan asks an index for some keys, so it is likely to be over at once.
+	Lookup bool
+}
+
 // EachOnce returns a producer that sends each document of q once, whatever others change.
-// Of the documents that q may find, size are in the collection, or 0 if that is unknown.
-func (c *Collection) EachOnce(q Query, r Route, size, limit int64) bsonval.Producer {
+func (c *Collection) EachOnce(q Query, r Route, e Extent) bsonval.Producer {
 	if !r.Movable {
 		return c.Client.Producer(q)
 	}
 	return func(ctx context.Context, send func(bsonval.Batch) error) error {
-		sent := ledger{times: map[identity]int32{}, sharedIDs: r.sharded || size == 0, limit: limit}
-		first := q
-		first.snapshot = c.present(ctx)
-		most := size / selectiveShare
-		switch {
-		case first.snapshot == nil && sent.sharedIDs: // a second meeting would prove nothing
-			return c.Client.Producer(q)(ctx, send)
-		case size == 0:
-			most = math.MaxInt64
-		case first.snapshot != nil:
-			most = max(most, snapshotDocuments)
-		}
-		pass := func(q Query, most int64) error {
-			err := c.Client.Producer(q)(ctx, func(b bsonval.Batch) (err error) {
-				if b, err = sent.sift(b, q); err == nil {
-					err = send(b)
+		// The route tells the time, which spares a lookup the requests of present. If the server
+		// has no such snapshot or is slow with it, they will find out why.
+		if e.Lookup && time.Since(r.asked) < lookupWait {
+			if r.time == nil || c.Client.ownReadConcern {
+				return c.readOnce(ctx, q, r, e, nil, send)
+			}
+			hurried, giveUp := context.WithCancel(ctx)
+			defer giveUp()
+			patience, begun := time.AfterFunc(lookupWait, giveUp), false
+			defer patience.Stop()
+			err := c.readOnce(hurried, q, r, e, r.time, func(b bsonval.Batch) error {
+				if begun = begun || patience.Stop(); !begun {
+					return context.Canceled
 				}
-				switch {
-				case err == nil && sent.isFull():
-					return bsonval.ErrEnough
-				case err == nil && sent.count > most:
-					return errUnselective
-				}
-				return err
+				return send(b)
 			})
-			if errors.Is(err, bsonval.ErrEnough) {
-				return nil
+			if err == nil || begun || ctx.Err() != nil {
+				return err
+			}
+		}
+		return c.readOnce(ctx, q, r, e, c.present(ctx), send)
+	}
+}
+
+// readOnce starts with a snapshot, unless that is nil.
+func (c *Collection) readOnce(ctx context.Context, q Query, r Route, e Extent, snapshot *bson.Timestamp, send func(bsonval.Batch) error) error {
+	sent := ledger{times: map[identity]int32{}, sharedIDs: r.sharded || e.Documents == 0, limit: e.Limit}
+	if snapshot == nil && sent.sharedIDs { // a second meeting would prove nothing
+		return c.Client.Producer(q)(ctx, send)
+	}
+	share := func(documents int64) int64 { return documents / e.Parts / selectiveShare }
+	most := sync.OnceValue(func() int64 {
+		documents, err := c.EstimatedDocumentCount(ctx)
+		if err != nil {
+			documents = e.Documents
+		}
+		return share(documents)
+	})
+	isSelective := func() bool {
+		switch {
+		case e.Documents == 0, snapshot != nil && sent.count <= snapshotDocuments:
+			return true
+		case sent.count <= min(share(e.Documents), UsualFirstBatch): // too few to count anew for
+			return true
+		}
+		return sent.count <= most()
+	}
+	pass := func(q Query, mayGoOn func() bool) error {
+		err := c.Client.Producer(q)(ctx, func(b bsonval.Batch) (err error) {
+			if b, err = sent.sift(b, q); err == nil {
+				err = send(b)
+			}
+			switch {
+			case err == nil && sent.isFull():
+				return bsonval.ErrEnough
+			case err == nil && !mayGoOn():
+				return errUnselective
 			}
 			return err
-		}
-
-		err := pass(first, most)
-		if !errors.Is(err, errUnselective) && !errors.Is(err, errSnapshotLost) {
-			return err
-		}
-		stored, before := q, sent.count
-		stored.inStorageOrder = true
-		if err = pass(stored, math.MaxInt64); errors.Is(err, ErrRefused) && sent.count == before {
-			return pass(q, math.MaxInt64) // $text and $near need their index
+		})
+		if errors.Is(err, bsonval.ErrEnough) {
+			return nil
 		}
 		return err
 	}
+
+	first := q
+	first.snapshot = snapshot
+	err := pass(first, isSelective)
+	if !errors.Is(err, errUnselective) && !errors.Is(err, errSnapshotLost) {
+		return err
+	}
+	stored, before, always := q, sent.count, func() bool { return true }
+	stored.inStorageOrder = true
+	if err = pass(stored, always); errors.Is(err, ErrRefused) && sent.count == before {
+		return pass(q, always) // $text and $near need their index
+	}
+	return err
 }
 
 // present returns the time of a snapshot that holds every write so far, or nil if the
@@ -158,69 +203,4 @@ func (l *ledger) sift(b bsonval.Batch, q Query) (kept bsonval.Batch, err error) 
 		kept.Data, l.count = append(kept.Data, doc...), l.count+1
 	}
 	return kept, nil
-}
-
-// A Route is what the server says of the ways in which it might run a query.
-type Route struct {
-	// Keys are the fields of the indexes that it considers, in each index's order.
-	Keys []string
-	// Arrays are those of them that hold an array in some document.
-	Arrays []string
-	// Movable says that an update can move a document within one of the indexes.
-	Movable bool
-	// Rigid says that a test of a field's type would cost the query its index.
-	Rigid   bool
-	sharded bool
-}
-
-// RouteOf asks for the plans of a find or an aggregate command.
-func (c *Collection) RouteOf(ctx context.Context, command bson.D) (r Route) {
-	explain := bson.D{{Key: "explain", Value: command}, {Key: "verbosity", Value: "queryPlanner"}}
-	reply, err := c.Database().RunCommand(ctx, explain, options.RunCmd().SetReadPreference(c.Client.readPreference)).Raw()
-	if err != nil || bsonval.EachElement(reply, r.learn) != nil {
-		return Route{Movable: true, Rigid: true, sharded: true} // if the query is at fault, running it will say so
-	}
-	return r
-}
-
-// learn takes in one element of a plan. Their nesting varies with the server and its version.
-func (r *Route) learn(key []byte, v bsonval.Value) error {
-	switch string(key) {
-	case "command", "parsedQuery", "filter", "indexBounds": // the user's own keys and values
-	case "shards":
-		r.sharded = true
-		return bsonval.EachElement(v.Data, r.learn)
-	case "isPartial":
-		r.Rigid = r.Rigid || v.Data[0] == 1
-	case "minRecord", "maxRecord": // a range of a clustered collection
-		r.Rigid = true
-	case "keyPattern":
-		if v.Kind == bson.TypeString { // as the quick path for one value writes it
-			pattern, err := mongosh.Document("keyPattern", string(v.Text()))
-			if err != nil {
-				return err
-			}
-			v = bsonval.Document(pattern)
-		}
-		return bsonval.EachElement(v.Data, func(field []byte, order bsonval.Value) error {
-			if !slices.Contains(r.Keys, string(field)) {
-				r.Keys = append(r.Keys, string(field))
-			}
-			r.Movable = r.Movable || string(field) != "_id"
-			r.Rigid = r.Rigid || order.Kind == bson.TypeString || strings.HasPrefix(string(field), "$") // hashed, text, wildcard
-			return nil
-		})
-	case "multiKeyPaths":
-		return bsonval.EachElement(v.Data, func(field []byte, paths bsonval.Value) error {
-			if len(bsonval.Body(paths.Data)) > 0 {
-				r.Arrays = append(r.Arrays, string(field))
-			}
-			return nil
-		})
-	default:
-		if v.Kind == bson.TypeEmbeddedDocument || v.Kind == bson.TypeArray {
-			return bsonval.EachElement(v.Data, r.learn)
-		}
-	}
-	return nil
 }
