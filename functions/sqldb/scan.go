@@ -4,17 +4,59 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// A describer plans what a call reads.
-type describer func(context.Context, *rdbms.Session, *tablefunc.Args, rdbms.Types) (*rdbms.Query, error)
+// A planner plans what a call reads, with the types that the user has chosen.
+type planner func(context.Context, database, *tablefunc.Args, rdbms.Types) (*rdbms.Query, error)
 
-func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
+func planQuery(ctx context.Context, db database, args *tablefunc.Args, types rdbms.Types) (*rdbms.Query, error) {
+	return db.plan(ctx, func(ctx context.Context, s *rdbms.Session) (*rdbms.Query, error) {
+		q, err := s.Describe(ctx, args.String("query"), parameters(args.Value("params")), types.Columns)
+		if err != nil {
+			return nil, err
+		}
+		types.Apply(q)
+		return q, s.Infer(ctx, q, sampleSize(ctx, args))
+	})
+}
+
+func planTable(ctx context.Context, db database, args *tablefunc.Args, types rdbms.Types) (*rdbms.Query, error) {
+	text := args.String("table")
+	table := rdbms.TableName{Parts: outline.ParseName(text), Exact: db.named && strings.HasPrefix(text, `"`)}
+	finish := func(ctx context.Context, s *rdbms.Session, q *rdbms.Query) error {
+		types.Apply(q)
+		return s.Infer(ctx, q, sampleSize(ctx, args))
+	}
+	if db.joined == nil && len(db.setup) == 0 { // either may give the name another meaning
+		return db.PlanTable(ctx, table, finish)
+	}
+	return db.plan(ctx, func(ctx context.Context, s *rdbms.Session) (*rdbms.Query, error) {
+		q, err := s.Find(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		return q, finish(ctx, s, q)
+	})
+}
+
+// plan runs describe in a session that does nothing else.
+func (d database) plan(ctx context.Context, describe func(context.Context, *rdbms.Session) (*rdbms.Query, error)) (*rdbms.Query, error) {
+	session, err := d.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	q, err := describe(ctx, session)
+	return q, errors.Join(err, session.ClosePlanned(q))
+}
+
+func binder(plan planner) func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
 	return func(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 		types, err := typesOf(args)
 		if err != nil {
@@ -28,16 +70,8 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 		if err != nil {
 			return nil, err
 		}
-		session, err := db.open(ctx)
+		query, err := plan(ctx, db, args, types)
 		if err != nil {
-			return nil, err
-		}
-		query, err := describe(ctx, session, args, types)
-		if err == nil {
-			types.Apply(query)
-			err = session.Infer(ctx, query, sampleSize(ctx, args))
-		}
-		if err = errors.Join(err, session.Close()); err != nil {
 			return nil, err
 		}
 		query.Leniency = tolerance.Leniency
@@ -47,9 +81,9 @@ func binder(describe describer) func(context.Context, *tablefunc.Args) (*tablefu
 			s.tally, err = tolerance.Start(ctx)
 			return tablefunc.Serial(s), err
 		}
-		plan := &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: query.Leniency == tablefunc.DropRow, Effects: query.Effects, Init: start}
-		plan.Eager = db.joined != nil || writesWithin(ctx, query)
-		return plan, types.Check(query)
+		wholeRows := query.Leniency == tablefunc.DropRow
+		return &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: wholeRows, Effects: query.Effects, Init: start,
+			Eager: db.joined != nil || writesWithin(ctx, query)}, types.Check(query)
 	}
 }
 

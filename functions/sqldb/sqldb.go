@@ -18,7 +18,7 @@ import (
 
 var (
 	urlParam = tablefunc.Param{Name: "url", Type: tablefunc.Varchar,
-		Doc: "The database: postgres://user:password@host/database, mysql://..., sqlite:PATH, duckdb:PATH, or one of their jdbc: forms."}
+		Doc: "The database: @name, postgres://user:password@host/database, mysql://..., sqlite:PATH, duckdb:PATH, or one of their jdbc: forms."}
 	connectionParams = []tablefunc.Param{
 		{Name: "username", Type: tablefunc.Varchar, Doc: "The user, in place of the URL's."},
 		{Name: "password", Type: tablefunc.Varchar, Secret: true, Doc: "The password, in place of the URL's."},
@@ -32,7 +32,7 @@ var (
 	}, tablefunc.LeniencyParams("on_error")...)
 )
 
-// Functions returns sql_query, sql_scan and sql_tables.
+// Functions returns sql_query, sql_scan and sql_tables, and the catalog that ATTACH uses.
 func Functions() []tablefunc.Function {
 	return []tablefunc.Function{
 		&tablefunc.Table{
@@ -50,9 +50,7 @@ func Functions() []tablefunc.Function {
 				},
 				External: true,
 			},
-			Bind: binder(func(ctx context.Context, s *rdbms.Session, args *tablefunc.Args, types rdbms.Types) (*rdbms.Query, error) {
-				return s.Describe(ctx, args.String("query"), parameters(args.Value("params")), types.Columns)
-			}),
+			Bind: binder(planQuery),
 		},
 		&tablefunc.Table{
 			Spec: tablefunc.Spec{
@@ -63,9 +61,7 @@ func Functions() []tablefunc.Function {
 				Examples: []string{"SELECT id, total FROM sql_scan('mysql://ann@localhost/shop', 'orders') WHERE city = 'Oslo'"},
 				External: true,
 			},
-			Bind: binder(func(ctx context.Context, s *rdbms.Session, args *tablefunc.Args, _ rdbms.Types) (*rdbms.Query, error) {
-				return s.DescribeTable(ctx, args.String("table"))
-			}),
+			Bind: binder(planTable),
 		},
 		&tablefunc.Table{
 			Spec: tablefunc.Spec{
@@ -78,6 +74,7 @@ func Functions() []tablefunc.Function {
 			},
 			Bind: bindTables,
 		},
+		catalog(),
 	}
 }
 
@@ -94,6 +91,8 @@ type database struct {
 	setup []string
 	// joined is DuckDB's open transaction, if it has written here.
 	joined *transaction
+	// named says that the call gave a name, and not a URL.
+	named bool
 }
 
 // An address is the key of a source among a database's pools.
@@ -102,11 +101,26 @@ type address struct {
 	login rdbms.Login
 }
 
-func databaseOf(ctx context.Context, args *tablefunc.Args) (d database, err error) {
-	a := address{args.String("url"), rdbms.Login{User: args.String("username"), Password: args.String("password")}}
-	d.setup = args.Strings("session")
+func databaseOf(ctx context.Context, args *tablefunc.Args) (database, error) {
+	return databaseAt(ctx, args.String("url"), rdbms.Login{User: args.String("username"), Password: args.String("password")}, args.Strings("session"))
+}
+
+// databaseAt takes a URL or a name.
+func databaseAt(ctx context.Context, text string, login rdbms.Login, setup []string) (d database, err error) {
+	resolved, err := tablefunc.Resolve(ctx, text)
+	if err != nil {
+		return d, err
+	}
+	a := address{resolved.URL, login}
+	d.setup, d.named = setup, resolved.Name != ""
 	if name, isOffered := strings.CutPrefix(a.url, "go:"); !isOffered {
-		d.Source, err = tablefunc.Connect(ctx, a, func() (*rdbms.Source, error) { return products.FromURL(a.url, a.login) })
+		d.Source, err = tablefunc.Connect(ctx, a, func() (*rdbms.Source, error) {
+			source, err := products.FromURL(a.url, a.login)
+			if err != nil {
+				return nil, err
+			}
+			return source.Keeping(), nil
+		})
 	} else if d.Source, isOffered = tablefunc.PoolNamed[*rdbms.Source](ctx, a.url); !isOffered {
 		err = fmt.Errorf("this program offers no database named %q", name)
 	}

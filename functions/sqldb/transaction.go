@@ -178,7 +178,9 @@ func writesWithin(ctx context.Context, q *rdbms.Query) bool {
 
 // openFor returns the session that runs q.
 func (d database) openFor(ctx context.Context, q *rdbms.Query, autocommit bool) (*rdbms.Session, error) {
-	if !writesWithin(ctx, q) {
+	if !writesWithin(ctx, q) && d.joined == nil {
+		return d.OpenFor(ctx, q, d.setup...)
+	} else if !writesWithin(ctx, q) {
 		return d.open(ctx)
 	}
 	t, err := d.join(ctx)

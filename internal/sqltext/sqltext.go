@@ -28,6 +28,11 @@ func Rows(rows *sql.Rows, err error) (table [][]string, _ error) {
 		return nil, err
 	}
 	defer rows.Close()
+	return Result(rows)
+}
+
+// Result is Rows for the current result, after which there may be others.
+func Result(rows *sql.Rows) (table [][]string, _ error) {
 	names, err := rows.Columns()
 	cells := each.Map(names, func(string) any { return new(sql.NullString) })
 	for err == nil && rows.Next() {

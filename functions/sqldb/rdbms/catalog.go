@@ -11,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // TablesIn returns the tables that a statement names, as far as that can be told.
@@ -40,6 +41,81 @@ func (s *Session) DescribeTablesOf(ctx context.Context, text string) ([]*Query, 
 // DescribeTable plans to read a table or view, named as a user would.
 func (s *Session) DescribeTable(ctx context.Context, name string) (*Query, error) {
 	return s.findTable(ctx, outline.ParseName(name))
+}
+
+// A TableName is a name as a user gave it.
+type TableName struct {
+	Parts []string
+	// Exact says that it must be spelt as on the server.
+	Exact bool
+}
+
+// Find is DescribeTable for a name in parts.
+func (s *Session) Find(ctx context.Context, table TableName) (*Query, error) {
+	if table.Exact {
+		return s.describeTable(ctx, table.Parts)
+	}
+	return s.findTable(ctx, table.Parts)
+}
+
+// A missingTable is a server's word that it has no such table.
+type missingTable struct{ error }
+
+func (e missingTable) Unwrap() []error { return []error{e.error, tablefunc.ErrNoTable} }
+
+func (s *Session) describeTable(ctx context.Context, name []string) (*Query, error) {
+	from := " FROM " + s.product.QuotePath(name...)
+	questions := []Question{{Table: s.product.QuotePath(name...)}}
+	if s.product.Facts != nil {
+		questions = append(questions, about(name, s.product.Facts))
+	}
+	if s.product.Stamp != nil { // before and after, since the table may change in between
+		stamp := about(name, s.product.Stamp)
+		questions = slices.Concat([]Question{stamp}, questions, []Question{stamp})
+	}
+	answers, err := s.ask(ctx, questions...)
+	if err != nil && s.product.IsMissing != nil && s.product.IsMissing(err) {
+		return nil, missingTable{err}
+	} else if err != nil {
+		return nil, err
+	}
+	q := &Query{SQL: "SELECT *" + from, Table: name, From: from, product: s.product, onlyReads: true}
+	if s.product.Stamp != nil {
+		if stamp := stampOf(answers[0]); stamp.digest == stampOf(answers[len(answers)-1]).digest {
+			q.digest, q.Plain = stamp.digest, stamp.plain
+		}
+		answers = answers[1:]
+	}
+	if q.Columns = answers[0].Columns; len(q.Columns) == 0 {
+		return nil, errors.New("it has no columns")
+	}
+	var facts [][]string
+	if s.product.Facts != nil {
+		facts = answers[1].Rows
+	}
+	if s.product.HidesColumns && len(facts) > len(q.Columns) {
+		q.SQL = "SELECT " + s.product.QuoteList(each.Map(facts, func(fact []string) string { return fact[0] })...) + from
+		all, err := s.Describe(ctx, q.SQL, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		if again, err := s.ask(ctx, questions[0]); err != nil || stampOf(again[0]).digest != q.digest {
+			q.digest = ""
+		}
+		q.Columns = all.Columns
+	}
+	for i := 0; i < len(q.Columns) && s.product.Refine != nil; i++ {
+		s.product.Refine(ctx, s.Conn, s.product.QuotePath(name...), &q.Columns[i])
+	}
+	for _, fact := range facts {
+		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
+			q.Columns[i].NotNull, q.Columns[i].Trust, q.Rows = fact[1] == "1", Trust(fact[2]), estimate(fact[3])
+		}
+		if len(name) <= 2 { // else it may be in another catalog than the facts are
+			q.identity = fact[4]
+		}
+	}
+	return q, nil
 }
 
 // findTable takes a name in another letter case too, if that leaves no doubt.
@@ -72,50 +148,37 @@ func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) 
 	return q, nil
 }
 
-func (s *Session) describeTable(ctx context.Context, name []string) (*Query, error) {
-	from := " FROM " + s.product.QuotePath(name...)
-	q, err := s.Describe(ctx, "SELECT *"+from, nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	if q.counts {
-		return nil, errors.New("it has no columns")
-	}
-	facts, err := s.facts(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	if s.product.HidesColumns && len(facts) > len(q.Columns) {
-		all := each.Map(facts, func(fact []string) string { return fact[0] })
-		if q, err = s.Describe(ctx, "SELECT "+s.product.QuoteList(all...)+from, nil, nil); err != nil {
-			return nil, err
-		}
-	}
-	q.Table, q.From = name, from
-	for i := 0; i < len(q.Columns) && s.product.Refine != nil; i++ {
-		s.product.Refine(ctx, s.Conn, s.product.QuotePath(name...), &q.Columns[i])
-	}
-	for _, fact := range facts {
-		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
-			q.Columns[i].NotNull, q.Columns[i].Trust, q.Rows = fact[1] == "1", Trust(fact[2]), estimate(fact[3])
-		}
-		if len(name) <= 2 { // else it may be in another catalog than the facts are
-			q.identity = fact[4]
-		}
-	}
-	return q, nil
-}
-
-func (s *Session) facts(ctx context.Context, name []string) ([][]string, error) {
-	if s.product.Facts == nil {
-		return nil, nil
-	}
+// about returns a product's question about a table.
+func about(name []string, query func(schema, table string) (string, []any)) (q Question) {
 	schema := ""
 	if len(name) > 1 {
 		schema = name[len(name)-2]
 	}
-	query, params := s.product.Facts(schema, name[len(name)-1])
-	return s.Texts(ctx, query, params...)
+	q.SQL, q.Params = query(schema, name[len(name)-1])
+	return q
+}
+
+// ask takes one round trip where the connection can do that.
+func (s *Session) ask(ctx context.Context, questions ...Question) ([]Answer, error) {
+	if c, ok := s.Conn.(Reusable); ok {
+		return c.Ask(ctx, questions...)
+	}
+	return AskInTurn(ctx, s.Conn, questions)
+}
+
+// AskInTurn answers questions one after another.
+func AskInTurn(ctx context.Context, c Conn, questions []Question) ([]Answer, error) {
+	return each.Try(questions, func(q Question) (a Answer, err error) {
+		if q.Table == "" {
+			a.Rows, err = c.Texts(ctx, q.SQL, q.Params...)
+			return a, err
+		}
+		all, err := outline.Parse("SELECT * FROM "+q.Table, c.Dialect())
+		if err == nil {
+			a.Columns, err = c.Describe(ctx, all, nil)
+		}
+		return a, err
+	})
 }
 
 func estimate(text string) int64 {
@@ -139,4 +202,36 @@ func (s *Session) Tables(ctx context.Context) ([]Table, error) {
 	return each.Map(rows, func(row []string) Table {
 		return Table{row[0], row[1], strings.Contains(strings.ToLower(row[2]), "view"), estimate(row[3])}
 	}), err
+}
+
+// List returns the names of all schemas, tables and views, for ATTACH.
+func (s *Session) List(ctx context.Context) (*tablefunc.Listing, error) {
+	answers, err := s.ask(ctx, Question{SQL: s.product.Names + " ORDER BY 1, 2"})
+	if err != nil {
+		return nil, err
+	}
+	listing := new(tablefunc.Listing)
+	for _, row := range answers[0].Rows {
+		schema, table := row[0], row[1]
+		if table != "" {
+			listing.Tables = append(listing.Tables, tablefunc.TableName{Schema: schema, Name: table})
+		} else if schema != "" {
+			listing.Schemas = append(listing.Schemas, schema)
+		}
+		if row[2] == "1" {
+			listing.Default = schema
+		}
+	}
+	return listing, nil
+}
+
+// List is [Session.List] in a session of its own.
+func (s *Source) List(ctx context.Context) (*tablefunc.Listing, error) {
+	session, err := s.reuse(ctx, answersPing)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := session.List(ctx)
+	session.pristine = true
+	return listing, errors.Join(err, session.Close())
 }

@@ -26,6 +26,10 @@ type Product struct {
 	Borrow  func(context.Context, *sql.DB) (Conn, error)
 	// Snapshot does the work of [Session.Snapshot], where that takes more than a transaction.
 	Snapshot func(context.Context, *Session, []*Query) error
+	// Confine, if set, comes before a user's statement, whose effects on the session must end with it.
+	Confine func(ctx context.Context, c Conn, statement string) error
+	// OnlyPrepares says that describing a statement runs none of it.
+	OnlyPrepares bool
 
 	Catalog
 	Conditions
@@ -38,9 +42,17 @@ type Product struct {
 type Catalog struct {
 	// Tables lists the schema, name, kind and estimated rows of every table and view.
 	Tables string
+	// Names lists the schema and name of every table and view, and each schema with NULL for a
+	// name. A third column is 1 for the default schema.
+	Names string
+	// IsMissing reports whether an error says that there is no such table or schema.
+	IsMissing func(error) bool
 	// Facts returns a query for the name, NOT NULL (1 or 0) and Trust of each column of
 	// a table, each with the table's estimated rows and its identity. The schema may be "".
 	Facts func(schema, table string) (query string, params []any)
+	// Stamp returns a cheap query for one row: a digest that changes with any of a table's columns,
+	// whether the table is [Query.Plain] (1 or 0), and its estimated rows. It must wait for no lock.
+	Stamp func(schema, table string) (query string, params []any)
 	// Refine has the last word on a column of a table, whose name comes quoted.
 	Refine func(ctx context.Context, c Conn, table string, column *Column)
 	// HidesColumns says that SELECT * may leave out columns that Facts lists, in order.

@@ -3,7 +3,7 @@ package rdbms
 import (
 	"context"
 	"errors"
-	"fmt"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
@@ -14,20 +14,12 @@ import (
 type Session struct {
 	Conn
 	product *Product
-}
 
-// Open connects, and runs the statements of setup.
-func (s *Source) Open(ctx context.Context, setup ...string) (*Session, error) {
-	c, err := s.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for i, statement := range setup {
-		if err := c.Configure(ctx, statement); err != nil {
-			return nil, errors.Join(fmt.Errorf("session statement %d: %w", i+1, err), c.Close())
-		}
-	}
-	return &Session{c, s.product}, nil
+	pool        *pool
+	environment []string
+	// pristine says that it runs nothing that could change the connection's state.
+	pristine bool
+	closed   bool
 }
 
 // Snapshot makes the queries, which the session reads next, see one state of the database,
@@ -55,6 +47,10 @@ type Query struct {
 	Table []string
 	// Effects says that the statement changes something.
 	Effects bool
+	// Plain says that reading the Table runs no code of a user's, as a view or a policy may.
+	Plain bool
+	// Lookup says that its rows are picked by their values, so that they are likely few.
+	Lookup bool
 	// Leniency says what becomes of a value that its column cannot hold. By default it is an error.
 	Leniency tablefunc.Leniency
 
@@ -66,6 +62,9 @@ type Query struct {
 	product *Product
 	// identity is the same under every name of a table, or "" if it is unknown.
 	identity string
+	// digest is that of the Table's stamp, if it has held while the table was described.
+	digest  string
+	planned time.Time
 	// counts says that the statement has no result, and gives the number of rows it changed.
 	counts bool
 	// onlyReads marks a plain query, which may run more than once.

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/files"
@@ -29,12 +30,14 @@ const (
 	ReadBuffer = 128 << 10
 )
 
-// A Source says how to reach a database. It holds nothing open, and looks at files and the
-// environment anew for each session. It is a [tablefunc.Pool].
+// A Source says how to reach a database. It looks at files and the environment anew for each
+// session, and holds nothing open unless it is [Source.Keeping]. It is a [tablefunc.Pool].
 type Source struct {
 	product *Product
 	connect func(context.Context) (Conn, error)
 	secrets []string
+	pool    *pool
+	tables  sync.Map // has the *Query of each table that has been described, by its quoted name
 }
 
 // A Login takes the place of a URL's user name and password, where it is not empty.
@@ -68,7 +71,8 @@ func NewSource(text string, login Login, products ...*Product) (*Source, error) 
 	a := ParseURL(text, login)
 	for _, p := range products {
 		if slices.Contains(p.Schemes, a.Scheme) {
-			s := &Source{p, func(ctx context.Context) (Conn, error) { return p.Connect(ctx, ParseURL(text, login)) }, redact.Secrets(text)}
+			s := &Source{product: p, secrets: redact.Secrets(text)}
+			s.connect = func(ctx context.Context) (Conn, error) { return p.Connect(ctx, ParseURL(text, login)) }
 			if p.Server {
 				s.secrets = append(s.secrets, a.Password)
 			}
@@ -95,9 +99,6 @@ func (p *Product) Lend(db *sql.DB) *Source {
 
 // Secrets returns the source's passwords.
 func (s *Source) Secrets() []string { return s.secrets }
-
-// Close does nothing, since each session closes its own connection.
-func (s *Source) Close() error { return nil }
 
 // Redact returns err without the source's passwords, for use outside a table function.
 func (s *Source) Redact(err error) error {

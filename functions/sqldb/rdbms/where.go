@@ -37,16 +37,22 @@ func (q *Query) Narrow(req tablefunc.Request) (narrow *Query, fields []int) {
 	if q.Table == nil {
 		return q, req.Columns
 	}
-	narrow = &Query{Table: q.Table, Leniency: q.Leniency, From: q.From}
+	narrow = &Query{Table: q.Table, Leniency: q.Leniency, From: q.From, Plain: q.Plain, planned: q.planned}
 	for i, column := range req.Columns {
 		narrow.Columns, fields = append(narrow.Columns, q.Columns[column]), append(fields, i)
 	}
 	w := &whereWriter{query: q}
 	if where := w.all(req.Where); where != "" {
 		narrow.From, narrow.Params = narrow.From+" WHERE "+where, w.params
+		narrow.Lookup = slices.ContainsFunc(req.Where, picks)
 	}
 	narrow.SQL = "SELECT " + q.product.QuoteList(narrow.Names()...) + narrow.From
 	return narrow, fields
+}
+
+// picks reports whether a condition names the values that it lets pass.
+func picks(c tablefunc.Condition) bool {
+	return c.Op == tablefunc.Equal || c.Op == tablefunc.In || slices.ContainsFunc(c.Terms, picks)
 }
 
 // A whereWriter writes SQL that is true wherever a condition is. Where it cannot be

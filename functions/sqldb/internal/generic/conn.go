@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
@@ -44,8 +45,8 @@ type Driver struct {
 	Rewrite func(*rdbms.Query) string
 	// Number returns the argument for a decimal, where its text will not do.
 	Number func(rdbms.Number) any
-	// Interrupter returns what stops c's query, where the driver would leave it running.
-	Interrupter func(ctx context.Context, c *Conn) (func(context.Context), error)
+	// Interrupt stops c's query, where the driver would leave it running.
+	Interrupt func(ctx context.Context, c *Conn)
 	// Prepares says that a query must be prepared even if it has no parameters.
 	Prepares bool
 	// Lost is the driver's own error for a broken connection.
@@ -62,6 +63,8 @@ type Conn struct {
 	Spent bool
 	// Abort, if set, breaks the connection at once.
 	Abort func() error
+	// ID is the server's number of the connection, once that is known.
+	ID atomic.Uint64
 
 	driver *Driver
 	tx     *sql.Tx
@@ -131,35 +134,44 @@ func (c *Conn) explain(err error) error {
 
 // interruptibly arranges for the end of ctx to stop the connection's next statement on
 // the server. The function that it returns calls that off, or waits until it is done.
-func (c *Conn) interruptibly(ctx context.Context) (release func(), err error) {
-	if c.endQuery(); c.driver.Interrupter == nil {
-		return func() {}, nil
-	}
-	interrupt, err := c.driver.Interrupter(ctx, c)
-	if err != nil {
-		return nil, err
+func (c *Conn) interruptibly(ctx context.Context) (release func()) {
+	if c.driver.Interrupt == nil {
+		return func() {}
 	}
 	done := make(chan struct{})
 	callOff := context.AfterFunc(ctx, func() {
 		defer close(done)
 		ctx, cancel := context.WithTimeout(context.Background(), rdbms.CancelTimeout)
 		defer cancel()
-		interrupt(ctx)
+		c.driver.Interrupt(ctx, c)
 	})
 	return sync.OnceFunc(func() {
 		if !callOff() {
 			<-done
 		}
-	}), nil
+	})
 }
+
+// EndQuery stops the last query, if it still runs, and frees what it holds.
+func (c *Conn) EndQuery() { c.endQuery() }
 
 // Query runs a query, whose cursor stays open until the connection's next use.
 func (c *Conn) Query(ctx context.Context, query string, params []any, columns []rdbms.Column) (*Cursor, error) {
+	return c.query(ctx, query, params, columns, c.driver.Prepares, true)
+}
+
+// Script is Query for a text that is sent as it is. Unless it interrupts, the end of ctx only
+// closes the connection.
+func (c *Conn) Script(ctx context.Context, text string, columns []rdbms.Column, interrupts bool) (*Cursor, error) {
+	return c.query(ctx, text, nil, columns, false, interrupts)
+}
+
+func (c *Conn) query(ctx context.Context, query string, params []any, columns []rdbms.Column, prepares, interrupts bool) (_ *Cursor, err error) {
+	c.endQuery()
 	ctx, cancel := context.WithCancel(ctx)
-	release, err := c.interruptibly(ctx)
-	if err != nil {
-		cancel()
-		return nil, err
+	release := func() {}
+	if interrupts {
+		release = c.interruptibly(ctx)
 	}
 	var rows *sql.Rows
 	var statement *sql.Stmt
@@ -173,7 +185,7 @@ func (c *Conn) Query(ctx context.Context, query string, params []any, columns []
 			_ = statement.Close()
 		}
 	})
-	if !c.driver.Prepares {
+	if !prepares {
 		rows, err = c.current().QueryContext(ctx, query, c.arguments(params)...)
 	} else if statement, err = c.current().PrepareContext(ctx, query); err == nil {
 		rows, err = statement.QueryContext(ctx, c.arguments(params)...)
@@ -257,11 +269,8 @@ func (c *Conn) Texts(ctx context.Context, query string, params ...any) ([][]stri
 
 // Exec runs a statement that has no result.
 func (c *Conn) Exec(ctx context.Context, statement string, params ...any) (int64, error) {
-	release, err := c.interruptibly(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer release()
+	c.endQuery()
+	defer c.interruptibly(ctx)()
 	result, err := c.current().ExecContext(ctx, statement, c.arguments(params)...)
 	if err != nil {
 		return 0, c.explain(err)

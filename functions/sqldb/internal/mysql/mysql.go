@@ -4,6 +4,7 @@ package mysql
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -48,6 +49,14 @@ var catalog = rdbms.Catalog{
 	HidesColumns: true, ReportsNulls: true,
 	Tables: `SELECT table_schema, table_name, table_type, table_rows FROM information_schema.tables
 		WHERE table_schema = DATABASE() OR DATABASE() IS NULL AND table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')`,
+	Names: `SELECT s, t, s = DATABASE() FROM (SELECT table_schema AS s, table_name AS t FROM information_schema.tables
+			UNION ALL SELECT schema_name, NULL FROM information_schema.schemata) everything
+		WHERE s = DATABASE() OR s NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')`,
+	IsMissing: func(err error) bool {
+		const noDatabaseChosen, unknownDatabase, unknownTable = 1046, 1049, 1146
+		refusal, ok := errors.AsType[*gomysql.MySQLError](err)
+		return ok && slices.Contains([]uint16{noDatabaseChosen, unknownDatabase, unknownTable}, refusal.Number)
+	},
 	Facts: func(schema, table string) (string, []any) {
 		const view = "EXISTS (SELECT 1 FROM information_schema.tables" + ofTable + " AND table_type = 'VIEW')"
 		return `SELECT column_name, is_nullable = 'NO',
@@ -55,6 +64,11 @@ var catalog = rdbms.Catalog{
 			(SELECT MAX(table_rows) FROM information_schema.tables` + ofTable + `), CONCAT_WS('.', table_schema, table_name)
 			FROM information_schema.columns` + ofTable + " ORDER BY ordinal_position",
 			[]any{schema, table, schema, table, schema, table}
+	},
+	Stamp: func(schema, table string) (string, []any) {
+		return `SELECT (SELECT SHA2(GROUP_CONCAT(CONCAT_WS(' ', HEX(column_name), HEX(column_type), collation_name, is_nullable, HEX(extra))
+				ORDER BY ordinal_position), 224) FROM information_schema.columns` + ofTable + `) AS digest,
+			MIN(table_type <> 'VIEW') AS plain, MAX(table_rows) AS estimate FROM information_schema.tables` + ofTable, []any{schema, table, schema, table}
 	},
 	Refine: func(_ context.Context, _ rdbms.Conn, _ string, c *rdbms.Column) {
 		if nativeOf(*c).narrowed { // in a table, those digits are meant
@@ -78,14 +92,13 @@ var driver = &generic.Driver{
 		}
 		return "", nil
 	},
-	Interrupter: func(ctx context.Context, c *generic.Conn) (func(context.Context), error) {
-		id, err := c.Texts(ctx, "SELECT CONNECTION_ID() LIMIT 1")
-		return func(ctx context.Context) {
-			if c.Abort != nil { // else the driver might read every row before it closes
-				_ = c.Abort()
-			}
-			_, _ = c.DB.ExecContext(ctx, "KILL QUERY "+id[0][0]) // it may have ended
-		}, err
+	Interrupt: func(ctx context.Context, c *generic.Conn) {
+		if c.Abort != nil { // else the driver might read every row before it closes
+			_ = c.Abort()
+		}
+		if id := c.ID.Load(); id != 0 {
+			_, _ = c.DB.ExecContext(ctx, fmt.Sprint("KILL QUERY ", id)) // it may have ended
+		}
 	},
 }
 
@@ -96,6 +109,8 @@ type native struct {
 	tick time.Duration
 	// narrowed marks a DECIMAL of fewer digits than the server declares.
 	narrowed bool
+	// fixed marks a float with fixed decimals.
+	fixed bool
 }
 
 func nativeOf(c rdbms.Column) native {
@@ -104,7 +119,7 @@ func nativeOf(c rdbms.Column) native {
 }
 
 func columnOf(t *sql.ColumnType) rdbms.Column {
-	column, n := generic.Column(t), native{name: t.DatabaseTypeName()}
+	column, n := generic.Column(t), native{name: t.DatabaseTypeName(), fixed: hasFixedDecimals(t)}
 	precision, scale, _ := t.DecimalSize()
 	switch n.name {
 	case "TIMESTAMP":

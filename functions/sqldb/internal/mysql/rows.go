@@ -32,17 +32,21 @@ func (c *conn) Describe(ctx context.Context, s *outline.Statement, params []any)
 // a clock time, which may occur twice, and a BIT as either its bits or its digits.
 func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err error) {
 	columns, forms := slices.Clone(q.Columns), map[int]string{}
-	var instants []int
+	var instants, floats []int
+	// A lookup goes as text, with the question for its warnings, which is one round trip and not three.
+	quick := q.Lookup && c.batches() && allTexts(q.Params)
 	for i, column := range columns {
 		switch {
 		case nativeOf(column).name == "BIT" && column.Type != tablefunc.Blob:
 			forms[i] = "CAST(%s AS UNSIGNED)"
 		case nativeOf(column).name == "TIMESTAMP" && column.Type == tablefunc.TimestampTZ:
 			instants = append(instants, i)
+		case nativeOf(column).name == "FLOAT" && quick && !nativeOf(column).fixed: // as text it has only six digits
+			forms[i], floats = "%s * 1e0", append(floats, i)
 		}
 	}
 	offset := ""
-	if slices.ContainsFunc(columns, func(c rdbms.Column) bool { return c.Type == tablefunc.TimestampTZ }) {
+	if !(quick && q.Plain) && slices.ContainsFunc(columns, func(c rdbms.Column) bool { return c.Type == tablefunc.TimestampTZ }) {
 		if offset, err = c.offset(ctx); err != nil {
 			return nil, err
 		}
@@ -51,7 +55,7 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 		for _, i := range instants {
 			forms[i], columns[i].Native = unixTime, rdbms.Decoder(setUnixTime)
 		}
-		if offset == "" {
+		if offset == "" && !q.Plain {
 			if err := c.keepInstants(ctx, q, forms); err != nil {
 				return nil, err
 			}
@@ -64,15 +68,25 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 	columns = append(columns, make([]rdbms.Column, len(added))...)
 	isCall := c.dialect.Syntax.Code(q.SQL).At(0).Is("call", "execute")
 	c.Spent = c.Spent || isCall
-	result, err := c.Query(ctx, query, q.Params, columns)
+	var result *generic.Cursor
+	if quick {
+		result, err = c.Script(ctx, c.withLiterals(query, q.Params)+"; SHOW COUNT(*) WARNINGS; SHOW WARNINGS", columns, true)
+	} else {
+		result, err = c.Query(ctx, query, q.Params, columns)
+	}
 	if q.From == "" && len(forms) > 0 && isMisread(err) {
 		return nil, fmt.Errorf("%w; the statement was rewritten to read its TIMESTAMP and BIT columns exactly: "+
 			"order it by columns of its result, or CAST those columns to other types", err)
 	} else if err != nil {
 		return nil, err
 	}
-	m := &cursor{Cursor: result, columns: columns, planned: result.Converters, offset: offset, added: added}
-	m.check = func() error { return c.checkWarnings(ctx, q.Effects && (!isCall || len(columns) == 0)) }
+	m := &cursor{Cursor: result, columns: columns, planned: result.Converters, offset: offset, added: added, floats: floats, quick: quick}
+	m.check = func() error {
+		if quick {
+			return judgeWarnings(ctx, m.counted[0][0], m.warnings, false)
+		}
+		return c.checkWarnings(ctx, q.Effects && (!isCall || len(columns) == 0))
+	}
 	if m.names, err = m.Rows.Columns(); err != nil {
 		return nil, err
 	}
@@ -96,7 +110,12 @@ type cursor struct {
 	added []int
 	// decimals has, for each field that is a float with fixed decimals, how many it has.
 	decimals []fixedField
-	check    func() error
+	// floats lists the fields that are a FLOAT and come as a DOUBLE.
+	floats []int
+	// quick says that the results after the first are those of counted and warnings.
+	quick             bool
+	counted, warnings [][]string
+	check             func() error
 }
 
 type fixedField struct{ field, decimals int }
@@ -134,7 +153,7 @@ func (c *cursor) adapt() error {
 
 func (c *cursor) Next() (size int, ok bool) {
 	for size, ok = c.Cursor.Next(); !ok; size, ok = c.Cursor.Next() {
-		if c.Err != nil || !c.Rows.NextResultSet() {
+		if c.quick || c.Err != nil || !c.Rows.NextResultSet() {
 			return 0, false
 		}
 		if c.Err = c.nextResult(); c.Err != nil {
@@ -147,6 +166,11 @@ func (c *cursor) Next() (size int, ok bool) {
 	}
 	for _, f := range c.decimals {
 		c.Fields[f.field].Value = rounded(c.Fields[f.field].Value, f.decimals)
+	}
+	for _, i := range c.floats {
+		if x, ok := c.Fields[i].Value.(float64); ok {
+			c.Fields[i].Value = float32(x)
+		}
 	}
 	return size, true
 }
@@ -164,6 +188,11 @@ func (c *cursor) nextResult() error {
 }
 
 func (c *cursor) Finish() error {
+	if c.quick && c.Err == nil {
+		if c.counted, c.Err = nextTexts(c.Rows); c.Err == nil {
+			c.warnings, c.Err = nextTexts(c.Rows)
+		}
+	}
 	if err := c.Cursor.Finish(); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -27,6 +28,15 @@ type conn struct {
 	dialect dialect.Dialect // under the session's sql_mode
 	// before has the first value, as SQL, of each variable that was set on a borrowed connection.
 	before variables
+
+	started bool
+	// several says that the server takes several statements as one.
+	several bool
+	// customized says that the session began with other settings than a reset gives.
+	customized bool
+	// collation is that of the connection when it first started, which a reset forgets.
+	collation string
+	aborted   atomic.Bool
 }
 
 // variables are session variables with their values as SQL.
@@ -60,37 +70,66 @@ func borrow(ctx context.Context, db *sql.DB) (rdbms.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return adopt(ctx, c)
+	return newConn(c), nil
 }
 
-// adopt readies a connection, and runs the statements of setup. It closes c if that fails.
-func adopt(ctx context.Context, c *generic.Conn, setup ...string) (_ rdbms.Conn, err error) {
-	m := &conn{Conn: c, dialect: *dialect.MySQL, before: variables{}}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, m.Close())
-		}
-	}()
+func newConn(c *generic.Conn) *conn {
+	return &conn{Conn: c, dialect: *dialect.MySQL, before: variables{}}
+}
+
+// baseline returns what every session sets first.
+func (c *conn) baseline() variables {
 	all := maps.Clone(defaults)
 	maps.Copy(all, musts)
-	if err := m.set(ctx, all); err != nil {
-		return nil, err
+	if c.collation != "" {
+		all["collation_connection"] = "'" + c.collation + "'"
 	}
-	// Not every server has these.
-	shown, err := m.Texts(ctx, `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode', 'completion_type',
-		'tx_isolation', 'transaction_isolation', 'show_gipk_in_create_table_and_information_schema')`)
+	if c.batches() {
+		all["autocommit"] += " /*M! , max_error_count = 65535 */"
+	}
+	return all
+}
+
+// inspection asks what suit must know. Not every server has all these variables.
+var inspection = []rdbms.Question{
+	{SQL: "SELECT CONNECTION_ID()"},
+	{SQL: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode', 'completion_type', 'init_connect', 'collation_connection',
+		'max_error_count', 'tx_isolation', 'transaction_isolation', 'show_gipk_in_create_table_and_information_schema')`},
+}
+
+// start readies a session on which statements go one by one.
+func (c *conn) start(ctx context.Context) error {
+	if c.started {
+		return nil
+	}
+	if err := c.set(ctx, c.baseline()); err != nil {
+		return err
+	}
+	answers, err := rdbms.AskInTurn(ctx, c, inspection)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	more := variables{}
-	for _, row := range shown {
+	return c.suit(ctx, answers)
+}
+
+// suit takes the answers to inspection, and sets what this server needs beside the baseline.
+func (c *conn) suit(ctx context.Context, answers []rdbms.Answer) error {
+	id, _ := strconv.ParseUint(answers[0].Rows[0][0], 10, 64) // the server wrote it
+	c.ID.Store(id)
+	more, mostWarnings := variables{}, ""
+	for _, row := range answers[1].Rows {
 		switch name, value := row[0], row[1]; {
-		case name == "version" && strings.Contains(value, "MariaDB"):
-			m.mariadb, more["max_error_count"] = true, "65535" // MySQL lets only administrators set it
 		case name == "version":
-			_, _ = fmt.Sscanf(value, "%d.%d.%d", &m.version[0], &m.version[1], &m.version[2]) // else it counts as old
+			c.mariadb = strings.Contains(value, "MariaDB")
+			_, _ = fmt.Sscanf(value, "%d.%d.%d", &c.version[0], &c.version[1], &c.version[2]) // else it counts as old
 		case name == "sql_mode":
-			m.noteMode(value)
+			c.noteMode(value)
+		case name == "init_connect":
+			c.customized = c.customized || value != ""
+		case name == "collation_connection":
+			c.collation = value
+		case name == "max_error_count":
+			mostWarnings = value
 		case value == "READ-UNCOMMITTED":
 			more[name] = "'READ-COMMITTED'"
 		case value == "CHAIN", value == "RELEASE":
@@ -99,11 +138,12 @@ func adopt(ctx context.Context, c *generic.Conn, setup ...string) (_ rdbms.Conn,
 			more[name] = "1"
 		}
 	}
-	err = m.set(ctx, more)
-	for i := 0; i < len(setup) && err == nil; i++ {
-		err = m.Configure(ctx, setup[i])
+	if c.mariadb && mostWarnings != "65535" { // MySQL lets only administrators set it
+		more["max_error_count"] = "65535"
 	}
-	return m, err
+	err := c.set(ctx, more)
+	c.started, c.Spent = true, c.Spent || err != nil
+	return err
 }
 
 func (c *conn) Dialect() *dialect.Dialect { return &c.dialect }
@@ -138,7 +178,15 @@ func (c *conn) set(ctx context.Context, v variables) error {
 }
 
 func (c *conn) Configure(ctx context.Context, statement string) error {
-	if err := c.Conn.Configure(ctx, statement); err != nil {
+	c.Spent = true
+	if err := c.allowSeveral(ctx, false); err != nil {
+		return err
+	}
+	return c.configure(ctx, statement)
+}
+
+func (c *conn) configure(ctx context.Context, statement string) error {
+	if _, err := c.Conn.Exec(ctx, statement); err != nil {
 		return err
 	}
 	if err := c.set(ctx, musts); err != nil {
@@ -163,6 +211,9 @@ func (c *conn) Exec(ctx context.Context, statement string, params ...any) (int64
 		return 0, result.Finish()
 	}
 	c.Spent = c.Spent || !first.Is("insert", "update", "delete", "replace") // others may leave more behind
+	if err := c.allowSeveral(ctx, false); err != nil {
+		return 0, err
+	}
 	changed, err := c.Conn.Exec(ctx, statement, params...)
 	if err != nil {
 		return 0, err
@@ -207,7 +258,12 @@ func (c *conn) checkWarnings(ctx context.Context, writes bool) error {
 	if err != nil {
 		return err
 	}
-	if len(warnings) == 0 && !writes {
+	return judgeWarnings(ctx, counted[0][0], warnings, writes)
+}
+
+// judgeWarnings takes how many warnings the server has counted, and those that it has kept.
+func judgeWarnings(ctx context.Context, total string, warnings [][]string, writes bool) error {
+	if len(warnings) == 0 && total != "0" && !writes {
 		return errors.New("the server has warnings, which may mean that it cut the result, but keeps none: raise its max_error_count")
 	}
 	for _, w := range warnings {
@@ -228,7 +284,7 @@ func (c *conn) checkWarnings(ctx context.Context, writes bool) error {
 			continue
 		}
 		seen[w[1]] = true
-		if total := counted[0][0]; total != "1" {
+		if total != "1" {
 			tablefunc.Warn(ctx, "the server warns: %s (%s, among %s warnings)", w[2], w[1], total)
 		} else {
 			tablefunc.Warn(ctx, "the server warns: %s (%s)", w[2], w[1])

@@ -61,8 +61,19 @@ func dial(ctx context.Context, config *gomysql.Config, setup []string) (rdbms.Co
 	if err != nil {
 		return nil, err
 	}
-	alone.Abort = socket.Close
-	return adopt(ctx, alone, setup...)
+	c, abort := newConn(alone), socket.Close
+	c.several, c.Abort = true, func() error { c.aborted.Store(true); return abort() }
+	if setup == nil {
+		return c, nil
+	}
+	err = c.Ready(ctx)
+	for i := 0; i < len(setup) && err == nil; i++ {
+		err = c.configure(ctx, setup[i])
+	}
+	if c.customized = true; err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
 }
 
 func configOf(a *rdbms.Address) (config *gomysql.Config, setup []string, err error) {
@@ -70,6 +81,7 @@ func configOf(a *rdbms.Address) (config *gomysql.Config, setup []string, err err
 	config = gomysql.NewConfig()
 	config.User, config.Passwd, config.DBName, config.Net = a.User, a.Password, a.Database, "tcp"
 	config.Logger, config.Timeout, config.CheckConnLiveness = new(gomysql.NopLogger), rdbms.ConnectTimeout, false
+	config.MultiStatements = true // until a user's statement comes
 	// The server's own client asks for this one. A server that lacks it takes its default.
 	config.Collation = "utf8mb4_0900_ai_ci"
 	if socket := cmp.Or(a.Take("socket"), a.Take("unix_socket")); socket != "" {

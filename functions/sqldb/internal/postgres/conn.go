@@ -30,12 +30,19 @@ type conn struct {
 	// lent is the connection of a program's pool that pg belongs to, if it does.
 	lent    *generic.Conn
 	charset *charset
+	// searchPath is the URL's.
+	searchPath string
+	// notify gives the server's warnings to the call that has the connection.
+	notify pgconn.NoticeHandler
 	// styles has the value that each of the styles had at first.
 	styles []string
 
-	pooled  bool // a pooler stands before the server
-	changed bool // the session is not as it was found
-	inBlock bool // a transaction was asked for, and has not ended
+	started  bool
+	spent    bool // no reset would make it as good as new
+	restyled bool // useUsualStyles has changed something
+	pooled   bool // a pooler stands before the server
+	changed  bool // the session is not as it was found
+	inBlock  bool // a transaction was asked for, and has not ended
 }
 
 func (c *conn) Dialect() *dialect.Dialect {
@@ -59,9 +66,18 @@ func (c *conn) Describe(ctx context.Context, s *outline.Statement, params []any)
 	if wanted := len(description.ParamOIDs); wanted != len(params) {
 		return nil, fmt.Errorf("the query takes %d parameters ($1, $2 and so on), but %d are given", wanted, len(params))
 	}
-	columns := make([]rdbms.Column, len(description.Fields))
-	for i, field := range description.Fields {
-		column, err := c.column(ctx, field.DataTypeOID, field.TypeModifier)
+	return c.columns(ctx, description.Fields, nil)
+}
+
+// typeFacts begins a query for what column must know of types.
+const typeFacts = `SELECT typbasetype, typtypmod, CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem ELSE 0 END, typdelim, typcategory, oid
+	FROM pg_catalog.pg_type`
+
+// columns takes the rows of typeFacts that are at hand.
+func (c *conn) columns(ctx context.Context, fields []pgconn.FieldDescription, types [][]string) ([]rdbms.Column, error) {
+	columns := make([]rdbms.Column, len(fields))
+	for i, field := range fields {
+		column, err := c.column(ctx, field.DataTypeOID, field.TypeModifier, types)
 		if err != nil {
 			return nil, err
 		}
@@ -77,16 +93,16 @@ func (c *conn) Describe(ctx context.Context, s *outline.Statement, params []any)
 }
 
 // column returns a column of the given type, asking the catalog about arrays and domains.
-func (c *conn) column(ctx context.Context, oid uint32, modifier int32) (column, error) {
+func (c *conn) column(ctx context.Context, oid uint32, modifier int32, types [][]string) (_ column, err error) {
 	if column, ok := builtInColumn(oid, modifier); ok {
 		return column, nil
 	}
-	query, params := `SELECT typbasetype, typtypmod, CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem ELSE 0 END, typdelim, typcategory
-		FROM pg_catalog.pg_type WHERE oid = $1`, []any{oid}
+	rows := each.Where(types, func(row []string) bool { return row[5] == fmt.Sprint(oid) })
 	if oid == moneyOID {
-		query, params = moneyScale, nil
+		rows, err = c.Texts(ctx, moneyScale)
+	} else if len(rows) == 0 {
+		rows, err = c.Texts(ctx, typeFacts+" WHERE oid = $1", oid)
 	}
-	rows, err := c.Texts(ctx, query, params...)
 	if err != nil || len(rows) == 0 {
 		return column{Column: rdbms.Column{Type: tablefunc.Varchar}}, err
 	}
@@ -99,9 +115,9 @@ func (c *conn) column(ctx context.Context, oid uint32, modifier int32) (column, 
 	}
 	switch base, element := uint32(number(0)), uint32(number(2)); {
 	case base != 0:
-		return c.column(ctx, base, int32(number(1)))
+		return c.column(ctx, base, int32(number(1)), types)
 	case element != 0:
-		column, err := c.column(ctx, element, modifier)
+		column, err := c.column(ctx, element, modifier, types)
 		return arrayColumn(column, rows[0][3]), err
 	}
 	const enumsAddressesStringsAndBits = "EISV"
@@ -109,21 +125,27 @@ func (c *conn) column(ctx context.Context, oid uint32, modifier int32) (column, 
 }
 
 func (c *conn) run(ctx context.Context, query string, params []any, formats []int16) (*pgconn.ResultReader, error) {
+	query, texts, err := c.encode(query, params)
+	if err != nil {
+		return nil, err
+	}
+	return c.pg.ExecParams(ctx, query, texts, nil, nil, formats), nil
+}
+
+// encode spells a query and its parameters in the database's encoding.
+func (c *conn) encode(query string, params []any) (string, [][]byte, error) {
 	texts := make([][]byte, len(params))
 	for i, param := range params {
 		if param != nil {
 			text, err := c.charset.encode(parameterText(param))
 			if err != nil {
-				return nil, err
+				return "", nil, err
 			}
 			texts[i] = []byte(text)
 		}
 	}
 	query, err := c.charset.encode(query)
-	if err != nil {
-		return nil, err
-	}
-	return c.pg.ExecParams(ctx, query, texts, nil, nil, formats), nil
+	return query, texts, err
 }
 
 // parameterText spells a parameter. The server gives it the type that its place calls for.
@@ -201,6 +223,11 @@ func (c *conn) Texts(ctx context.Context, query string, params ...any) (rows [][
 	if err != nil {
 		return nil, err
 	}
+	rows, err = c.texts(result)
+	return rows, c.settle(ctx, err)
+}
+
+func (c *conn) texts(result *pgconn.ResultReader) (rows [][]string, err error) {
 	for result.NextRow() {
 		var row []string
 		for _, value := range result.Values() {
@@ -210,7 +237,7 @@ func (c *conn) Texts(ctx context.Context, query string, params ...any) (rows [][
 		rows = append(rows, row)
 	}
 	_, outcome := result.Close()
-	return rows, cmp.Or(c.settle(ctx, outcome), err)
+	return rows, cmp.Or(outcome, err)
 }
 
 func (c *conn) Exec(ctx context.Context, statement string, params ...any) (int64, error) {
@@ -241,7 +268,7 @@ func (c *conn) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), rdbms.CancelTimeout)
 	defer cancel()
 	// As it was found, the session can serve a pool again.
-	reusable := !c.changed && !c.pg.IsBusy() && !c.pg.IsClosed() && (c.pg.TxStatus() == idle || c.script(ctx, "ROLLBACK") == nil)
+	reusable := !c.changed && !c.spent && !c.pg.IsBusy() && !c.pg.IsClosed() && (c.pg.TxStatus() == idle || c.script(ctx, "ROLLBACK") == nil)
 	if c.lent == nil || !reusable {
 		c.disconnect(ctx)
 	}
@@ -289,6 +316,7 @@ func (c *canceller) HandleCancel(ctx context.Context) {
 
 func (c *canceller) HandleUnwatchAfterCancel() {
 	c.stop()
+	c.conn.spent = true // a cancellation may still be on its way
 	c.DeadlineContextWatcherHandler.HandleUnwatchAfterCancel()
 }
 

@@ -30,7 +30,7 @@ import (
 
 // Product is PostgreSQL.
 var Product = &rdbms.Product{
-	Dialect: dialect.Postgres, Server: true, Connect: connect, Snapshot: snapshot,
+	Dialect: dialect.Postgres, Server: true, Connect: connect, Snapshot: snapshot, Confine: confine, OnlyPrepares: true,
 	Drivers: []string{"stdlib.Driver", "pq.Driver"}, Borrow: borrow,
 	Conditions: rdbms.Conditions{Bytewise: `%s COLLATE "C"`, UTCSuffix: "+00"},
 	Catalog:    catalog,
@@ -52,11 +52,11 @@ var catalog = rdbms.Catalog{
 	Tables: `SELECT nspname, relname, CASE WHEN relkind IN ('v', 'm') THEN 'view' ELSE 'table' END, reltuples::bigint
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
 		WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND nspname <> 'information_schema' AND nspname !~ '^pg_'`,
+	Names: `SELECT nspname, relname, (nspname = current_schema())::int FROM pg_catalog.pg_namespace n, LATERAL (
+			SELECT relname FROM pg_catalog.pg_class WHERE relnamespace = n.oid AND relkind IN ('r', 'p', 'f', 'v', 'm') UNION ALL SELECT NULL) c
+		WHERE nspname <> 'information_schema' AND nspname !~ '^pg_'`,
+	IsMissing: func(err error) bool { return sqlState(err) == undefinedTable || sqlState(err) == undefinedSchema },
 	Facts: func(schema, table string) (string, []any) {
-		name := dialect.Postgres.Quote(table)
-		if schema != "" {
-			name = dialect.Postgres.Quote(schema) + "." + name
-		}
 		// A NOT NULL holds only if it is validated and enforced, in every table below this one too.
 		return `WITH RECURSIVE family(member) AS (
 				SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = member
@@ -68,8 +68,24 @@ var catalog = rdbms.Catalog{
 			SELECT attname, (attname NOT IN (TABLE nullable))::int,
 				CASE current_setting('server_encoding') WHEN 'UTF8' THEN 'all' ELSE 'ascii' END, reltuples::bigint, attrelid
 			FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
-			WHERE attrelid = $1::text::regclass AND attnum > 0`, []any{name}
+			WHERE attrelid = $1::text::regclass AND attnum > 0`, relation(schema, table)
 	},
+	// Each change of a column gives its row of the catalog another xmin. The hash tells restored copies apart.
+	Stamp: func(schema, table string) (string, []any) {
+		return `SELECT concat_ws(' ', c.oid, current_setting('lc_monetary'), (
+				SELECT sum(a.xmin::text::bigint) || ' ' || sum(hashtext(concat_ws(' ', attnum, attname, atttypid, atttypmod, attcollation)))
+				FROM pg_catalog.pg_attribute a WHERE attrelid = c.oid)),
+			(relkind IN ('r', 'p', 'm') AND NOT relrowsecurity)::int, reltuples::bigint
+			FROM pg_catalog.pg_class c WHERE c.oid = to_regclass($1)`, relation(schema, table)
+	},
+}
+
+// relation returns the one parameter that names a table.
+func relation(schema, table string) []any {
+	if schema == "" {
+		return []any{dialect.Postgres.Quote(table)}
+	}
+	return []any{dialect.Postgres.QuotePath(schema, table)}
 }
 
 func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
@@ -89,11 +105,15 @@ func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, rdbms.ReadBuffer), w)
 	}
-	c := new(conn)
+	c := &conn{searchPath: searchPath, notify: passOn(ctx)}
 	config.BuildContextWatcherHandler = func(pg *pgconn.PgConn) ctxwatch.Handler {
 		return &canceller{DeadlineContextWatcherHandler: pgconn.DeadlineContextWatcherHandler{Conn: pg.Conn()}, conn: c}
 	}
-	config.OnNotice = passOn(ctx)
+	config.OnNotice = func(pg *pgconn.PgConn, n *pgconn.Notice) {
+		if c.notify != nil {
+			c.notify(pg, n)
+		}
+	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if refusal := new(pgconn.PgError); errors.As(err, &refusal) && (refusal.Code == wrongPassword || strings.HasSuffix(refusal.Message, "authentication failed")) {
 		return nil, fmt.Errorf("cannot log in as %s: %w", config.User, refusal) // without the attempts before it, such as one with TLS
@@ -101,7 +121,7 @@ func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
 		return nil, err
 	}
 	c.pg = pg
-	if err := c.start(ctx, searchPath, encoding); err != nil {
+	if err := c.chooseCharset(encoding); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -124,7 +144,7 @@ func borrow(ctx context.Context, db *sql.DB) (rdbms.Conn, error) {
 		return lent, nil
 	}
 	if err == nil {
-		err = c.start(ctx, "", os.Getenv("PGCLIENTENCODING"))
+		err = c.chooseCharset(os.Getenv("PGCLIENTENCODING"))
 	}
 	if err != nil {
 		lent.Spent = true

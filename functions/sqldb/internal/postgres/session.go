@@ -30,43 +30,55 @@ var styles = []style{
 	{"quote_all_identifiers", []string{"off"}},
 }
 
-// start readies a session. It changes nothing on a server with the usual settings.
-func (c *conn) start(ctx context.Context, searchPath, encoding string) error {
+// inspection returns the query whose row start takes.
+func inspection() string {
 	query := "SELECT pg_catalog.pg_backend_pid(), pg_catalog.current_setting('gin_fuzzy_search_limit', true)"
 	for _, s := range styles {
 		query += ", pg_catalog.current_setting('" + s.name + "', true)"
 	}
-	rows, err := c.Texts(ctx, query)
-	if err != nil {
-		return err
-	}
+	return query
+}
+
+// start readies a session. It changes nothing on a server with the usual settings.
+func (c *conn) start(ctx context.Context, found []string) (err error) {
 	// A pooler makes up the number that it reports at login.
-	c.pooled, c.styles = rows[0][0] != fmt.Sprint(c.pg.PID()), rows[0][2:]
+	c.started, c.pooled, c.styles = true, found[0] != fmt.Sprint(c.pg.PID()), found[2:]
 
 	set := func(name, value string) {
 		if err == nil {
 			err = c.change(ctx, "SELECT pg_catalog.set_config($1, $2, false)", name, value)
 		}
 	}
-	travelsAs := "UTF8"
-	if c.pg.ParameterStatus("server_encoding") == "SQL_ASCII" {
-		travelsAs = "SQL_ASCII"
-		named, err := coding.EncodingNamed(encodings.Replace(strings.ToUpper(encoding)))
-		if err != nil {
-			return fmt.Errorf("client_encoding: %w", err)
-		}
-		c.charset = &charset{named}
+	if c.pg.ParameterStatus("client_encoding") != c.travelsAs() {
+		set("client_encoding", c.travelsAs())
 	}
-	if c.pg.ParameterStatus("client_encoding") != travelsAs {
-		set("client_encoding", travelsAs)
-	}
-	if limit := rows[0][1]; limit != "" && limit != "0" { // an index would give only some of its rows
+	if limit := found[1]; limit != "" && limit != "0" { // an index would give only some of its rows
 		set("gin_fuzzy_search_limit", "0")
 	}
-	if searchPath != "" { // a pooler would refuse or ignore it at login
-		set("search_path", searchPath)
+	if c.searchPath != "" { // a pooler would refuse or ignore it at login
+		set("search_path", c.searchPath)
 	}
 	return err
+}
+
+// chooseCharset takes the encoding that the user has named, if the database has none.
+func (c *conn) chooseCharset(encoding string) error {
+	if c.pg.ParameterStatus("server_encoding") != "SQL_ASCII" {
+		return nil
+	}
+	named, err := coding.EncodingNamed(encodings.Replace(strings.ToUpper(encoding)))
+	if err != nil {
+		return fmt.Errorf("client_encoding: %w", err)
+	}
+	c.charset = &charset{named}
+	return nil
+}
+
+func (c *conn) travelsAs() string {
+	if c.charset != nil {
+		return "SQL_ASCII"
+	}
+	return "UTF8"
 }
 
 // useUsualStyles is only for a result that needs it, since the styles also decide what a
@@ -78,6 +90,7 @@ func (c *conn) useUsualStyles(ctx context.Context) error {
 		if value, _, _ := strings.Cut(found, ","); value == "" || slices.Contains(s.fine, value) {
 			continue
 		}
+		c.restyled = true
 		if err := c.change(ctx, set, s.name, s.fine[0], found); err != nil {
 			return err
 		}
@@ -87,13 +100,23 @@ func (c *conn) useUsualStyles(ctx context.Context) error {
 }
 
 func (c *conn) Configure(ctx context.Context, statement string) error {
+	c.spent = true
 	return c.change(ctx, statement)
 }
 
-// change runs a statement that changes the session. A pooler lends the session to others
-// between transactions, and ends it if a client leaves within one. So from here on, behind
-// a pooler, a transaction is always open.
+// change runs a statement that changes the session.
 func (c *conn) change(ctx context.Context, statement string, params ...any) error {
+	err := c.hold(ctx)
+	if err == nil {
+		_, err = c.Exec(ctx, statement, params...)
+	}
+	return err
+}
+
+// hold comes before a change of the session. A pooler lends the session to others between
+// transactions, and ends it if a client leaves within one. So from here on, behind a pooler,
+// a transaction is always open.
+func (c *conn) hold(ctx context.Context) error {
 	if c.pooled && !c.changed {
 		if c.inBlock = c.pg.TxStatus() != idle; !c.inBlock {
 			if err := c.script(ctx, "BEGIN"); err != nil {
@@ -102,8 +125,7 @@ func (c *conn) change(ctx context.Context, statement string, params ...any) erro
 		}
 	}
 	c.changed = true
-	_, err := c.Exec(ctx, statement, params...)
-	return err
+	return nil
 }
 
 // The states of a session's transaction.

@@ -31,6 +31,8 @@ func snapshot(ctx context.Context, s *rdbms.Session, queries []*rdbms.Query) err
 }
 
 const (
+	undefinedTable   = "42P01"
+	undefinedSchema  = "3F000"
 	lockNotAvailable = "55P03"
 	deadlockDetected = "40P01"
 )
@@ -58,7 +60,7 @@ func lock(ctx context.Context, s *rdbms.Session, queries []*rdbms.Query) (rewrit
 		for _, table := range s.TablesIn(q.SQL) {
 			run("SAVEPOINT locking")
 			run("LOCK TABLE " + s.Dialect().QuotePath(table...) + " IN ACCESS SHARE MODE")
-			if state := sqlState(err); strings.HasPrefix(state, "42") || state == "3F000" { // if it matters, reading will say so
+			if state := sqlState(err); strings.HasPrefix(state, "42") || state == undefinedSchema { // if it matters, reading will say so
 				err = nil
 				run("ROLLBACK TO locking")
 			}

@@ -39,7 +39,9 @@ var Product = &rdbms.Product{
 }
 
 var catalog = rdbms.Catalog{
-	Tables: `SELECT 'main', name, type, NULL FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'`,
+	Tables:    `SELECT 'main', name, type, NULL FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'`,
+	Names:     `SELECT NULL, name, 0 FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'`,
+	IsMissing: func(err error) bool { return strings.HasPrefix(err.Error(), "no such table") },
 	// A key without an index is the rowid. Only a plain table converts values to its
 	// columns' types, and only UTF-8 sorts as DuckDB does.
 	Facts: func(schema, table string) (string, []any) {
