@@ -21,11 +21,10 @@ func catalog() *tablefunc.Catalog {
 			Named: each.Where(valueParams, func(p tablefunc.Param) bool {
 				return slices.Contains([]string{"numeric_type", "sample_size", "geometry_type"}, p.Name)
 			}),
-			Examples: []string{"ATTACH 'sqlite:shop.db' AS shop; FROM shop.orders"},
 			External: true,
 		},
-		Schemes:    schemes(),
-		ListTables: listTables,
+		Schemes: schemes(),
+		List:    listTables,
 		Read: func(db tablefunc.Remote, table tablefunc.TableName) tablefunc.Call {
 			return tablefunc.Call{Name: "sql_scan", Args: []string{db.Address, quoted(table)}, Named: db.Options.Given()}
 		},

@@ -57,6 +57,7 @@ func newRemote(t *testing.T, kind string) *remote {
 		}
 	}
 	r := &remote{DB: sqltest.Open(t, sqldb.Functions()...), product: product}
+	r.Exec(t, "SET autoinstall_known_extensions = false")
 	if slices.Contains(servers, product) {
 		r.server = dbtest.Named(t, kind)
 		r.url, r.own = r.server.URL(), r.server.DB

@@ -47,6 +47,8 @@ type Driver struct {
 	Number func(rdbms.Number) any
 	// Interrupt stops c's query, where the driver would leave it running.
 	Interrupt func(ctx context.Context, c *Conn)
+	// Refuses reports whether an error is the server's own, with which its work has ended.
+	Refuses func(error) bool
 	// Prepares says that a query must be prepared even if it has no parameters.
 	Prepares bool
 	// Lost is the driver's own error for a broken connection.
@@ -198,7 +200,7 @@ func (c *Conn) query(ctx context.Context, query string, params []any, columns []
 	}
 	cursor := NewCursor(rows, columns)
 	cursor.end = func(err error) error {
-		if err == nil { // else the server may still be at work
+		if err == nil || c.driver.Refuses != nil && c.driver.Refuses(err) { // else the server may still be at work
 			release()
 		}
 		return c.explain(err)

@@ -92,6 +92,7 @@ var driver = &generic.Driver{
 		}
 		return "", nil
 	},
+	Refuses: func(err error) bool { return errors.As(err, new(*gomysql.MySQLError)) },
 	Interrupt: func(ctx context.Context, c *generic.Conn) {
 		if c.Abort != nil { // else the driver might read every row before it closes
 			_ = c.Abort()

@@ -90,11 +90,15 @@ func (c *conn) pipeline(ctx context.Context, questions []rdbms.Question) (answer
 		err = ended
 	}
 	err = c.settle(ctx, err)
-	for i := 0; i < len(questions) && err == nil; i++ {
-		if questions[i].Table != "" {
-			answers[i].Columns, err = c.columns(ctx, tables[0].Fields, answers[i].Rows)
-			tables = tables[1:]
+	for i := range answers {
+		if questions[i].Table == "" {
+			continue
 		}
+		var unfit error
+		if answers[i].Columns, unfit = c.columns(ctx, tables[0].Fields, answers[i].Rows); unfit != nil {
+			return answers[:i], unfit
+		}
+		tables = tables[1:]
 	}
 	return answers, err
 }
