@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // suites holds each suite by name. The file of a suite adds it.
@@ -65,6 +66,9 @@ func (b *bench) run(names []string) (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+	}
+	if b.traffic != nil {
+		fmt.Println("\n| Work | Round trips in a row | At most | Bytes | Time |\n|---|--:|--:|--:|--:|\n" + strings.Join(b.traffic, "\n"))
 	}
 	if b.chart == "" {
 		return nil

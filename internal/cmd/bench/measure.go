@@ -21,6 +21,7 @@ type bench struct {
 	alone   bool   // the rivals do not run
 	chart   string // where to draw the ratios, if anywhere
 	ratios  []ratio
+	traffic []string // the rows of a second table, of round trips
 }
 
 // rows scales a suite's usual row count.

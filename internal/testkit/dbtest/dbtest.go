@@ -138,6 +138,11 @@ func (d *Database) JDBC() string {
 // standard input and fails at the first error.
 func (d *Database) Client() (*exec.Cmd, error) { return d.engine.client(d) }
 
+// Via returns the database as it is reached through another port, such as a proxy's.
+func (d *Database) Via(port int) *Database {
+	return &Database{Server: &Server{Port: port, engine: d.engine}, Name: d.Name, User: d.User, DB: d.DB}
+}
+
 // Exec runs statements that must succeed.
 func (d *Database) Exec(t testing.TB, statements string) {
 	t.Helper()

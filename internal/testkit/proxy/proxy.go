@@ -88,6 +88,9 @@ func New(t testing.TB, server string) *Proxy {
 // Address returns the proxy's host and port.
 func (p *Proxy) Address() string { return p.listener.Addr().String() }
 
+// Port returns the proxy's port.
+func (p *Proxy) Port() int { return p.listener.Addr().(*net.TCPAddr).Port }
+
 // URL returns a URL of the server with the proxy in its place.
 func (p *Proxy) URL(direct string) string { return strings.Replace(direct, p.server, p.Address(), 1) }
 
