@@ -316,6 +316,8 @@ func format() *tablefunc.Format {
 					Doc: "Insert; replace the document with the row's key, or set the row's fields in it, and insert where there is none; " +
 						"put the rows in the place of all documents; or delete those with the rows' keys."},
 				{Name: "key", Type: names, Default: "_id", Doc: "The fields that replace, update and delete match."},
+				{Name: "create_collection", Type: tablefunc.Enum{write.CreateMissing, write.CreateNew, write.CreateReplace}, Default: write.CreateMissing,
+					Doc: "With new the collection must not exist, and with replace one that does goes, indexes and all. Both make it only if every row is written."},
 				{Name: "omit_nulls", Type: tablefunc.Boolean, Default: "false", Doc: "Leaves out each field that is NULL, at any depth."},
 				{Name: "ordered", Type: tablefunc.Boolean, Default: "true",
 					Doc: "False lets the server insert the documents of a request in any order, and go on past one that it refuses. Give it for a sharded collection."},

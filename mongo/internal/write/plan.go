@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/gadwall-db/gadwall/mongo/internal/relay"
@@ -22,11 +23,19 @@ const (
 	DeleteMode   = "delete"
 )
 
+// Values of create_collection.
+const (
+	CreateMissing = "missing"
+	CreateNew     = "new"
+	CreateReplace = "replace"
+)
+
 // A request is what a COPY asks for.
 type request struct {
 	collection string
 	layout     *relay.RowLayout
 	mode       string
+	create     string
 	keys       []string
 	// paths are the columns that stand for nested fields.
 	paths []string
@@ -42,7 +51,7 @@ func requestOf(ctx context.Context, target tablefunc.Target) (r request, err err
 	options := target.Options
 	r = request{
 		collection: options.String("collection"), mode: options.String("write_mode"), keys: options.Strings("key"),
-		ordered: options.Bool("ordered"), dry: options.Bool("dry_run"),
+		create: options.String("create_collection"), ordered: options.Bool("ordered"), dry: options.Bool("dry_run"),
 	}
 	if r.layout, err = relay.NewRowLayout(ctx, target.Columns, options.Strings("object_ids")); err != nil {
 		return r, err
@@ -51,6 +60,8 @@ func requestOf(ctx context.Context, target tablefunc.Target) (r request, err err
 	switch {
 	case !options.Has("collection"):
 		err = errors.New("name the collection: (FORMAT mongo, collection 'name')")
+	case r.create != CreateMissing && r.mode != InsertMode:
+		err = fmt.Errorf("create_collection '%s' needs the write_mode 'insert'", r.create)
 	case !r.usesKeys() && options.Has("key"):
 		err = errors.New("key needs the write_mode 'replace', 'update' or 'delete'")
 	case r.usesKeys() && !r.ordered:
@@ -92,8 +103,8 @@ func (r *request) open(ctx context.Context, address server.Address) (*sink, erro
 	switch {
 	case r.dry:
 		return s, s.checkAccess(ctx)
-	case r.mode == TruncateMode:
-		if s.stage, err = newStage(ctx, c, s.target); err == nil {
+	case r.mode == TruncateMode || r.create != CreateMissing:
+		if s.stage, err = newStage(ctx, c, s.target, r.create); err == nil {
 			s.target = s.stage.Collection
 		}
 		return s, err

@@ -95,10 +95,13 @@ func checkStorable(doc bson.Raw) error {
 	return nil
 }
 
-func refuseView(ctx context.Context, c *server.Client, target *mongo.Collection) error {
-	found, err := c.List(ctx, target.Database().Name(), bsonval.Op("name", target.Name()))
-	if err == nil && len(found) > 0 && found[0].Type == "view" {
+func checkTarget(ctx context.Context, c *server.Client, target *mongo.Collection, create string) error {
+	switch found, _ := c.List(ctx, target.Database().Name(), bsonval.Op("name", target.Name())); { // a writer need not have the right
+	case len(found) == 0:
+	case found[0].Type == "view":
 		return fmt.Errorf("%q is a view: write to its collection", target.Name())
+	case create == CreateNew:
+		return fmt.Errorf("the collection %q exists: replace it, or add to it", target.Name())
 	}
 	return nil
 }
@@ -106,7 +109,7 @@ func refuseView(ctx context.Context, c *server.Client, target *mongo.Collection)
 // checkAccess sends a request that fails for want of a right, as a real one
 // would, or else for its _id, which no server takes.
 func (s *sink) checkAccess(ctx context.Context) error {
-	err := refuseView(ctx, s.client, s.target)
+	err := checkTarget(ctx, s.client, s.target, s.create)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ type stage struct {
 	*mongo.Collection
 	client *server.Client
 	target string
+	create string
 	// uuid tells the stage from one that was dropped, and made again by a later insert.
 	uuid *bson.Binary
 	// unsure says that the last step was sent, and its answer never came.
@@ -43,17 +44,17 @@ var interruptions = []int32{0, 6, 7, 89, 9001, 50, 262, 91, 11600, 189, 10107, 1
 
 // newStage also drops the target's earlier stages. Those are what a killed process has left,
 // or belong to a statement whose documents these would replace.
-func newStage(ctx context.Context, c *server.Client, target *mongo.Collection) (*stage, error) {
+func newStage(ctx context.Context, c *server.Client, target *mongo.Collection, create string) (*stage, error) {
 	if !c.Acknowledged {
 		return nil, errors.New("with w=0 in the connection string, nothing tells whether all documents have arrived: leave it out")
 	}
-	if err := refuseView(ctx, c, target); err != nil {
+	if err := checkTarget(ctx, c, target, create); err != nil {
 		return nil, err
 	}
 	// A secondary, or a majority, may not have all that the stage was sent.
 	db := c.Database(target.Database().Name(), options.Database().SetReadPreference(readpref.Primary()).SetReadConcern(readconcern.Local()))
 	prefix := fmt.Sprintf("_gadwall_%.8x_", sha256.Sum256([]byte(target.Name())))
-	s := &stage{Collection: db.Collection(prefix + bson.NewObjectID().Hex()), client: c, target: target.Name()}
+	s := &stage{Collection: db.Collection(prefix + bson.NewObjectID().Hex()), client: c, target: target.Name(), create: create}
 	if err := s.make(ctx, prefix); err != nil {
 		return nil, fmt.Errorf("making a collection in which the documents can wait: %w", c.Explain(err))
 	}
@@ -87,11 +88,19 @@ func (s *stage) make(ctx context.Context, prefix string) error {
 
 var errOvertaken = errors.New("a later statement has begun to replace the same collection's documents")
 
-// publish puts the documents in the place of the target's. $out keeps its indexes and options.
-func (s *stage) publish(ctx context.Context) error {
+// publish puts the documents in the place of the target's, or the stage in that of the target.
+func (s *stage) publish(ctx context.Context) (err error) {
 	ctx, cancel := server.WithGrace(ctx)
 	defer cancel()
-	_, err := s.Aggregate(ctx, bson.A{bsonval.Op("$out", s.target)}, options.Aggregate().SetCustom(bson.M{"collectionUUID": s.uuid}))
+	if s.create == CreateMissing { // $out keeps the target's indexes and options
+		_, err = s.Aggregate(ctx, bson.A{bsonval.Op("$out", s.target)}, options.Aggregate().SetCustom(bson.M{"collectionUUID": s.uuid}))
+	} else {
+		in := s.Database().Name() + "."
+		err = s.client.Database("admin").RunCommand(ctx, bson.D{
+			{Key: "renameCollection", Value: in + s.Name()}, {Key: "to", Value: in + s.target},
+			{Key: "dropTarget", Value: s.create == CreateReplace}, {Key: "collectionUUID", Value: s.uuid},
+		}).Err()
+	}
 	if server.HasCode(err, codeOtherUUID) {
 		return errOvertaken
 	}
