@@ -77,7 +77,7 @@ func (t *transaction) serves(d database) bool {
 // join returns the open transaction's part in this database, for a call that writes.
 func (d database) join(ctx context.Context) (*transaction, error) {
 	t, err := tablefunc.Enlist(ctx, func() (*transaction, error) {
-		session, err := d.open(ctx)
+		session, err := d.open(rdbms.ToWrite(ctx))
 		return &transaction{db: d, session: session}, err
 	})
 	switch {
@@ -106,7 +106,7 @@ type writing struct {
 func (d database) write(ctx context.Context) (_ *writing, err error) {
 	w := &writing{Shared: tablefunc.StatementOf(ctx).InTransaction, transaction: &transaction{db: d}}
 	if !w.Shared {
-		w.transaction.session, err = d.open(ctx)
+		w.transaction.session, err = d.open(rdbms.ToWrite(ctx))
 	} else if w.transaction, err = d.join(ctx); err == nil {
 		w.giveBack, err = w.transaction.take()
 	}

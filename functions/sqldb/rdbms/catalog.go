@@ -104,9 +104,6 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 		}
 		q.Columns = all.Columns
 	}
-	for i := 0; i < len(q.Columns) && s.product.Refine != nil; i++ {
-		s.product.Refine(ctx, s.Conn, s.product.QuotePath(name...), &q.Columns[i])
-	}
 	for _, fact := range facts {
 		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
 			q.Columns[i].NotNull, q.Columns[i].Trust, q.Rows = fact[1] == "1", Trust(fact[2]), estimate(fact[3])
@@ -114,6 +111,9 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 		if len(name) <= 2 { // else it may be in another catalog than the facts are
 			q.identity = fact[4]
 		}
+	}
+	for i := 0; i < len(q.Columns) && s.product.Refine != nil; i++ {
+		s.product.Refine(ctx, s.Conn, s.product.QuotePath(name...), &q.Columns[i])
 	}
 	return q, nil
 }

@@ -59,6 +59,10 @@ type Domain struct {
 	Characters, Bytes int
 	// Padded refuses a space at the end of text, which would be lost, and NoNUL that character.
 	Padded, NoNUL bool
+	// Canonical refuses text that an integer is not spelled with, such as 007.
+	Canonical bool
+	// Verbatim, if set, picks the VARCHAR values that are not converted, such as MySQL's 0000-00-00.
+	Verbatim func(text []byte) bool
 	// Elem is for a list.
 	Elem *Domain
 }
@@ -78,7 +82,9 @@ type Value struct {
 	Text  []byte
 	Time  time.Time
 	// Odd says that a decimal, a date or a timestamp is NaN or infinite. Float has which.
-	Odd          bool
+	Odd bool
+	// Verbatim says that Text has the value, whatever the Kind.
+	Verbatim     bool
 	Months, Days int32
 	// Offset is the seconds east of UTC.
 	Offset   int32

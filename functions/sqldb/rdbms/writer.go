@@ -63,8 +63,8 @@ type Target struct {
 	// other unique index which covers whole values of all rows.
 	Primary []string
 	Unique  [][]string
-	// Dependents are the foreign keys by which a DELETE would change another table.
-	Dependents []Dependent
+	// Dependents returns the foreign keys by which a DELETE would change another table.
+	Dependents func(ctx context.Context) ([]Dependent, error)
 	// Own, if set, stands after FROM for the table's rows without those that it inherits.
 	Own string
 	// Lock, if set, is a statement that keeps other writers out while truncate runs.

@@ -154,6 +154,12 @@ func (c *Conn) interruptibly(ctx context.Context) (release func()) {
 	})
 }
 
+// Raw lends the driver's own connection.
+func (c *Conn) Raw(use func(driverConn any) error) error {
+	c.endQuery()
+	return c.Conn.Raw(use)
+}
+
 // EndQuery stops the last query, if it still runs, and frees what it holds.
 func (c *Conn) EndQuery() { c.endQuery() }
 

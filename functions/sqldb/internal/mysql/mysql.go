@@ -29,7 +29,7 @@ var Product = &rdbms.Product{
 		Bytewise: "CAST(CONVERT(%s USING utf8mb4) AS BINARY)", Compare: compare,
 		EmptyText: "SPACE(0)", // MariaDB's EMPTY_STRING_IS_NULL
 	},
-	Catalog: catalog,
+	Catalog: catalog, Writer: writer,
 	Job: rdbms.Job{
 		Options: []string{"geometry_type = 'VARCHAR'"}, Zone: jobZone,
 		// A date may be 0000-00-00, and a time 838:59:59. A TIMESTAMP as text would lack its zone.
@@ -60,22 +60,28 @@ var catalog = rdbms.Catalog{
 	Facts: func(schema, table string) (string, []any) {
 		const view = "EXISTS (SELECT 1 FROM information_schema.tables" + ofTable + " AND table_type = 'VIEW')"
 		return `SELECT column_name, is_nullable = 'NO',
-			CASE WHEN character_set_name = 'utf8mb4' THEN 'all' WHEN data_type IN ('decimal', 'timestamp') AND ` + view + ` THEN 'computed' ELSE 'ascii' END,
+			CASE WHEN character_set_name = 'utf8mb4' THEN 'all' WHEN data_type IN ('decimal', 'timestamp') AND ` + view + ` THEN 'computed'
+				WHEN data_type = 'datetime' AND column_comment = '` + dialect.MySQLInstant + `' THEN '` + string(trustInstant) + `' ELSE 'ascii' END,
 			(SELECT MAX(table_rows) FROM information_schema.tables` + ofTable + `), CONCAT_WS('.', table_schema, table_name)
 			FROM information_schema.columns` + ofTable + " ORDER BY ordinal_position",
 			[]any{schema, table, schema, table, schema, table}
 	},
 	Stamp: func(schema, table string) (string, []any) {
-		return `SELECT (SELECT SHA2(GROUP_CONCAT(CONCAT_WS(' ', HEX(column_name), HEX(column_type), collation_name, is_nullable, HEX(extra))
+		return `SELECT (SELECT SHA2(GROUP_CONCAT(CONCAT_WS(' ', HEX(column_name), HEX(column_type), collation_name, is_nullable, HEX(extra), CRC32(column_comment))
 				ORDER BY ordinal_position), 224) FROM information_schema.columns` + ofTable + `) AS digest,
 			MIN(table_type <> 'VIEW') AS plain, MAX(table_rows) AS estimate FROM information_schema.tables` + ofTable, []any{schema, table, schema, table}
 	},
 	Refine: func(_ context.Context, _ rdbms.Conn, _ string, c *rdbms.Column) {
 		if nativeOf(*c).narrowed { // in a table, those digits are meant
 			c.Type, c.Comparison = tablefunc.Varchar, rdbms.NotCompared
+		} else if c.Trust == trustInstant {
+			c.Type = tablefunc.TimestampTZ
 		}
 	},
 }
+
+// trustInstant is for a DATETIME whose comment says that it holds instants, in UTC.
+const trustInstant rdbms.Trust = "instant"
 
 var driver = &generic.Driver{
 	Dialect: dialect.MySQL, Column: columnOf, Lost: gomysql.ErrInvalidConn,
@@ -162,6 +168,8 @@ func hasFixedDecimals(t *sql.ColumnType) bool {
 
 func compare(name string, column rdbms.Column, c tablefunc.Condition, usual func(string) string) string {
 	switch decimal, _ := column.Type.(tablefunc.Decimal); {
+	case column.Trust == trustInstant:
+		return tickTest(name, column, c)
 	case column.Type == tablefunc.TimestampTZ:
 		return instantTest(name, column, c)
 	case nativeOf(column).tick > time.Microsecond:

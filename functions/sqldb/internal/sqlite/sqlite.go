@@ -31,7 +31,7 @@ var Product = &rdbms.Product{
 	Dialect: dialect.SQLite, Connect: connect,
 	Drivers: []string{"sqlite3.SQLiteDriver", "sqlite.Driver"}, Borrow: borrow,
 	Conditions: rdbms.Conditions{Bytewise: "CAST(%s AS TEXT) COLLATE BINARY", BlobsAsText: true, Compare: compare},
-	Catalog:    catalog,
+	Catalog:    catalog, Writer: writer,
 	Job: rdbms.Job{
 		Options: []string{"sample_size = -1"}, // else a late value of an expression would be dirty
 		Loose:   func(t tablefunc.Type) bool { return t != tablefunc.Blob },
@@ -64,7 +64,7 @@ var catalog = rdbms.Catalog{
 
 var sqliteDriver = &generic.Driver{
 	Dialect: dialect.SQLite,
-	Column:  column,
+	Column:  func(t *sql.ColumnType) rdbms.Column { return columnNamed(strings.ToUpper(t.DatabaseTypeName())) },
 	// SQLite has no decimals, and holds any text to be greater than any number.
 	Number: func(n rdbms.Number) any { x, _ := strconv.ParseFloat(string(n), 64); return x },
 	// The driver shows no columns before the first step. A subquery would need each column's
@@ -89,10 +89,9 @@ func compare(name string, column rdbms.Column, c tablefunc.Condition, usual func
 	return term
 }
 
-// column follows SQLite's rules of affinity, and takes the names of other types at
+// columnNamed follows SQLite's rules of affinity, and takes the names of other types at
 // their word. An expression has no type.
-func column(t *sql.ColumnType) (c rdbms.Column) {
-	name := strings.ToUpper(t.DatabaseTypeName())
+func columnNamed(name string) (c rdbms.Column) {
 	has := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
 	}
@@ -100,7 +99,12 @@ func column(t *sql.ColumnType) (c rdbms.Column) {
 		name, _, _ = strings.Cut(name, "(") // the digits of a second
 	}
 	known, isKnown := generic.TypeNamed(name)
-	switch {
+	var width, scale int
+	switch _, notLong := fmt.Sscanf(name, dialect.SQLiteLongDecimal+"(%d,%d)", &width, &scale); {
+	case notLong == nil:
+		return rdbms.Column{Type: rdbms.DecimalColumn(width, scale).Type}
+	case name == dialect.SQLiteJSON:
+		return rdbms.Column{Type: tablefunc.JSON}
 	case has("INT") && !has("POINT", "INTERVAL"):
 		c = rdbms.PlainColumn(tablefunc.BigInt)
 	case has("CHAR", "CLOB", "TEXT") && !has("INT"):
@@ -126,13 +130,20 @@ func column(t *sql.ColumnType) (c rdbms.Column) {
 	return c
 }
 
-func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
+func connect(ctx context.Context, a *rdbms.Address) (_ rdbms.Conn, err error) {
 	name, query, _ := strings.Cut(rdbms.FilePath(strings.TrimPrefix(a.Rest, "file:")), "?")
 	if _, err := os.Stat(rdbms.FilePath(a.Rest)); err == nil { // a name with a question mark
 		name, query = rdbms.FilePath(a.Rest), ""
 	}
 	if name == ":memory:" {
 		return sqliteDriver.Connect(ctx, rawSQLite(name))
+	}
+	given, _ := url.ParseQuery(query) // JDBC's options only tune its driver
+	writes, made := rdbms.Writes(ctx), ""
+	if (writes || given.Get("mode") == "rwc") && given.Get("mode") != "ro" && name != "" {
+		if made, err = makeIfMissing(name); err != nil {
+			return nil, err
+		}
 	}
 	path, err := rdbms.ExistingFile(name)
 	if err != nil {
@@ -141,9 +152,11 @@ func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil { // the -wal lies beside that
 		path = target
 	}
-	given, _ := url.ParseQuery(query) // JDBC's options only tune its driver
 	open := func(ctx context.Context, readOnly bool) (*generic.Conn, error) {
 		options := url.Values{"mode": {"rw"}, "_mutex": {"no"}, "immutable": given["immutable"]}
+		if writes { // SQLite waits for the lock only at BEGIN, and the driver would lower its durability
+			options["_txlock"], options["_synchronous"] = []string{"immediate"}, []string{"full"}
+		}
 		if readOnly || given.Get("mode") == "ro" {
 			options.Set("mode", "ro")
 		}
@@ -161,6 +174,9 @@ func connect(ctx context.Context, a *rdbms.Address) (rdbms.Conn, error) {
 			return nil, fmt.Errorf("cannot open %s: %w", name, err)
 		}
 		return c, nil
+	}
+	if writes || made != "" {
+		return connectToWrite(ctx, made, open)
 	}
 	// Without a -wal, only a connection that may write takes away the one that it makes.
 	if !exists(path + "-wal") {

@@ -1,0 +1,327 @@
+package mysql
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A columnType is the Native of a field.
+type columnType struct {
+	name string
+	// size and scale are the numbers in its brackets. The scale is -1 if there is none.
+	size, scale int
+	// collation is "" for a type other than text.
+	collation string
+}
+
+var (
+	typeSyntax  = regexp.MustCompile(`^(\w+)(?:\((\d+)(?:,(\d+))?\))?`)
+	integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
+	largeBytes  = map[string]int{
+		"tinytext": 1<<8 - 1, "text": 1<<16 - 1, "mediumtext": 1<<24 - 1, "longtext": 0,
+		"tinyblob": 1<<8 - 1, "blob": 1<<16 - 1, "mediumblob": 1<<24 - 1, "longblob": 0,
+	}
+	geometries = []string{"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geomcollection", "geometrycollection"}
+
+	firstDay = time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)
+	lastDay  = time.Date(9999, 12, 31, 23, 59, 59, 999999999, time.UTC)
+)
+
+// fieldOf takes a row of SHOW FULL COLUMNS.
+func (c *conn) fieldOf(row []string) *rdbms.Field {
+	name, declared, collation, nullable, extra, comment := row[0], row[1], row[2], row[3], row[6], row[8]
+	parts := typeSyntax.FindStringSubmatch(declared)
+	t := columnType{name: parts[1], scale: -1, collation: collation}
+	t.size, _ = strconv.Atoi(parts[2]) // or 0
+	if parts[3] != "" {
+		t.scale, _ = strconv.Atoi(parts[3])
+	}
+	f := &rdbms.Field{
+		Name: name, Declared: declared, Native: t, Domain: c.domainOf(t, strings.Contains(declared, " unsigned")),
+		Identity:  strings.Contains(extra, "auto_increment"),
+		Generated: strings.Contains(extra, " GENERATED"), // and not DEFAULT_GENERATED
+	}
+	// The server would take NULL to mean the next number or, in a TIMESTAMP, the present.
+	f.NotNull = nullable == "NO" || f.Identity
+	if t.name == "datetime" && comment == dialect.MySQLInstant {
+		f.Kind = rdbms.InstantKind
+	}
+	return f
+}
+
+func (c *conn) domainOf(t columnType, unsigned bool) rdbms.Domain {
+	if bits, ok := integerBits[t.name]; ok {
+		return rdbms.Integers(bits, !unsigned)
+	}
+	switch most, isLarge := largeBytes[t.name]; {
+	case isLarge && t.collation == "":
+		return rdbms.Domain{Kind: rdbms.BytesKind, Bytes: most}
+	case isLarge && strings.HasPrefix(t.collation, "utf8"):
+		return rdbms.Domain{Bytes: most}
+	case isLarge:
+		return rdbms.Domain{Characters: most}
+	case slices.Contains(geometries, t.name):
+		return rdbms.Domain{Kind: rdbms.BytesKind}
+	case t.scale >= 0: // DECIMAL, and the floats that round to their decimals
+		return rdbms.Domain{Kind: rdbms.DecimalKind, Whole: t.size - t.scale, Scale: t.scale, Unsigned: unsigned}
+	}
+	switch t.name {
+	case "bit":
+		return rdbms.Integers(t.size, false)
+	case "year":
+		return rdbms.Domain{Kind: rdbms.IntegerKind, Most: 2155}
+	case "float":
+		return rdbms.Domain{Kind: rdbms.FloatKind, Unsigned: unsigned}
+	case "double":
+		return rdbms.Domain{Kind: rdbms.DoubleKind, Unsigned: unsigned}
+	case "date":
+		return rdbms.Domain{Kind: rdbms.DateKind, Earliest: firstDay, Latest: lastDay, Verbatim: isZeroDate}
+	case "datetime":
+		return rdbms.Domain{Kind: rdbms.TimestampKind, Scale: t.size, Earliest: firstDay, Latest: lastDay, Verbatim: isZeroDate}
+	case "timestamp":
+		latest := time.Unix(math.MaxInt32, 999999999)
+		if c.mariadb { // whose older releases refuse the second half themselves
+			latest = time.Unix(math.MaxUint32, 999999999)
+		}
+		return rdbms.Domain{Kind: rdbms.InstantKind, Scale: t.size, Earliest: time.Unix(1, 0).UTC(), Latest: latest.UTC(), Verbatim: isZeroDate}
+	case "time":
+		return rdbms.Domain{Kind: rdbms.TimeKind, Scale: t.size, Verbatim: duration.Match}
+	case "char", "varchar":
+		return rdbms.Domain{Characters: t.size, Padded: t.name == "char"}
+	case "binary", "varbinary":
+		return rdbms.Domain{Kind: rdbms.BytesKind, Bytes: t.size}
+	case "vector":
+		return rdbms.Domain{Kind: rdbms.BytesKind}
+	case "json":
+		return rdbms.Domain{Kind: rdbms.JSONKind}
+	case "uuid":
+		return rdbms.Domain{Kind: rdbms.UUIDKind}
+	}
+	return rdbms.Domain{}
+}
+
+// These match the values of MySQL that only text holds elsewhere.
+var (
+	zeroDate = regexp.MustCompile(`^\d{4}-(?:00-\d\d|\d\d-00)(?: \d\d:\d\d:\d\d(?:\.\d+)?)?$`)
+	duration = regexp.MustCompile(`^(?:-\d{2,3}|\d{3}|2[4-9]|[3-9]\d):\d\d:\d\d(?:\.\d+)?$`)
+)
+
+func isZeroDate(text []byte) bool {
+	return bytes.Contains(text, []byte("-00")) && zeroDate.Match(text)
+}
+
+// encoderOf returns what writes a field's values as constants, and may change its Domain for
+// the type that they come as. The session's clock is ahead of UTC by the offset.
+func encoderOf(f *rdbms.Field, offset time.Duration) rdbms.Encoder {
+	switch t := f.Native.(columnType); {
+	case t.name == "bit" && f.From.String() == "BIT":
+		f.Domain = rdbms.Domain{}
+		return bitsEncoder(t.size)
+	case t.name == "year":
+		return encodeYear
+	case t.name == "binary":
+		if f.From == tablefunc.UUID && t.size == 16 {
+			f.Domain = rdbms.Domain{Kind: rdbms.UUIDKind}
+		}
+		return checked(encodeBytes, func(data []byte) error {
+			if len(data) != t.size {
+				return fmt.Errorf("the server would pad its %s with zeros", prose.Count(len(data), "byte"))
+			}
+			return nil
+		})
+	case t.name == "enum", t.name == "set":
+		return checked(encodeText, membersOf(f.Declared, t))
+	case t.name == "json":
+		return checked(encodeText, checkJSON)
+	case f.Kind == rdbms.DecimalKind && t.name != "decimal":
+		return fixedFloatEncoder(t)
+	case f.Kind == rdbms.TextKind && (t.size == 0 && t.name != "longtext" || !strings.HasPrefix(t.collation, "utf8")):
+		return checked(encodeText, textCheck(t))
+	case t.name != "timestamp":
+		offset = 0
+	}
+	switch f.Kind {
+	case rdbms.BytesKind:
+		return encodeBytes
+	case rdbms.TextKind:
+		return encodeText
+	case rdbms.IntegerKind, rdbms.DecimalKind:
+		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return f.Spell(dst, v), nil }
+	case rdbms.FloatKind, rdbms.DoubleKind:
+		return encodeFloat
+	}
+	return func(dst []byte, v *rdbms.Value) ([]byte, error) {
+		if v.Verbatim {
+			return encodeOddTime(dst, v, &f.Domain)
+		} else if offset != 0 {
+			v.Time = v.Time.Add(offset)
+		}
+		return append(f.Spell(append(dst, '\''), v), '\''), nil
+	}
+}
+
+func checked(encode rdbms.Encoder, check func([]byte) error) rdbms.Encoder {
+	return func(dst []byte, v *rdbms.Value) ([]byte, error) {
+		if err := check(v.Text); err != nil {
+			return nil, err
+		}
+		return encode(dst, v)
+	}
+}
+
+func encodeText(dst []byte, v *rdbms.Value) ([]byte, error) {
+	dst = append(slices.Grow(dst, len(v.Text)+2), '\'')
+	if bytes.IndexByte(v.Text, '\'') < 0 && bytes.IndexByte(v.Text, '\\') < 0 {
+		return append(append(dst, v.Text...), '\''), nil
+	}
+	for _, c := range v.Text {
+		if c == '\'' || c == '\\' {
+			dst = append(dst, '\\')
+		}
+		dst = append(dst, c)
+	}
+	return append(dst, '\''), nil
+}
+
+// longBlob is the size from which bytes go as they are, so as to fit in a packet. LOAD DATA takes
+// only the shorter ones, in hexadecimal.
+const longBlob = 16 << 10
+
+func encodeBytes(dst []byte, v *rdbms.Value) ([]byte, error) {
+	switch {
+	case len(v.Text) == 0:
+		return append(dst, "''"...), nil
+	case len(v.Text) < longBlob:
+		return hex.AppendEncode(append(dst, "0x"...), v.Text), nil
+	}
+	return encodeText(append(dst, "_binary"...), v)
+}
+
+// encodeFloat gives a FLOAT the digits of its double, as which the server reads and compares it.
+func encodeFloat(dst []byte, v *rdbms.Value) ([]byte, error) {
+	if v.Float == 0 { // as an integer, it would lose its sign
+		return strconv.AppendFloat(dst, v.Float, 'e', 0, 64), nil
+	}
+	return strconv.AppendFloat(dst, v.Float, 'g', -1, 64), nil
+}
+
+// fixedFloatEncoder is for FLOAT(m,d) and DOUBLE(m,d), which may declare more digits than they keep.
+func fixedFloatEncoder(t columnType) rdbms.Encoder {
+	return func(dst []byte, v *rdbms.Value) ([]byte, error) {
+		x, ok := rdbms.AsDouble(v.Text)
+		if !ok || t.name == "float" && rounded(float32(x), t.scale) != x {
+			return nil, errLostDigits
+		}
+		return append(dst, v.Text...), nil
+	}
+}
+
+var errLostDigits = errors.New("digits would be lost")
+
+func encodeYear(dst []byte, v *rdbms.Value) ([]byte, error) {
+	if v.Int != 0 && v.Int < 1901 { // the server takes 24 for 2024
+		return nil, errors.New("a year is 0, or from 1901 to 2155")
+	}
+	return fmt.Appendf(dst, "%04d", v.Int), nil
+}
+
+func bitsEncoder(size int) rdbms.Encoder {
+	return func(dst []byte, v *rdbms.Value) ([]byte, error) {
+		n, err := strconv.ParseUint(string(v.Text), 2, size)
+		if err != nil {
+			return nil, errors.New("it has too many bits")
+		}
+		return strconv.AppendUint(dst, n, 10), nil
+	}
+}
+
+// encodeOddTime writes a zero date or a time outside a day, if the column keeps all its digits.
+func encodeOddTime(dst []byte, v *rdbms.Value, d *rdbms.Domain) ([]byte, error) {
+	_, fraction, _ := bytes.Cut(v.Text, []byte("."))
+	_, clock, _ := bytes.Cut(v.Text, []byte(" "))
+	if len(bytes.TrimRight(fraction, "0")) > d.Scale || d.Kind == rdbms.DateKind && len(bytes.Trim(clock, "0:.")) > 0 {
+		return nil, errLostDigits
+	}
+	return encodeText(dst, v)
+}
+
+// textCheck refuses what the server changes even in strict mode.
+func textCheck(t columnType) func([]byte) error {
+	most, isLarge := largeBytes[t.name]
+	isEmpty := t.size == 0 && strings.HasSuffix(t.name, "char")
+	isWide := isLarge && most > 0 && slices.ContainsFunc([]string{"ucs2", "utf16", "utf32", "big5", "gb", "sjis", "ujis", "cp932", "euc"},
+		func(charset string) bool { return strings.HasPrefix(t.collation, charset) })
+	isCP932 := strings.HasPrefix(t.collation, "cp932")
+	return func(text []byte) error {
+		switch {
+		case isEmpty && len(text) > 0:
+			return errors.New("it is too long")
+		case isWide && bytes.HasSuffix(text, []byte(" ")) && 4*utf8.RuneCount(text) > most:
+			return errors.New("the server might cut the spaces at its end")
+		case isCP932 && bytes.ContainsRune(text, '\u6661'):
+			return errors.New("the server would store another character for U+6661")
+		}
+		return nil
+	}
+}
+
+// membersOf returns the check for an ENUM or a SET. The server would take a member in another
+// letter case, and a number for the member at that place.
+func membersOf(declared string, t columnType) func([]byte) error {
+	var names []string
+	members := map[string]bool{}
+	for _, token := range dialect.MySQL.Syntax.Code(declared) {
+		if strings.HasPrefix(token.Text, "'") {
+			names = append(names, unescapeMember(token.Text[1:len(token.Text)-1]))
+			members[names[len(names)-1]] = true
+		}
+	}
+	// The server shows ? for a character beyond U+FFFF. These collations tell such members apart.
+	tellsApart := slices.ContainsFunc([]string{"_bin", "_0900", "_520", "_uca1400"}, func(part string) bool { return strings.Contains(t.collation, part) })
+	check := func(member []byte) error {
+		if members[string(member)] || tellsApart && members[string(bytes.Map(maskBeyondBMP, member))] {
+			return nil
+		}
+		return fmt.Errorf("%q is not one of its members%s", member, prose.Hint(string(member), names))
+	}
+	if t.name == "enum" {
+		return check
+	}
+	return func(set []byte) error {
+		if len(set) == 0 {
+			return nil
+		}
+		given := bytes.Split(set, []byte(","))
+		for i, member := range given {
+			if err := check(member); err != nil {
+				return err
+			} else if slices.ContainsFunc(given[:i], func(earlier []byte) bool { return bytes.Equal(earlier, member) }) {
+				return fmt.Errorf("it has %q twice", member)
+			}
+		}
+		return nil
+	}
+}
+
+var unescapeMember = strings.NewReplacer(`''`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00").Replace
+
+func maskBeyondBMP(r rune) rune {
+	if r > 0xFFFF {
+		return '?'
+	}
+	return r
+}

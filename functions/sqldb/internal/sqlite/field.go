@@ -1,0 +1,217 @@
+package sqlite
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/exact"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A declaration is the Native of a field.
+type declaration struct {
+	// rdbms.Column is the field as it is read. What is written must read back the same.
+	rdbms.Column
+	// size is the first number in the type's brackets, or -1.
+	size int
+	// numeric says that its affinity turns text that looks like a number into one.
+	numeric bool
+}
+
+var (
+	firstNumber = regexp.MustCompile(`\(\s*(\d+)`)
+	// keepsText matches the types that have the affinity of text, or none.
+	keepsText = regexp.MustCompile(`CHAR|CLOB|TEXT|BLOB|^$`)
+)
+
+func fieldOf(name, declared string, strict bool) *rdbms.Field {
+	upper := strings.ToUpper(declared)
+	d := declaration{Column: columnNamed(upper), size: -1}
+	d.numeric = strings.Contains(upper, "INT") || !keepsText.MatchString(upper) && (!strict || upper != "ANY")
+	if size := firstNumber.FindStringSubmatch(upper); size != nil && !strings.HasPrefix(upper, dialect.SQLiteLongDecimal) {
+		d.size, _ = strconv.Atoi(size[1]) // or no limit
+	}
+	return &rdbms.Field{Name: name, Declared: declared, Native: d}
+}
+
+var anyDecimal = rdbms.Domain{Kind: rdbms.DecimalKind, Whole: 1000, Scale: 1000}
+
+// domainOf has the declared type hold, though SQLite would store anything. Where there is none,
+// the values keep their own.
+func domainOf(f *rdbms.Field) rdbms.Domain {
+	d := f.Native.(declaration)
+	t, digits := d.Type, 6
+	if d.size >= 0 {
+		digits = min(d.size, 9)
+	}
+	switch {
+	case d.Unsized && !tablefunc.IsFloat(f.From), t == tablefunc.Varchar && strings.HasPrefix(f.Declared, dialect.SQLiteLongDecimal):
+		return anyDecimal
+	case d.Unsized, d.Untyped && (tablefunc.IsNumber(f.From) || f.From == tablefunc.Boolean || f.From == tablefunc.Blob):
+		if t = f.From; tablefunc.IsNumber(t) && !tablefunc.IsFloat(t) {
+			return anyDecimal
+		}
+	case t == tablefunc.TimestampNS || t == tablefunc.TimeNS || t == tablefunc.TimestampTZNS:
+		digits = 9
+	case t == tablefunc.TimestampMS:
+		digits = 3
+	case t == tablefunc.TimestampS:
+		digits = 0
+	}
+	switch decimal, isDecimal := t.(tablefunc.Decimal); {
+	case isDecimal:
+		return rdbms.Domain{Kind: rdbms.DecimalKind, Whole: decimal.Width - decimal.Scale, Scale: decimal.Scale}
+	case tablefunc.IsInteger(t):
+		integers := rdbms.Integers(64, true)
+		integers.Canonical = true
+		return integers
+	case tablefunc.IsFloat(t):
+		return rdbms.Domain{Kind: rdbms.DoubleKind, Infinite: true}
+	case t == tablefunc.TimeTZ:
+		return rdbms.Domain{Kind: rdbms.ZonedTimeKind, Scale: digits}
+	case tablefunc.IsTimeOfDay(t):
+		return rdbms.Domain{Kind: rdbms.TimeKind, Scale: digits}
+	case t == tablefunc.Date:
+		return rdbms.Domain{Kind: rdbms.DateKind, Infinite: true, Verbatim: hasTimeOfDay}
+	case tablefunc.IsInstant(t):
+		return rdbms.Domain{Kind: rdbms.InstantKind, Scale: digits, Infinite: true}
+	case tablefunc.IsTemporal(t):
+		return rdbms.Domain{Kind: rdbms.TimestampKind, Scale: digits, Infinite: true}
+	case t == tablefunc.Boolean:
+		return rdbms.Domain{Kind: rdbms.BooleanKind}
+	case t == tablefunc.Blob:
+		return rdbms.Domain{Kind: rdbms.BytesKind}
+	case t == tablefunc.UUID:
+		return rdbms.Domain{Kind: rdbms.UUIDKind}
+	case t == tablefunc.JSON:
+		return rdbms.Domain{Kind: rdbms.JSONKind}
+	case d.Untyped:
+		return rdbms.Domain{}
+	}
+	return rdbms.Domain{Characters: max(d.size, 0)}
+}
+
+// hasTimeOfDay is for text that a DATE column keeps whole, as SQLite's users often have it do.
+func hasTimeOfDay(text []byte) bool {
+	moment, ok := exact.ParseMoment(text, true)
+	return ok && (moment.Seconds%exact.SecondsPerDay != 0 || moment.Nanos != 0)
+}
+
+// An encoded value is a tag, and then 8 bytes of a number or 4 of a length and so many more.
+const (
+	nullTag    = 'n'
+	integerTag = 'i'
+	realTag    = 'r'
+	textTag    = 't'
+	blobTag    = 'b'
+)
+
+func appendInteger(dst []byte, n int64) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, integerTag), uint64(n))
+}
+
+func appendReal(dst []byte, x float64) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, realTag), math.Float64bits(x))
+}
+
+func appendBytes(dst []byte, tag byte, data []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(append(dst, tag), uint32(len(data))), data...)
+}
+
+// decode returns the value that data begins with, and the size of its encoding. text has the same
+// bytes, so that strings need no memory of their own.
+func decode(data []byte, text string) (value any, size int) {
+	switch data[0] {
+	case nullTag:
+		return nil, 1
+	case integerTag:
+		return int64(binary.LittleEndian.Uint64(data[1:])), 9
+	case realTag:
+		return math.Float64frombits(binary.LittleEndian.Uint64(data[1:])), 9
+	}
+	if size = 5 + int(binary.LittleEndian.Uint32(data[1:])); data[0] == blobTag {
+		return data[5:size], size
+	}
+	return text[5:size], size
+}
+
+func encoderOf(f *rdbms.Field) rdbms.Encoder {
+	switch numeric := f.Native.(declaration).numeric; f.Kind {
+	case rdbms.BooleanKind, rdbms.IntegerKind:
+		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendInteger(dst, v.Int), nil }
+	case rdbms.DoubleKind:
+		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendReal(dst, v.Float), nil }
+	case rdbms.BytesKind:
+		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendBytes(dst, blobTag, v.Text), nil }
+	case rdbms.DecimalKind:
+		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendDecimal(dst, v.Text, numeric) }
+	case rdbms.TextKind, rdbms.JSONKind:
+		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendText(dst, v.Text, numeric) }
+	}
+	return func(dst []byte, v *rdbms.Value) ([]byte, error) {
+		var room [48]byte
+		var text []byte
+		switch {
+		case v.Verbatim:
+			text = v.Text
+		case v.Odd && v.Float < 0:
+			text = []byte("-infinity")
+		case v.Odd:
+			text = []byte("infinity")
+		case f.Kind == rdbms.InstantKind:
+			text = append(f.Spell(room[:0], v), "+00:00"...)
+		case f.Kind == rdbms.ZonedTimeKind: // SQLite's functions take no seconds in an offset
+			text = bytes.TrimSuffix(f.Spell(room[:0], v), []byte(":00"))
+		default:
+			text = f.Spell(room[:0], v)
+		}
+		return appendBytes(dst, textTag, text), nil
+	}
+}
+
+// appendDecimal stores a number as one where SQLite holds it exactly, so that it sorts and adds up
+// there, and otherwise as text if the column keeps that.
+func appendDecimal(dst, text []byte, numeric bool) ([]byte, error) {
+	if bytes.IndexByte(text, '.') >= 0 {
+		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+	}
+	isWhole := bytes.IndexByte(text, '.') < 0
+	if isWhole {
+		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+			return appendInteger(dst, n), nil
+		}
+	}
+	digits := bytes.Trim(text, "-0.")
+	if len(digits)-bytes.Count(digits, []byte(".")) <= dialect.ShortDigits && (numeric || !isWhole) {
+		if x, ok := rdbms.AsDouble(text); ok {
+			return appendReal(dst, x), nil
+		}
+	}
+	if numeric {
+		return nil, errors.New("SQLite would keep only 15 of its digits: declare the column as TEXT")
+	}
+	return appendBytes(dst, textTag, text), nil
+}
+
+var (
+	looksNumeric = regexp.MustCompile(`^[\s\v]*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[\s\v]*(?:\x00|$)`)
+	plainNumber  = regexp.MustCompile(`^(?:0|-?[1-9]\d{0,17}|-?(?:0|[1-9]\d*)\.\d*[1-9])$`)
+)
+
+// appendText lets a numeric column turn only such text into a number as that number is spelled with.
+func appendText(dst, text []byte, numeric bool) ([]byte, error) {
+	switch {
+	case !numeric || !looksNumeric.Match(text):
+		return appendBytes(dst, textTag, text), nil
+	case plainNumber.Match(text) && !bytes.Contains(text, []byte("0.0000")): // which gets an exponent
+		return appendDecimal(dst, text, numeric)
+	}
+	return nil, errors.New("SQLite would turn it into a number: declare the column as TEXT")
+}
