@@ -62,7 +62,11 @@ func (s site) begin() *call {
 	if s.db.host != nil {
 		capi.FollowEnvironment()
 	}
-	c := &call{site: s, statement: s.db.statement(s.caller)}
+	return s.beginIn(s.db.statement(s.caller))
+}
+
+func (s site) beginIn(statement *statement) *call {
+	c := &call{site: s, statement: statement}
 	c.ctx, c.stop = context.WithCancelCause(context.WithValue(c.statement.ctx, callKey{}, c))
 	return c
 }
@@ -106,10 +110,12 @@ func (c *call) checkExternal() error {
 	case err != nil:
 		return fmt.Errorf("reading enable_external_access: %w", err)
 	case !allowed:
-		return errors.New("files and servers are out of reach, because enable_external_access is false")
+		return errNoAccess
 	}
 	return nil
 }
+
+var errNoAccess = errors.New("files and servers are out of reach, because enable_external_access is false")
 
 // run runs a step of an execution. Its failure stops the statement's other steps,
 // which DuckDB would otherwise wait for.

@@ -68,6 +68,10 @@ var readOnlyCatalog = regexp.MustCompile(`Cannot execute .* on database "(.*)" w
 // withCure completes DuckDB's refusal to write to a catalog from [Attach].
 func (db *database) withCure(message string) string {
 	if found := readOnlyCatalog.FindStringSubmatch(message); found != nil {
+		if db.attachments.named(found[1]) != nil {
+			return strings.Replace(message, found[0], fmt.Sprintf("the catalog %q stands for another database, and this statement cannot be sent there: "+
+				"to keep something in DuckDB, name one of its own catalogs, or make it TEMP", found[1]), 1)
+		}
 		if cure, ok := db.cures.Load(found[1]); ok {
 			return strings.Replace(message, found[0], fmt.Sprintf("the catalog %q holds only views, and nothing can be made or changed in it: %s", found[1], cure), 1)
 		}

@@ -86,7 +86,7 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 		return nil, err
 	}
 	s := &stmt{conn: c, request: request{Statement: last, shared: new(sync.Map), onlyBinds: true}}
-	if c.bindingReads(last, nil) {
+	if last.Browses() || c.bindingReads(last, nil) {
 		return s, nil
 	}
 	inner, err := run(ctx, c, s.request,

@@ -32,6 +32,9 @@ type database struct {
 	cures sync.Map
 	vault vault.Vault
 
+	attachments attachments
+	connections sync.Map // has the *remoteDB of each name that a statement has used
+
 	// contexts has, as keys, go-duckdb's record of running statements for each connector that
 	// is open on the instance.
 	contexts sync.Map

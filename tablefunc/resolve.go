@@ -15,6 +15,9 @@ type Resolved struct {
 	// schemas of a named database from one statement to the next. It keeps them by URL, since
 	// the user may give the name to another.
 	Name string
+	// Options are those of ATTACH, if the text is the Address of a [Remote] that is attached.
+	// Otherwise they are nil. A secret one reaches a function this way, and not by a view's text.
+	Options *Args
 }
 
 // Resolve returns the URL of the named connection if text is @name, and otherwise text. The
@@ -29,6 +32,9 @@ func Resolve(ctx context.Context, text string) (Resolved, error) {
 	if inCall {
 		if err := c.checkExternal(); err != nil {
 			return Resolved{}, err
+		}
+		if attachedAddress.MatchString(text) {
+			return c.attachedAt(text)
 		}
 	}
 	found, err := connections.Find(name)

@@ -116,8 +116,14 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 		}
 	}()
 	db := c.connector.db
-	given := db.vault.Hide(db.moveTarget(r.Statement), db, db.finder())
 	within := context.WithValue(ctx, statementKey{}, s)
+	if r, err = c.browse(within, s, r); err != nil {
+		return result, s.explain(ctx, err, s.does)
+	}
+	if r.ChangesCatalogs() {
+		defer c.session(s).holdCatalogs()()
+	}
+	given := db.vault.Hide(db.moveTarget(r.Statement), db, db.finder())
 	if err = c.study(within, s, r); err == nil {
 		s.mayExplain = r.rebindable
 		result, err = call(within, given.Text, r.args)
@@ -128,6 +134,7 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 	}
 	if succeeded = err == nil; !succeeded {
 		err = s.explain(ctx, err, given)
+		c.lookAgain(s, err)
 	}
 	return result, err
 }

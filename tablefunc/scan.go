@@ -105,8 +105,11 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 
 // planFor binds once for all equal calls in a run of the statement.
 func (t *Table) planFor(c *call, args *Args) (*Plan, error) {
-	key := t.Name + " " + args.key()
+	key := t.planKey(args)
 	plan, known := c.statement.plans.Load(key)
+	if err, failed := plan.(error); failed { // when a catalog asked
+		return nil, err
+	}
 	if !known {
 		fresh, err := t.newPlan(c.ctx, args)
 		if err != nil {
@@ -119,6 +122,8 @@ func (t *Table) planFor(c *call, args *Args) (*Plan, error) {
 	}
 	return plan.(*Plan), nil
 }
+
+func (t *Table) planKey(args *Args) string { return t.Name + " " + args.key() }
 
 func (t *Table) newPlan(ctx context.Context, args *Args) (*Plan, error) {
 	plan, err := t.Bind(ctx, args)

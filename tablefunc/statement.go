@@ -151,7 +151,7 @@ func (s *statement) explain(ctx context.Context, err error, given intent.Stateme
 	if !strings.Contains(written, nowhere) {
 		message = strings.ReplaceAll(message, nowhere, "")
 	}
-	engine.Msg = s.connector.db.withCure(s.connector.db.finder().Message(message, written))
+	engine.Msg = s.connector.db.withCure(s.connector.db.finder().Message(s.withMiss(message), written))
 	explained := &queryError{engine.Msg, []error{engine}}
 	if ctx.Err() != nil {
 		explained.message, explained.causes = context.Cause(ctx).Error(), append(explained.causes, ctx.Err(), context.Cause(ctx))

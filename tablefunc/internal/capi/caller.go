@@ -38,6 +38,14 @@ func CallerOf(conn mapping.Connection) Caller {
 	return callerV1(mapping.ConnectionGetClientContext, conn)
 }
 
+// Setting returns one of a connection's settings.
+func Setting(conn mapping.Connection, name string) string {
+	var client mapping.ClientContext
+	mapping.ConnectionGetClientContext(conn, &client)
+	defer mapping.DestroyClientContext(&client)
+	return settingV1(client, name)
+}
+
 func callerV1[T any](get func(T, *mapping.ClientContext), of T) Caller {
 	if StableOnly {
 		return Caller{}

@@ -88,7 +88,8 @@ func guard(report func(message string), callback func() error) {
 // during the callback that receives them.
 type Args map[string]mapping.Value
 
-func (a Args) destroy() {
+// Destroy frees the values.
+func (a Args) Destroy() {
 	for _, v := range a {
 		mapping.DestroyValue(&v)
 	}

@@ -80,6 +80,18 @@ int duckdb_v2_expression_column_ref_get_index(ref, idx *, ref *);
 int duckdb_v2_expression_constant_get_value(ref, ref *, ref *);
 int duckdb_v2_expression_function_get_name(ref, text *, ref *);
 
+int duckdb_v2_replacement_scan_create(ref factory, ref *, ref *);
+int duckdb_v2_replacement_scan_destroy(ref *);
+int duckdb_v2_replacement_scan_set_user_data(ref, opaque *, ref *);
+int duckdb_v2_replacement_scan_set_callback(ref, void *, ref *);
+int duckdb_v2_extension_register_replacement_scan(ref, ref, ref *);
+int duckdb_v2_replacement_scan_get_user_data(ref, void **, ref *);
+int duckdb_v2_replacement_scan_get_name(ref, ref *, ref *);
+int duckdb_v2_replacement_scan_set_subquery(ref, const text *, ref *);
+int duckdb_v2_qname_get_part_count(ref, idx *, ref *);
+int duckdb_v2_qname_get_part(ref, idx, text *, ref *);
+int duckdb_v2_qname_destroy(ref *);
+
 int duckdb_v2_copy_function_create(ref factory, ref *, ref *);
 int duckdb_v2_copy_function_destroy(ref *);
 int duckdb_v2_copy_function_set_name(ref, const text *, ref *);
@@ -140,6 +152,6 @@ extern void gadwallBindV1(ref), gadwallInitV1(ref), gadwallLocalInitV1(ref), gad
 extern void gadwallScalarBind(ref), gadwallScalarCall(ref, ref, ref), *gadwallScalarCopy(void *);
 extern void gadwallBindV2(ref, ref, ref, ref *), gadwallFilterV2(ref, ref, ref *), gadwallInitV2(ref, ref, ref *);
 extern void gadwallLocalInitV2(ref, ref, ref *), gadwallFillV2(ref, ref, ref *);
-extern void gadwallProgressV2(ref, ref, ref *), gadwallPartV2(ref, ref, ref *);
+extern void gadwallProgressV2(ref, ref, ref *), gadwallPartV2(ref, ref, ref *), gadwallReplace(ref, ref, ref *);
 extern void gadwallCopyBind(ref, ref, ref *), gadwallCopyBatchSize(ref, ref, ref *), gadwallCopyInit(ref, ref, ref *);
 extern void gadwallCopyBatch(ref, ref, ref *), gadwallCopyFlush(ref, ref, ref *), gadwallCopyFinalize(ref, ref, ref *);

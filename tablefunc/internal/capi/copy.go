@@ -60,7 +60,7 @@ func gadwallCopyBind(info, context C.ref, failure *C.ref) {
 		bound := &boundCopy{columns: copyColumns(info)}
 		must(C.duckdb_v2_copy_to_bind_set_bind_data(info, holdV2(bound), nil))
 		options := copyOptions(info)
-		defer options.destroy()
+		defer options.Destroy()
 		bound.Copy, err = format.Bind(callerV2(context), path, options, bound.columns)
 		return err
 	})

@@ -42,7 +42,7 @@ func gadwallBindV1(call C.ref) {
 	guard(func(message string) { mapping.BindSetError(info, message) }, func() error {
 		t := held[*Table](mapping.BindGetExtraInfo(info))
 		args := Args{}
-		defer args.destroy()
+		defer args.Destroy()
 		for i := range mapping.BindGetParameterCount(info) {
 			args[t.Positional[i]] = mapping.BindGetParameter(info, i)
 		}

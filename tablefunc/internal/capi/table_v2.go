@@ -91,7 +91,7 @@ func gadwallBindV2(info, result, context C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
 		t := heldBy[*Table](C.duckdb_v2_function_bind_get_user_data, info)
 		args := Args{}
-		defer args.destroy()
+		defer args.Destroy()
 		for i, name := range slices.Concat(t.Positional, t.Named) {
 			value := valueOf(getAt[C.ref](C.duckdb_v2_function_bind_get_arg_value, info, i))
 			if mapping.LogicalTypeGetAlias(mapping.GetValueType(value)) == absent {

@@ -1,0 +1,310 @@
+package tablefunc
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/internal/connections"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+)
+
+// An attachment is a catalog of DuckDB with a view of each table of a remoteDB.
+//
+// DuckDB has it read-only, and so refuses whatever would make something there that passed for
+// the server's. Only a file can be attached so. The views are written to one, which is deleted
+// once it is open, and when the server's tables have changed another takes its place.
+type attachment struct {
+	remoteDB
+	shown string
+	views atomic.Pointer[views]
+}
+
+type views struct {
+	*directory
+	// folder is the last part of the path of their file's folder, by which the catalog is told from
+	// another that has taken its name.
+	folder string
+	// columns is those of all tables as text, if a statement has had DuckDB bind the views.
+	columns string
+}
+
+// attachments are those of one database.
+type attachments struct {
+	// changing is held while DuckDB's catalogs are attached or detached.
+	changing  sync.Mutex
+	byName    atomic.Pointer[map[string]*attachment] // in lower case
+	byAddress sync.Map
+	made      atomic.Int64
+}
+
+func (all *attachments) current() map[string]*attachment {
+	if found := all.byName.Load(); found != nil {
+		return *found
+	}
+	return nil
+}
+
+func (all *attachments) named(name string) *attachment { return all.current()[foldName(name)] }
+
+// prune forgets those that DuckDB no longer has. It returns the names of all its catalogs.
+func (all *attachments) prune(conn mapping.Connection) (catalogs []string, err error) {
+	catalogs, err = ask(conn, "SELECT database_name FROM system.main.duckdb_databases()")
+	if err != nil || len(all.current()) == 0 {
+		return catalogs, err
+	}
+	paths, err := ask(conn, "SELECT path FROM system.main.duckdb_databases()")
+	if err != nil {
+		return nil, err
+	}
+	kept := maps.Clone(all.current())
+	for name, a := range kept {
+		if !slices.ContainsFunc(paths, func(path string) bool { return filepath.Base(filepath.Dir(path)) == a.views.Load().folder }) {
+			delete(kept, name)
+			all.byAddress.Delete(a.Address)
+		}
+	}
+	all.byName.Store(&kept)
+	return catalogs, nil
+}
+
+// An attaching is what ATTACH asks for.
+type attaching struct {
+	catalog *Catalog // nil if the URL says
+	// target is a URL or an @name.
+	target, name       string
+	options            map[string]string
+	replaces, ifAbsent bool
+}
+
+var accessModes = []Param{{Name: "read_only", Type: Boolean}, {Name: "read_write", Type: Boolean}}
+
+// attach returns nil if ifAbsent has found the name taken.
+func (in session) attach(want attaching) (_ *attachment, err error) {
+	all := &in.db.attachments
+	all.changing.Lock()
+	defer all.changing.Unlock()
+	var catalogs []string
+	if err := in.aside(func(conn mapping.Connection) (err error) {
+		catalogs, err = all.prune(conn)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if slices.Contains(each.Map(catalogs, foldName), foldName(want.name)) && !want.replaces {
+		if want.ifAbsent {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("a database named %q already exists: DETACH it, or choose another name", want.name)
+	}
+	a, err := in.newAttachment(want)
+	if err != nil {
+		return nil, err
+	}
+	all.byAddress.Store(a.Address, a)
+	listed, err := a.list(in)
+	if err == nil {
+		err = a.publish(in, views{directory: listed}, want.replaces)
+	}
+	if err != nil {
+		all.byAddress.Delete(a.Address)
+		return nil, err
+	}
+	byName := map[string]*attachment{}
+	maps.Copy(byName, all.current())
+	if old := all.named(a.name); old != nil {
+		all.byAddress.Delete(old.Address)
+	}
+	byName[foldName(a.name)] = a
+	all.byName.Store(&byName)
+	return a, nil
+}
+
+func (in session) newAttachment(want attaching) (*attachment, error) {
+	a := &attachment{shown: redact.Text(want.target)}
+	// No connection's name has a #. The number keeps an old view from reading a later database.
+	a.Address = fmt.Sprintf("@%s#%d", want.name, in.db.attachments.made.Add(1))
+	a.name, a.catalog, a.inMain = want.name, want.catalog, want.catalog != nil
+	err := in.call(&Spec{Name: "ATTACH"}, func(c *call) error {
+		resolved, err := Resolve(c.ctx, want.target)
+		if a.url = resolved.URL; err == nil && a.catalog == nil {
+			a.catalog, err = in.db.catalogOf(want.target, a.url)
+		}
+		if err != nil {
+			return err
+		}
+		spec := Spec{Named: slices.Concat(a.catalog.Named, accessModes)}
+		if a.Options, err = spec.textArgs(want.options); err != nil {
+			return err
+		}
+		a.readOnly = a.Options.Bool("read_only") || a.Options.Has("read_write") && !a.Options.Bool("read_write")
+		for _, mode := range accessModes {
+			delete(a.Options.given, mode.Name)
+		}
+		return nil
+	})
+	return a, err
+}
+
+// publish gives DuckDB the views. The caller holds the lock on changing.
+func (a *attachment) publish(in session, v views, replaces bool) error {
+	folder, err := os.MkdirTemp("", "gadwall-views-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	v.folder = filepath.Base(folder)
+	file, draft := sqltext.String(filepath.Join(folder, a.catalog.Name)), sqltext.Name(v.folder)
+	return in.aside(func(conn mapping.Connection) error {
+		run := func(statement string) error {
+			_, err := ask(conn, statement)
+			return err
+		}
+		options, attach := "READ_WRITE, BLOCK_SIZE 16384", "ATTACH "
+		if defersViews() {
+			options += ", HIDDEN true, RECOVERY_MODE no_wal_writes"
+		}
+		if replaces {
+			attach += "OR REPLACE "
+		}
+		if err := run(fmt.Sprintf("ATTACH %s AS %s (%s)", file, draft, options)); err != nil {
+			return err
+		}
+		if err := errors.Join(a.writeViews(in, v.directory, draft, run), run("DETACH "+draft)); err != nil {
+			return err
+		}
+		if err := run(fmt.Sprintf("%s%s AS %s (READ_ONLY)", attach, file, sqltext.Name(a.name))); err != nil {
+			return err
+		}
+		a.views.Store(&v)
+		return nil
+	})
+}
+
+// defersViews reports whether DuckDB can make a view without binding it. One that has loaded an
+// extension may be too old.
+func defersViews() bool { return !strings.HasPrefix(mapping.LibraryVersion(), "v1.") }
+
+func (a *attachment) writeViews(in session, d *directory, draft string, run func(string) error) error {
+	for _, schema := range d.schemas.local {
+		if err := run(fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s.%s", draft, sqltext.Name(schema))); err != nil {
+			return err
+		}
+	}
+	options := ""
+	if defersViews() {
+		options = "WITH (DEFER_BINDING)"
+	}
+	for _, table := range d.Tables {
+		view := d.view(table)
+		err := run(fmt.Sprintf("CREATE VIEW %s.%s.%s %s AS %s", draft, sqltext.Name(view.Schema), sqltext.Name(view.Name), options, a.catalog.Read(a.Remote, table).query()))
+		if err = cmp.Or(in.statement.ctx.Err(), err); err != nil && (defersViews() || in.statement.ctx.Err() != nil) {
+			return err
+		}
+		if err != nil {
+			a.warn(in, "left out %s: %v", d.spell(table.Schema, table.Name), err)
+		}
+	}
+	return nil
+}
+
+func (a *attachment) warn(in session, format string, args ...any) {
+	_ = a.call(in, func(ctx context.Context) error { // fails only where servers are out of reach
+		first, _, _ := strings.Cut(fmt.Sprintf(format, args...), "\n")
+		Warn(ctx, "%s", first)
+		return nil
+	})
+}
+
+// show brings the views up to date, and reports whether they were not.
+func (a *attachment) show(in session, v views) (changed bool, err error) {
+	all := &in.db.attachments
+	if old := a.views.Load(); v.same(old.directory) && (v.columns == "" || v.columns == old.columns) {
+		return false, nil
+	}
+	all.changing.Lock()
+	defer all.changing.Unlock()
+	if err := in.aside(func(conn mapping.Connection) error {
+		_, err := all.prune(conn)
+		return err
+	}); err != nil || all.named(a.name) != a {
+		return false, err
+	}
+	return true, a.publish(in, v, true)
+}
+
+// An AttachedTable is a table, and the schema and name that its view has.
+type AttachedTable struct{ Table, View TableName }
+
+// Attach does from within a scan what ATTACH does, also in an extension. url may be anything
+// that the catalog's callbacks understand, and options may have read_only. The views of the default
+// schema are in main, since an extension has no other way to find a table by two names.
+func (c *Catalog) Attach(ctx context.Context, url, name string, options map[string]string) ([]AttachedTable, error) {
+	// Once the scan has closed, an extension's database may be gone.
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	scan := callOf(ctx)
+	scan.statement.irreversible.Store(true)
+	a, err := session{scan.db, scan.statement, scan.caller}.attach(attaching{catalog: c, target: url, name: name, options: options})
+	if failed, ok := errors.AsType[*callError](err); ok {
+		return nil, failed.err // the scan gives its own name
+	}
+	if err != nil {
+		return nil, err
+	}
+	v := a.views.Load()
+	return each.Map(v.Tables, func(t TableName) AttachedTable { return AttachedTable{t, v.view(t)} }), nil
+}
+
+// attachedAt resolves the Address of an attachment.
+func (c *call) attachedAt(address string) (Resolved, error) {
+	found, ok := c.db.attachments.byAddress.Load(address)
+	if !ok {
+		name, _ := connections.Cut(address[:strings.LastIndex(address, "#")])
+		return Resolved{}, fmt.Errorf("the database that was attached as %s has been detached", name)
+	}
+	a := found.(*attachment)
+	c.hide(a.secrets()...)
+	return Resolved{URL: a.url, Name: a.name, Options: a.Options}, nil
+}
+
+var attachedAddress = regexp.MustCompile(`(?s)^@.*#\d+$`)
+
+// An Attachment is a catalog of DuckDB that stands for a source's database.
+type Attachment struct {
+	Name string
+	// Shown is the @name that was attached, or the URL without its passwords.
+	Shown    string
+	ReadOnly bool
+}
+
+// Attachments returns those of the connection's database, by name. It asks no server.
+func Attachments(conn *sql.Conn) (all []Attachment, err error) {
+	err = conn.Raw(func(raw any) error {
+		c, err := adopt(raw)
+		if err != nil {
+			return err
+		}
+		for _, a := range c.connector.db.attachments.current() {
+			all = append(all, Attachment{a.name, a.shown, a.readOnly})
+		}
+		return nil
+	})
+	slices.SortFunc(all, func(a, b Attachment) int { return cmp.Compare(a.Name, b.Name) })
+	return all, err
+}

@@ -1,0 +1,334 @@
+package tablefunc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/internal/connections"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/internal/sqllex"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+)
+
+// A lookup finds the remote tables that a statement's names mean.
+type lookup struct {
+	session
+	path []pathEntry
+	// ask reads DuckDB's catalogs.
+	ask func(query string) ([]string, error)
+}
+
+func (c *conn) lookup(s *statement) lookup {
+	return lookup{c.session(s), parseSearchPath(capi.Setting(c.inside.Handle, "search_path")), c.Ask}
+}
+
+type pathEntry struct{ catalog, schema string }
+
+var pathToken = regexp.MustCompile(`"(?:[^"]|"")*"|[^.,]+|,`)
+
+// parseSearchPath reads the setting, which quotes only the names that have a dot, a comma or a quote.
+func parseSearchPath(setting string) (path []pathEntry) {
+	var entry pathEntry
+	for _, token := range pathToken.FindAllString(setting+",", -1) {
+		switch {
+		case token == ",":
+			if entry.catalog != "" {
+				path = append(path, entry)
+			}
+			entry = pathEntry{}
+		case token[0] == '"':
+			entry = pathEntry{entry.schema, sqllex.DuckDB.First(token).Value()}
+		default:
+			entry = pathEntry{entry.schema, token}
+		}
+	}
+	return path
+}
+
+// A place is where a table may be.
+type place struct {
+	*remoteDB
+	table TableName
+}
+
+// onPath returns the place of a table in an entry of the search path, if that is attached.
+func (l lookup) onPath(entry pathEntry, table string) (place, bool) {
+	a := l.db.attachments.named(entry.catalog)
+	if a == nil {
+		return place{}, false
+	}
+	p := place{&a.remoteDB, TableName{entry.schema, table}}
+	if v := a.views.Load(); entry.schema == mainSchema || entry.schema == v.schemas.local[v.Default] {
+		p.table.Schema = ""
+	}
+	return p, true
+}
+
+// attachedPlaces returns those that a name may mean in attached catalogs, in DuckDB's order.
+// With guessed, the name starts with no catalog or schema that they are known to have.
+func (l lookup) attachedPlaces(name []string) (places []place, guessed bool) {
+	table, a := name[len(name)-1], l.db.attachments.named(name[0])
+	if len(name) == 3 && a != nil {
+		return []place{{&a.remoteDB, TableName{name[1], table}}}, false
+	}
+	guessed = len(name) == 2 && a == nil
+	for _, entry := range l.path {
+		switch p, ok := l.onPath(entry, table); {
+		case !ok:
+		case len(name) == 1, len(name) == 2 && a != nil && p.remoteDB == &a.remoteDB:
+			places = append(places, p)
+		case len(name) == 2 && a == nil:
+			p.table.Schema = name[0]
+			places, guessed = append(places, p), guessed && p.listed.Load().schemas.find(name[0]) == nil
+		}
+	}
+	if len(name) == 2 && a != nil {
+		places = append(places, place{&a.remoteDB, TableName{Name: table}})
+	}
+	return slices.Compact(places), guessed
+}
+
+// places returns all that a name may mean, apart from local tables.
+func (l lookup) places(name []string) ([]place, error) {
+	if len(name) == 0 || len(name) > 3 {
+		return nil, nil
+	}
+	places, guessed := l.attachedPlaces(name)
+	if len(name) > 1 && (guessed || len(places) == 0) {
+		named, err := l.connection(name[0])
+		if named != nil || err != nil {
+			return []place{{named, TableName{strings.Join(name[1:len(name)-1], ""), name[len(name)-1]}}}, err
+		}
+	}
+	if len(name) == 2 && len(places) > 0 && l.db.attachments.named(name[0]) == nil && l.isLocal(name[0]) {
+		return nil, nil
+	}
+	return places, nil
+}
+
+// connection returns the database that a connection names, or nil if there is none or a local
+// object hides it. A fault of the connections file is told only if DuckDB misses the name too.
+func (l lookup) connection(name string) (*remoteDB, error) {
+	if len(l.db.catalogs()) == 0 {
+		return nil, nil
+	}
+	found, err := connections.Connection{}, errNoAccess
+	if l.caller.ExternalAccess {
+		found, err = connections.Find(name)
+	}
+	if err != nil {
+		l.statement.plans.Store(lastMiss{}, miss{name: name, connection: err})
+		return nil, nil
+	}
+	if l.isLocal(name) {
+		return nil, nil
+	}
+	return l.db.connected(found)
+}
+
+// connected returns the database of a connection.
+func (db *database) connected(c connections.Connection) (*remoteDB, error) {
+	url, err := c.URL()
+	if err != nil {
+		return nil, err
+	}
+	if known, ok := db.connections.Load(c.Name); ok && known.(*remoteDB).url == url {
+		return known.(*remoteDB), nil
+	}
+	r, err := db.newRemote(c.Name, "@"+c.Name, url)
+	if err == nil {
+		db.connections.Store(c.Name, r)
+	}
+	return r, err
+}
+
+func (db *database) newRemote(name, address, url string) (r *remoteDB, err error) {
+	r = &remoteDB{name: name, url: url, Remote: Remote{Address: address}}
+	if r.catalog, err = db.catalogOf(address, url); err == nil {
+		r.Options, err = r.catalog.textArgs(nil)
+	}
+	return r, err
+}
+
+// isLocal reports whether DuckDB has a catalog of that name, or a schema within reach.
+func (l lookup) isLocal(name string) bool {
+	near := []string{"'system'", "'temp'"}
+	for _, entry := range l.path {
+		if l.db.attachments.named(entry.catalog) == nil {
+			near = append(near, sqltext.String(entry.catalog))
+		}
+	}
+	if len(l.path) == 0 {
+		near = append(near, "current_database()")
+	}
+	found, _ := l.ask(fmt.Sprintf(`SELECT database_name FROM system.main.duckdb_schemas() WHERE lower(database_name) = lower(%[1]s)
+		OR lower(schema_name) = lower(%[1]s) AND lower(database_name) IN (lower(%[2]s))`, sqltext.String(name), strings.Join(near, "), lower(")))
+	return len(found) > 0 // the statement itself will say why DuckDB cannot be asked
+}
+
+// replace is the replacement scan, which reads the remote tables that have no view. DuckDB asks
+// its own first, so FROM data.csv is a file.
+func (db *database) replace(caller capi.Caller, searchPath string, name []string) (query string, err error) {
+	l := lookup{session: session{db, db.statement(caller), caller}, path: parseSearchPath(searchPath)}
+	if l.statement.connector == nil {
+		defer func() { err = errors.Join(err, l.statement.end()) }()
+	}
+	key := replaced(strings.Join(name, "\x00"))
+	if known, ok := l.statement.plans.Load(key); ok {
+		return known.(string), nil
+	}
+	l.ask = func(query string) (texts []string, err error) {
+		err = l.aside(func(conn mapping.Connection) (err error) {
+			texts, err = ask(conn, query)
+			return err
+		})
+		return texts, err
+	}
+	places, err := l.places(name)
+	if err != nil {
+		return "", err
+	}
+	for i, p := range places {
+		switch table, err := p.readable(l.session, p.table); {
+		case err == nil:
+			query = p.catalog.Read(p.Remote, table).query()
+			l.statement.plans.Store(key, query)
+			return query, nil
+		case !errors.Is(err, ErrNoTable):
+			(&call{site: site{db: db}, statement: l.statement}).record(err)
+			return "", err
+		case i == 0:
+			l.statement.plans.Store(lastMiss{}, miss{name: name[len(name)-1], table: err})
+		}
+	}
+	return "", nil
+}
+
+// replaced is the key of the query that stands for a name. DuckDB asks at each bind.
+type replaced string
+
+// A miss is why a name is no remote table. It matters only if nothing else has that name.
+type miss struct {
+	name              string
+	table, connection error // one of them
+}
+
+type lastMiss struct{}
+
+var unknownName = regexp.MustCompile(`^(?:Catalog|Binder) Error: .*(?:does not exist|No catalog \+ schema named).*(\nDid you mean.*)?`)
+
+// withMiss completes DuckDB's message about a name that it does not know.
+func (s *statement) withMiss(message string) string {
+	found, _ := s.plans.Load(lastMiss{})
+	m, ok := found.(miss)
+	if !ok {
+		return message
+	}
+	said := unknownName.FindString(message)
+	if first, _, _ := strings.Cut(said, "\n"); !strings.Contains(foldName(first), foldName(m.name)) {
+		return message
+	}
+	rest := message[len(said):]
+	switch {
+	case m.table != nil:
+		return "Catalog Error: " + m.table.Error() + rest
+	case !errors.Is(m.connection, connections.ErrUnknown):
+		return fmt.Sprintf("%s\nIf %s is a connection: %v%s", said, m.name, m.connection, rest)
+	}
+	all, _ := connections.All()
+	if near, ok := prose.Nearest(m.name, each.Map(all, func(c connections.Connection) string { return c.Name })); ok {
+		first, _, _ := strings.Cut(said, "\n")
+		return fmt.Sprintf("%s\nDid you mean the connection %q?%s", first, near, rest)
+	}
+	return message
+}
+
+// A remoteTable is a table of an attached catalog or a named connection.
+type remoteTable struct {
+	catalog *Catalog
+	remote  Remote
+	// database is the name of the catalog or the connection.
+	database string
+	// name is the server's spelling, or if the table does not exist, the statement's.
+	name             TableName
+	exists, readOnly bool
+	// missing is the error for a table that does not exist, with the near name.
+	missing error
+
+	of *remoteDB
+	in session
+}
+
+// remoteTable returns the table that a statement means by a name of one to three parts, or nil
+// if that is DuckDB's business. If creates is set, a name without a catalog means the current
+// schema, whatever the search path holds. It lists the server's tables, as a call of s.
+func (c *conn) remoteTable(s *statement, name []string, creates bool) (first *remoteTable, _ error) {
+	if len(name) < 2 && len(c.connector.db.attachments.current()) == 0 {
+		return nil, nil
+	}
+	l := c.lookup(s)
+	places, err := l.places(name)
+	if err != nil || len(places) == 0 {
+		return nil, err
+	}
+	local := false
+	if len(name) == 1 {
+		places, local = l.beforeLocal(name[0], creates)
+	}
+	for _, p := range places {
+		d, err := p.list(l.session)
+		if err != nil {
+			return nil, err
+		}
+		t := &remoteTable{catalog: p.catalog, remote: p.Remote, database: p.name, readOnly: p.readOnly, of: p.remoteDB, in: l.session}
+		if t.name, t.missing = d.find(p.table); t.missing != nil && !errors.Is(t.missing, ErrNoTable) {
+			return nil, t.missing
+		}
+		if d.schemasFor(p.table.Schema) == nil { // which the server may have all the same
+			if _, err := p.bind(l.session, p.table, nil); err == nil {
+				t.missing = nil
+			} else if !errors.Is(err, ErrNoTable) {
+				return nil, err
+			}
+		}
+		if t.exists = t.missing == nil; t.exists || creates {
+			return t, nil
+		}
+		if first == nil && !local {
+			first = t
+		}
+	}
+	return first, nil
+}
+
+// beforeLocal returns the places on the search path that come before a local table of that name,
+// and whether there is one.
+func (l lookup) beforeLocal(table string, creates bool) (places []place, local bool) {
+	homes, _ := l.ask(fmt.Sprintf(`SELECT lower(database_name || '.' || schema_name) FROM (
+		SELECT database_name, schema_name, table_name FROM system.main.duckdb_tables() UNION ALL
+		SELECT database_name, schema_name, view_name FROM system.main.duckdb_views()) WHERE lower(table_name) = lower(%s)`, sqltext.String(table)))
+	if !creates && slices.Contains(homes, "temp.main") {
+		return nil, true
+	}
+	for _, entry := range l.path {
+		if p, ok := l.onPath(entry, table); ok {
+			places = append(places, p)
+		} else if creates || slices.Contains(homes, strings.ToLower(entry.catalog+"."+entry.schema)) {
+			return places, true
+		}
+	}
+	return places, false
+}
+
+// within runs a callback of the table's catalog, such as Drop, as a call of s.
+func (t *remoteTable) within(s *statement, do func(context.Context) error) error {
+	return t.of.call(session{t.in.db, s, t.in.caller}, do)
+}
