@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/gadwall-db/gadwall/host"
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -133,32 +132,17 @@ func TestACrashedServerIsAnError(t *testing.T) {
 	}
 }
 
-// relay returns the URL of a relay that passes on only limit bytes from the server, and
-// then calls after before it closes the connection.
-func (r *remote) relay(t *testing.T, limit int64, after func()) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	serve := func(client net.Conn) {
-		defer client.Close()
-		server, err := net.Dial("tcp", r.server.Address())
-		if err != nil {
-			return
+// afterBytes returns the URL of a proxy that passes on only limit bytes from the server, and
+// then asks fate what becomes of the connection.
+func (r *remote) afterBytes(t *testing.T, limit int64, fate func() proxy.Fate) string {
+	p := proxy.New(t, r.server.Address())
+	p.SetFilter(func(data []byte, fromServer bool, before int64) (int, proxy.Fate) {
+		if !fromServer || before+int64(len(data)) < limit {
+			return len(data), proxy.GoOn
 		}
-		defer server.Close()
-		go func() { _, _ = io.Copy(server, client) }()
-		if _, err := io.CopyN(client, server, limit); err == nil {
-			after()
-		}
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go serve(client)
-		}
-	}()
-	return strings.Replace(r.url, r.server.Address(), listener.Addr().String(), 1) + "?sslmode=disable"
+		return int(limit - before), fate()
+	})
+	return p.URL(r.url) + "?sslmode=disable"
 }
 
 func TestACutConnectionIsAnError(t *testing.T) {
@@ -167,24 +151,28 @@ func TestACutConnectionIsAnError(t *testing.T) {
 		const query = "SELECT a.i FROM n a, n b"
 		// One of these cuts falls between two rows, where an end could pass for the result's.
 		for extra := range int64(15) {
-			r.WantError(t, "SELECT count(*) FROM "+call("sql_query", r.relay(t, 50_000+extra, func() {}), query), "connection to the server was lost")
+			r.WantError(t, "SELECT count(*) FROM "+call("sql_query", r.afterBytes(t, 50_000+extra, func() proxy.Fate { return proxy.Cut }), query), "connection to the server was lost")
 		}
 
 		ctx, cancel := context.WithCancel(t.Context())
-		stalled := r.relay(t, 50_000, func() { cancel(); <-t.Context().Done() })
+		stalled := r.afterBytes(t, 50_000, func() proxy.Fate { cancel(); return proxy.Freeze })
 		if _, err := r.Try(ctx, "SELECT count(*) FROM "+call("sql_query", stalled, query)); !errors.Is(err, context.Canceled) {
 			t.Errorf("a stalled server gave %v", err)
 		}
 	})
 }
 
-func TestAChangedTableIsNotMisread(t *testing.T) {
-	t.Parallel()
-	r := newRemote(t, "postgres")
-	r.run(t, "CREATE TABLE t (v bigint); INSERT INTO t VALUES (1); CREATE SEQUENCE calls")
-	// The second connection, which runs the query, finds a float where the first saw an integer.
-	change := `session = 'DO $$ BEGIN IF nextval(''calls'') = 2 THEN ALTER TABLE t ALTER v TYPE float8; END IF; END $$'`
-	r.WantError(t, "FROM "+r.scan("t", change), "run the statement again")
+func TestATableThatChangesAfterPlanningIsNotMisread(t *testing.T) {
+	each(t, servers, func(t *testing.T, r *remote) {
+		r.run(t, "CREATE TABLE t (v bigint); INSERT INTO t VALUES (1)")
+		ctx := tablefunc.WithObserver(t.Context(), tablefunc.Observer{Bound: func(string, []tablefunc.Column) error {
+			r.run(t, r.of("ALTER TABLE t ALTER v TYPE float8", "ALTER TABLE t MODIFY v double"))
+			return nil
+		}})
+		_, err := r.Try(ctx, "FROM "+r.scan("t"))
+		sqltest.Contains(t, fmt.Sprint(err), "run the statement again")
+		r.Want(t, "FROM "+r.scan("t"), "1.0")
+	})
 }
 
 func TestOneStatementJoinsPostgresMongoDBAndCSV(t *testing.T) {

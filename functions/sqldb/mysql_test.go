@@ -92,9 +92,10 @@ func mysqlTypes(mariadb bool) []mysqlType {
 func TestMySQLAgreesWithItsClient(t *testing.T) {
 	each(t, []string{"mysql"}, func(t *testing.T, r *remote) {
 		types := mysqlTypes(strings.Contains(t.Name(), "mariadb"))
-		var declared, theirs, ours, rows []string
+		var declared, retyped, theirs, ours, rows []string
 		for i, c := range types {
 			name := fmt.Sprint("c", i)
+			retyped = append(retyped, name+": 'VARCHAR'")
 			declared, theirs, ours = append(declared, name+" "+c.declared), append(theirs, fmt.Sprintf(c.theirs, name)), append(ours, fmt.Sprintf(c.ours, name))
 		}
 		for id := range 9 {
@@ -104,7 +105,7 @@ func TestMySQLAgreesWithItsClient(t *testing.T) {
 			}
 			rows = append(rows, "("+strings.Join(row, ", ")+")")
 		}
-		r.server.Exec(t, fmt.Sprintf("CREATE TABLE t (id int, %s); INSERT INTO t VALUES %s; CREATE VIEW v AS SELECT * FROM t",
+		r.server.Exec(t, fmt.Sprintf("CREATE TABLE t (id int PRIMARY KEY, %s); INSERT INTO t VALUES %s; CREATE VIEW v AS SELECT * FROM t",
 			strings.Join(declared, ", "), strings.Join(rows, ", ")))
 		for i, c := range types {
 			if strings.Contains(c.declared, "time") { // an index makes the server convert constants
@@ -113,7 +114,12 @@ func TestMySQLAgreesWithItsClient(t *testing.T) {
 		}
 
 		want := mysqlClient(t, r, "SELECT "+strings.Join(theirs, ", ")+" FROM t ORDER BY id")
-		for _, from := range []string{r.scan("t"), r.scan("v"), r.query("SELECT * FROM t"), r.query("SELECT * FROM v ORDER BY -id LIMIT 99"),
+		// A lookup travels as text: at once by a key, and otherwise once it has given few rows.
+		const lookup = " WHERE id IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 99)"
+		asText := "types = {" + strings.Join(retyped, ", ") + "}, on_error = 'null'"
+		r.Want(t, "FROM "+r.scan("t", asText)+lookup+" ORDER BY id", r.Rows(t, "FROM "+r.scan("t", asText)+" ORDER BY id")...)
+		for _, from := range []string{r.scan("t"), r.scan("v"), r.scan("t") + lookup, r.scan("v") + lookup, r.scan("v") + lookup,
+			r.query("SELECT * FROM t"), r.query("SELECT * FROM v ORDER BY -id LIMIT 99"),
 			r.query("SELECT * FROM t WHERE id < 4 UNION ALL SELECT * FROM t WHERE id >= 4")} {
 			r.Want(t, "SELECT "+strings.Join(ours, ", ")+" FROM "+from+" ORDER BY id", want...)
 		}

@@ -185,6 +185,7 @@ func TestAnInterruptedConnectionIsNotReused(t *testing.T) {
 	each(t, servers, func(t *testing.T, r *remote) {
 		r.fillN(t)
 		r.run(t, "CREATE TABLE big AS SELECT a.i, repeat('x', 200) AS s FROM n a, n b; CREATE VIEW endless AS "+endless)
+		r.Want(t, "FROM "+r.scan("big")+" WHERE i = 2") // so that the next passes for a lookup
 		for _, from := range []string{r.scan("big"), r.scan("big") + " WHERE i = 1", r.scan("endless") + " WHERE i = 1"} {
 			r.Want(t, "SELECT i FROM "+from+" LIMIT 1", "1")
 			r.Want(t, "SELECT count(*) FROM "+r.scan("n"), "200")

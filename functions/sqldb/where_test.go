@@ -92,6 +92,9 @@ func TestConditionsGiveTheRowsOfALocalCopy(t *testing.T) {
 			"f < 0", "f <= -1.5", "f > 0", "f <> 0", "f < 0 OR i = 24",
 			"id IN (" + strings.Repeat("1, 2, ", 600) + "3)",
 		}
+		for i, text := range columns[len(columns)-1].values { // which from the second time on are lookups
+			conditions = append(conditions, []string{"s", "l", "c"}[i%3]+" = "+text)
+		}
 		for range 45 {
 			conditions = append(conditions, randomCondition(random, columns, 2))
 		}

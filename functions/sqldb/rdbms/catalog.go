@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
@@ -79,7 +80,7 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 	} else if err != nil {
 		return nil, err
 	}
-	q := &Query{SQL: "SELECT *" + from, Table: name, From: from, product: s.product, onlyReads: true}
+	q := &Query{SQL: "SELECT *" + from, Table: name, From: from, product: s.product, onlyReads: true, selective: new(sync.Map)}
 	if s.product.Stamp != nil {
 		if stamp := stampOf(answers[0]); stamp.digest == stampOf(answers[len(answers)-1]).digest {
 			q.digest, q.Plain = stamp.digest, stamp.plain
@@ -107,6 +108,7 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 	for _, fact := range facts {
 		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
 			q.Columns[i].NotNull, q.Columns[i].Trust, q.Rows = fact[1] == "1", Trust(fact[2]), estimate(fact[3])
+			q.Columns[i].Key = Key(strings.Join(fact[5:], ""))
 		}
 		if len(name) <= 2 { // else it may be in another catalog than the facts are
 			q.identity = fact[4]

@@ -29,6 +29,7 @@ type Column struct {
 	Retyped    bool
 	Comparison Comparison
 	Trust      Trust
+	Key        Key
 	// Native is what the product's own package keeps about the type.
 	Native any
 }

@@ -48,7 +48,8 @@ type Catalog struct {
 	// IsMissing reports whether an error says that there is no such table or schema.
 	IsMissing func(error) bool
 	// Facts returns a query for the name, NOT NULL (1 or 0) and Trust of each column of
-	// a table, each with the table's estimated rows and its identity. The schema may be "".
+	// a table, each with the table's estimated rows and its identity, and perhaps with its Key.
+	// The schema may be "".
 	Facts func(schema, table string) (query string, params []any)
 	// Stamp returns a cheap query for one row: a digest that changes with any of a table's columns,
 	// whether the table is [Query.Plain] (1 or 0), and its estimated rows. It must wait for no lock.

@@ -83,7 +83,9 @@ func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err er
 	for bytes := 0; !r.done && rows < tablefunc.ChunkRows && (bytes < chunkBytes || rows == 0); {
 		size, ok := r.cursor.Next()
 		if r.done = !ok; r.done {
-			err = r.cursor.Finish()
+			if err = r.cursor.Finish(); err == nil && r.query.counted != nil {
+				r.query.counted(r.rows)
+			}
 		} else if r.inferred {
 			err = r.query.misfit(r.cursor)
 		}

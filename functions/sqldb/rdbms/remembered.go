@@ -52,9 +52,9 @@ func (s *Source) PlanTable(ctx context.Context, table TableName, finish func(con
 	}
 	defer func() { err = errors.Join(err, session.ClosePlanned(q)) }()
 
-	if now.digest != "" && now.digest == known.digest {
+	if now.digest != "" && now.digest == known.digest && now.plain == known.Plain {
 		q = known.clone()
-		q.Plain, q.Rows, session.pristine = now.plain, now.rows, true
+		q.Rows, session.pristine = now.rows, true
 		return q, finish(ctx, session, q)
 	}
 	s.tables.Delete(key)

@@ -3,6 +3,7 @@ package rdbms
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -49,7 +50,7 @@ type Query struct {
 	Effects bool
 	// Plain says that reading the Table runs no code of a user's, as a view or a policy may.
 	Plain bool
-	// Lookup says that its rows are picked by their values, so that they are likely few.
+	// Lookup says that it likely gives few rows, so that round trips matter more than the cost of a row.
 	Lookup bool
 	// Leniency says what becomes of a value that its column cannot hold. By default it is an error.
 	Leniency tablefunc.Leniency
@@ -65,6 +66,10 @@ type Query struct {
 	// digest is that of the Table's stamp, if it has held while the table was described.
 	digest  string
 	planned time.Time
+	// selective says, for some sets of a table's columns, whether their values last picked few rows.
+	selective *sync.Map
+	// counted, if set, is told how many rows the query has given.
+	counted func(rows int64)
 	// counts says that the statement has no result, and gives the number of rows it changed.
 	counts bool
 	// onlyReads marks a plain query, which may run more than once.

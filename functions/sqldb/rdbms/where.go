@@ -44,15 +44,10 @@ func (q *Query) Narrow(req tablefunc.Request) (narrow *Query, fields []int) {
 	w := &whereWriter{query: q}
 	if where := w.all(req.Where); where != "" {
 		narrow.From, narrow.Params = narrow.From+" WHERE "+where, w.params
-		narrow.Lookup = slices.ContainsFunc(req.Where, picks)
+		q.expect(narrow, req.Where)
 	}
 	narrow.SQL = "SELECT " + q.product.QuoteList(narrow.Names()...) + narrow.From
 	return narrow, fields
-}
-
-// picks reports whether a condition names the values that it lets pass.
-func picks(c tablefunc.Condition) bool {
-	return c.Op == tablefunc.Equal || c.Op == tablefunc.In || slices.ContainsFunc(c.Terms, picks)
 }
 
 // A whereWriter writes SQL that is true wherever a condition is. Where it cannot be

@@ -62,7 +62,7 @@ var catalog = rdbms.Catalog{
 		return `SELECT column_name, is_nullable = 'NO',
 			CASE WHEN character_set_name = 'utf8mb4' THEN 'all' WHEN data_type IN ('decimal', 'timestamp') AND ` + view + ` THEN 'computed'
 				WHEN data_type = 'datetime' AND column_comment = '` + dialect.MySQLInstant + `' THEN '` + string(trustInstant) + `' ELSE 'ascii' END,
-			(SELECT MAX(table_rows) FROM information_schema.tables` + ofTable + `), CONCAT_WS('.', table_schema, table_name)
+			(SELECT MAX(table_rows) FROM information_schema.tables` + ofTable + `), CONCAT_WS('.', table_schema, table_name), column_key
 			FROM information_schema.columns` + ofTable + " ORDER BY ordinal_position",
 			[]any{schema, table, schema, table, schema, table}
 	},

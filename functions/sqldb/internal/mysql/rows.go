@@ -3,6 +3,7 @@ package mysql
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"fmt"
 	"math/big"
 	"slices"
@@ -34,6 +35,7 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 	columns, forms := slices.Clone(q.Columns), map[int]string{}
 	var instants, floats []int
 	// A lookup goes as text, with the question for its warnings, which is one round trip and not three.
+	// Many rows would take longer as text.
 	quick := q.Lookup && c.batches() && allTexts(q.Params)
 	for i, column := range columns {
 		switch {
@@ -91,12 +93,25 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 		return nil, err
 	}
 	switch {
+	case q.Plain && wasRetyped(m.Rows, q.Columns, forms):
 	case len(m.names) == len(columns), isCall && len(m.names) == 0:
 		return m, m.adapt()
 	case isCall:
 		return nil, fmt.Errorf("the statement has run, but its result has the columns %s: name them all in types, in order", strings.Join(m.names, ", "))
 	}
 	return nil, rdbms.ErrChanged
+}
+
+// wasRetyped reports whether a table's column has another type than it was planned with. The
+// server may then have answered a condition otherwise than DuckDB would.
+func wasRetyped(rows *sql.Rows, planned []rdbms.Column, forms map[int]string) bool {
+	types, _ := rows.ColumnTypes() // reading them will fail too
+	for i, t := range types[:min(len(types), len(planned))] {
+		if forms[i] == "" && t.DatabaseTypeName() != nativeOf(planned[i]).name {
+			return true
+		}
+	}
+	return false
 }
 
 // A cursor reads all the results of a statement.
