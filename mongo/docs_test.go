@@ -19,6 +19,7 @@ func TestExamplesRun(t *testing.T) {
 	examples := sqltest.Examples(t, "mongodb.md", mongo.Functions()...)
 
 	t.Setenv("MONGODB_URI", server.URI("app"))
+	t.Setenv("GADWALL_CONNECTION_SHOP", server.URI("app"))
 	t.Chdir(t.TempDir())
 	if err := os.MkdirAll("dump/app", 0o700); err != nil {
 		t.Fatal(err)

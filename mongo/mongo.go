@@ -22,11 +22,12 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// Functions returns the MongoDB functions and the COPY format mongo.
+// Functions returns the MongoDB functions, the COPY format mongo, and the catalog that ATTACH uses.
 func Functions() []tablefunc.Function {
+	c := newCatalog()
 	return []tablefunc.Function{
 		queryFunction(), scanFunction(), aggregateFunction(), collectionsFunction(), schemaFunction(),
-		connectFunction(), closeFunction(), attachFunction(), readFunction(), format(),
+		connectFunction(), closeFunction(), attachFunction(c), readFunction(), format(), c,
 	}
 }
 
@@ -65,7 +66,7 @@ var (
 	typesParam = tablefunc.Param{Name: "types",
 		Doc: "Types for some fields, such as {'ship.zip': 'INTEGER'}. A dot is a path, also into the documents of an array. The rest are inferred."}
 	databaseParam   = tablefunc.Param{Name: "database", Type: tablefunc.Varchar, Doc: "The database. By default the one in the connection string."}
-	connectionParam = tablefunc.Param{Name: "connection", Type: tablefunc.Varchar, Doc: "A handle from mongo_connect."}
+	connectionParam = tablefunc.Param{Name: "connection", Type: tablefunc.Varchar, Doc: "An @name, or a handle from mongo_connect."}
 	loginParams     = []tablefunc.Param{
 		{Name: "username", Type: tablefunc.Varchar, Doc: "A user of the database or, failing that, of admin, unless the connection string has an authSource."},
 		{Name: "password", Type: tablefunc.Varchar, Secret: true, Doc: "The user's password."},
@@ -73,7 +74,7 @@ var (
 	serverParams = slices.Concat([]tablefunc.Param{
 		{Name: "hostname", Type: tablefunc.Varchar, Default: "localhost", Doc: "The one server to read from."},
 		{Name: "port", Type: tablefunc.USmallInt, Default: "27017", Doc: "Its port."},
-		{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, in place of hostname and port. By default $" + server.URIVariable + "."},
+		{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string or an @name, in place of hostname and port. By default $" + server.URIVariable + "."},
 		connectionParam, databaseParam,
 	}, loginParams)
 
@@ -88,11 +89,8 @@ var (
 			Doc: "Parallel cursors over ranges of _id, up to 64. Views, time series, sort and max_rows use one."},
 	})
 
-	uriParam = tablefunc.Param{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, or '' for $" + server.URIVariable + "."}
+	uriParam = tablefunc.Param{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, an @name, or '' for $" + server.URIVariable + "."}
 )
-
-// viewParams are passed on to the views of mongo_attach.
-var viewParams = slices.Concat([]tablefunc.Param{sampleSizeParam}, leniencyParams, []tablefunc.Param{extraParam})
 
 func queryFunction() *tablefunc.Table {
 	return &tablefunc.Table{
@@ -122,8 +120,8 @@ func scanFunction() *tablefunc.Table {
 			Name: "mongo_scan",
 			Doc:  "Reads a collection, and sends the conditions of WHERE to the server so that it can use its indexes.",
 			Params: []tablefunc.Param{
-				{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, a handle from mongo_connect, or '' for $" + server.URIVariable + "."},
-				{Name: "database", Type: tablefunc.Varchar, Doc: "The database."},
+				{Name: "uri", Type: tablefunc.Varchar, Doc: "A connection string, an @name, a handle from mongo_connect, or '' for $" + server.URIVariable + "."},
+				{Name: "database", Type: tablefunc.Varchar, Doc: "The database, or '' for the one in the connection string."},
 				collectionParam,
 			},
 			Named: slices.Concat([]tablefunc.Param{filterParam}, findParams, loginParams, []tablefunc.Param{
@@ -215,21 +213,6 @@ func schemaFunction() *tablefunc.Table {
 		Examples: []string{`FROM mongo_schema('orders', database = 'app', sample_size = -1)`},
 		External: true,
 	}, rowsOf(catalog.Describe))
-}
-
-func attachFunction() *tablefunc.Table {
-	return tablefunc.FromSeq(tablefunc.Spec{
-		Name: "mongo_attach",
-		Doc: "Makes a read-only catalog with a view of each collection, and lists the views. " +
-			"They read through mongo_scan, and hold a handle rather than the password. DETACH removes the catalog.",
-		Params: []tablefunc.Param{uriParam, {Name: "name", Type: tablefunc.Varchar, Doc: "The name of the catalog."}},
-		Named: slices.Concat([]tablefunc.Param{databaseParam}, loginParams, viewParams, []tablefunc.Param{{Name: "types",
-			Doc: "Types for some fields, such as {'ship.zip': 'INTEGER'}, in each collection that has the field. 'orders.ship.zip' is for one collection."}}),
-		Examples: []string{`CALL mongo_attach('mongodb://localhost/app', 'shop')`, `SELECT count(*) FROM shop.orders WHERE status = 'shipped'`},
-		External: true,
-	}, rowsOf(func(ctx context.Context, args *tablefunc.Args) ([]catalog.AttachRow, error) {
-		return catalog.Attach(ctx, args, viewParams)
-	}))
 }
 
 func connectFunction() *tablefunc.Scalar {

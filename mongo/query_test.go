@@ -69,6 +69,29 @@ func TestUserWhoMayReadOneCollection(t *testing.T) {
 	f.want("SELECT s FROM @open WHERE s > 'a'", "b")
 	f.wantError("FROM @closed", "that this user may read")
 	f.want("SELECT view FROM mongo_attach(getvariable('uri'), 'shop')", "open")
+	f.Exec(t, fmt.Sprintf("ATTACH 'mongodb://%s/?authSource=%s' AS whole (USERNAME 'reader', PASSWORD 'pw')", server.Address(), f.database))
+	f.want("SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'whole'", f.database+"|open")
+	f.want("SELECT count(*) FROM duckdb_views() WHERE database_name = 'whole' AND sql LIKE '%pw%'", "0")
+	for range 2 {
+		f.want("SELECT s FROM whole."+f.database+".open WHERE s > 'a'", "b")
+	}
+	f.wantError("FROM whole."+f.database+".closed", `has no table "closed"`)
+}
+
+func TestNamesStandForURIs(t *testing.T) {
+	f := open(t)
+	f.named()
+	t.Setenv("GADWALL_CONNECTION_CRM", "postgres://ann:s3cret@127.0.0.1:1/crm")
+	f.Exec(t, "COPY (SELECT 7 v) TO '@shop' (FORMAT mongo, collection 'c'); SET VARIABLE c = mongo_connect('@shop'); CALL mongo_attach('@shop', 's')")
+	for _, source := range []string{
+		"shop.c", "s.c", "shop." + f.database + ".c", "mongo_scan('@shop', '', 'c')", "mongo_query('c', uri = '@shop')", "mongo_query('c', connection = '@shop')",
+		"mongo_query('c', connection = getvariable('c'))", "mongo_aggregate('c', '[]', uri = '@shop')",
+		"(SELECT documents * 7 v FROM mongo_collections(uri = '@shop'))", "(SELECT count(*) + 4 v FROM mongo_schema('c', uri = '@shop'))",
+	} {
+		f.Want(t, "SELECT v FROM "+source, "7")
+	}
+	f.WantError(t, "FROM mongo_query('c', uri = '@shpo')", `did you mean "shop"`)
+	f.WantError(t, "FROM mongo_query('c', uri = '@crm')", "not to MongoDB")
 }
 
 func TestClientsArePooled(t *testing.T) {
@@ -129,14 +152,14 @@ func TestAttach(t *testing.T) {
 	f.insert("Orders", `{"v": 3}`)
 	f.insert(`it's "odd"; --`, `{"v": 4}`)
 	f.run(`{"create": "broken", "viewOn": "orders", "pipeline": [{"$project": {"x": {"$toDate": "$v"}}}]}`)
-	f.want("SELECT view FROM mongo_attach(getvariable('uri'), 'shop')", "Orders", `it's "odd"; --`, "orders_1")
-	f.wantWarning(`left out "broken"`)
-	f.want("SELECT v FROM shop.orders_1 WHERE v = 2", "2")
+	f.want("SELECT view FROM mongo_attach(getvariable('uri'), 'shop')", "Orders_1", "broken", `it's "odd"; --`, "orders_2")
+	f.wantError("FROM shop.broken", "the server refused")
+	f.want("SELECT v FROM shop.orders WHERE v = 2", "2")
 	sqltest.Contains(t, f.sent(), `{"v":{"$eq":2}}`)
 	f.want(`SELECT v FROM shop."it's ""odd""; --"`, "4")
-	f.want("SELECT count(*) FILTER (sql LIKE '%s3cret%'), count(*) FROM duckdb_views() WHERE database_name = 'shop'", "0|3")
+	f.want("SELECT count(*) FILTER (sql LIKE '%s3cret%'), count(*) FROM duckdb_views() WHERE database_name = 'shop'", "0|4")
 	f.insert("Orders", `{"v": 2.5, "late": true}`)
-	f.want("SELECT v, late FROM shop.orders", "3.0|NULL", "2.5|true")
+	f.want("SELECT v, late FROM shop.Orders", "3.0|NULL", "2.5|true")
 	f.wantError("CALL mongo_attach(getvariable('uri'), 'shop')", "already exists")
 }
 

@@ -232,6 +232,11 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 	f.Collection = known.collection
 	f.NoteRead(ctx, !f.IndexedByID)
 	seen := known.seen.Clone()
+	if s.Types == nil {
+		if s.Types, err = attachedTypes(ctx, a, f.Name(), seen); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.Infer(ctx, seen); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package read
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -141,6 +142,9 @@ func (r *recollection) lookAgain(ctx context.Context) error {
 		return nil
 	}
 	fresh, err := r.since(ctx, r.bound)
+	if errors.Is(err, tablefunc.ErrNoTable) { // the name may now mean another
+		return tablefunc.Rebind(err)
+	}
 	if err != nil {
 		return err
 	}

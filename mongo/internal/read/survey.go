@@ -3,6 +3,7 @@ package read
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -28,7 +29,7 @@ type survey struct {
 // surveyFor returns what a schema needs to know of the collection that f is to read. The
 // recollection is nil unless that is from an earlier statement.
 func (f Find) surveyFor(ctx context.Context, a server.Address, name string, s *schema.Schema) (*survey, *recollection, error) {
-	c, database, err := server.Connect(ctx, a)
+	c, database, err := server.ConnectToRead(ctx, a)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,6 +57,32 @@ func (f Find) surveyFor(ctx context.Context, a server.Address, name string, s *s
 		f.count(ctx, known)
 	}
 	return known, nil, err
+}
+
+// SampleOf returns a sample of a collection, as a scan of it would take or remember one.
+func SampleOf(ctx context.Context, a server.Address, name string, s *schema.Schema) (*schema.Sample, error) {
+	known, _, err := Find{}.surveyFor(ctx, a, name, s)
+	if err != nil {
+		return nil, err
+	}
+	return known.seen, nil
+}
+
+// attachedTypes returns the entries of an attachment's option types that concern a collection.
+func attachedTypes(ctx context.Context, a server.Address, collection string, seen *schema.Sample) (own []tablefunc.Column, err error) {
+	source, err := tablefunc.Resolve(ctx, a.URI)
+	if err != nil || source.Options == nil {
+		return nil, err
+	}
+	all, err := source.Options.Columns("types")
+	for _, t := range all {
+		if path, named := strings.CutPrefix(t.Name, collection+"."); seen.Root.Has(t.Name) {
+			own = append(own, t)
+		} else if named {
+			own = append(own, tablefunc.Column{Name: path, Type: t.Type})
+		}
+	}
+	return own, err
 }
 
 func (f Find) survey(ctx context.Context, size schema.SampleSize) (known *survey, err error) {

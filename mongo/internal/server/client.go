@@ -58,13 +58,21 @@ type Client struct {
 	killing  sync.RWMutex // read-locked for each cursor that has outlived its statement
 }
 
-// Connect returns a client that has logged in, and the database that a names.
+// Connect returns a client, which if it is new has logged in, and the database that a names.
 func Connect(ctx context.Context, a Address) (c *Client, database string, err error) {
-	resolved, err := tablefunc.Resolve(ctx, a.URI)
-	if err != nil {
+	return connect(ctx, a, true)
+}
+
+// ConnectToRead saves Connect's round trip. The first request finds out what that would have.
+func ConnectToRead(ctx context.Context, a Address) (c *Client, database string, err error) {
+	return connect(ctx, a, false)
+}
+
+func connect(ctx context.Context, a Address, atOnce bool) (c *Client, database string, err error) {
+	database = a.Database
+	if a, err = a.resolved(ctx); err != nil {
 		return nil, "", err
 	}
-	a.URI = resolved.URL
 	key := a
 	if a.username == "" { // the database matters only to a login
 		key.Database = ""
@@ -73,21 +81,31 @@ func Connect(ctx context.Context, a Address) (c *Client, database string, err er
 		if c, _ = tablefunc.PoolNamed[*Client](ctx, a.URI); c == nil || a.username != "" || a.password != "" {
 			return nil, "", errors.New("the connection is closed, or takes no username: make one with mongo_connect or mongo_attach")
 		}
-	} else if c, err = tablefunc.Connect(ctx, key, func() (*Client, error) { return dial(ctx, a) }); err != nil {
+	} else if c, err = tablefunc.Connect(ctx, key, func() (*Client, error) { return dial(ctx, a, atOnce) }); err != nil {
 		return nil, "", err
 	}
-	return c, cmp.Or(a.Database, c.database), nil
+	return c, cmp.Or(database, a.Database, c.database), nil
+}
+
+// resolved returns the address with which to log in. That of an attachment is as ATTACH gave
+// it, whichever database a statement reads.
+func (a Address) resolved(ctx context.Context) (Address, error) {
+	source, err := tablefunc.Resolve(ctx, a.URI)
+	if a.URI = source.URL; source.Options != nil {
+		options := source.Options.Given()
+		a = Address{source.URL, options["database"], options["username"], options["password"]}
+	}
+	return a, err
 }
 
 // NewHandle returns a handle to a new client. Handles are random, so that one stored in a
 // view never comes to mean another server.
 func NewHandle(ctx context.Context, a Address) (string, error) {
-	resolved, err := tablefunc.Resolve(ctx, a.URI)
+	a, err := a.resolved(ctx)
 	if err != nil {
 		return "", err
 	}
-	a.URI = resolved.URL
-	c, err := dial(ctx, a)
+	c, err := dial(ctx, a, true)
 	if err != nil {
 		return "", err
 	}
@@ -118,7 +136,8 @@ func (c *Client) Close() error {
 	return nil
 }
 
-func dial(ctx context.Context, a Address) (*Client, error) {
+// dial makes a client. It logs in at once if told to, or if it must find the user's database.
+func dial(ctx context.Context, a Address, atOnce bool) (*Client, error) {
 	c := &Client{secrets: append(redact.Secrets(a.URI), a.password)}
 	if scheme, _, ok := strings.Cut(a.URI, ":"); ok && slices.Contains([]string{"postgres", "postgresql", "mysql", "sqlite"}, scheme) {
 		return nil, fmt.Errorf("the connection is to %s, not to MongoDB: use sql_scan, sql_query or FORMAT sql", scheme)
@@ -152,6 +171,9 @@ func dial(ctx context.Context, a Address) (*Client, error) {
 			break
 		}
 		c.lifetime, c.end = context.WithCancel(context.Background())
+		if !atOnce && len(sources) == 1 {
+			return c, nil
+		}
 		if err = c.Ping(ctx, readpref.Nearest()); err == nil {
 			return c, nil
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 // ErrNoDatabase is for an address that needs one.
-var ErrNoDatabase = errors.New("no database is named: give database = 'name', or put it in the connection string")
+var ErrNoDatabase error = missing{errors.New("no database is named: give database = 'name', or put it in the connection string")}
 
 // A Collection is a collection or view that exists, as far as the user may know.
 type Collection struct {
@@ -92,7 +92,7 @@ func (missing) Is(target error) bool { return target == tablefunc.ErrNoTable }
 
 // OpenCollection connects, and finds a collection.
 func OpenCollection(ctx context.Context, a Address, name string) (*Collection, error) {
-	c, database, err := Connect(ctx, a)
+	c, database, err := ConnectToRead(ctx, a)
 	if err != nil || database == "" {
 		return nil, cmp.Or(err, ErrNoDatabase)
 	}
@@ -106,12 +106,7 @@ func (c *Client) Open(ctx context.Context, database, name string) (*Collection, 
 		return nil, err
 	}
 	if len(found) == 0 { // the server would answer with no documents
-		others, err := c.ListAll(ctx, database)
-		if err != nil {
-			return nil, err
-		}
-		names := each.Map(others, func(other Listing) string { return other.Name })
-		return nil, missing{fmt.Errorf("database %q has no collection %q that this user may read%s", database, name, prose.Hint(name, names))}
+		return nil, c.noSuchCollection(ctx, database, name)
 	}
 	return &Collection{
 		Collection:  c.Database(database).Collection(name),
@@ -120,6 +115,20 @@ func (c *Client) Open(ctx context.Context, database, name string) (*Collection, 
 		BinaryText:  found[0].Options != nil && found[0].Options.Lookup("collation").IsZero(),
 		definition:  found[0].Type + string(found[0].Options) + string(found[0].Info.UUID.Data),
 	}, nil
+}
+
+func (c *Client) noSuchCollection(ctx context.Context, database, name string) error {
+	if dotted := database + "." + name; c.database != "" && c.database != database {
+		if found, _ := c.List(ctx, c.database, bsonval.Op("name", dotted)); len(found) > 0 {
+			return missing{fmt.Errorf("database %q has no collection %q; did you mean %q, in those quotes?", database, name, dotted)}
+		}
+	}
+	others, err := c.ListAll(ctx, database)
+	if err != nil {
+		return err
+	}
+	names := each.Map(others, func(other Listing) string { return other.Name })
+	return missing{fmt.Errorf("database %q has no collection %q that this user may read%s", database, name, prose.Hint(name, names))}
 }
 
 // ListAll returns the Names of a database, which must exist.
@@ -139,11 +148,11 @@ func (c *Client) NoSuchDatabase(ctx context.Context, database string) error {
 
 // Remove deletes the documents that match a filter, or with none drops their collection.
 func Remove(ctx context.Context, uri, collection string, filter bson.Raw) error {
-	resolved, err := tablefunc.Resolve(ctx, uri)
+	a, err := Address{URI: uri}.resolved(ctx)
 	if err != nil {
 		return err
 	}
-	c, err := dial(ctx, Address{URI: resolved.URL})
+	c, err := dial(ctx, a, false)
 	if err != nil {
 		return err
 	}

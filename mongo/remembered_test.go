@@ -1,0 +1,277 @@
+package mongo_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// named makes shop a connection to the fixture's database, through a proxy that counts.
+func (f *fixture) named() *proxy.Proxy {
+	p, uri := proxy.New(f.t, f.server.Address()), f.server.URI(f.database)
+	if !strings.Contains(uri, "?") {
+		uri += "?directConnection=true" // or a replica set's own address would lead round the proxy
+	}
+	f.t.Setenv("GADWALL_CONNECTION_SHOP", p.URL(uri))
+	f.t.Cleanup(f.Close) // before the proxy, which the client's goodbye needs
+	return p
+}
+
+// samples counts those that have been taken of a collection while the profiler was on.
+func (f *fixture) samples(collection string) int64 {
+	return f.server.Run(f.t, f.database, fmt.Sprintf(`{"count": "system.profile", "query": {"command.find": %q, "command.sort._id": 1}}`, collection)).Lookup("n").AsInt64()
+}
+
+func update(collection, filter, change string) string {
+	return fmt.Sprintf(`{"update": %q, "updates": [{"q": %s, "u": %s, "multi": true}]}`, collection, filter, change)
+}
+
+// outcome returns what a user sees of some statements: rows, warnings and the error.
+func (f *fixture) outcome(statements string) string {
+	f.Notices()
+	rows, err := f.Try(f.t.Context(), statements)
+	if err != nil {
+		_, _ = f.Try(f.t.Context(), "ROLLBACK") // if there is a transaction
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		return "error: " + first
+	}
+	return fmt.Sprint(rows, f.Warnings())
+}
+
+// Whatever has changed, each statement gives what it would with a sample of its own.
+func TestRememberedAgreesWithFresh(t *testing.T) {
+	const index = `{"createIndexes": "C", "indexes": [{"key": {"k": 1}, "name": "k"}, {"key": {"s": 1}, "name": "s"}]}`
+	fill := func(format string) string {
+		docs := make([]string, 12)
+		for i := range docs {
+			docs[i] = fmt.Sprintf(format, i, i, 11-i)
+		}
+		return `{"insert": "C", "documents": [` + strings.Join(docs, ", ") + `]}`
+	}
+	usual := fill(`{"_id": %d, "k": %d, "s": "a", "n": %d, "o": {"a": 1}, "void": null, "none": [], "bare": {}}`)
+	set := func(change string) string { return update("C", `{"_id": 5}`, `{"$set": `+change+`}`) }
+	const drop = `{"drop": "C"}`
+	const lookup, all = "FROM T WHERE k = 5", "FROM T ORDER BY _id"
+	const stored = "CREATE OR REPLACE TABLE t AS FROM T; SELECT t, typeof(t) FROM t ORDER BY _id"
+	const inTransaction = "BEGIN; CREATE TEMP TABLE u AS FROM T; SELECT u FROM u ORDER BY _id; DROP TABLE u; COMMIT; FROM T LIMIT 1"
+	cases := []struct {
+		name            string
+		before, changes []string
+		statements      []string
+	}{
+		{"a field in a new document", nil, []string{`{"insert": "C", "documents": [{"_id": 99, "k": 5, "x": 1}]}`},
+			[]string{lookup, all, stored, inTransaction, "SELECT column_name FROM (DESCRIBE FROM T)", "FROM T LIMIT 1", "BEGIN; SELECT sum(x) FROM T; COMMIT; SELECT sum(x) FROM T"}},
+		{"a field in an old document", nil, []string{set(`{"x": 1}`)}, []string{lookup, all, stored, "SELECT sum(x) FROM T",
+			"COPY (FROM T) TO 'c.parquet'; FROM 'c.parquet' ORDER BY _id", "SELECT (SELECT max(x) FROM T) FROM (SELECT 7 x)"}},
+		{"a nested field", nil, []string{set(`{"o.b": 2}`)}, []string{lookup, stored, "SELECT sum(o.b) FROM T", "SELECT o FROM T WHERE _id = 5"}},
+		{"a fraction", nil, []string{set(`{"k": 4.5}`)}, []string{"FROM T WHERE k > 4 AND k < 5", "FROM T WHERE k = 4.5", "SELECT sum(k) FROM T", stored}},
+		{"a wider integer", nil, []string{set(`{"n": 3000000000}`)}, []string{lookup, "SELECT _id FROM T WHERE n = 3000000000"}},
+		{"text among numbers", nil, []string{set(`{"k": "five"}`)}, []string{"FROM T WHERE k = 'five'", "SELECT max(k) FROM T"}},
+		{"an array in an index", nil, []string{set(`{"s": ["x", "y"]}`)}, []string{`SELECT _id FROM T WHERE s = '["x","y"]'`}},
+		{"values where there were none", nil, []string{set(`{"void": 9}`), update("C", `{"_id": 6}`, `{"$set": {"void": 10}}`)},
+			[]string{"SELECT max(void) FROM T", "SELECT typeof(void), void FROM T WHERE k = 5"}},
+		{"elements and keys where there were none", nil, []string{set(`{"none": [1], "bare": {"a": 1}}`)},
+			[]string{"SELECT typeof(none), none FROM T WHERE k = 5", "SELECT typeof(bare), bare FROM T WHERE k = 5"}},
+		{"a mixture that is mended", []string{usual, set(`{"n": "6"}`)}, []string{set(`{"n": 6}`)},
+			[]string{"SELECT max(n) FROM T", "SELECT n FROM T WHERE s = 'a' ORDER BY n", "SELECT sum(n) FROM T"}},
+		{"a field that has gone", nil, []string{update("C", "{}", `{"$unset": {"n": 1}}`)}, []string{all, "SELECT max(n) FROM T", stored}},
+		{"an empty collection", []string{`{"create": "C"}`}, []string{usual}, []string{lookup, "SELECT max(_id) FROM T"}},
+		{"a collection that is made again", nil, []string{drop, fill(`{"_id": "%d", "k": "%d", "other": %d}`), index},
+			[]string{all, "FROM T WHERE k = '5'", "FROM T WHERE _id = '5'", inTransaction}},
+		{"a collation", nil, []string{drop, `{"create": "C", "collation": {"locale": "en", "strength": 1}}`, usual, index},
+			[]string{"SELECT count(*) FROM T WHERE s > 'B'", "SELECT count(*) FROM T WHERE k = 5 AND s <> 'A'"}},
+		{"a view in a collection's place", nil, []string{drop, strings.Replace(usual, `"C"`, `"C_base"`, 1), strings.Replace(index, `"C"`, `"C_base"`, 1),
+			`{"create": "C", "viewOn": "C_base", "pipeline": [{"$set": {"_id": 1}}]}`}, []string{"SELECT count(*) FROM T WHERE s = 'a'"}},
+		{"a view's pipeline", []string{strings.Replace(usual, `"C"`, `"C_base"`, 1), `{"create": "C", "viewOn": "C_base", "pipeline": []}`},
+			[]string{`{"collMod": "C", "viewOn": "C_base", "pipeline": [{"$unset": "n"}]}`}, []string{lookup, all}},
+	}
+	f := open(t)
+	f.named()
+	t.Chdir(t.TempDir())
+	for i, c := range cases {
+		if c.before == nil {
+			c.before = []string{usual}
+		}
+		name := fmt.Sprint("c", i)
+		run := func(commands ...string) {
+			for _, command := range commands {
+				f.run(strings.ReplaceAll(command, `"C`, `"`+name))
+			}
+		}
+		if run(c.before...); !strings.Contains(c.name, "pipeline") {
+			run(index)
+		}
+		// Each statement has a sample of its own, by its size, since the first to notice would help the rest.
+		for j := range c.statements {
+			f.Exec(t, fmt.Sprintf("FROM mongo_scan('@shop', '', '%s', sample_size = %d)", name, 100+j))
+		}
+		run(c.changes...)
+		for j, statement := range c.statements {
+			scan := func(uri string) string {
+				return strings.ReplaceAll(statement, "FROM T", fmt.Sprintf("FROM mongo_scan(%s, '', '%s', sample_size = %d)", uri, name, 100+j))
+			}
+			if got, want := f.outcome(scan("'@shop'")), f.outcome(scan("getvariable('uri')")); got != want {
+				t.Errorf("after %s, %s\n gives %s\n  want %s", c.name, statement, got, want)
+			}
+		}
+	}
+}
+
+func TestSampledOnce(t *testing.T) {
+	f := open(t)
+	f.named()
+	f.insert("c", slices.Insert(slices.Repeat([]string{`{"v": 1}`}, 30), 15, `{"v": 1, "rare": 1}`)...)
+	f.run(`{"profile": 2}`)
+	f.Exec(t, "ATTACH '@shop' AS whole (SAMPLE_SIZE -1); ATTACH '@shop' AS few (SAMPLE_SIZE 4, ON_MISMATCH 'null')")
+	wantSamples := func(n int64) {
+		t.Helper()
+		if got := f.samples("c"); got != n {
+			t.Fatalf("%d samples, want %d", got, n)
+		}
+	}
+	atOnce := func(query string, want int) {
+		var statements sync.WaitGroup
+		for range 6 {
+			statements.Go(func() {
+				var got int
+				if err := f.Pool.QueryRowContext(t.Context(), query).Scan(&got); err != nil || got != want {
+					t.Errorf("%s: got %d, %v", query, got, err)
+				}
+			})
+		}
+		statements.Wait()
+	}
+	atOnce("SELECT count(v) FROM shop.c", 31)
+	wantSamples(1)
+	atOnce("SELECT count(rare) FROM whole.c", 1)
+	wantSamples(2)
+
+	// New documents like the old ones, and statements of other kinds, need none.
+	f.insert("c", `{"v": 2}`)
+	f.Exec(t, "FROM shop.c; DESCRIBE shop.c; CREATE TABLE t AS FROM whole.c; BEGIN; FROM shop.c; COMMIT; PREPARE p AS FROM shop.c WHERE v = ?; EXECUTE p(1); EXECUTE p(2)")
+	wantSamples(2)
+
+	// A field that any sample misses is told each time, and looked into once.
+	for range 4 {
+		f.Exec(t, "FROM few.c")
+		f.wantWarning(`no column holds "rare"`)
+	}
+	wantSamples(4)
+	f.run(update("c", "{}", `{"$set": {"rare": 2}}`))
+	f.Want(t, "SELECT count(*) FROM (SELECT DISTINCT * FROM few.c) WHERE rare = 2", "32")
+	wantSamples(5)
+}
+
+// Where a statement cannot start over, it fails and says so, and the next is right.
+func TestStaleSampleWithNoSecondTry(t *testing.T) {
+	f := open(t)
+	f.named()
+	f.fill("c", 30000)
+	f.Exec(t, "ATTACH '@shop' AS whole (SAMPLE_SIZE -1); SELECT count(*) FROM whole.c; SELECT count(*) FROM shop.c")
+	streamed := func(query string) (columns, rows int, err error) {
+		err = tablefunc.Stream(f.Observe(t.Context()), f.Conn, query, func(result *tablefunc.Result) error {
+			columns, rows = len(result.Columns), 0
+			for batch, err := range result.Batches {
+				if err != nil {
+					return err
+				}
+				rows += batch.Len()
+			}
+			return nil
+		})
+		return columns, rows, err
+	}
+	wantStream := func(query string, columns, rows int) {
+		t.Helper()
+		if gotColumns, gotRows, err := streamed(query); err != nil || gotColumns != columns || gotRows != rows {
+			t.Errorf("%s: %d columns, %d rows, %v", query, gotColumns, gotRows, err)
+		}
+	}
+
+	f.run(update("c", `{"_id": 28000}`, `{"$set": {"x": 1}}`))
+	wantStream("FROM shop.c", 3, 30000) // a new sample would miss it too
+	f.wantWarning(`no column holds "x"`)
+	_, _, err := streamed("FROM whole.c")
+	sqltest.Contains(t, fmt.Sprint(err), `the field "x" of `+f.database+".c has changed", "run the statement again")
+	wantStream("FROM whole.c", 4, 30000)
+
+	// A new document is noticed before the first row.
+	f.insert("c", `{"_id": 30000, "y": 1}`)
+	wantStream("FROM shop.c", 4, 30001)
+
+	f.run(update("c", `{"_id": 7}`, `{"$set": {"v": 0.5}}`))
+	f.WantError(t, "BEGIN; SELECT v FROM shop.c WHERE _id = 7", `the field "v"`, "run the statement again")
+	f.Want(t, "ROLLBACK; BEGIN; SELECT v FROM shop.c WHERE _id = 7", "0.5")
+	f.run(update("c", `{"_id": 8}`, `{"$set": {"z": 1}}`))
+	f.WantError(t, "SELECT z FROM shop.c WHERE _id = 8", `"z" not found`)
+	f.Want(t, "ROLLBACK; BEGIN; SELECT z FROM shop.c WHERE _id = 8", "1")
+}
+
+func TestLookupsTakeTwoRoundTrips(t *testing.T) {
+	for kind, s := range map[string]*mongotest.Server{"standalone": server, "replica set": mongotest.Named(t, "mongo-busy")} {
+		f := openOn(t, s)
+		p := f.named()
+		f.want(copyTo("SELECT range _id, range // 2 k, {city: 'Oslo'} address, repeat('x', 200) pad FROM range(3000)", "'c'"), "3000")
+		f.run(`{"createIndexes": "c", "indexes": [{"key": {"k": 1}, "name": "k"}]}`)
+		cold := p.Count(func() { f.Want(t, "SELECT k FROM shop.c WHERE _id = 8", "4") })
+		if t.Log(kind, "cold", cold); cold.InARow > 9 {
+			t.Errorf("%s: a cold lookup took %+v", kind, cold)
+		}
+		f.Exec(t, "ATTACH '@shop' AS s; FROM s.c WHERE _id = 1; PREPARE p AS SELECT _id FROM s.c WHERE k = ?")
+		for query, want := range map[string][]string{
+			"SELECT * EXCLUDE (pad) FROM shop.c WHERE _id = 9":    {"9|4|{'city': Oslo}"},
+			"SELECT _id FROM shop.c WHERE k = 7":                  {"14", "15"},
+			"SELECT address.city FROM s.c WHERE _id IN (1, 9000)": {"Oslo"},
+			"FROM s.c WHERE k = -1":                               nil,
+			"EXECUTE p(3)":                                        {"6", "7"},
+		} {
+			counts := p.Count(func() { f.Want(t, query, want...) })
+			if t.Log(kind, query, counts); counts.RoundTrips > 2 || counts.Bytes > 10_000 {
+				t.Errorf("%s: %s took %+v", kind, query, counts)
+			}
+		}
+
+		// A lookup sees the latest write, and reads a snapshot where there is one.
+		var snapshots sync.Map
+		p.SetFilter(func(data []byte, fromServer bool, _ int64) (int, proxy.Fate) {
+			snapshots.Store(!fromServer && bytes.Contains(data, []byte("atClusterTime")), true)
+			return len(data), proxy.GoOn
+		})
+		for k := range 5 {
+			f.run(update("c", `{"_id": 1}`, fmt.Sprintf(`{"$set": {"k": %d}}`, 9000+k)))
+			f.Want(t, fmt.Sprint("SELECT _id FROM shop.c WHERE k = ", 9000+k), "1")
+		}
+		if _, got := snapshots.Load(true); got != (s != server) {
+			t.Errorf("%s: read a snapshot: %v", kind, got)
+		}
+	}
+}
+
+func TestLookupWithoutASnapshot(t *testing.T) {
+	f := openOn(t, mongotest.Named(t, "mongo-busy"))
+	f.run(`{"create": "capped", "capped": true, "size": 100000}`)
+	f.insert("capped", `{"k": 1}`, `{"k": 2}`)
+	f.run(`{"createIndexes": "capped", "indexes": [{"key": {"k": 1}, "name": "k"}]}`)
+	f.want("SELECT k FROM @capped WHERE k = 2", "2")
+}
+
+func TestAttachingManyCollections(t *testing.T) {
+	f := open(t)
+	p := f.named()
+	f.fill("c", 3000)
+	for i := range 300 { // views are as many names, and much quicker to make
+		f.run(fmt.Sprintf(`{"create": "v%d", "viewOn": "c", "pipeline": []}`, i))
+	}
+	counts := p.Count(func() { f.Want(t, "ATTACH '@shop' AS s; SELECT v FROM s.c WHERE _id = 5", "5") })
+	if t.Log(counts); counts.RoundTrips > 25 {
+		t.Errorf("it took %+v", counts)
+	}
+}
