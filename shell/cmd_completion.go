@@ -41,7 +41,7 @@ func completionCases(app *cli.App) string {
 		fmt.Fprintf(&cases, "\t%s) flags='%s' names='%s' ;;\n", pattern, strings.Join(flagList, " "), strings.Join(names, " "))
 	}
 	var commands []string
-	arguments := map[string][]string{"functions": help.Names(), "completion": {"bash", "zsh"}}
+	arguments := map[string][]string{"functions": help.Names(), "completion": {"bash", "zsh"}, "connections": {"add", "list", "remove", "test"}}
 	for _, command := range app.VisibleCommands() {
 		commands = append(commands, command.Name)
 		add(command.Name, command.Flags, arguments[command.Name])

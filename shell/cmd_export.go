@@ -21,7 +21,7 @@ func exportCommand() *cli.Command {
 		Description: "The files keep the types and the nullability of the columns, and come from one snapshot.\n" +
 			"The statements that import them go to standard output.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "from", Usage: "the database's `URL`: postgres://, mysql://, sqlite:PATH, duckdb:PATH or jdbc:"},
+			&cli.StringFlag{Name: "from", Usage: "the database's `URL`: postgres://, mysql://, sqlite:PATH, duckdb:PATH, jdbc: or @NAME"},
 			&cli.StringSliceFlag{Name: "table", Usage: "write this `TABLE` or view; may be repeated"},
 			&cli.StringFlag{Name: "query", Usage: "write the result of this `SQL`"},
 			&cli.StringFlag{Name: "name", Usage: "the `NAME` of the query's file and table"},
@@ -42,7 +42,7 @@ func checkExportFlags(c *cli.Context) error {
 	case c.Args().Present(): // it may be a URL with a password, so it is not repeated
 		return errors.New("export takes only flags: give --from URL, and --table before each table")
 	case c.String("from") == "":
-		return errors.New("export needs --from URL, such as postgres://user@host/database")
+		return errors.New("export needs --from URL, such as postgres://user@host/database or @name")
 	case len(choices) != 1:
 		return errors.New("export needs exactly one of --table, --query and --tables-of")
 	case c.IsSet("query") != c.IsSet("name"):

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gadwall-db/gadwall/shell/internal/complete"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 )
 
@@ -27,8 +28,7 @@ func TestCompletion(t *testing.T) {
 	catalog := (&session{db: db}).newCatalog(t.Context())
 	defer catalog.Close()
 
-	// The bar is the cursor, and parts the candidates.
-	for input, want := range map[string]string{
+	wantCompletions(t, catalog, map[string]string{
 		"sel|":                              "select ",
 		"SELECT 1; SEL|":                    "SELECT ",
 		"FROM orders WH|":                   "WHEN |WHERE ",
@@ -68,7 +68,14 @@ func TestCompletion(t *testing.T) {
 		".help mongo_q|":    "mongo_query",
 		".schema rec|":      "recent",
 		".read data/i|":     `"data/it's here.csv"`,
-	} {
+	})
+	must(db.Conn.ExecContext(t.Context(), "COMMIT"))(t)
+}
+
+// wantCompletions takes a bar for the cursor, and between the candidates.
+func wantCompletions(t *testing.T, catalog *complete.Catalog, cases map[string]string) {
+	t.Helper()
+	for input, want := range cases {
 		before, after, _ := strings.Cut(input, "|")
 		completion, ready := catalog.At(before, after, time.Hour)
 		var got []string
@@ -79,7 +86,6 @@ func TestCompletion(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", input, strings.Join(got, "|"), want)
 		}
 	}
-	must(db.Conn.ExecContext(t.Context(), "COMMIT"))(t)
 }
 
 func FuzzCompletion(f *testing.F) {

@@ -14,15 +14,12 @@ import (
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/prose"
-	"github.com/gadwall-db/gadwall/internal/redact"
-	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/complete"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 	"github.com/gadwall-db/gadwall/shell/internal/help"
 	"github.com/gadwall-db/gadwall/shell/internal/render"
 	"github.com/gadwall-db/gadwall/shell/internal/script"
-	"github.com/gadwall-db/gadwall/shell/internal/tty"
 )
 
 // A dotCommand is a command to the shell itself.
@@ -38,7 +35,7 @@ type action func(ctx context.Context, args []string) error
 func (s *session) dotCommands() []dotCommand {
 	return []dotCommand{
 		{".bail", "on|off", "Stop a script at its first error. On by default.", toggle(&s.bail)},
-		{".databases", "", "List the attached databases.", s.databases},
+		{".databases", "", "List the attached databases and the named connections.", s.databases},
 		{".exit", "[CODE]", "Leave, with that exit code.", s.quit},
 		{".headers", "on|off", "Print the names of columns.", toggle(&s.style.Header)},
 		{".help", "[NAME]", "List commands and functions, or describe one.", s.help},
@@ -54,7 +51,7 @@ func (s *session) dotCommands() []dotCommand {
 		{".read", "FILE", "Run the script FILE.", s.read},
 		{".schema", "[PATTERN]", "Show the CREATE statements of tables, views and indexes.", s.schema},
 		{".separator", "TEXT", "Put TEXT between the values of csv and list.", setText(&s.style.Separator)},
-		{".tables", "[PATTERN]", "List the tables and views whose names are LIKE the pattern.", s.tables},
+		{".tables", "[PATTERN]", "List the tables and views whose names are LIKE the pattern, or those of a connection.", s.tables},
 		{".timer", "on|off", "Print how long each statement takes.", toggle(&s.timer)},
 		{".verbose", "on|off", "Show details, such as what is sent to a server.", toggle(&s.verbose)},
 		{".version", "", "Print the versions of Gadwall and DuckDB.", s.version},
@@ -238,40 +235,6 @@ func (s *session) reopen(ctx context.Context, args []string) error {
 		return err
 	}
 	return old.Close()
-}
-
-// matching returns the relations that a LIKE pattern names.
-func matching(args []string) string {
-	return fmt.Sprintf("(FROM (%s) WHERE name ILIKE %[2]s OR path ILIKE %[2]s)", engine.Relations, sqltext.String(cmp.Or(optional(args), "%")))
-}
-
-func (s *session) tables(ctx context.Context, args []string) error {
-	return s.list(ctx, "SELECT path FROM "+matching(args)+" ORDER BY path <> name, path", func(rows [][]string) string {
-		names := slices.Concat(rows...)
-		if width := s.out.Width(); width > 0 {
-			names, _ = tty.InColumns(names, width, func(_ int, name string) string { return name })
-		}
-		return lines(names)
-	})
-}
-
-func (s *session) schema(ctx context.Context, args []string) error {
-	query := `WITH wanted AS ` + matching(args) + `
-		SELECT sql FROM (SELECT kind, path, sql FROM wanted
-			UNION ALL SELECT 'table', path || ' ' || index_name, i.sql FROM duckdb_indexes() i JOIN wanted w
-			ON (i.database_name, i.schema_name, i.table_name) = (w.database_name, w.schema_name, w.name))
-		ORDER BY kind, path`
-	return s.list(ctx, query, func(rows [][]string) string {
-		return each.Join(rows, "", func(row []string) string { return redact.Text(strings.TrimSpace(row[0])) + "\n" })
-	})
-}
-
-func (s *session) databases(ctx context.Context, _ []string) error {
-	const query = `SELECT database_name, coalesce(path, '(memory)') || if(readonly, ' (read-only)', '')
-		FROM duckdb_databases() WHERE NOT internal ORDER BY 1`
-	return s.list(ctx, query, func(rows [][]string) string {
-		return each.Join(rows, "", func(row []string) string { return row[0] + ": " + redact.Text(row[1]) + "\n" })
-	})
 }
 
 func (s *session) version(ctx context.Context, _ []string) error {

@@ -165,6 +165,8 @@ func TestHistory(t *testing.T) {
 	s.enter("FROM sql_query('sqlite::memory:', 'ALTER ROLE a PASSWORD ''hunter2''');")
 	s.enter("SET VARIABLE u = 'postgres://h/db?password=a;hunter2'; SET VARIABLE v = 'mysql://me:' || 'hunter2' || '@h';")
 	s.enter("FROM mongo_query('c', '{}', pssword = 'hunter2');")
+	s.enter("ATTACH 'postgres://me:hunter2@127.0.0.1:1/db' AS a;")
+	s.enter("ATTACH 'jdbc:mysql://127.0.0.1:1/db?password=hunter2' AS a (PASSWORD 'hunter2');")
 	s.enter("SELECT 'first again';")
 	s.enter("SELECT 'last';")
 	s.press(".quit\r")

@@ -67,10 +67,7 @@ func TestHelpComesFromTheDeclarations(t *testing.T) {
 	u := newUser(t)
 	list, page, help := u.run("", "functions").stdout, u.run("", "functions", "--markdown").stdout, u.run(".help").stdout
 	for _, f := range engine.Functions() {
-		title := f.Describe().Name
-		if engine.IsFormat(f) {
-			title = "FORMAT " + title
-		}
+		title := map[engine.Kind]string{engine.Format: "FORMAT ", engine.Catalog: "ATTACH "}[engine.KindOf(f)] + f.Describe().Name
 		sqltest.Contains(t, list, title)
 		sqltest.Contains(t, page, append(f.Describe().Examples, "\n## "+title+"\n")...)
 	}
@@ -102,6 +99,7 @@ func TestCompletionScripts(t *testing.T) {
 	zsh := must(tools.Find("zsh", "zsh"))(t)
 	for typed, want := range map[string]string{
 		"fu": "functions", "a.db -jsonl": "-jsonlines", "--read": "--readonly", "functions mongo_q": "mongo_query", "functions --m": "--markdown",
+		"conn": "connections", "connections re": "remove", "connections add --r": "--replace",
 	} {
 		script := "source gadwall.bash; COMP_WORDS=(gadwall " + typed + `); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _gadwall; echo "${COMPREPLY[@]}"`
 		if got := u.finish(u.program("bash", "-c", script), ""); got != (outcome{stdout: want + "\n"}) {

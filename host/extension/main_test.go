@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/gadwall-db/gadwall/host"
+	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
@@ -197,6 +199,23 @@ func TestSQLDatabases(t *testing.T) {
 			"FROM sql_query("+url+", 'SELECT * FROM t ORDER BY id')", "SELECT note FROM sql_scan("+url+", 't') WHERE id < 2", "FROM sql_tables("+url+")")
 	}
 	wantSameAsGadwall(t, nil, queries...)
+}
+
+func TestNamedConnections(t *testing.T) {
+	postgres := dbtest.Postgres(t)
+	postgres.Exec(t, "CREATE TABLE t AS SELECT 1 AS n")
+	server.Insert(t, "named", "c", `{"n": 2}`)
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv("GADWALL_CONNECTION_SHOP", server.URI("named"))
+	crm, err := connections.New("crm", postgres.URL())
+	if err = errors.Join(err, connections.Add(crm, false)); err != nil {
+		t.Fatal(err)
+	}
+	const both = "SELECT t.n + c.n FROM sql_scan('@crm', 't') t, mongo_query('c', '{}', uri = '@shop') c"
+	stock.Each(t, func(t *testing.T, client stock.Client) {
+		stderr := client.Want(t, []string{load, both, "FROM sql_tables('@cmr')", "SET enable_external_access = false", both}, "3")
+		stock.Contains(t, stderr, `did you mean "crm"`, "enable_external_access is false")
+	})
 }
 
 func TestWhatTheExtensionLacksIsAnError(t *testing.T) {

@@ -1,8 +1,9 @@
-// Command demo joins orders in a throwaway MongoDB with a folder of CSV files.
+// Command demo names a throwaway MongoDB and an SQLite file, and joins them with a folder of CSV files.
 package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log"
@@ -12,41 +13,26 @@ import (
 	"path/filepath"
 	"strings"
 
+	_ "github.com/mattn/go-sqlite3" // the driver "sqlite3"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
-const lookup = `FROM mongo_query(
-    'tab1',
-    '{ "col1": "foo", "col2": { "$lt": 42 } }',
-    columns = '["col1", "col2", "col3"]',
-    hostname = 'localhost',
-    port = %d,
-    database = 'db1'
-);`
-
-const join = `SELECT
-    c.region,
-    count(*)                     AS orders,
-    sum(o.amount::DECIMAL(10,2)) AS revenue
-FROM %s AS o
-JOIN 'customers/*.csv' AS c
-  ON c.customer_id = o.customer_id
-GROUP BY c.region;`
-
-const shippedOrders = `mongo_query(
-         'orders',
-         '{ "status": "shipped" }',
-         columns = '["customer_id", "amount"]',
-         port = %d,
-         database = 'app'
-     )`
+const join = `
+SELECT r.region, count(*) AS orders, sum(o.amount) AS revenue
+FROM %s o
+JOIN crm.customers c ON c.id = o.customer_id
+JOIN 'regions/*.csv' r USING (city)
+WHERE o.status = 'shipped' GROUP BY ALL ORDER BY revenue DESC`
 
 const customers = 400
 
-var regions = []string{"north", "east", "south", "west"}
+var (
+	cities  = []string{"Oslo", "Turku", "Bergen", "Porto", "Cork", "Brest"}
+	regions = map[string][]string{"north": cities[:3], "south": cities[3:4], "west": cities[4:]}
+)
 
 func main() {
 	log.SetFlags(0)
@@ -63,12 +49,16 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := writeCustomers(filepath.Join(dir, "customers")); err != nil {
+	if err := errors.Join(writeRegions(filepath.Join(dir, "regions")), writeCustomers(ctx, filepath.Join(dir, "crm.db"))); err != nil {
 		return err
 	}
+	addCRM := []string{"connections", "add", "crm", "sqlite:crm.db"}
 	if _, err := tools.Find("mongod", "mongodb"); err != nil {
 		fmt.Println("There is no mongod, so the join reads a generated dump instead of a server.")
-		return joinDump(ctx, dir)
+		if err := writeDump(filepath.Join(dir, "orders.bson")); err != nil {
+			return err
+		}
+		return show(ctx, dir, addCRM, []string{"-c", fmt.Sprintf(join, "bson_read('orders.bson')")})
 	}
 
 	server, err := mongotest.Start()
@@ -76,22 +66,30 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer server.Stop()
-	fmt.Printf("Started a throwaway mongod on %s.\n", server.Address())
-	type row struct {
-		Col1 string
-		Col2 int32
-		Col3 string
-	}
-	_, rowsErr := server.Client.Database("db1").Collection("tab1").InsertMany(ctx,
-		[]row{{"foo", 10, "match-a"}, {"foo", 41, "match-b"}, {"foo", 42, "too large"}, {"bar", 1, "not foo"}})
-	_, err = server.Client.Database("app").Collection("orders").InsertMany(ctx, orders())
-	if err = errors.Join(rowsErr, err); err != nil {
+	fmt.Printf("Started a throwaway mongod on %s. The connections go into a throwaway file too.\n", server.Address())
+	if _, err = server.Client.Database("shop").Collection("orders").InsertMany(ctx, orders()); err != nil {
 		return err
 	}
-	return show(ctx, dir, fmt.Sprintf(lookup, server.Port), fmt.Sprintf(join, fmt.Sprintf(shippedOrders, server.Port)))
+	return show(ctx, dir, []string{"connections", "add", "shop", server.URI("shop")}, addCRM, []string{"-c", fmt.Sprintf(join, "shop.orders")})
 }
 
-func joinDump(ctx context.Context, dir string) error {
+type order struct {
+	Customer int32 `bson:"customer_id"`
+	Status   string
+	Amount   bson.Decimal128
+}
+
+func orders() []order {
+	all := make([]order, 20000)
+	for i := range all {
+		cents := 500 + i*37%20000
+		amount, _ := bson.ParseDecimal128(fmt.Sprintf("%d.%02d", cents/100, cents%100)) // it is a number
+		all[i] = order{int32(i * 7 % customers), []string{"shipped", "shipped", "open"}[i%3], amount}
+	}
+	return all
+}
+
+func writeDump(path string) error {
 	var dump []byte
 	for _, o := range orders() {
 		doc, err := bson.Marshal(o)
@@ -100,48 +98,46 @@ func joinDump(ctx context.Context, dir string) error {
 		}
 		dump = append(dump, doc...)
 	}
-	if err := os.WriteFile(filepath.Join(dir, "orders.bson"), dump, 0o600); err != nil {
+	return os.WriteFile(path, dump, 0o600)
+}
+
+func writeCustomers(ctx context.Context, path string) error {
+	db, err := sql.Open("sqlite3", path)
+	if err != nil {
 		return err
 	}
-	return show(ctx, dir, fmt.Sprintf(join, "(FROM bson_read('orders.bson') WHERE status = 'shipped')"))
-}
-
-type order struct {
-	Customer int32 `bson:"customer_id"`
-	Status   string
-	Amount   float64
-}
-
-func orders() []order {
-	all := make([]order, 20000)
-	for i := range all {
-		all[i] = order{int32(i * 7 % customers), []string{"shipped", "shipped", "open"}[i%3], float64(500+i*37%20000) / 100}
+	var rows []string
+	for id := range customers {
+		rows = append(rows, fmt.Sprintf("(%d, '%s')", id, cities[id%len(cities)]))
 	}
-	return all
+	_, err = db.ExecContext(ctx, "CREATE TABLE customers (id INTEGER PRIMARY KEY, city TEXT); INSERT INTO customers VALUES "+strings.Join(rows, ", "))
+	return errors.Join(err, db.Close())
 }
 
-func writeCustomers(dir string) error {
+func writeRegions(dir string) error {
 	err := os.Mkdir(dir, 0o700)
-	for first, region := range regions {
-		var text strings.Builder
-		text.WriteString("customer_id,region\n")
-		for id := first; id < customers; id += len(regions) {
-			fmt.Fprintf(&text, "%d,%s\n", id, region)
-		}
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, region+".csv"), []byte(text.String()), 0o600))
+	for region, within := range regions {
+		text := "city,region\n" + strings.Join(within, ","+region+"\n") + "," + region + "\n"
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, region+".csv"), []byte(text), 0o600))
 	}
 	return err
 }
 
-func show(ctx context.Context, dir string, statements ...string) error {
+// show prints and runs command lines, with dir in the place of the user's home and settings.
+func show(ctx context.Context, dir string, commands ...[]string) error {
 	gadwall, err := tools.Gadwall(dir)
 	if err != nil {
 		return err
 	}
-	for _, statement := range statements {
-		fmt.Printf("\n%s\n\n", statement)
-		cmd := exec.CommandContext(ctx, gadwall, "-c", statement)
+	for _, args := range commands {
+		if args[0] == "-c" {
+			fmt.Printf("\n$ gadwall -c \"%s\"\n", args[1])
+		} else {
+			fmt.Printf("\n$ gadwall %s\n", strings.Join(args, " "))
+		}
+		cmd := exec.CommandContext(ctx, gadwall, args...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
+		cmd.Env = append(os.Environ(), "HOME="+dir, "XDG_CONFIG_HOME="+dir)
 		if err := cmd.Run(); err != nil {
 			return err
 		}

@@ -3,15 +3,12 @@ package complete
 import (
 	"context"
 	"database/sql"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
-	"github.com/gadwall-db/gadwall/shell/internal/script"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -29,7 +26,8 @@ type Catalog struct {
 
 	keywordList  *lookup[map[string]bool]
 	functionList *lookup[[]sqlFunction]
-	relationList *lookup[[]relation]
+	localNames   *lookup[localNames]
+	remoteLists  map[string]*lookup[[]relation]
 	columnLists  map[string]*lookup[[]tablefunc.Column]
 
 	// patience is when the key press at hand stops waiting, and behind says that it did.
@@ -65,7 +63,8 @@ func (c *Catalog) Close() {
 
 // Forget drops what a statement may have changed.
 func (c *Catalog) Forget() {
-	c.functionList, c.relationList, c.columnLists = nil, nil, map[string]*lookup[[]tablefunc.Column]{}
+	c.functionList, c.localNames = nil, nil
+	c.remoteLists, c.columnLists = map[string]*lookup[[]relation]{}, map[string]*lookup[[]tablefunc.Column]{}
 }
 
 // allow lets the lookups for one key press wait this long in all.
@@ -148,82 +147,4 @@ func loadFunctions(ctx context.Context, conn *sql.Conn) []sqlFunction {
 		FROM duckdb_functions() WHERE function_type <> 'pragma' AND regexp_full_match(function_name, '[a-z]\w*')
 			AND function_name NOT LIKE 'gadwall_secret%'`)
 	return each.Map(rows, func(row []string) sqlFunction { return sqlFunction{row[0], row[1] == "true", strings.Fields(row[2])} })
-}
-
-// A relation is a table or a view.
-type relation struct {
-	database, schema, name string
-	// visible says that the name alone finds it.
-	visible bool
-	// home is the user's search path, and create makes a temporary view again.
-	home, create string
-	isView       bool
-	// readsPipe marks a view that cannot be bound without taking its rows from the user.
-	readsPipe bool
-}
-
-func (r relation) qualified() string {
-	return sqltext.Name(r.database) + "." + sqltext.Name(r.schema) + "." + sqltext.Name(r.name)
-}
-
-// within reports whether qualifiers, such as a database's name, lead to r.
-func (r relation) within(qualifiers []string) bool {
-	is := func(names ...string) bool { return slices.EqualFunc(qualifiers, names, strings.EqualFold) }
-	return is() && r.visible || is(r.schema) || is(r.database) || is(r.database, r.schema)
-}
-
-// relations asks the user's own connection, which alone sees its temporary tables.
-// That query is never cancelled midway, which would end an open transaction.
-func (c *Catalog) relations() []relation {
-	if c.relationList == nil {
-		c.relationList = start(c, func() (found []relation) {
-			rows, _ := engine.Texts(c.ctx, c.db.Conn, `
-				SELECT database_name, schema_name, name, path = name, current_setting('search_path'),
-					if(database_name = 'temp' AND kind = 'view', sql, ''), kind = 'view', if(kind = 'view', sql, '')
-				FROM (`+engine.Relations+`)`)
-			for _, row := range rows {
-				found = append(found, relation{row[0], row[1], row[2], row[3] == "true", row[4], row[5], row[6] == "true", script.NamesPipe(row[7])})
-			}
-			return found
-		})
-	}
-	return c.relationList.get(c)
-}
-
-// columns returns the columns of a source.
-func (c *Catalog) columns(s source) []tablefunc.Column {
-	r := relation{isView: true}
-	if s.path != nil {
-		known := c.relations()
-		last := len(s.path) - 1
-		i := slices.IndexFunc(known, func(r relation) bool { return strings.EqualFold(r.name, s.path[last]) && r.within(s.path[:last]) })
-		// A view may read a pipe through another.
-		if i < 0 || known[i].isView && slices.ContainsFunc(known, func(r relation) bool { return r.readsPipe }) {
-			return nil
-		}
-		r, s.sql = known[i], known[i].qualified()
-	} else if script.NamesPipe("FROM " + s.sql) {
-		return nil
-	}
-	if c.columnLists[s.sql] == nil {
-		if r.isView {
-			c.columnLists[s.sql] = aside(c, func(ctx context.Context, conn *sql.Conn) []tablefunc.Column {
-				_, _ = engine.Texts(ctx, conn, "SET search_path = "+sqltext.String(r.home)+";"+r.create) // if this matters, the next step fails
-				return describe(ctx, conn, s.sql)
-			})
-		} else {
-			c.columnLists[s.sql] = start(c, func() []tablefunc.Column { return describe(c.ctx, c.db.Conn, s.sql) })
-		}
-	}
-	return c.columnLists[s.sql].get(c)
-}
-
-// describe binds a source and reads no row of it.
-func describe(ctx context.Context, conn *sql.Conn, source string) (columns []tablefunc.Column) {
-	rows, _ := engine.Texts(ctx, conn, "DESCRIBE FROM "+source)
-	for _, row := range rows {
-		kind, _ := tablefunc.ParseType(row[1]) // it serves only to offer a struct's fields
-		columns = append(columns, tablefunc.Column{Name: row[0], Type: kind})
-	}
-	return columns
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
@@ -136,7 +137,7 @@ func (c *Completion) keywords(wanted func(word string, reserved bool) bool) {
 func (c *Completion) functions(tables bool) {
 	var names []string
 	for _, f := range engine.Functions() { // these need no lookup
-		if _, isTable := f.(*tablefunc.Table); isTable == tables && !engine.IsFormat(f) {
+		if _, isTable := f.(*tablefunc.Table); isTable == tables && engine.KindOf(f) == engine.Call {
 			names = append(names, f.Describe().Name)
 		}
 	}
@@ -153,17 +154,20 @@ func (c *Completion) functions(tables bool) {
 // relations offers the tables and views after qualifiers, and the ways on to others.
 func (c *Completion) relations(qualifiers []string) {
 	var names, containers []string
-	for _, r := range c.catalog.relations() {
+	for _, r := range c.catalog.relations(qualifiers) {
 		switch {
-		case len(qualifiers) == 1 && strings.EqualFold(qualifiers[0], r.database) && r.schema != "main":
+		case len(qualifiers) == 1 && strings.EqualFold(qualifiers[0], r.database) && !r.inDefault:
 			containers = append(containers, r.schema+".")
 		case r.within(qualifiers):
 			names = append(names, r.name)
-		case qualifiers == nil && r.schema == "main":
+		case qualifiers == nil && r.inDefault:
 			containers = append(containers, r.database+".")
 		case qualifiers == nil:
 			containers = append(containers, r.database+".", r.schema+".")
 		}
+	}
+	if qualifiers == nil {
+		containers = append(containers, each.Map(c.catalog.local().remotes, func(r engine.Remote) string { return r.Name + "." })...)
 	}
 	c.offer(names, c.name)
 	c.offer(containers, func(label string) string { return c.name(strings.TrimSuffix(label, ".")) + "." })
@@ -196,14 +200,14 @@ func (c *Completion) columns(statement string, qualifiers []string) {
 // callee returns the declaration of the function or COPY format whose brackets are open.
 func callee(head phrase) (tablefunc.Function, bool) {
 	open := head.bracket()
-	name, format := head.at(open-1), false
+	name, kind := head.at(open-1), engine.Call
 	for i := open + 1; i < len(head); i++ {
 		if head.at(0) == "copy" && head.at(i) == "format" {
-			name, format = strings.Trim(head.at(i+1), "'"), true
+			name, kind = strings.Trim(head.at(i+1), "'"), engine.Format
 		}
 	}
 	for _, f := range engine.Functions() {
-		if head.at(open) == "(" && f.Describe().Name == name && engine.IsFormat(f) == format {
+		if head.at(open) == "(" && f.Describe().Name == name && engine.KindOf(f) == kind {
 			return f, true
 		}
 	}
@@ -220,14 +224,14 @@ func (c *Completion) parameters(head phrase) bool {
 	case head.at(0) == "copy" && last == "format":
 		names, suffix = []string{"csv", "json", "parquet"}, ""
 		for _, f := range engine.Functions() {
-			if engine.IsFormat(f) {
+			if engine.KindOf(f) == engine.Format {
 				names = append(names, f.Describe().Name)
 			}
 		}
 	case last != "," && last != "(":
 	case ours:
 		names = each.Map(f.Describe().Named, func(p tablefunc.Param) string { return p.Name })
-		if engine.IsFormat(f) {
+		if engine.KindOf(f) == engine.Format {
 			suffix = " "
 		}
 	case open > 0 && head[:open-1].wantsSource():
@@ -244,7 +248,7 @@ func (c *Completion) parameters(head phrase) bool {
 	return len(c.Candidates) > 0
 }
 
-// constant completes an open string: with a parameter's choices, or else with a path.
+// constant completes an open string: with a parameter's choices, or else with a connection or a path.
 func (c *Completion) constant(head phrase, closed bool) {
 	if !strings.HasPrefix(c.Typed, "'") {
 		return
@@ -264,6 +268,10 @@ func (c *Completion) constant(head phrase, closed bool) {
 				return
 			}
 		}
+	}
+	if strings.HasPrefix(c.prefix, "@") {
+		all, _ := connections.All() // the statement will tell of a mistake in the file
+		c.offer(each.Map(all, func(one connections.Connection) string { return "@" + one.Name }), quote)
 	}
 	c.paths(quote)
 }
@@ -301,7 +309,8 @@ func (c *Completion) command(line string) {
 	case strings.Contains(usage, "NAME"):
 		choices = help.Names()
 	case strings.Contains(usage, "PATTERN"):
-		choices = each.Map(c.catalog.relations(), func(r relation) string { return r.name })
+		choices = append(each.Map(c.catalog.local().relations, func(r relation) string { return r.name }),
+			each.Map(c.catalog.local().remotes, func(r engine.Remote) string { return r.Name })...)
 	case strings.Contains(usage, "FILE"):
 		c.paths(script.QuoteWord)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/host"
 	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
@@ -85,15 +86,19 @@ func withoutSecrets(err error, path string, settings map[string]string) error {
 // Close closes the connection and the database.
 func (d *Database) Close() error { return errors.Join(d.Conn.Close(), d.Pool.Close()) }
 
-// Relations lists tables and views, under the shortest name that needs no search path.
-// It binds no view, and so reaches no server.
-const Relations = `
+// LocalRelations lists the tables and views that are not those of the remotes, under the shortest name
+// that needs no search path. It reaches no server.
+func LocalRelations(remotes []Remote) string {
+	attached := each.Where(remotes, func(r Remote) bool { return r.Attached })
+	return `
 SELECT concat_ws('.',
 		CASE WHEN database_name NOT IN (current_database(), 'temp') THEN database_name END,
 		CASE WHEN schema_name <> CASE database_name WHEN current_database() THEN current_schema() ELSE 'main' END THEN schema_name END,
 		name) AS path, *
-FROM (SELECT database_name, schema_name, table_name AS name, 'table' AS kind, sql FROM duckdb_tables() WHERE NOT internal
-	UNION ALL SELECT database_name, schema_name, view_name, 'view', sql FROM duckdb_views() WHERE NOT internal)`
+FROM (SELECT database_name, schema_name, table_name AS name, 'table' AS kind, sql FROM system.main.duckdb_tables() WHERE NOT internal
+	UNION ALL SELECT database_name, schema_name, view_name, 'view', sql FROM system.main.duckdb_views() WHERE NOT internal)
+WHERE database_name NOT IN [` + each.Join(attached, ", ", func(r Remote) string { return sqltext.String(r.Name) }) + "]"
+}
 
 // Texts returns the rows of a query of the command's own, with "" for NULL.
 func Texts(ctx context.Context, conn *sql.Conn, query string) ([][]string, error) {
@@ -115,6 +120,9 @@ var getenv = &tablefunc.Scalar{
 	Call: func(_ context.Context, in *tablefunc.Batch, out *tablefunc.Vector) error {
 		for row := range in.Len() {
 			if names := in.Column(0); !names.IsNull(row) {
+				if name, ok := strings.CutPrefix(strings.ToUpper(names.Text(row)), connections.VariablePrefix); ok {
+					return fmt.Errorf("the URL of a named connection is kept from SQL: write '@%s' in its place", strings.ToLower(name))
+				}
 				if err := out.SetString(row, os.Getenv(names.Text(row))); err != nil {
 					return fmt.Errorf("%s is not UTF-8 text", names.Text(row)) // err would quote it
 				}
@@ -124,17 +132,33 @@ var getenv = &tablefunc.Scalar{
 	},
 }
 
-// Functions returns the functions that the command adds to DuckDB: by name, formats last.
-// They are for reading; each database gets a set of its own.
+// Functions returns the functions that the command adds to DuckDB: by name, then formats, then
+// catalogs. They are for reading; each database gets a set of its own.
 var Functions = sync.OnceValue(func() []tablefunc.Function {
 	all := append(host.Functions(), getenv)
-	slices.SortFunc(all, func(a, b tablefunc.Function) int { return cmp.Compare(a.Describe().Name, b.Describe().Name) })
-	calls := each.Where(all, func(f tablefunc.Function) bool { return !IsFormat(f) })
-	return append(calls, each.Where(all, IsFormat)...)
+	slices.SortFunc(all, func(a, b tablefunc.Function) int {
+		return cmp.Or(cmp.Compare(KindOf(a), KindOf(b)), cmp.Compare(a.Describe().Name, b.Describe().Name))
+	})
+	return all
 })
 
-// IsFormat reports whether f is a format of COPY, and not something to call.
-func IsFormat(f tablefunc.Function) bool {
-	_, ok := f.(*tablefunc.Format)
-	return ok
+// A Kind is the way in which SQL uses a function.
+type Kind int
+
+// The kinds.
+const (
+	Call    Kind = iota
+	Format       // of COPY
+	Catalog      // of ATTACH
+)
+
+// KindOf returns the kind of f.
+func KindOf(f tablefunc.Function) Kind {
+	switch f.(type) {
+	case *tablefunc.Format:
+		return Format
+	case *tablefunc.Catalog:
+		return Catalog
+	}
+	return Call
 }

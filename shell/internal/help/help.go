@@ -20,8 +20,8 @@ import (
 // Width returns the width that help is wrapped at.
 func Width(w io.Writer) int { return min(100, cmp.Or(tty.Columns(w), 100)) }
 
-// Find returns the function and the COPY format of that name. Others are further
-// names that the user may have meant.
+// Find returns the function, the COPY format and the catalog of that name. Others are
+// further names that the user may have meant.
 func Find(name string, others ...string) ([]tablefunc.Function, error) {
 	found := each.Where(engine.Functions(), func(f tablefunc.Function) bool {
 		return strings.EqualFold(f.Describe().Name, name) || strings.EqualFold(title(f), name)
@@ -34,20 +34,20 @@ func Find(name string, others ...string) ([]tablefunc.Function, error) {
 
 // Names returns the names of the functions.
 func Names() []string {
-	return each.Map(engine.Functions(), func(f tablefunc.Function) string { return f.Describe().Name })
+	return slices.Compact(slices.Sorted(slices.Values(each.Map(engine.Functions(), func(f tablefunc.Function) string { return f.Describe().Name }))))
 }
 
 func title(f tablefunc.Function) string {
-	if engine.IsFormat(f) {
-		return "FORMAT " + f.Describe().Name
-	}
-	return f.Describe().Name
+	return map[engine.Kind]string{engine.Format: "FORMAT ", engine.Catalog: "ATTACH "}[engine.KindOf(f)] + f.Describe().Name
 }
 
 func signature(f tablefunc.Function) string {
 	spec := f.Describe()
-	if engine.IsFormat(f) {
+	switch f := f.(type) {
+	case *tablefunc.Format:
 		return fmt.Sprintf("COPY (query) TO 'target' (FORMAT %s, option value, ...)", spec.Name)
+	case *tablefunc.Catalog:
+		return fmt.Sprintf("ATTACH '%s...' AS name (option value, ...)", f.Schemes[0])
 	}
 	var params []string
 	for _, p := range spec.Params {
