@@ -70,9 +70,6 @@ func TestSampleJobs(t *testing.T) {
 	}
 	s.write("test1.json", `{"id": 1, "name": "n", "age": 2, "score": {"math": 88.50, "english": 90}, "pubdate": "2020-09-05"}`)
 	s.prints(s.corpus("addax-jobs/docs/jsonreader.json"), 0, "1|n|2|88.50|90|2020-09-05 00:00:00|constant string")
-	for _, name := range []string{"docs/mysqlwriter.json", "samples/stream2sqlite.json", "e2e/050_postgresql2postgresql_upsert/job.json"} {
-		s.fails(s.corpus("addax-jobs/"+name), "Gadwall has no writer")
-	}
 }
 
 func TestDuckDBCases(t *testing.T) {

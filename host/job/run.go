@@ -29,6 +29,7 @@ type run struct {
 	tally     *tally
 	rehearsal bool
 	script    string // of a rehearsal
+	stays     error  // what a failure has left in the target
 }
 
 func newRun(ctx context.Context, j *Job, options Options, rehearsal bool) *run {
@@ -71,7 +72,7 @@ func (r *run) all() (err error) {
 	if err == nil && unsaved != nil {
 		unsaved = fmt.Errorf("the clean rows were written, but the dirty ones could not be saved: %w", unsaved)
 	}
-	if err = errors.Join(err, unsaved); err != nil {
+	if err = errors.Join(err, r.stays, unsaved); err != nil {
 		return redact.Error(err, redact.Known(err.Error(), r.job.secrets))
 	}
 	return nil
@@ -108,6 +109,7 @@ func (r *run) connected(ctx context.Context, trial bool, work func(*plugins.Env)
 	}
 	return work(&plugins.Env{
 		DB: db, Compiler: flow.NewCompiler(r.job.calendar, db.Declare), Stdout: r.options.Stdout, Spare: r.tally.spare,
+		Dirty: r.tally.addFrom, Dropped: r.tally.addDropped,
 		Strict: r.job.errorLimit.allowsNone(false) && r.options.Rejects == "", Trial: trial,
 	})
 }
@@ -160,14 +162,23 @@ func (r *run) copyRows(e *plugins.Env) error {
 	if w.Discard != nil {
 		defer w.Discard()
 	}
-	for _, step := range []struct {
+	type step struct {
 		ctx context.Context
 		do  func() error
-	}{{r.ctx, w.Prepare}, {loading, w.Load}, {r.ctx, r.tally.settle}, {r.ctx, w.Commit}} {
+	}
+	steps := []step{{reading, w.Read}, {r.ctx, r.tally.settle}}
+	for part := &w; part != nil; part = part.Next {
+		steps = append(steps, step{r.ctx, part.Prepare}, step{loading, part.Load}, step{r.ctx, r.tally.settle}, step{r.ctx, part.Commit})
+	}
+	for _, step := range steps {
 		if e.DB.Context = step.ctx; step.do != nil {
-			if err := step.do(); err != nil {
-				return err
-			}
+			err = step.do()
+		}
+		if err != nil && w.Failed != nil {
+			r.stays = w.Failed()
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -106,7 +106,11 @@ func (t *tally) addDirty(reason, row string) error {
 
 // addDropped takes a row that a function of the reader has dropped.
 func (t *tally) addDropped(r tablefunc.Reject) error {
-	return t.addDirty(fmt.Sprint(flow.StageReader, ": ", r), "["+gen.JSON(r.Text)+"]")
+	return t.addFrom(flow.StageReader, r.String(), "["+gen.JSON(r.Text)+"]")
+}
+
+func (t *tally) addFrom(from flow.Stage, reason, row string) error {
+	return t.addDirty(string(from)+": "+reason, row)
 }
 
 func (t *tally) report(reason, row string) error {

@@ -62,12 +62,15 @@ type Catalog struct {
 	ReportsNulls bool
 }
 
-// A Job is what a job must know to read a product through sql_query.
+// A Job is what a job must know to read a product through sql_query, and to write it.
 type Job struct {
 	// Options are further ones for the call.
 	Options []string
 	// Loose reports whether a column of a type may hold what the type cannot.
 	Loose func(tablefunc.Type) bool
+	// Identity is a query of three texts: one that is the same for connections that can see the same
+	// tables, the schema of a bare name, and the user.
+	Identity string
 	// Zone is nil where sessions have none.
 	Zone func(JobZone) (SessionZone, error)
 }

@@ -21,6 +21,8 @@ type Writer struct {
 	Create func(ctx context.Context, c Conn, d *Definition) (*Target, error)
 	// Start prepares a load. It sets the Encode of each column, and may change its Domain.
 	Start func(ctx context.Context, c Conn, l *Load) (*Loader, error)
+	// DomainFor, if set, returns the Domain that Start would give a column for values of a type.
+	DomainFor func(f Field, from tablefunc.Type) Domain
 
 	// CommitsDDL says that to make or drop a table ends the transaction, so that it cannot be
 	// one that other statements share.

@@ -13,6 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 var writer = &rdbms.Writer{
@@ -25,6 +26,13 @@ var writer = &rdbms.Writer{
 	},
 	Start: func(ctx context.Context, c rdbms.Conn, l *rdbms.Load) (*rdbms.Loader, error) {
 		return c.(*conn).startLoad(ctx, l)
+	},
+	DomainFor: func(f rdbms.Field, from tablefunc.Type) rdbms.Domain {
+		if f.From = from; from == tablefunc.Varchar && slices.Contains(geometries, f.Native.(columnType).name) {
+			return rdbms.Domain{} // WKT
+		}
+		encoderOf(&f, 0)
+		return f.Domain
 	},
 }
 

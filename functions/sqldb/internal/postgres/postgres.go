@@ -35,7 +35,8 @@ var Product = &rdbms.Product{
 	Conditions: rdbms.Conditions{Bytewise: `%s COLLATE "C"`, UTCSuffix: "+00"},
 	Catalog:    catalog,
 	Job: rdbms.Job{
-		Loose: tablefunc.Is[tablefunc.Decimal], // a numeric may be NaN, or have any number of digits
+		Identity: "SELECT current_database() || extract(epoch FROM pg_postmaster_start_time()), current_schema()::text AS s, current_user::text AS u",
+		Loose:    tablefunc.Is[tablefunc.Decimal], // a numeric may be NaN, or have any number of digits
 		Zone: func(job rdbms.JobZone) (zone rdbms.SessionZone, err error) {
 			if !choosesZone.MatchString(job.Given) {
 				zone.Statement = "SET TIME ZONE " + sqltext.String(job.Name)

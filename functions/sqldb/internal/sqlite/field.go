@@ -100,8 +100,8 @@ func domainOf(f *rdbms.Field) rdbms.Domain {
 
 // hasTimeOfDay is for text that a DATE column keeps whole, as SQLite's users often have it do.
 func hasTimeOfDay(text []byte) bool {
-	moment, ok := exact.ParseMoment(text, true)
-	return ok && (moment.Seconds%exact.SecondsPerDay != 0 || moment.Nanos != 0)
+	_, ok := exact.ParseMoment(text, true)
+	return ok && bytes.IndexByte(text, ':') >= 0
 }
 
 // An encoded value is a tag, and then 8 bytes of a number or 4 of a length and so many more.

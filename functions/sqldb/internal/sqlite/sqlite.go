@@ -33,8 +33,9 @@ var Product = &rdbms.Product{
 	Conditions: rdbms.Conditions{Bytewise: "CAST(%s AS TEXT) COLLATE BINARY", BlobsAsText: true, Compare: compare},
 	Catalog:    catalog, Writer: writer,
 	Job: rdbms.Job{
-		Options: []string{"sample_size = -1"}, // else a late value of an expression would be dirty
-		Loose:   func(t tablefunc.Type) bool { return t != tablefunc.Blob },
+		Identity: "SELECT file, name, '' FROM pragma_database_list WHERE name = 'main'",
+		Options:  []string{"sample_size = -1"}, // else a late value of an expression would be dirty
+		Loose:    func(t tablefunc.Type) bool { return t != tablefunc.Blob },
 	},
 }
 

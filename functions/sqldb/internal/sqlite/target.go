@@ -9,10 +9,17 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // Without a write-ahead log, a writer whose pages overflow its cache waits for all readers, and keeps new ones out.
-var writer = &rdbms.Writer{Types: dialect.SQLiteTypes, BlocksReaders: true, Describe: describeTarget, Create: create, Start: start}
+var writer = &rdbms.Writer{
+	Types: dialect.SQLiteTypes, BlocksReaders: true, Describe: describeTarget, Create: create, Start: start,
+	DomainFor: func(f rdbms.Field, from tablefunc.Type) rdbms.Domain {
+		f.From = from
+		return domainOf(&f)
+	},
+}
 
 var quote = dialect.SQLite.Quote
 

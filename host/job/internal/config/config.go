@@ -49,13 +49,15 @@ type Node struct {
 
 // Read gives a job file to use, and returns the mistakes that it has reported to the nodes.
 func Read(name string, data []byte, given map[string]string, use func(root Node)) (warnings, secrets []string, err error) {
-	d := &document{variables: withDates(given, time.Now()), failed: map[string]bool{}, byPath: map[string]*object{}}
+	d := &document{variables: newVariables(given, time.Now()), failed: map[string]bool{}, byPath: map[string]*object{}}
 	text, err := toJSON(name, data, d.variables)
 	if err != nil {
 		return nil, nil, err
 	}
-	for name, value := range d.variables {
-		d.noteSecret(name, value)
+	for _, values := range []map[string]string{d.variables.given, d.variables.inherited} {
+		for name, value := range values {
+			d.noteSecret(name, value)
+		}
 	}
 	// A message or a statement may quote any text of the job. The text is strict JSON, so
 	// its quotes alone show the strings, however deep they lie.
@@ -72,7 +74,10 @@ var member = regexp.MustCompile(`(?:("(?:[^"\\]|\\.)*")\s*:\s*)?("(?:[^"\\]|\\.)
 
 func (d *document) noteSecret(name, text string) {
 	if d.secrets = append(d.secrets, redact.Secrets(text)...); redact.IsSecret(name) {
-		d.secrets = append(d.secrets, text, strings.ReplaceAll(text, "'", "''"))
+		// A string of the job's SQL lies within one of DuckDB's.
+		inSQL := strings.ReplaceAll(text, "'", "''")
+		nested := strings.ReplaceAll(inSQL, "'", "''")
+		d.secrets = append(d.secrets, text, inSQL, nested, strings.ReplaceAll(nested, `\`, `\\`))
 	}
 }
 
@@ -133,7 +138,9 @@ func (n Node) Fail(format string, args ...any) {
 
 // Warn reports something doubtful at this place, which does not stop the job.
 func (n Node) Warn(format string, args ...any) {
-	n.doc.warnings = append(n.doc.warnings, n.Errorf(format, args...).Error())
+	if warning := n.Errorf(format, args...).Error(); !slices.Contains(n.doc.warnings[max(len(n.doc.warnings)-100, 0):], warning) {
+		n.doc.warnings = append(n.doc.warnings, warning) // each of several connections reads the keys that they share
+	}
 }
 
 // Given reports whether the value is there, and not null.
@@ -194,6 +201,17 @@ func (n Node) Ignore(keys ...string) {
 func (n Node) Or(other Node) Node {
 	if !n.Given() && other.Given() {
 		return other
+	}
+	return n
+}
+
+// Unquoted returns an object, which DataX also takes as JSON in a string. A blank string is absent.
+func (n Node) Unquoted() Node {
+	if n.Value.Type != gjson.String {
+		return n
+	}
+	if text := n.Document(); text == "" || text[0] == '{' && gjson.Valid(text) {
+		n.Value = gjson.Parse(text)
 	}
 	return n
 }

@@ -5,18 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"strings"
-	"time"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/prose"
 )
@@ -52,10 +50,7 @@ func toUTF8(data []byte) ([]byte, error) {
 	return data, nil
 }
 
-const variablePattern = `\$\{\w+\}|\$\w+`
-
 var (
-	variable = regexp.MustCompile(variablePattern)
 	// A token is a string in either quotes, a comment, or a variable outside both.
 	token = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\r\n]*|/\*.*?\*/|` + variablePattern)
 	// respell turns the inside of a lenient string into that of a strict one.
@@ -71,17 +66,18 @@ func strictJSON(text string, vars variables) (string, error) {
 		case '/':
 			return strings.Repeat("\n", strings.Count(t, "\n")) + " "
 		case '$':
-			value := vars.expand(t, func(raw string) string { return raw })
+			value := vars.expand(t, pasted)
 			if value == t && t[1] == '{' { // without braces it may be part of a password
 				unset = t
 			}
 			return value
 		}
 		// A value stays inside its string, whatever quotes or backslashes it has.
-		inside := vars.expand(respell.Replace(t[1:len(t)-1]), func(value string) string {
-			quoted := gen.JSON(value)
-			return quoted[1 : len(quoted)-1]
-		})
+		inside := respell.Replace(t[1 : len(t)-1])
+		if variable.MatchString(inside) {
+			vars.text(gjson.Parse(`"` + inside + `"`).Str)
+			inside = vars.expand(inside, inJSONString)
+		}
 		// The line breaks follow the string, so that errors have the file's line numbers.
 		return `"` + inside + `"` + strings.Repeat("\n", strings.Count(t, "\n"))
 	})
@@ -106,36 +102,3 @@ func strictJSON(text string, vars variables) (string, error) {
 
 // quotedCharacter is what a parser's message shows of the file, where it may be a password's.
 var quotedCharacter = regexp.MustCompile(`character '(?:\\[^']+|\\'|.)'`)
-
-func errUnset(variable string) error {
-	return fmt.Errorf(`%s has no value: give it one with -p "-D%s=..."`, variable, strings.Trim(variable, "${}"))
-}
-
-type variables map[string]string
-
-// expand replaces each variable that has a value. The others stay as written, which
-// MongoDB's $gt and SQL's $1 rely on.
-func (vars variables) expand(text string, escape func(string) string) string {
-	return variable.ReplaceAllStringFunc(text, func(written string) string {
-		if value := vars[strings.Trim(written, "${}")]; strings.TrimSpace(value) != "" {
-			return escape(value)
-		}
-		return written
-	})
-}
-
-// withDates adds Addax's built-in variables, which beat given ones of the same name.
-func withDates(given map[string]string, now time.Time) variables {
-	vars := variables{}
-	maps.Copy(vars, given)
-	yesterday := now.AddDate(0, 0, -1)
-	for prefix, t := range map[string]time.Time{"curr_": now, "biz_": yesterday} {
-		vars[prefix+"date_short"] = t.Format("20060102")
-		vars[prefix+"date_dash"] = t.Format(time.DateOnly)
-		vars[prefix+"datetime_short"] = t.Format("20060102150405")
-		vars[prefix+"datetime_dash"] = t.Format(time.DateTime)
-	}
-	vars["biz_datetime_0_short"] = vars["biz_date_short"] + "000000"
-	vars["biz_datetime_0_dash"] = vars["biz_date_dash"] + " 00:00:00"
-	return vars
-}

@@ -89,7 +89,7 @@ func (w *yamlWriter) write(n *yaml.Node, depth int) error {
 	case (tag == "!!int" || tag == "!!float" || tag == "!!bool") && json.Valid([]byte(n.Value)):
 		w.out.WriteString(n.Value)
 	default:
-		w.out.WriteString(gen.JSON(w.vars.expand(n.Value, func(raw string) string { return raw })))
+		w.out.WriteString(gen.JSON(w.vars.text(n.Value)))
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,26 +12,16 @@ import (
 	"github.com/gadwall-db/gadwall/internal/datepattern"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
-
-var bracedVariable = regexp.MustCompile(`\$\{(\w+)\}`)
-
-// Resolved reports a mistake if a ${variable} is left in what chooses rows, where it would
-// choose the wrong ones without a word.
-func (n Node) Resolved() Node {
-	for _, m := range bracedVariable.FindAllStringSubmatch(n.Value.Raw, -1) {
-		if strings.TrimSpace(n.doc.variables[m[1]]) == "" {
-			n.Fail("%w", errUnset(m[0]))
-		}
-	}
-	return n
-}
 
 // Password returns text that no message may show, even if it is written as a number.
 func (n Node) Password() string {
 	text := n.Text()
 	if strings.HasPrefix(text, "${enc:") {
-		n.Fail("Gadwall does not decode Addax's obfuscated passwords: write a variable such as ${pw} here, and set it with -p")
+		n.Fail("Gadwall does not decode Addax's obfuscated passwords: write a variable such as ${pw} here, and set it in the environment")
+	} else if text != "" && bracedVariable.FindString(text) == text && n.doc.variables.templates[text] == "" {
+		n.Warn("its variable has no value, in -p or in the environment, so it is used as it is written")
 	}
 	n.doc.noteSecret("password", text)
 	return text
@@ -109,10 +98,10 @@ func (n Node) Pattern() *datepattern.Pattern {
 }
 
 // SQLOrFile returns SQL, which @path takes from a file.
-func (n Node) SQLOrFile() string {
-	path, inFile := strings.CutPrefix(strings.TrimSpace(n.Text()), "@")
+func (n Node) SQLOrFile(syntax sqllex.Syntax) string {
+	path, inFile := strings.CutPrefix(strings.TrimSpace(n.Resolved().Text()), "@")
 	if !inFile {
-		return n.Text()
+		return n.SQL(syntax)
 	}
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -122,14 +111,6 @@ func (n Node) SQLOrFile() string {
 		n.Fail("%w", err)
 	}
 	return string(data)
-}
-
-// Document returns a filter, which may be written as an object or as a string.
-func (n Node) Document() string {
-	if n.Value.IsObject() {
-		return n.Value.Raw
-	}
-	return strings.TrimSpace(n.Text())
 }
 
 // Separator returns text, in which a lone escape such as \t is its character. YAML leaves

@@ -9,9 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/internal/coding"
+	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
@@ -20,14 +23,34 @@ import (
 type Database struct {
 	dialect.DuckDBAddress
 	Place config.Node
-	// isTarget says that it is the writer's, and hasDDL that the writer may create it.
-	isTarget, HasDDL bool
+	// IsTarget says that it is the writer's, and HasDDL that the writer may create it.
+	IsTarget, HasDDL bool
 }
 
-// ParseDatabase reads a URL such as jdbc:duckdb:path;threads=4.
-func ParseDatabase(url config.Node, isTarget bool) *Database {
-	url = url.Required().Only("Addax uses the first")
-	rest, wrongPrefix := dialect.DuckDB.CutJDBC(strings.TrimSpace(url.Text()))
+// ParseDatabase reads a URL such as jdbc:duckdb:path;threads=4. Of a reader's several it takes
+// the first that exists.
+func ParseDatabase(urls config.Node, isTarget bool) *Database {
+	if urls.Required(); isTarget || len(urls.List()) == 0 {
+		return parseDatabase(urls.Only("a writer has one URL"), isTarget)
+	}
+	all := each.Map(urls.List(), func(url config.Node) *Database { return parseDatabase(url, false) })
+	return all[max(slices.IndexFunc(all, func(d *Database) bool { return !d.Missing() }), 0)]
+}
+
+// cutScheme returns what follows the scheme in a URL, or in that of a named connection.
+func cutScheme(text string) (string, error) {
+	if _, named := connections.Cut(text); !named {
+		return dialect.DuckDB.CutJDBC(text)
+	}
+	url, err := connections.Resolve(text)
+	if address := rdbms.ParseURL(url, rdbms.Login{}); slices.Contains(dialect.DuckDB.Schemes, address.Scheme) {
+		return rdbms.FilePath(address.Rest), nil
+	}
+	return "", cmp.Or(err, errors.New(text+" is not a duckdb database"))
+}
+
+func parseDatabase(url config.Node, isTarget bool) *Database {
+	rest, wrongPrefix := cutScheme(strings.TrimSpace(url.Text()))
 	address, err := dialect.ParseDuckDB(rest)
 	if err = cmp.Or(wrongPrefix, err); err != nil {
 		url.Fail("%w", err)
@@ -35,7 +58,7 @@ func ParseDatabase(url config.Node, isTarget bool) *Database {
 		url.Fail("a writer cannot open its database read-only")
 	}
 	address.Path = files.ExpandHome(address.Path)
-	return &Database{DuckDBAddress: address, Place: url, isTarget: isTarget}
+	return &Database{DuckDBAddress: address, Place: url, IsTarget: isTarget}
 }
 
 func (d *Database) remote() bool { return strings.Contains(d.Path, "://") }
@@ -85,16 +108,16 @@ func (c *Conn) attach(d *Database) error {
 	}
 	location, options, isNew := d.location(), " (READ_ONLY)", false
 	switch {
-	case d.Missing() && d.isTarget && !d.HasDDL:
+	case d.Missing() && d.IsTarget && !d.HasDDL:
 		return errors.New(d.Path + " does not exist: create it and its table first, or give the writer a ddl")
-	case d.Path == "" && !d.isTarget, d.Missing() && !d.isTarget:
+	case d.Path == "" && !d.IsTarget, d.Missing() && !d.IsTarget:
 		c.catalogs[d] = "memory"
 		return nil
 	case d.Path == "", d.Missing() && c.Rehearsal:
 		location, options = ":memory:", ""
 	case d.Missing():
 		isNew, options = true, ""
-	case d.HasDDL, (d.isTarget || d.ReadWrite) && !c.Rehearsal:
+	case d.HasDDL, (d.IsTarget || d.ReadWrite) && !c.Rehearsal:
 		options = ""
 	}
 	c.catalogs[d] = name
@@ -102,7 +125,7 @@ func (c *Conn) attach(d *Database) error {
 		return "ATTACH " + sqltext.String(location) + " AS " + sqltext.Name(name) + options
 	}
 	// The script shows what a real run would do.
-	if d.Path != "" && (d.isTarget || d.ReadWrite) {
+	if d.Path != "" && (d.IsTarget || d.ReadWrite) {
 		c.Record(attach(d.location(), ""))
 	} else {
 		c.Record(attach(location, options))

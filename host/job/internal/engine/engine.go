@@ -9,9 +9,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/gadwall-db/gadwall/functions/sqldb"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -36,8 +39,9 @@ type Conn struct {
 	catalogs  map[*Database]string
 	created   string // a database file that did not exist before
 	stages    int
-	begun     bool                 // the job's transaction
-	pending   []tablefunc.Function // DuckDB has yet to hear of them
+	begun     bool                                        // the job's transaction
+	look      func(context.Context, *rdbms.Session) error // for Inspect
+	pending   []tablefunc.Function                        // DuckDB has yet to hear of them
 }
 
 // Open starts an engine. One serves both ends, so it takes the settings of every database,
@@ -55,6 +59,7 @@ func Open(ctx context.Context, config tablefunc.Config, databases []*Database, r
 	}
 	maps.Copy(settings, config.Settings)
 	config.Settings = settings
+	config.Functions = append(slices.Clip(config.Functions), sqldb.Inspector("job_inspect", func(ctx context.Context, s *rdbms.Session) error { return c.look(ctx, s) }))
 	if c.db, err = tablefunc.Open(config); err != nil {
 		if places != nil {
 			err = fmt.Errorf("%s: %w", strings.Join(places, " or "), err)
@@ -147,6 +152,12 @@ func (c *Conn) Describe(query string) (columns []tablefunc.Column, err error) {
 		return nil
 	})
 	return columns, err
+}
+
+// Inspect lends look a session of the SQL database that the arguments of a call name.
+func (c *Conn) Inspect(arguments []string, look func(context.Context, *rdbms.Session) error) error {
+	c.look = look
+	return c.Exec("FROM job_inspect(" + strings.Join(arguments, ", ") + ")")
 }
 
 // Stage copies the rows of a query into a temporary table, which DuckDB spills to disk

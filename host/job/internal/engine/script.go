@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
@@ -32,6 +34,21 @@ func Split(syntax sqllex.Syntax, queries ...Query) (statements []Statement) {
 		}
 	}
 	return statements
+}
+
+// SplitWhole is Split for a database whose triggers and routines may have semicolons in them.
+func SplitWhole(d *dialect.Dialect, q Query) (whole []Statement) {
+	for _, st := range Split(d.Syntax, q) {
+		if n := len(whole); n > 0 {
+			tokens := slices.Concat(whole[n-1].tokens, st.tokens)
+			if _, err := outline.Parse(tokens.In(q.SQL), d); err == nil {
+				whole[n-1] = Statement{Query{q.Place, tokens.In(q.SQL)}, tokens}
+				continue
+			}
+		}
+		whole = append(whole, st)
+	}
+	return whole
 }
 
 func (st Statement) begins(words ...string) bool { return st.tokens.At(0).Is(words...) }
@@ -131,5 +148,18 @@ func (c *Conn) Commit() error {
 	}
 	// A commit that is interrupted would leave nobody knowing whether it took place.
 	c.Context = context.WithoutCancel(c.Context)
-	return c.Change("COMMIT")
+	if c.Record("COMMIT"); c.Rehearsal {
+		return c.Rollback()
+	}
+	c.begun = false
+	return c.Exec("COMMIT")
+}
+
+// Rollback takes back the job's transaction, if it is open. Its error says what stays.
+func (c *Conn) Rollback() error {
+	if !c.begun {
+		return nil
+	}
+	c.begun, c.Context = false, context.WithoutCancel(c.Context)
+	return c.Exec("ROLLBACK")
 }

@@ -25,7 +25,7 @@ const (
 	StageReader      Stage = "reader"
 	StageTransformer Stage = "transformer"
 	StageWriter      Stage = "writer"
-	// StageKey is for conflicts, which are found among rows that have been counted.
+	// StageKey is for conflicts and a server's refusals, which are found among rows that have been counted.
 	StageKey Stage = "key"
 )
 
@@ -36,7 +36,9 @@ const (
 // So the source is read once, and a job needs no table to sort its rows out.
 type Flow struct {
 	Compiler *Compiler
-	source   string
+	// Query gives the rows. Another with the same columns may take its place.
+	Query  string
+	inputs []string
 	// Row is the row as it now is, and asRead as the reader gave it.
 	Row, AsRead []Value
 	// Shown is what a report of a dirty row holds.
@@ -58,7 +60,7 @@ func (c *Compiler) NewFlow(query string, columns []tablefunc.Column) *Flow {
 	for i, c := range columns {
 		f.Row = append(f.Row, Value{InputName(i), c.Type, KindOf(c.Type)})
 	}
-	f.source = "(" + query + ") AS " + gen.Call("source", each.Map(f.Row, Value.String)...)
+	f.Query, f.inputs = query, each.Map(f.Row, Value.String)
 	f.Shown = slices.Clone(f.Row)
 	return f
 }
@@ -140,7 +142,7 @@ func (f *Flow) selecting(columns []string) string {
 	// As a column, not a condition, this stays where it is. DuckDB could move a condition
 	// into the reader's own query, where it would count other rows.
 	layers = append(layers, []string{keep + " AS _keep"})
-	query := "FROM " + f.source
+	query := "FROM (" + f.Query + ") AS " + gen.Call("source", f.inputs...)
 	for _, layer := range layers {
 		query = "FROM (\n  SELECT *,\n    " + strings.Join(layer, ",\n    ") + "\n  " + query + ")"
 	}
@@ -183,6 +185,15 @@ func Union(flows []*Flow, columns func(*Flow) ([]string, error)) (string, error)
 		return f.selecting(selected), err
 	})
 	return strings.Join(queries, "\nUNION ALL\n"), err
+}
+
+// Alike reports whether a column is the same in every flow. Otherwise a union would find one type
+// for all, and might round to reach it.
+func Alike(flows []*Flow, column int) bool {
+	return each.Passes(flows, func(f *Flow) bool {
+		first := flows[0].Row
+		return column < min(len(f.Row), len(first)) && f.Row[column].Kind == first[column].Kind && f.Row[column].Type.String() == first[column].Type.String()
+	})
 }
 
 // CheckWidth compares the writer's list of columns with the reader's rows.

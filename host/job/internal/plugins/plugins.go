@@ -4,11 +4,14 @@ package plugins
 
 import (
 	"io"
+	"slices"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/engine"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // An Env is what a run gives its plugins.
@@ -22,8 +25,13 @@ type Env struct {
 	Trial bool
 	// Spare refuses a source that the file of dirty rows would replace.
 	Spare func(path string) error
+	// Dirty counts a row, given as a JSON array, and Dropped one that a function of the reader has
+	// left out. Their error stops the job.
+	Dirty   func(from flow.Stage, reason, row string) error
+	Dropped func(tablefunc.Reject) error
 
 	searchPath string // where a duckdbreader's queries look for names
+	reads      map[*flow.Flow]*sqlRead
 }
 
 // read returns a flow of the rows of a query.
@@ -38,18 +46,33 @@ const AllowDirty = "keep dirty rows with --rejects FILE, or allow some with job.
 // A Reader runs its preSql, and returns a flow for each table or query.
 type Reader func(*Env) ([]*flow.Flow, error)
 
+// readAll returns the reader of each connection of a list in turn.
+func readAll(connections config.Node, parse func(connection config.Node) Reader) Reader {
+	parts := each.Map(connections.List(), parse)
+	return func(e *Env) ([]*flow.Flow, error) {
+		flows, err := each.Try(parts, func(read Reader) ([]*flow.Flow, error) { return read(e) })
+		return slices.Concat(flows...), err
+	}
+}
+
 // A Writer describes its target, checks all that can be known before a row is read, and changes
 // nothing for good. In a trial there may be no flows.
 type Writer func(*Env, []*flow.Flow) (Steps, error)
 
 // Steps are the rest of a writer's work, in the order in which they are run. Any may be nil.
 type Steps struct {
+	// Read reads rows that cannot wait for Load, and the error limit judges them.
+	Read func() error
 	// Prepare changes the target in a way that a failure takes back.
 	Prepare func() error
 	// Load reads the rows, and the error limit judges them. A COPY commits only if they pass.
 	Load func() error
 	// Commit does whatever cannot be taken back.
 	Commit func() error
+	// Next has the Prepare, Load and Commit of a further database.
+	Next *Steps
+	// Failed runs after an error, and says what could not be taken back.
+	Failed func() error
 	// Discard runs last, however far the others have come.
 	Discard func()
 }
@@ -91,6 +114,9 @@ func init() {
 		if name := product.Name + "reader"; readers[name] == nil {
 			readers[name] = sqlReader(product)
 		}
+		if name := product.Name + "writer"; writers[name] == nil {
+			writers[name] = sqlWriter(product)
+		}
 	}
 }
 
@@ -114,9 +140,13 @@ func Parse(content config.Node, channels int64) *Ends {
 	return j
 }
 
-func (j *Ends) shareFile() bool {
-	return len(j.Databases) == 2 && j.Databases[0].SameFile(j.Databases[1])
+// writes reports whether a reader's database is the writer's too.
+func (j *Ends) writes(source *engine.Database) bool {
+	last := j.Databases[len(j.Databases)-1]
+	return last.IsTarget && source != last && source.SameFile(last)
 }
+
+func (j *Ends) shareFile() bool { return slices.ContainsFunc(j.Databases, j.writes) }
 
 // NeedsTrial reports whether the reader changes something before the writer can be checked. In the
 // writer's own file it may make the target, and a failure takes that back.

@@ -14,14 +14,23 @@ import (
 
 func duckdbReader(j *Ends, p config.Node) Reader {
 	p.Ignore("username", "password")
-	connection := p.Key("connection").Required().Only("Addax reads the first; a table or querySql can list several")
+	connections := p.Key("connection").Required()
+	return readAll(connections, func(connection config.Node) Reader {
+		return duckdbSource(j, p, connection, len(connections.List()) > 1)
+	})
+}
+
+// duckdbSource reads one connection. Where there are several it reads at once, since a statement has
+// only one database in which to look for names.
+func duckdbSource(j *Ends, p, connection config.Node, atOnce bool) Reader {
 	source := engine.ParseDatabase(connection.Key("jdbcUrl"), false)
 	j.Databases = append(j.Databases, source)
-	sel := parseSelection(j, p, connection, dialect.DuckDB)
+	sel, onConnect := parseSelection(j, p, connection, dialect.DuckDB), parseQueries(p.Key("session"), sqllex.DuckDB)
 	j.Opaque = j.Opaque || slices.ContainsFunc(engine.Split(sqllex.DuckDB, sel.queries...), engine.Statement.IsSetup)
 
 	return func(e *Env) ([]*flow.Flow, error) {
-		if source.Missing() && !j.shareFile() {
+		e.DB.Plans.Fixed = false
+		if source.Missing() && !j.writes(source) {
 			if !sel.ownSQL {
 				return nil, source.Place.Errorf("%s does not exist", source.Path)
 			}
@@ -31,19 +40,19 @@ func duckdbReader(j *Ends, p config.Node) Reader {
 			return nil, err
 		}
 		// In the writer's file, the reader's statements could change the target.
-		if j.shareFile() {
+		if j.writes(source) {
 			if err := e.DB.Begin(); err != nil {
 				return nil, err
 			}
 		}
-		if err := e.DB.SetUp(slices.Concat(sel.onConnect, sel.preSQL)...); err != nil {
+		if err := e.DB.SetUp(slices.Concat(onConnect, sel.preSQL)...); err != nil {
 			return nil, err
 		}
 		statements, err := e.DB.Statements(sel.queries...)
 		if err != nil || e.Trial && slices.ContainsFunc(statements, e.DB.NamesPipe) {
 			return nil, err
 		}
-		flows, err := readStatements(e, sel, statements)
+		flows, err := readStatements(e, sel, statements, atOnce)
 		if err != nil {
 			return nil, err
 		} else if len(flows) == 0 {
@@ -56,10 +65,9 @@ func duckdbReader(j *Ends, p config.Node) Reader {
 }
 
 // readStatements runs the statements that are no queries, and returns a flow for each query.
-func readStatements(e *Env, sel selection, statements []engine.Statement) (flows []*flow.Flow, err error) {
-	piped := false
+func readStatements(e *Env, sel selection, statements []engine.Statement, atOnce bool) (flows []*flow.Flow, err error) {
 	for i, st := range statements {
-		if piped = piped || e.DB.NamesPipe(st); st.IsSetup() {
+		if atOnce = atOnce || e.DB.NamesPipe(st); st.IsSetup() {
 			if err := e.DB.Run(e.DB.Harmless, st); err != nil {
 				return nil, err
 			}
@@ -67,7 +75,7 @@ func readStatements(e *Env, sel selection, statements []engine.Statement) (flows
 		}
 		// A later statement may change what this query sees, so it cannot wait. And a pipe
 		// would lose the rows that show its columns.
-		query, columns, err := e.DB.Pin(st.SQL, piped || slices.ContainsFunc(statements[i:], engine.Statement.IsSetup))
+		query, columns, err := e.DB.Pin(st.SQL, atOnce || slices.ContainsFunc(statements[i:], engine.Statement.IsSetup))
 		if err != nil && e.DB.Skipped {
 			e.DB.Warn(errors.New("statements of querySql that could change something were not run, and the query may need them"))
 		}

@@ -3,10 +3,11 @@ package plugins
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
@@ -33,46 +34,83 @@ func mongoConstant(column string) (text string, k flow.Kind, ok bool) {
 
 func mongoReader(j *Ends, p config.Node) Reader {
 	p.Ignore("fetchSize")
-	server := parseMongoServer(p)
-	collection, list := server.connection.Key("collection").Required(), p.Key("column").Required()
-	if strings.Contains(collection.Text(), ",") {
-		collection.Fail("must be one name, or a range such as logs_[0-3]")
-	}
-	r := mongoSelection{ends: j, server: server, filter: cmp.Or(p.Key("query").Resolved().Document(), "{}"), whole: list.IsStar()}
+	list := p.Key("column").Required()
+	r := mongoSelection{ends: j, filter: cmp.Or(p.Key("query").Resolved().Document(), "{}"), whole: list.IsStar()}
 	j.givesDocuments = r.whole
 	for _, n := range list.List() {
-		if n.Value.IsObject() { // as DataX writes it
-			n.Ignore("type")
-			n = n.Key("name")
-		}
-		column := n.Required().Text()
-		if _, _, constant := mongoConstant(column); !constant && !slices.Contains(r.paths, column) {
-			r.paths = append(r.paths, column)
+		column := parseMongoColumn(n)
+		if _, _, constant := mongoConstant(column.name); !constant && !slices.Contains(r.paths, column.name) {
+			r.paths = append(r.paths, column.name)
 		}
 		r.columns = append(r.columns, column)
 	}
 	if len(r.paths) == 0 {
 		r.paths = []string{"_id"}
 	}
-	collections := expandRange(collection, collection.Text())
+	return readAll(mongoConnection(p), func(connection config.Node) Reader {
+		r := r
+		r.server = parseMongoServer(p, connection)
+		collection := r.server.collection
+		if strings.Contains(collection.Text(), ",") {
+			collection.Fail("must be one name, or a range such as logs_[0-3]")
+		}
+		collections := expandRange(collection, collection.Text())
+		return func(e *Env) ([]*flow.Flow, error) {
+			flows, err := each.Try(collections, func(name string) (*flow.Flow, error) { return r.read(e, name) })
+			return flows, p.Wrap(err)
+		}
+	})
+}
 
-	return func(e *Env) ([]*flow.Flow, error) {
-		flows, err := each.Try(collections, func(name string) (*flow.Flow, error) { return r.read(e, name) })
-		return flows, p.Wrap(err)
+// A mongoColumn is a path or a constant. With a splitter, an array becomes its items with that between them.
+type mongoColumn struct{ name, splitter string }
+
+func parseMongoColumn(n config.Node) mongoColumn {
+	if !n.Value.IsObject() {
+		return mongoColumn{name: n.Required().Text()}
 	}
+	column := mongoColumn{name: n.Key("name").Required().Text()}
+	if splitter := n.Key("splitter").Text(); strings.HasSuffix(strings.ToLower(n.Key("type").Text()), "array") {
+		column.splitter = splitter
+	}
+	return column
+}
+
+// join returns the items of a JSON array as one text. Any other value stays as it is.
+func (c mongoColumn) join(f *flow.Flow, v flow.Value) flow.Value {
+	function := f.Compiler.TextScalar(fmt.Sprintf("join with %q", c.splitter), tablefunc.Varchar, tablefunc.Varchar, func(out *tablefunc.Vector, row int, text []byte) error {
+		array := gjson.ParseBytes(text)
+		if !array.IsArray() || !gjson.ValidBytes(text) {
+			return out.SetText(row, text)
+		}
+		items := array.Array()
+		if slices.ContainsFunc(items, func(item gjson.Result) bool { return item.Type == gjson.Null }) {
+			return flow.ErrUnfit
+		}
+		return out.SetString(row, each.Join(items, c.splitter, func(item gjson.Result) string {
+			if item.Type == gjson.String {
+				return item.Str
+			}
+			return cmp.Or(item.Get("$oid").Str, item.Get("$numberDecimal").Str, item.Raw)
+		}))
+	})
+	joined := flow.Text(f.Let("%s(%s)", function, v))
+	f.DirtyIfLost(v, joined.SQL, fmt.Sprintf("the array %q holds a null, which cannot be joined", c.name))
+	return joined
 }
 
 type mongoSelection struct {
-	ends           *Ends
-	server         mongoServer
-	filter         string
-	whole          bool
-	columns, paths []string
+	ends    *Ends
+	server  mongoServer
+	filter  string
+	whole   bool
+	columns []mongoColumn
+	paths   []string
 }
 
 func (r mongoSelection) query(collection, columns string) string {
-	args := []string{sqltext.String(collection), sqltext.String(r.filter), "uri = " + sqltext.String(r.server.uri.String())}
-	args = gen.AppendText(gen.AppendText(args, "username =", r.server.username), "password =", r.server.password)
+	args := []string{sqltext.String(collection), sqltext.String(r.filter), "uri = " + sqltext.String(r.server.uri)}
+	args = append(args, r.server.options(" =")...)
 	if r.ends.jsonToMongo && !r.ends.keepsBSON() {
 		args = append(args, "exact_json = true")
 	}
@@ -104,45 +142,21 @@ func (r mongoSelection) read(e *Env, collection string) (*flow.Flow, error) {
 	}
 	f := e.Compiler.NewFlow(r.query(collection, "{"+gen.Commas(types)+"}"), declared)
 	found := f.Row
-	f.Row = each.Map(r.columns, func(column string) flow.Value {
-		if text, k, ok := mongoConstant(column); ok {
+	f.Row = each.Map(r.columns, func(column mongoColumn) flow.Value {
+		if text, k, ok := mongoConstant(column.name); ok {
 			return f.Constant(text, k)
 		}
-		i := slices.Index(r.paths, column)
+		i := slices.Index(r.paths, column.name)
 		v := found[i]
+		if column.splitter != "" && v.Type == tablefunc.Varchar {
+			return column.join(f, v)
+		}
 		if v.Kind = flow.KindOf(sampled[i].Type); v.Kind != flow.Timestamp {
 			return v
 		}
 		instant := flow.Value{SQL: f.Let("%s(%s || 'Z')", e.Compiler.Parser(tablefunc.Varchar, tablefunc.TimestampTZ), v), Type: tablefunc.TimestampTZ, Kind: flow.Date}
-		f.DirtyIfLost(v, instant.SQL, fmt.Sprintf("the field %q is not a date, as it is in other documents", column))
+		f.DirtyIfLost(v, instant.SQL, fmt.Sprintf("the field %q is not a date, as it is in other documents", column.name))
 		return instant
 	})
 	return f, nil
-}
-
-// A mongoServer is the connection of a MongoDB reader or writer.
-type mongoServer struct {
-	connection         config.Node
-	uri                url.URL
-	username, password string
-}
-
-func parseMongoServer(p config.Node) mongoServer {
-	connection := p.Key("connection").Required().Only("put each in a job file of its own")
-	connection.Ignore("driver")
-	hosts := each.Map(connection.Key("address").Required().List(), func(n config.Node) string {
-		host := strings.TrimSpace(n.Required().Text())
-		if strings.ContainsAny(host, "/@?#, ") {
-			n.Fail("must be host:port")
-		}
-		return host
-	})
-	database := connection.Key("database").Required().Text()
-	m := mongoServer{connection: connection, uri: url.URL{Scheme: "mongodb", Host: strings.Join(hosts, ","), Path: "/" + database}}
-	username, password, authDB := p.Key("username").Text(), p.Key("password").Password(), connection.Key("authDb").Or(p.Key("authDb")).Text()
-	if username != "" && password != "" {
-		m.username, m.password = username, password
-		m.uri.RawQuery = url.Values{"authSource": {cmp.Or(authDB, database)}}.Encode()
-	}
-	return m
 }

@@ -1,111 +1,70 @@
 package plugins
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/engine"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
-	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/prose"
-	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // An sqlSource is a database that sql_query reads.
 type sqlSource struct {
-	*rdbms.Product
+	connection sqlConnection
 	selection
-	url string
-	// options are those of sql_query.
-	options []string
 }
 
 func sqlReader(product *rdbms.Product) plugin[Reader] {
 	return func(j *Ends, p config.Node) Reader {
-		connection := p.Key("connection").Required().Only("Addax reads the first; put each in a job file of its own")
-		s := sqlSource{Product: product, selection: parseSelection(j, p, connection, product.Dialect)}
-		if urls := connection.Key("jdbcUrl").Required(); len(urls.List()) > 0 {
-			first := urls.List()[0]
-			s.url = strings.TrimSpace(first.Text())
-			if _, err := s.CutJDBC(s.url); err != nil {
-				first.Fail("%w", err)
-			} else if len(urls.List()) > 1 {
-				urls.Warn("only the first URL is used")
-			}
-		}
-		if username, password := p.Key("username").Text(), p.Key("password").Password(); s.Server {
-			s.options = gen.AppendText(gen.AppendText(nil, "username =", username), "password =", password)
-		}
-		return func(e *Env) ([]*flow.Flow, error) { return s.flows(e, connection) }
+		return readAll(p.Key("connection").Required(), func(connection config.Node) Reader {
+			return sqlSource{parseSQLConnection(product, p, connection), parseSelection(j, p, connection, product.Dialect)}.flows
+		})
 	}
 }
 
-func (s sqlSource) from(query string, more ...string) string {
-	query = strings.TrimSuffix(strings.TrimSpace(query), ";")
-	return "FROM " + gen.Call("sql_query", slices.Concat([]string{sqltext.String(s.url), sqltext.String(query)}, s.options, more)...)
-}
-
-func (s sqlSource) flows(e *Env, connection config.Node) (flows []*flow.Flow, err error) {
-	setup := each.Map(s.onConnect, func(q engine.Query) string { return q.SQL })
-	var zone rdbms.SessionZone
-	if s.Job.Zone != nil {
-		wanted := rdbms.JobZone{Location: e.Compiler.Calendar.Zone, Given: s.url + " " + gen.Commas(setup)}
-		wanted.Ask = func(query string) ([][]string, error) { return e.DB.LookUp(s.from(query)) }
-		if wanted.Name, err = e.DB.Setting("TimeZone"); err == nil {
-			zone, err = s.Job.Zone(wanted)
-		}
-		if err != nil {
-			return nil, connection.Wrap(err)
-		}
+func (s sqlSource) flows(e *Env) ([]*flow.Flow, error) {
+	if e.reads == nil {
+		e.reads = map[*flow.Flow]*sqlRead{}
 	}
-	if zone.Check != nil {
-		for _, q := range slices.Concat(s.preSQL, s.queries) {
-			if err := zone.Check(q.SQL); err != nil {
-				return nil, q.Place.Wrap(err)
-			}
-		}
+	d, err := s.connection.open(e)
+	if err != nil {
+		return nil, err
 	}
-	if zone.Statement != "" {
-		setup = slices.Insert(setup, 0, zone.Statement)
-	}
-	if s.options = slices.Concat(s.options, s.Job.Options); len(setup) > 0 {
-		s.options = append(s.options, "session = "+gen.Strings(setup))
+	if err := d.check(slices.Concat(s.preSQL, s.queries)...); err != nil {
+		return nil, err
 	}
 	for _, q := range s.preSQL {
-		if err := e.DB.Change(s.from(q.SQL)); err != nil {
+		if err := e.DB.Change(d.from(q.SQL)); err != nil {
 			e.DB.Warn(q.Place.Wrap(err)) // as in Addax, it cannot fail the job
 		}
 	}
-	return each.Try(s.queries, func(q engine.Query) (*flow.Flow, error) { return s.read(e, q) })
+	return each.Try(s.queries, func(q engine.Query) (*flow.Flow, error) { return s.read(e, d, q) })
 }
 
 // read takes the columns whose values may not fit their declared type as text. Such a
 // value then makes one row dirty, where it would fail the scan.
-func (s sqlSource) read(e *Env, q engine.Query) (*flow.Flow, error) {
-	declared, err := e.DB.Describe(s.from(q.SQL))
+func (s sqlSource) read(e *Env, d *sqlDatabase, q engine.Query) (*flow.Flow, error) {
+	options := slices.Clip(d.Job.Options)
+	declared, err := e.DB.Describe(d.from(q.SQL, options...))
 	if err != nil {
 		return nil, q.Place.Wrap(err)
 	}
 	columns, asText := slices.Clone(declared), []string(nil)
 	for i, c := range declared {
-		if s.Job.Loose(c.Type) {
+		if d.Job.Loose(c.Type) {
 			columns[i].Type, asText = tablefunc.Varchar, append(asText, sqltext.String(c.Name)+": 'VARCHAR'")
 		}
 	}
-	query := s.from(q.SQL)
 	if asText != nil {
-		query = s.from(q.SQL, "types = {"+gen.Commas(asText)+"}")
+		options = append(options, "types = {"+gen.Commas(asText)+"}")
 	}
-	f := e.Compiler.NewFlow(query, columns)
+	f := e.Compiler.NewFlow(d.from(q.SQL, options...), columns)
+	e.reads[f] = &sqlRead{Query: q, db: d, options: options, ownSQL: s.ownSQL}
 	kept, err := s.exclude(f, columns)
 	for i, position := range kept {
 		if c := declared[position]; flow.KindOf(c.Type) == flow.Double {
@@ -115,138 +74,4 @@ func (s sqlSource) read(e *Env, q engine.Query) (*flow.Flow, error) {
 		}
 	}
 	return f, err
-}
-
-// A selection is what the readers of SQL databases have in common: their queries,
-// whether given as querySql or made of table, column and where.
-type selection struct {
-	queries   []engine.Query
-	ownSQL    bool
-	excluded  []config.Node
-	preSQL    []engine.Query
-	onConnect []engine.Query
-}
-
-func parseSelection(j *Ends, p, connection config.Node, d *dialect.Dialect) selection {
-	p.Ignore("splitPk", "autoPk", "eachTableSplitSize", "fetchSize", "mandatoryEncoding", "postSql", "queryTimeout")
-	connection.Ignore("driver")
-	table, querySQL, column, where := connection.Key("table"), connection.Key("querySql").Or(p.Key("querySql")), p.Key("column"), p.Key("where")
-	sel := selection{ownSQL: len(querySQL.List()) > 0, preSQL: parseQueries(p.Key("preSql")), onConnect: parseQueries(p.Key("session"))}
-	j.hasPreSQL, j.Opaque = len(sel.preSQL) > 0, slices.ContainsFunc(engine.Split(d.Syntax, sel.preSQL...), engine.Statement.MayDefine)
-	excluded := p.Key("excludeColumn").List()
-	each.Map(excluded, config.Node.Text)
-	switch {
-	case sel.ownSQL && len(table.List()) > 0:
-		connection.Fail("has both table and querySql, and needs just one")
-	case sel.ownSQL:
-		for _, n := range querySQL.List() {
-			sel.queries = append(sel.queries, engine.Query{Place: n, SQL: n.Required().Resolved().SQLOrFile()})
-		}
-		sel.excluded = excluded
-		if !where.Blank() {
-			where.Warn("is ignored, because there is a querySql")
-		}
-	case len(table.List()) == 0:
-		connection.Fail("needs a table or a querySql")
-	default:
-		if column.Required().IsStar() {
-			sel.excluded = excluded
-		} else if len(excluded) > 0 {
-			excluded[0].Warn(`is ignored, because column is not ["*"]`)
-		}
-		columns := each.Map(column.Texts(), func(fragment string) string {
-			if name := strings.TrimSpace(fragment); bareName.MatchString(name) && !valueWord.MatchString(name) {
-				return d.Quote(d.Fold(name))
-			}
-			return fragment
-		})
-		condition := ""
-		if !where.Blank() {
-			condition = " WHERE (" + strings.TrimSuffix(strings.TrimSpace(where.Resolved().Text()), ";") + "\n)"
-		}
-		for _, t := range parseTables(table) {
-			sel.queries = append(sel.queries, engine.Query{Place: t.Place, SQL: "SELECT " + gen.Commas(columns) + " FROM " + t.SQL + condition})
-		}
-	}
-	return sel
-}
-
-// A bare name is quoted, since it may be a reserved word. The words for values are not.
-var (
-	bareName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	valueWord = regexp.MustCompile(`(?i)^(null|true|false|localtime(stamp)?|session_user|(current|utc)_(date|time|timestamp|user|role|schema|catalog))$`)
-)
-
-func parseQueries(list config.Node) (queries []engine.Query) {
-	for _, n := range list.List() {
-		if !n.Blank() {
-			queries = append(queries, engine.Query{Place: n, SQL: n.Resolved().Text()})
-		}
-	}
-	return queries
-}
-
-func parseTables(list config.Node) (tables []engine.Query) {
-	for _, n := range list.List() {
-		names := sqllex.Syntax{Backticks: true}.Code(n.Required().Text()).Split(",")
-		for _, name := range slices.DeleteFunc(names, func(name sqllex.Tokens) bool { return len(name) == 0 }) {
-			for _, table := range expandRange(n, name.In(n.Text())) {
-				tables = append(tables, engine.Query{Place: n, SQL: table})
-			}
-		}
-	}
-	if len(tables) == 0 || len(tables) > maxTables {
-		list.Fail("must name from 1 to %d tables", maxTables)
-	}
-	return tables
-}
-
-const maxTables = 4096
-
-var nameRange = regexp.MustCompile(`^(.*)\[(\d{1,18})-(\d{1,18})\](.*)$`)
-
-// expandRange turns t_[0-3] into t_0 to t_3. A leading zero pads, as in t_[00-15].
-func expandRange(place config.Node, name string) (names []string) {
-	m := nameRange.FindStringSubmatch(name)
-	if m == nil {
-		return []string{name}
-	}
-	first, _ := strconv.Atoi(m[2])
-	last, _ := strconv.Atoi(m[3])
-	width := len(m[2])
-	if first > last {
-		first, last, width = last, first, len(m[3])
-	}
-	if last-first >= maxTables {
-		place.Fail("the range has more than %d names", maxTables)
-		return nil
-	}
-	for i := first; i <= last; i++ {
-		names = append(names, fmt.Sprintf("%s%0*d%s", m[1], width, i, m[4]))
-	}
-	return names
-}
-
-// exclude takes the excluded columns out of a new flow, and returns where the others were.
-func (sel selection) exclude(f *flow.Flow, columns []tablefunc.Column) (kept []int, err error) {
-	names, excluded := each.Map(columns, func(c tablefunc.Column) string { return c.Name }), each.Map(sel.excluded, config.Node.Text)
-	for _, n := range sel.excluded {
-		// It may be a secret that a slip of the hand would let through.
-		if present := slices.Contains(names, n.Text()); present && sel.ownSQL {
-			return nil, n.Errorf("does not apply to a querySql, which gives the column %q: leave it out of the query", n.Text())
-		} else if !present && !sel.ownSQL {
-			return nil, n.Errorf("there is no column %q%s", n.Text(), prose.Hint(n.Text(), names))
-		}
-	}
-	for i, name := range names {
-		if !slices.Contains(excluded, name) {
-			kept = append(kept, i)
-		}
-	}
-	if len(kept) == 0 {
-		return nil, sel.excluded[0].Errorf("no column is left")
-	}
-	f.Row = each.Map(kept, func(i int) flow.Value { return f.Row[i] })
-	f.Shown = slices.Clone(f.Row)
-	return kept, nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
@@ -21,9 +23,6 @@ import (
 // so that numbers keep their spelling and the error limit can stop a bad file early.
 func txtFileReader(_ *Ends, p config.Node) Reader {
 	files, list, null := parseFileSet(p), p.Key("column").Required(), p.Key("nullFormat")
-	if n := p.Key("csvReaderConfig"); n.Given() {
-		n.Warn("is ignored, as in Addax")
-	}
 	options := []string{
 		"delimiter = " + sqltext.String(p.Key("fieldDelimiter").Delimiter()),
 		fmt.Sprint("header = ", p.Key("skipHeader").Boolean(false)),
@@ -31,6 +30,7 @@ func txtFileReader(_ *Ends, p config.Node) Reader {
 		"on_error = 'drop'",
 	}
 	options = gen.AppendText(gen.AppendText(options, "encoding =", files.encoding), "compress =", files.compress)
+	options = append(options, parseCSVDialect(p.Key("csvReaderConfig").Unquoted())...)
 	null.Text()
 
 	var fields []field
@@ -81,6 +81,35 @@ func txtFileReader(_ *Ends, p config.Node) Reader {
 		}
 		return []*flow.Flow{f}, nil
 	}
+}
+
+// parseCSVDialect returns the options of txt_read for a csvReaderConfig, which DataX reads.
+func parseCSVDialect(n config.Node) (options []string) {
+	n.Ignore("safetySwitch", "caseSensitive", "captureRawRecord")
+	if quote := n.Key("textQualifier"); !n.Key("useTextQualifier").Boolean(true) {
+		options = append(options, "quote = ''")
+	} else if quote.Value.Type == gjson.Number { // the character's code
+		options = append(options, "quote = "+sqltext.String(string(rune(quote.AtLeast(1, '"')))))
+	} else {
+		options = gen.AppendText(options, "quote =", quote.Text())
+	}
+	if n.Key("escapeMode").Choice("1", "2") == "2" {
+		options = append(options, `escape = '\'`)
+	}
+	for _, key := range []string{"trimWhitespace", "useComments"} {
+		if n.Key(key).Boolean(false) {
+			n.Key(key).Warn("is ignored: every line and every space is read")
+		}
+	}
+	if key := n.Key("skipEmptyRecords"); !key.Boolean(true) {
+		key.Warn("is ignored: an empty line is no row")
+	}
+	for _, key := range []string{"delimiter", "recordDelimiter"} {
+		if n.Key(key).Given() {
+			n.Key(key).Warn("is ignored: fieldDelimiter ends a field, and a line break a row")
+		}
+	}
+	return options
 }
 
 // A shape is what a job says of its text files. Text columns take anything, so a file

@@ -23,31 +23,24 @@ import (
 
 // A duckdbTarget is what a duckdbwriter writes to.
 type duckdbTarget struct {
-	database             *engine.Database
-	tables               []engine.Query
-	columns              config.Node
-	mode                 target.Mode
-	ddl, preSQL, postSQL []engine.Query
-	onConnect            []engine.Query
+	destination
+	database  *engine.Database
+	tables    []engine.Query
+	onConnect []engine.Query
 }
 
 func duckdbWriter(j *Ends, p config.Node) Writer {
-	p.Ignore("username", "password", "batchByteSize", "emptyAsNull")
-	p.Key("batchSize").AtLeast(1, 1)
+	p.Ignore("username", "password")
 	connection := p.Key("connection").Required().Only("put each in a job file of its own")
-	connection.Ignore("driver")
 	t := &duckdbTarget{
-		database:  engine.ParseDatabase(connection.Key("jdbcUrl"), true),
-		tables:    parseTables(connection.Key("table").Required()),
-		columns:   p.Key("column").Required(),
-		mode:      target.ParseMode(p.Key("writeMode")),
-		ddl:       parseQueries(p.Key("ddl")),
-		preSQL:    parseQueries(p.Key("preSql")),
-		postSQL:   parseQueries(p.Key("postSql")),
-		onConnect: parseQueries(p.Key("session")),
+		database:    engine.ParseDatabase(connection.Key("jdbcUrl"), true),
+		tables:      parseTargets(connection),
+		destination: parseDestination(p, sqllex.DuckDB),
+		onConnect:   parseQueries(p.Key("session"), sqllex.DuckDB),
 	}
-	t.columns.IsStar()
-	t.columns.Texts()
+	if t.mode.Kind == target.Ignore {
+		t.mode.Place.Fail("must be insert, replace or update; with an errorLimit, insert leaves out the rows whose key is taken")
+	}
 	t.database.HasDDL = len(t.ddl) > 0
 	j.Databases = append(j.Databases, t.database)
 	return t.describe
@@ -56,8 +49,9 @@ func duckdbWriter(j *Ends, p config.Node) Writer {
 // describe begins one transaction, which lasts from session to postSql.
 func (t *duckdbTarget) describe(e *Env, flows []*flow.Flow) (w Steps, err error) {
 	db := e.DB
-	if len(t.tables) > 1 && len(t.tables) != len(flows) && flows != nil {
-		return w, t.tables[0].Place.Errorf("the writer has %d tables, so the reader must have as many tables or queries, and it has %d", len(t.tables), len(flows))
+	shares, err := deal(flows, t.tables)
+	if err != nil {
+		return w, err
 	}
 	if err := errors.Join(db.Use(t.database), db.Begin()); err != nil {
 		return w, err
@@ -75,7 +69,7 @@ func (t *duckdbTarget) describe(e *Env, flows []*flow.Flow) (w Steps, err error)
 			return w, err
 		}
 	}
-	plan := sync.OnceValues(func() ([]insertion, error) { return t.plan(db, flows) })
+	plan := sync.OnceValues(func() ([]insertion, error) { return t.plan(db, shares) })
 	if !slices.ContainsFunc(before, engine.Statement.MayDefine) { // else the tables may yet change
 		_, err = plan()
 	}
@@ -97,16 +91,6 @@ func (t *duckdbTarget) describe(e *Env, flows []*flow.Flow) (w Steps, err error)
 			return db.Commit()
 		},
 	}, err
-}
-
-// forTables returns the queries for each table, whose name replaces @table.
-func forTables(queries []engine.Query, tables ...engine.Query) (all []engine.Query) {
-	for _, table := range tables {
-		for _, q := range queries {
-			all = append(all, engine.Query{Place: q.Place, SQL: strings.ReplaceAll(q.SQL, "@table", table.SQL)})
-		}
-	}
-	return all
 }
 
 // ensure runs the ddl if a table is missing.
@@ -133,9 +117,8 @@ type insertion struct {
 	rows string
 }
 
-// plan gives each table its share of the flows.
-func (t *duckdbTarget) plan(db *engine.Conn, flows []*flow.Flow) ([]insertion, error) {
-	all, share := make([]insertion, len(t.tables)), len(flows)/len(t.tables)
+func (t *duckdbTarget) plan(db *engine.Conn, shares [][]*flow.Flow) ([]insertion, error) {
+	all := make([]insertion, len(t.tables))
 	for i, name := range t.tables {
 		table, err := describeTable(db, name)
 		if err != nil {
@@ -144,7 +127,7 @@ func (t *duckdbTarget) plan(db *engine.Conn, flows []*flow.Flow) ([]insertion, e
 		if all[i].Load, err = target.NewLoad(table, t.columns, t.mode); err != nil {
 			return nil, err
 		}
-		if all[i].rows, err = flow.Union(flows[i*share:][:share], all[i].Fit); err != nil {
+		if all[i].rows, err = flow.Union(shares[i], all[i].Fit); err != nil {
 			return nil, err
 		}
 	}
@@ -203,7 +186,7 @@ func findTable(db *engine.Conn, name engine.Query) (full, oid string, err error)
 		}
 	}
 	hint := prose.Hint(from.Get("table_name").Str, each.Map(tables, func(t []string) string { return t[0] }))
-	return "", "", name.Place.Errorf("the table %s does not exist, and must be created before the job or by the writer's ddl%s", name.SQL, hint)
+	return "", "", errNoTable(name, hint)
 }
 
 func describeTable(db *engine.Conn, name engine.Query) (*target.Table, error) {

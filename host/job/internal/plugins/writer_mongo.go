@@ -3,7 +3,6 @@ package plugins
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,19 +13,18 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/target"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/mongo"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 func mongoWriter(j *Ends, p config.Node) Writer {
 	p.Ignore("batchSize")
-	server := parseMongoServer(p)
-	collection, list := server.connection.Key("collection").Required().Text(), p.Key("column").Required()
-	cleanUp := server.connection.Key("preSql").Or(p.Key("preSql")).Resolved()
+	server := parseMongoServer(p, mongoConnection(p).Only("put each in a job file of its own"))
+	collection, list := server.collection.Text(), p.Key("column").Required()
+	cleanUp := server.connection.Key("preSql").Or(p.Key("preSql")).Resolved().Unquoted()
 	removal := parseRemoval(cleanUp)
 	for _, key := range []string{"isUpsert", "upsertKey", "upsertInfo"} {
 		if p.Key(key).Given() {
-			p.Key(key).Warn(`is ignored, as in Addax; use the writeMode "update(key)"`)
+			p.Key(key).Warn(`is ignored, as in Addax and DataX; use the writeMode "update(key)"`)
 		}
 	}
 
@@ -37,13 +35,13 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 	j.takesDocuments = whole
 	j.jsonToMongo = slices.ContainsFunc(fields, func(field mongoField) bool { return field.typ == "json" })
 	options := []string{"FORMAT mongo", "collection " + sqltext.String(collection)}
-	mode := target.ParseMode(p.Key("writeMode"))
-	if mode.Replace {
+	mode := parseMongoMode(p.Key("writeMode").Unquoted())
+	if mode.Kind != target.Insert && len(mode.Keys) == 0 {
 		mode.Place.Fail("must be insert or update(key)")
 	} else if len(mode.Keys) > 0 {
 		options = append(options, "write_mode 'replace'", "key "+gen.Strings(mode.Keys))
 	}
-	options = gen.AppendText(gen.AppendText(options, "username", server.username), "password", server.password)
+	options = append(options, server.options("")...)
 
 	return func(e *Env, flows []*flow.Flow) (w Steps, err error) {
 		query, err := flow.Union(flows, func(f *flow.Flow) ([]string, error) {
@@ -67,7 +65,7 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 		if err != nil {
 			return w, err
 		}
-		to := " TO " + sqltext.String(server.uri.String()) + " " + gen.Call("", options...)
+		to := " TO " + sqltext.String(server.uri) + " " + gen.Call("", options...)
 		dryRun := strings.TrimSuffix(to, ")") + ", dry_run true)"
 		if e.Trial { // the login and the right to write need no rows
 			nulls := nest(fields, slices.Repeat([]string{"NULL::JSON"}, len(fields)), 0, "%[2]s AS %[1]s")
@@ -95,7 +93,7 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 			if err := checkIDs(e, stage, fields, mode.Keys); err != nil {
 				return p.Wrap(err)
 			}
-			if err := server.remove(e, collection, removal); err != nil {
+			if err := server.remove(e, removal); err != nil {
 				return cleanUp.Wrap(err)
 			}
 			if err := e.DB.Change(copyOf(stage) + to); err != nil {
@@ -105,6 +103,17 @@ func mongoWriter(j *Ends, p config.Node) Writer {
 		}
 		return w, p.Wrap(e.DB.Check(copyOf("("+query+")") + to))
 	}
+}
+
+// parseMongoMode reads Addax's text, or DataX's object.
+func parseMongoMode(n config.Node) target.Mode {
+	if !n.Value.IsObject() {
+		return target.ParseMode(n)
+	}
+	if key := n.Key("replaceKey"); n.Key("isReplace").Boolean(false) {
+		return target.Mode{Place: n, Kind: target.Update, Keys: []string{key.Required().Text()}}
+	}
+	return target.Mode{Place: n}
 }
 
 // valueAt returns the value at a dotted path of the document, or "" if no one field has it.
@@ -180,21 +189,6 @@ func parseRemoval(n config.Node) (filter string) {
 		n.Fail(`needs a json filter or a list of item; "json": "{}" removes every document`)
 	}
 	return `{"$and": [` + gen.Commas(terms) + "]}"
-}
-
-func (m mongoServer) remove(e *Env, collection, filter string) error {
-	switch {
-	case e.DB.Rehearsal && filter == "":
-		e.DB.Comment("MongoDB: drop the collection " + collection)
-	case e.DB.Rehearsal:
-		e.DB.Comment("MongoDB: remove from " + collection + " what matches " + filter)
-	default:
-		if m.username != "" {
-			m.uri.User = url.UserPassword(m.username, m.password)
-		}
-		return mongo.Remove(e.DB.Context, m.uri.String(), collection, filter)
-	}
-	return nil
 }
 
 // A mongoField is a column of the writer.

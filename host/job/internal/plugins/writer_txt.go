@@ -12,7 +12,6 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/gen"
 	"github.com/gadwall-db/gadwall/internal/coding"
 	"github.com/gadwall-db/gadwall/internal/datepattern"
-	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -51,6 +50,12 @@ func txtFileWriter(_ *Ends, p config.Node) Writer {
 	list := "header "
 	if t.isSQL {
 		t.names, list = p.Key("column"), "insert_columns "
+		if quote := p.Key("quoteChar"); quote.Given() { // as in DataX, where the header has the names
+			t.names = t.names.Or(p.Key("header"))
+			if quote.Text() == "`" {
+				add("dialect", "mysql")
+			}
+		}
 		add("table_name", p.Key("table").Required().Text())
 		t.options = append(t.options, fmt.Sprint("extended_insert ", p.Key("extendedInsert").Boolean(true)), fmt.Sprint("rows_per_insert ", p.Key("batchSize").AtLeast(1, 2048)))
 	} else {
@@ -63,6 +68,12 @@ func txtFileWriter(_ *Ends, p config.Node) Writer {
 		if guard := p.Key("guardFormulas"); !guard.Blank() {
 			t.options = append(t.options, fmt.Sprint("guard_formulas ", guard.Boolean(false)))
 		}
+	}
+	if end := p.Key("lineDelimiter"); end.Separator("\n") != "\n" {
+		end.Warn("is ignored: each row ends with a line feed")
+	}
+	if n := p.Key("byteEncoding"); !n.Blank() {
+		n.Warn("is ignored: bytes are written as the UTF-8 text that they hold")
 	}
 	if len(t.names.List()) > 0 {
 		t.options = append(t.options, list+gen.Strings(t.names.Texts()))
@@ -99,11 +110,9 @@ func (t textTarget) copyOf(query string) string {
 
 func (t textTarget) copyStatement(flows []*flow.Flow) (string, error) {
 	first := flows[0].Row
-	// UNION would find one type for unlike columns, and might round to reach it.
-	alike := func(i int) bool {
-		return each.Passes(flows, func(f *flow.Flow) bool {
-			return i < len(f.Row) && f.Row[i].Kind == first[i].Kind && f.Row[i].Type.String() == first[i].Type.String()
-		})
+	alike := make([]bool, len(first))
+	for i := range alike {
+		alike[i] = flow.Alike(flows, i)
 	}
 	query, err := flow.Union(flows, func(f *flow.Flow) ([]string, error) {
 		if names := len(t.names.List()); names > 0 && names != len(f.Row) {
@@ -114,7 +123,7 @@ func (t textTarget) copyStatement(flows []*flow.Flow) (string, error) {
 		}
 		columns := make([]string, len(f.Row))
 		for i, v := range f.Row {
-			columns[i] = fmt.Sprintf("%s AS column%d", t.cell(f, v, alike(i)), i)
+			columns[i] = fmt.Sprintf("%s AS column%d", t.cell(f, v, alike[i]), i)
 		}
 		return columns, nil
 	})

@@ -3,6 +3,7 @@
 package target
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -21,12 +22,15 @@ import (
 type Table struct {
 	Name string
 	// Rows may follow FROM in DuckDB, and gives the rows that the table has, with their collations.
+	// It is "" for a table that judges keys and checks itself.
 	Rows    string
 	Columns []*Column
 	Checks  []Constraint
 	// Keys has the primary key first, then the UNIQUE constraints and indexes.
 	Keys       []Constraint
 	HasPrimary bool
+	// AnyKey says that replace and update match a row by whichever key it shares, as MySQL does.
+	AnyKey bool
 }
 
 // A Column is one of a table's.
@@ -35,6 +39,8 @@ type Column struct {
 	NotNull, Generated, HasDefault bool
 	// Omitted is the value that it takes if it is not written, or "" if that cannot be known.
 	Omitted string
+	// cast, if set, takes the place of the conversion to its Type.
+	cast func(f *flow.Flow, v flow.Value, what string) flow.Value
 }
 
 func (c *Column) String() string { return sqltext.Name(c.Name) }
@@ -45,11 +51,19 @@ type Constraint struct {
 	Columns          []*Column
 }
 
-// Column finds a column by its name, which may be quoted. It returns nil if there is none.
+// Column finds a column by its name, which may be quoted. It returns nil if there is none. Among
+// names that differ only in case, a bare one means that in lower case, as in PostgreSQL.
 func (t *Table) Column(name string) *Column {
-	for _, c := range t.Columns {
-		if strings.EqualFold(name, c.Name) || strings.EqualFold(name, c.String()) || strings.EqualFold(name, dialect.MySQL.Quote(c.Name)) {
-			return c
+	quoted := func(c *Column) []string { return []string{c.String(), dialect.MySQL.Quote(c.Name)} }
+	for _, matches := range []func(*Column) bool{
+		func(c *Column) bool { return c.Name == strings.ToLower(name) || slices.Contains(quoted(c), name) },
+		func(c *Column) bool { return c.Name == name },
+		func(c *Column) bool {
+			return slices.ContainsFunc(append(quoted(c), c.Name, "["+c.Name+"]"), func(spelt string) bool { return strings.EqualFold(spelt, name) })
+		},
+	} {
+		if i := slices.IndexFunc(t.Columns, matches); i >= 0 {
+			return t.Columns[i]
 		}
 	}
 	return nil
@@ -59,27 +73,46 @@ func (t *Table) noColumn(place config.Node, name string) error {
 	return place.Errorf("the table %s has no column %s%s", t.Name, name, prose.Hint(name, each.Map(t.Columns, func(c *Column) string { return c.Name })))
 }
 
-// A Mode is insert, replace, or update with its keys.
+// A Mode is a writer's writeMode.
 type Mode struct {
-	Place   config.Node
-	Replace bool
-	Keys    []string
+	Place config.Node
+	Kind  Kind
+	// Keys are those that an Update names, if any.
+	Keys []string
 }
 
-var updateMode = regexp.MustCompile(`(?is)^update\s*\((.*\S.*)\)$`)
+// A Kind says what becomes of a row whose key the table has. Its text is a write_mode of FORMAT sql.
+type Kind string
+
+// The kinds.
+const (
+	Insert  Kind = "insert"
+	Ignore  Kind = "ignore"
+	Replace Kind = "replace"
+	Update  Kind = "update"
+)
+
+var (
+	updateMode = regexp.MustCompile(`(?is)^update\s*\((.*\S.*)\)$`)
+	// Addax pastes a mode before INTO, so it may have any words that MySQL or SQLite take there.
+	priority = regexp.MustCompile(` (low_priority|high_priority|delayed|or abort|or fail)\b`)
+	kinds    = map[string]Kind{
+		"": Insert, "insert": Insert, "insert ignore": Ignore, "insert or ignore": Ignore,
+		"replace": Replace, "insert or replace": Replace, "update": Update,
+	}
+)
 
 // ParseMode reads a writer's writeMode.
 func ParseMode(n config.Node) Mode {
-	mode, text := Mode{Place: n}, strings.TrimSpace(n.Text())
-	switch m := updateMode.FindStringSubmatch(text); {
-	case m != nil:
-		mode.Keys = each.Map(strings.Split(m[1], ","), strings.TrimSpace)
-	case strings.EqualFold(text, "replace"):
-		mode.Replace = true
-	case text != "" && !strings.EqualFold(text, "insert"):
-		n.Fail("%q is not known; the choices are insert, replace and update(key, ...)", text)
+	text := strings.TrimSpace(n.Text())
+	if m := updateMode.FindStringSubmatch(text); m != nil {
+		return Mode{n, Update, each.Map(strings.Split(m[1], ","), strings.TrimSpace)}
 	}
-	return mode
+	kind, known := kinds[priority.ReplaceAllString(strings.ToLower(strings.Join(strings.Fields(text), " ")), "")]
+	if !known {
+		n.Fail("%q is not known; the choices are insert, insert ignore, replace, update and update(key, ...)", text)
+	}
+	return Mode{Place: n, Kind: cmp.Or(kind, Insert)}
 }
 
 // A Load is how a job fills one table. A violated constraint would end the transaction, so it
@@ -88,24 +121,32 @@ type Load struct {
 	Table   *Table
 	list    config.Node
 	Columns []*Column // those that are written, in the job's order
-	// Upsert is the key whose conflicts update the row. It is nil for an insert.
+	// Upsert is the key whose conflicts update the row. It is nil for an insert, and where any key does.
 	Upsert *Constraint
 }
 
 // NewLoad checks a writer's list of columns and its mode against the table.
 func NewLoad(t *Table, list config.Node, mode Mode) (*Load, error) {
 	l := &Load{Table: t, list: list}
+	if err := l.chooseColumns(); err != nil {
+		return nil, err
+	}
+	return l, l.chooseKey(mode)
+}
+
+func (l *Load) chooseColumns() error {
+	t, list := l.Table, l.list
 	if list.IsStar() {
 		l.Columns = each.Where(t.Columns, func(c *Column) bool { return !c.Generated })
 	} else {
 		for _, n := range list.List() {
 			switch c := t.Column(strings.TrimSpace(n.Text())); {
 			case c == nil:
-				return nil, t.noColumn(n, n.Text())
+				return t.noColumn(n, n.Text())
 			case c.Generated:
-				return nil, n.Errorf("the column %v is generated, and cannot be written", c)
+				return n.Errorf("the column %v is generated, and cannot be written", c)
 			case slices.Contains(l.Columns, c):
-				return nil, n.Errorf("the column %v is listed twice", c)
+				return n.Errorf("the column %v is listed twice", c)
 			default:
 				l.Columns = append(l.Columns, c)
 			}
@@ -113,17 +154,20 @@ func NewLoad(t *Table, list config.Node, mode Mode) (*Load, error) {
 	}
 	for _, c := range t.Columns {
 		if c.NotNull && !c.HasDefault && !slices.Contains(l.Columns, c) {
-			return nil, list.Errorf("the column %v is NOT NULL and has no default, so it must be listed", c)
+			return list.Errorf("the column %v is NOT NULL and has no default, so it must be listed", c)
 		}
 	}
-	return l, l.chooseKey(mode)
+	return nil
 }
 
 func (l *Load) chooseKey(mode Mode) error {
 	t := l.Table
-	if mode.Replace {
+	switch {
+	case mode.Kind == Insert, mode.Kind == Ignore:
+		return nil
+	case len(mode.Keys) == 0:
 		if len(t.Keys) == 0 || len(t.Keys) > 1 && !t.HasPrimary {
-			return mode.Place.Errorf("replace needs a primary key or just one unique constraint, and %s has %d; update(key) can name one of several", t.Name, len(t.Keys))
+			return mode.Place.Errorf("%s needs a primary key or just one unique constraint, and %s has %d; update(key) can name one of several", mode.Kind, t.Name, len(t.Keys))
 		}
 		// A key that is not written comes from defaults, so no row has one to replace.
 		if containsAll(l.Columns, t.Keys[0].Columns) {
@@ -131,19 +175,18 @@ func (l *Load) chooseKey(mode Mode) error {
 		}
 		return nil
 	}
-	if len(mode.Keys) == 0 {
-		return nil
-	}
 	named := each.Map(mode.Keys, t.Column)
 	for i, c := range named {
 		if c == nil {
 			return t.noColumn(mode.Place, mode.Keys[i])
-		} else if !slices.Contains(l.Columns, c) {
+		} else if !slices.Contains(l.Columns, c) && !t.AnyKey {
 			return mode.Place.Errorf("the key %v is not among the writer's columns", c)
 		}
 	}
 	for i, key := range t.Keys {
-		if containsAll(key.Columns, named) && containsAll(named, key.Columns) {
+		if t.AnyKey && containsAll(named, key.Columns) {
+			return nil
+		} else if containsAll(key.Columns, named) && containsAll(named, key.Columns) {
 			l.Upsert = &t.Keys[i]
 			return nil
 		}
@@ -166,8 +209,12 @@ func (l *Load) Fit(f *flow.Flow) ([]string, error) {
 	}
 	values := make([]string, len(l.Columns))
 	for i, c := range l.Columns {
-		values[i] = f.Convert(f.Row[i], c.Type, "the column "+c.String()).SQL
-		if c.Type == tablefunc.Varchar && (uses(l.Table.Keys, c) || uses(l.Table.Checks, c)) {
+		if what := "the column " + c.String(); c.cast != nil {
+			values[i] = c.cast(f, f.Row[i], what).SQL
+		} else {
+			values[i] = f.Convert(f.Row[i], c.Type, what).SQL
+		}
+		if c.Type == tablefunc.Varchar && l.Table.Rows != "" && (uses(l.Table.Keys, c) || uses(l.Table.Checks, c)) {
 			// The text is to be compared by the target's collation, not by the source's.
 			values[i] = f.Let("cast_to_type(%s, (SELECT %v FROM %s LIMIT 0))", values[i], c, l.Table.Rows)
 		}

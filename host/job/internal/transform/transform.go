@@ -23,6 +23,7 @@ import (
 type Transformer func(*flow.Flow) error
 
 var transformers = map[string]func(parameter config.Node) Transformer{
+	"dx_digest":          dxDigest,
 	"dx_filter":          dxFilter,
 	"dx_map":             dxMap,
 	"dx_null_to_default": dxNullToDefault,
@@ -178,6 +179,20 @@ func dxPad(p config.Node) Transformer {
 // orElse returns v as text, with a constant in place of NULL.
 func orElse(f *flow.Flow, v flow.Value, constant string) flow.Value {
 	return flow.Text(f.Let("coalesce(%s, %s)", f.Text(v), sqltext.String(constant)))
+}
+
+// dxDigest takes NULL for empty text, as DataX does.
+func dxDigest(p config.Node) Transformer {
+	column, args := parseArguments(p, "type", "charType")
+	algorithm, letters := args[0].Required().Choice("md5", "sha1"), args[1].Required().Choice("toLowerCase", "toUpperCase")
+	return column.by(func(f *flow.Flow, v *flow.Value) error {
+		digest := gen.Call(algorithm, orElse(f, *v, "").SQL)
+		if letters == "toUpperCase" {
+			digest = gen.Call("upper", digest)
+		}
+		*v = flow.Text(f.Let("%s", digest))
+		return nil
+	})
 }
 
 func dxMap(p config.Node) Transformer {
