@@ -58,6 +58,7 @@ func (d database) plan(ctx context.Context, describe func(context.Context, *rdbm
 
 func binder(plan planner) func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) {
 	return func(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
+		tablefunc.Shared(ctx).Store(readsDatabase{}, nil)
 		types, err := typesOf(args)
 		if err != nil {
 			return nil, err

@@ -74,6 +74,7 @@ func Functions() []tablefunc.Function {
 			},
 			Bind: bindTables,
 		},
+		format(),
 		catalog(),
 	}
 }

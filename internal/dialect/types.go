@@ -3,7 +3,8 @@ package dialect
 // Types name a product's column types for those of DuckDB, each of which they hold whole.
 type Types struct {
 	// Plain is by DuckDB's name. That for DECIMAL is a format of the width and the scale. A nested
-	// type is taken as JSON, and any other that is missing as VARCHAR.
+	// type is taken as JSON, and any other that is missing as VARCHAR. LONG DECIMAL and LONG JSON, if
+	// they are there, serve for numbers of more than [ShortDigits].
 	Plain map[string]string
 	// Keyed has those that differ in a primary key, which must tell all values apart.
 	Keyed map[string]string

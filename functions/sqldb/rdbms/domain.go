@@ -59,6 +59,8 @@ type Domain struct {
 	Characters, Bytes int
 	// Padded refuses a space at the end of text, which would be lost, and NoNUL that character.
 	Padded, NoNUL bool
+	// DistinctKeys refuses JSON that has a key twice in one object.
+	DistinctKeys bool
 	// Canonical refuses text that an integer is not spelled with, such as 007.
 	Canonical bool
 	// Verbatim, if set, picks the VARCHAR values that are not converted, such as MySQL's 0000-00-00.
@@ -66,6 +68,9 @@ type Domain struct {
 	// Elem is for a list.
 	Elem *Domain
 }
+
+// ErrPadded is for text that a Padded column would change.
+const ErrPadded = Unfit("the spaces at its end would be lost; trim it in the query, or make the column VARCHAR")
 
 // Integers returns the Domain of an integer type.
 func Integers(bits int, signed bool) Domain {

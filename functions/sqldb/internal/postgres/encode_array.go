@@ -1,0 +1,129 @@
+package postgres
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/internal/write"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+)
+
+var errRagged = errors.New("the lists within an array must have one length, and not be empty or NULL; write it to a JSON column")
+
+func (s *slot) ofArray(element *slot, elementOID uint32, delimiter byte) {
+	s.Domain, s.element, s.delimiter = rdbms.Domain{Kind: rdbms.ListKind, Elem: &element.Domain}, element, delimiter
+	if element.element != nil { // of a domain over an array, whose elements are literals
+		element.asText()
+	}
+	s.check = func(v *rdbms.Value) error {
+		if len(v.Elements) > 0 && !hasShape(v, shapeOf(v)) {
+			return errRagged
+		}
+		return nil
+	}
+	quoted := escaped(element.checked(false), `"\`, `"\`)
+	s.text = func(dst []byte, v *rdbms.Value) ([]byte, error) { return s.spellArray(dst, v, quoted) }
+	if element.binary == nil {
+		return
+	}
+	encode := withSize(element.checked(true))
+	s.binary = func(dst []byte, v *rdbms.Value) ([]byte, error) {
+		shape := shapeOf(v)
+		dst = be.AppendUint32(be.AppendUint32(be.AppendUint32(dst, uint32(len(shape))), 0), elementOID)
+		for _, length := range shape {
+			dst = be.AppendUint32(be.AppendUint32(dst, uint32(length)), 1)
+		}
+		return encodeElements(dst, v, encode)
+	}
+}
+
+// shapeOf returns the length of each dimension, as the first elements show it.
+func shapeOf(v *rdbms.Value) (shape []int) {
+	for ; v.Nested && !v.Null && len(v.Elements) > 0; v = &v.Elements[0] {
+		shape = append(shape, len(v.Elements))
+	}
+	return shape
+}
+
+func hasShape(v *rdbms.Value, shape []int) bool {
+	if len(shape) == 0 {
+		return !v.Nested
+	}
+	for i := range v.Elements {
+		if v.Null || !hasShape(&v.Elements[i], shape[1:]) {
+			return false
+		}
+	}
+	return len(v.Elements) == shape[0]
+}
+
+func encodeElements(dst []byte, v *rdbms.Value, encode rdbms.Encoder) (_ []byte, err error) {
+	for i := 0; i < len(v.Elements) && err == nil; i++ {
+		switch element := &v.Elements[i]; {
+		case element.Null:
+			dst = append(dst, binaryNull...)
+		case element.Nested:
+			dst, err = encodeElements(dst, element, encode)
+		default:
+			dst, err = encode(dst, element)
+		}
+	}
+	return dst, err
+}
+
+func (s *slot) spellArray(dst []byte, v *rdbms.Value, spell rdbms.Encoder) (_ []byte, err error) {
+	dst = append(dst, '{')
+	for i := 0; i < len(v.Elements) && err == nil; i++ {
+		if i > 0 {
+			dst = append(dst, s.delimiter)
+		}
+		switch element := &v.Elements[i]; {
+		case element.Null:
+			dst = append(dst, "NULL"...)
+		case element.Nested:
+			dst, err = s.spellArray(dst, element, spell)
+		default:
+			dst, err = spell(append(dst, '"'), element)
+			dst = append(dst, '"')
+		}
+	}
+	return append(dst, '}'), err
+}
+
+// asText has the server read a literal, such as {1,2} or 1 day.
+func (s *slot) asText() {
+	s.Domain, s.check, s.binary, s.text = rdbms.Domain{Kind: rdbms.TextKind, NoNUL: true}, nil, nil, encodeText
+	if e := s.element; e != nil && (e.modifier >= 0 || e.Kind == rdbms.DateKind || e.Kind == rdbms.FloatKind || e.oid == moneyOID) {
+		s.check = s.checkLiteral
+	}
+}
+
+// checkLiteral checks each element in the text of an array, which the server would cut to fit.
+func (s *slot) checkLiteral(v *rdbms.Value) error {
+	_, text, _ := bytes.Cut(v.Text, []byte("{"))
+	var element rdbms.Value
+	quoted, inQuotes := false, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text):
+			i++
+			element.Text = append(element.Text, text[i])
+		case c == '"':
+			quoted, inQuotes = true, !inQuotes
+		case inQuotes, c != '{' && c != '}' && c != s.delimiter && (c != ' ' || !quoted && len(element.Text) > 0):
+			element.Text = append(element.Text, c)
+		case c != ' ':
+			if !quoted {
+				element.Text = bytes.TrimSpace(element.Text)
+			}
+			if quoted || len(element.Text) > 0 && !bytes.EqualFold(element.Text, []byte("NULL")) {
+				if err := write.Parse(&s.element.Domain, time.UTC, &element); err != nil {
+					return err
+				}
+			}
+			element.Text, quoted = element.Text[:0], false
+		}
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+var errChanged = errors.New("the table has just changed: run the statement again")
+
+func startLoad(ctx context.Context, lent rdbms.Conn, l *rdbms.Load) (*rdbms.Loader, error) {
+	c, ok := lent.(*conn)
+	if !ok {
+		return nil, errors.New("a program's own PostgreSQL database is written only through pgx's driver")
+	}
+	columns := dialect.Postgres.QuoteList(rdbms.FieldNames(l.Columns)...)
+	if err := c.pinColumns(ctx, l, columns); err != nil {
+		return nil, err
+	}
+	r := l.Native.(*table)
+	in := copyIn{conn: c, table: l.SQL, name: r.Name, columns: columns, binary: c.chooseEncoders(l.Columns)}
+	loader := &rdbms.Loader{Layout: rdbms.Layout{Between: "\t", After: "\n", Null: `\N`}, Write: in.write, Streams: true}
+	if in.binary {
+		loader.Layout = rdbms.Layout{Before: string(be.AppendUint16(nil, uint16(len(l.Columns)))), Null: binaryNull}
+	}
+	if l.Mode != rdbms.Insert || r.Rewritten {
+		s := newStage(in, l)
+		loader.Write, loader.Close, loader.Streams = s.write, s.drop, false
+		return loader, s.create(ctx)
+	}
+	return loader, nil
+}
+
+// pinColumns makes sure that the columns are as they were described, and stay so. To prepare a
+// query takes a reader's lock, but needs no right to read.
+func (c *conn) pinColumns(ctx context.Context, l *rdbms.Load, columns string) error {
+	query, err := c.charset.encode("SELECT " + columns + " FROM " + l.SQL)
+	if err != nil {
+		return err
+	}
+	now, err := c.pg.Prepare(ctx, "", query, nil)
+	if err != nil {
+		return explain(err)
+	}
+	if !slices.EqualFunc(now.Fields, l.Columns, func(now pgconn.FieldDescription, f *rdbms.Field) bool {
+		return now.DataTypeOID == f.Native.(*slot).oid && now.TypeModifier == f.Native.(*slot).modifier
+	}) {
+		return errChanged
+	}
+	return nil
+}
+
+// chooseEncoders reports whether the format is binary. It is text if only the server can read
+// some column, or the text must be recoded.
+func (c *conn) chooseEncoders(columns []*rdbms.Field) (binary bool) {
+	binary = c.charset == nil
+	for _, f := range columns {
+		s := f.Native.(*slot)
+		isList := tablefunc.Is[tablefunc.List](f.From) || tablefunc.Is[tablefunc.Array](f.From)
+		if s.element != nil && !isList || s.Kind == rdbms.IntervalKind && f.From == tablefunc.Varchar && s.modifier < 0 {
+			s.asText()
+		}
+		f.Domain, binary = s.Domain, binary && s.binary != nil
+	}
+	for _, f := range columns {
+		if encode := f.Native.(*slot).checked(binary); binary {
+			f.Encode = withSize(encode)
+		} else {
+			f.Encode = escaped(c.recoded(encode), "\\\t\n\r", `\tnr`)
+		}
+	}
+	return binary
+}
+
+func (c *conn) recoded(encode rdbms.Encoder) rdbms.Encoder {
+	if c.charset == nil {
+		return encode
+	}
+	return func(dst []byte, v *rdbms.Value) ([]byte, error) {
+		text, err := encode(nil, v)
+		if err != nil {
+			return nil, err
+		}
+		return c.charset.Encode(dst, text)
+	}
+}
+
+// A copyIn loads a table by COPY.
+type copyIn struct {
+	*conn
+	// name is the table's own, as in the server's messages.
+	table, name, columns string
+	binary               bool
+}
+
+func (in copyIn) write(ctx context.Context, rows iter.Seq[rdbms.Rows]) (int64, error) {
+	format, data := "text", new(copyData)
+	if in.binary {
+		format, data.rest, data.end = "binary", []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"), []byte{0xff, 0xff}
+	}
+	statement, err := in.charset.encode(fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT %s)", in.table, in.columns, format))
+	if err != nil {
+		return 0, err
+	}
+	next, stop := iter.Pull(rows)
+	defer stop()
+	data.next = next
+	tag, err := in.pg.CopyFrom(ctx, data, statement)
+	return tag.RowsAffected(), refusal(explain(err), in.name)
+}
+
+// copyData is the rows of a COPY, between the first rest and end.
+type copyData struct {
+	next      func() (rdbms.Rows, bool)
+	rest, end []byte
+}
+
+func (d *copyData) Read(p []byte) (int, error) {
+	if len(d.rest) == 0 {
+		if rows, ok := d.next(); ok {
+			d.rest = rows.Bytes()
+		} else if d.rest, d.end = d.end, nil; d.rest == nil {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, d.rest)
+	d.rest = d.rest[n:]
+	return n, nil
+}
+
+// copyLine follows the table's name where an error arose in COPY, in whatever language.
+var copyLine = regexp.MustCompile(`^, \pL+ (\d+)(, \pL+ [^:]+)?`)
+
+// refusal tells the fault of a row from other errors.
+func refusal(err error, table string) error {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	r := &rdbms.Refusal{Err: err}
+	if server.Detail != "" {
+		r.Err = fmt.Errorf("%w; %s", err, prose.Shorten(server.Detail, 200))
+	}
+	_, where, _ := strings.Cut(server.Where, "COPY "+table)
+	place := copyLine.FindStringSubmatch(where)
+	if place != nil {
+		r.Row, _ = strconv.ParseInt(place[1], 10, 64) // they are digits
+		if place[2] != "" {
+			r.Err = fmt.Errorf("%s: %w", place[2][2:], r.Err)
+		}
+	}
+	const data, integrity, checkOption, limit, raised, syntax = "22", "23", "44", "54", "P0", "42"
+	switch class := server.Code[:min(2, len(server.Code))]; {
+	case slices.Contains([]string{data, integrity, checkOption, limit, raised}, class),
+		class == syntax && place != nil && place[2] != "", // of a value's text
+		server.Routine == "exec_stmt_raise", server.Routine == "ExecWithCheckOptions":
+		return r
+	}
+	return err
+}
+
+func quoted(fields []*rdbms.Field) []string {
+	return each.Map(rdbms.FieldNames(fields), dialect.Postgres.Quote)
+}

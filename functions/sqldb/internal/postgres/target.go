@@ -1,0 +1,154 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+)
+
+var writer = &rdbms.Writer{Types: dialect.PostgresTypes, Describe: describeTarget, Create: createTarget, Start: startLoad}
+
+// A table is the Native of a target.
+type table struct {
+	Schema, Name, Kind string
+	// Rewritten says that rules or policies apply to an INSERT, which COPY ignores or refuses.
+	Rewritten  bool
+	Attributes []attribute
+	Indexes    []index
+	Dependents []rdbms.Dependent
+	Types      map[uint32]pgType
+	// Money is how the server writes 1.5 of it, and MoneyScale how many decimals that has.
+	Money      string
+	MoneyScale int
+}
+
+type attribute struct {
+	Name, Declared               string
+	Type                         uint32
+	Modifier                     int32
+	NotNull, Generated, Identity bool
+}
+
+type index struct {
+	Columns             []string
+	Primary, Deferrable bool
+}
+
+type pgType struct {
+	// Base is that of a domain, and Element that of an array.
+	Base, Element uint32
+	Modifier      int32
+	Enum          bool
+	Delimiter     string
+}
+
+// describeQuery gives a table as JSON, in one round trip. NOT NULL is left to the server
+// where a trigger may fill the column.
+const describeQuery = `WITH RECURSIVE
+	rel AS (SELECT * FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass($1)),
+	att AS (SELECT * FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass($1) AND attnum > 0 AND NOT attisdropped),
+	family(member) AS (SELECT oid FROM rel UNION
+		SELECT inhrelid FROM family, rel, pg_catalog.pg_inherits WHERE inhparent = member AND relkind = 'p'),
+	used(type) AS (SELECT atttypid FROM att UNION
+		SELECT (SELECT CASE WHEN typtype = 'd' THEN typbasetype ELSE typelem END FROM pg_catalog.pg_type WHERE oid = type) FROM used WHERE type <> 0)
+	SELECT json_build_object(
+		'schema', (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = relnamespace), 'name', relname, 'kind', relkind,
+		'rewritten', relhasrules OR pg_catalog.row_security_active(oid),
+		'attributes', (SELECT json_agg(json_build_object('name', attname, 'declared', pg_catalog.format_type(atttypid, atttypmod),
+			'type', atttypid::bigint, 'modifier', atttypmod, 'notNull', attnotnull AND NOT relhastriggers AND NOT relhasrules AND relkind = 'r',
+			'generated', attgenerated <> '', 'identity', attidentity <> '' OR EXISTS (SELECT FROM pg_catalog.pg_attrdef
+				WHERE adrelid = attrelid AND adnum = attnum AND pg_catalog.pg_get_expr(adbin, adrelid) LIKE '%nextval%')) ORDER BY attnum) FROM att),
+		'indexes', (SELECT json_agg(json_build_object('primary', indisprimary, 'deferrable', NOT indimmediate, 'columns', (SELECT json_agg(attname ORDER BY place)
+				FROM unnest(indkey) WITH ORDINALITY k(number, place) JOIN att ON attnum = number WHERE place <= indnkeyatts)) ORDER BY indexrelid)
+			FROM pg_catalog.pg_index WHERE indrelid = rel.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
+		'dependents', (SELECT json_agg(json_build_object('table', conrelid::regclass::text, 'columns', (SELECT json_agg(attname)
+				FROM pg_catalog.pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey))))
+			FROM pg_catalog.pg_constraint WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (TABLE family) AND conrelid NOT IN (TABLE family)),
+		'types', (SELECT json_object_agg(oid, json_build_object('base', typbasetype::bigint, 'modifier', typtypmod, 'enum', typtype = 'e', 'delimiter', typdelim,
+				'element', CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem::bigint END))
+			FROM pg_catalog.pg_type WHERE oid = ANY (ARRAY(TABLE used))),
+		'money', 1.5::pg_catalog.money::text, 'moneyScale', pg_catalog.scale(1::pg_catalog.money::numeric))
+	FROM rel`
+
+// longestName is what the server would cut a name to.
+const longestName = 63
+
+func checkNames(names ...string) error {
+	if i := slices.IndexFunc(names, func(name string) bool { return len(name) > longestName }); i >= 0 {
+		return fmt.Errorf("the name %q is longer than PostgreSQL's %d bytes: give a shorter one", names[i], longestName)
+	}
+	return nil
+}
+
+func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Target, error) {
+	if err := checkNames(name...); err != nil {
+		return nil, err
+	}
+	rows, err := c.Texts(ctx, describeQuery, dialect.Postgres.QuotePath(name...))
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	r := new(table)
+	if err := json.Unmarshal([]byte(rows[0][0]), r); err != nil {
+		return nil, err
+	}
+	t := &rdbms.Target{SQL: dialect.Postgres.QuotePath(r.Schema, r.Name), Native: r}
+	t.Dependents = func(context.Context) ([]rdbms.Dependent, error) { return r.Dependents, nil }
+	if t.Own = t.SQL; r.Kind == "r" {
+		t.Own = "ONLY " + t.SQL
+	}
+	if r.Kind == "r" || r.Kind == "p" {
+		t.Lock = "LOCK TABLE " + t.Own + " IN EXCLUSIVE MODE"
+	}
+	for _, a := range r.Attributes {
+		s := r.slot(a.Type, a.Modifier)
+		t.Columns = append(t.Columns, &rdbms.Field{Name: a.Name, Declared: a.Declared, Domain: s.Domain, Native: s, NotNull: a.NotNull, Generated: a.Generated, Identity: a.Identity})
+	}
+	for _, index := range r.Indexes {
+		if t.Unique = append(t.Unique, index.Columns); index.Primary {
+			t.Primary = index.Columns
+		}
+	}
+	return t, nil
+}
+
+// createTarget lets a table that is replaced stay until the end, since to drop it waits for its
+// readers, the statement itself among them, and keeps new ones out.
+func createTarget(ctx context.Context, c rdbms.Conn, d *rdbms.Definition) (*rdbms.Target, error) {
+	if err := checkNames(d.Columns...); err != nil {
+		return nil, err
+	}
+	name := d.Name
+	if d.Replaces != nil {
+		name = []string{d.Replaces.Native.(*table).Schema, "gadwall_" + strings.ToLower(rand.Text())}
+	}
+	if _, err := c.Exec(ctx, "CREATE TABLE "+dialect.Postgres.QuotePath(name...)+" "+d.Body(dialect.Postgres)); err != nil {
+		return nil, err
+	}
+	t, err := describeTarget(ctx, c, name)
+	if t == nil {
+		return nil, cmp.Or(err, errChanged)
+	} else if d.Replaces == nil {
+		return t, nil
+	}
+	old := d.Replaces.Native.(*table)
+	t.Publish = func(ctx context.Context) error {
+		steps := []string{"DROP TABLE " + d.Replaces.SQL, "ALTER TABLE " + t.SQL + " RENAME TO " + dialect.Postgres.Quote(old.Name)}
+		for _, step := range steps {
+			if _, err := c.Exec(ctx, step); err != nil {
+				return fmt.Errorf("replacing %s: %w; write_mode 'truncate' keeps the table and replaces its rows", d.Replaces.SQL, err)
+			}
+		}
+		return nil
+	}
+	return t, nil
+}
+
+func init() { Product.Writer = writer }

@@ -1,0 +1,255 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// A sender gives pieces to the server in a goroutine of its own, while the next are encoded.
+// It starts at the first piece, so that no lock is held while the query is still at work.
+type sender struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	session *rdbms.Session
+	load    *rdbms.Load
+	loader  *rdbms.Loader
+	tally   *tablefunc.Tally
+	table   string
+
+	truncates, drops bool
+
+	start  sync.Once
+	pieces chan *piece
+	done   chan struct{}
+
+	// The rest are the goroutine's until it is done.
+	err     error
+	emptied bool
+	// sent counts the rows that the server has answered for, and unsure those that it has not.
+	sent, taken, unsure int64
+	// window is the most rows to try at once. It is small after a refusal.
+	window int
+}
+
+func newSender(ctx context.Context, p *Plan, session *rdbms.Session, load *rdbms.Load, loader *rdbms.Loader) *sender {
+	s := &sender{session: session, load: load, loader: loader, table: p.table,
+		truncates: p.mode == truncateMode, drops: p.tolerance.Leniency == tablefunc.DropRow,
+		pieces: make(chan *piece, 1), done: make(chan struct{}), window: wholePiece}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	return s
+}
+
+const wholePiece = 1 << 30
+
+func (s *sender) streams() bool { return s.loader.Streams && !s.drops }
+
+// pieceBytes is large where each piece costs round trips.
+func (s *sender) pieceBytes() int {
+	if s.streams() {
+		return 512 << 10
+	}
+	return 3 << 20
+}
+
+func (s *sender) run() {
+	go func() {
+		defer close(s.done)
+		if s.truncates {
+			s.err = s.empty()
+		}
+		switch {
+		case s.err != nil:
+		case s.streams():
+			s.err = s.stream()
+		default:
+			for p := range s.received {
+				if s.err = s.write(p); s.err != nil {
+					return
+				}
+			}
+		}
+	}()
+}
+
+// send takes the piece over.
+func (s *sender) send(p *piece) error {
+	s.start.Do(s.run)
+	select {
+	case s.pieces <- p:
+		return nil
+	case <-s.done:
+		return cmp.Or(s.err, s.ctx.Err())
+	}
+}
+
+func (s *sender) received(yield func(*piece) bool) {
+	for {
+		select {
+		case p, ok := <-s.pieces:
+			if !ok || !yield(p) {
+				return
+			}
+			p.free()
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *sender) finish() error {
+	s.start.Do(s.run)
+	close(s.pieces)
+	<-s.done
+	return cmp.Or(s.err, s.ctx.Err())
+}
+
+func (s *sender) stop() {
+	s.start.Do(func() { close(s.done) })
+	s.cancel()
+	<-s.done
+}
+
+// empty uses DELETE. After a TRUNCATE, a reader with an older snapshot would see no rows at
+// all, and the statement could not read the table itself.
+func (s *sender) empty() error {
+	d, own := s.session.Dialect(), cmp.Or(s.load.Own, s.load.SQL)
+	hasRows := func(from string) (bool, error) {
+		rows, err := s.session.Texts(s.ctx, d.Limit("SELECT 1 FROM "+from, 1))
+		return len(rows) > 0, err
+	}
+	if s.load.Lock != "" {
+		if _, err := s.session.Exec(s.ctx, s.load.Lock); err != nil {
+			return err
+		}
+	}
+	var dependents []rdbms.Dependent
+	if s.load.Dependents != nil {
+		var err error
+		if dependents, err = s.load.Dependents(s.ctx); err != nil {
+			return err
+		}
+	}
+	for _, other := range dependents {
+		refers := each.Join(other.Columns, " AND ", func(name string) string { return d.Quote(name) + " IS NOT NULL" })
+		if found, err := hasRows(other.Table + " WHERE " + refers); err != nil || found {
+			return cmp.Or(err, fmt.Errorf("to empty %q would change the rows of %s that refer to it: empty that first, or use write_mode 'replace'", s.table, other.Table))
+		}
+	}
+	if _, err := s.session.Exec(s.ctx, "DELETE FROM "+own); err != nil {
+		return fmt.Errorf("emptying %q: %w", s.table, err)
+	}
+	s.emptied = true
+	if found, err := hasRows(own); err != nil || found {
+		return cmp.Or(err, fmt.Errorf("a trigger or rule of %q keeps its rows from being deleted", s.table))
+	}
+	return nil
+}
+
+func (s *sender) stream() (err error) {
+	s.taken, err = s.loader.Write(s.ctx, func(yield func(rdbms.Rows) bool) {
+		for p := range s.received {
+			if s.unsure += int64(p.Rows.Len()); !yield(p.Rows) {
+				return
+			}
+		}
+	})
+	if err == nil {
+		s.sent, s.unsure = s.unsure, 0
+	} else if refusal, ok := errors.AsType[*rdbms.Refusal](err); ok {
+		return s.refused(refusal.Row, refusal)
+	}
+	return err
+}
+
+func (s *sender) refused(row int64, refusal *rdbms.Refusal) error {
+	if row == 0 {
+		return fmt.Errorf("the table %q refuses a row: %w", s.table, refusal)
+	}
+	return fmt.Errorf("row %d: the table %q refuses it: %w", row, s.table, refusal)
+}
+
+// write applies a piece as if a row at a time. A refusal narrows the window until it has the
+// bad row alone, and a success doubles it. So a row is sent a few times at most, on average.
+func (s *sender) write(p *piece) error {
+	if s.load.Permanent && s.drops { // no attempt can be taken back
+		s.window = 1
+	}
+	for first := 0; first < p.Rows.Len(); {
+		rows := min(s.window, p.Rows.Len()-first)
+		refusal, err := s.try(p.Rows.Slice(first, first+rows))
+		switch {
+		case err != nil:
+			return err
+		case refusal == nil:
+			if first += rows; !s.load.Permanent {
+				s.window = max(s.window, 2*rows)
+			}
+		case rows == 1 && s.drops:
+			reject := tablefunc.Reject{Source: s.table, Line: p.Numbers[first], Reason: refusal.Error(), Text: show(s.load.Columns, p.Values.Slice(first, first+1).Bytes())}
+			if err := s.tally.Drop(reject); err != nil {
+				return err
+			}
+			first++
+		case rows == 1:
+			return s.refused(p.Numbers[first], refusal)
+		case refusal.Row < 1 || refusal.Row > int64(rows):
+			if s.window = rows / 2; s.load.Permanent {
+				return s.refused(0, refusal)
+			}
+		case s.drops:
+			s.window = max(1, int(refusal.Row)-1)
+		default:
+			return s.refused(p.Numbers[first+int(refusal.Row)-1], refusal)
+		}
+	}
+	return nil
+}
+
+// try writes all the rows, or none if one is refused.
+func (s *sender) try(rows rdbms.Rows) (*rdbms.Refusal, error) {
+	savepoint := func(verb string) (err error) {
+		if !s.load.Permanent {
+			_, err = s.session.Exec(s.ctx, verb+"SAVEPOINT gadwall_rows")
+		}
+		return err
+	}
+	if err := savepoint(""); err != nil {
+		return nil, err
+	}
+	s.unsure = int64(rows.Len())
+	taken, err := s.loader.Write(s.ctx, slices.Values([]rdbms.Rows{rows}))
+	refusal, refused := errors.AsType[*rdbms.Refusal](err)
+	switch {
+	case err == nil:
+		s.sent, s.taken, s.unsure = s.sent+s.unsure, s.taken+taken, 0
+	case !refused:
+		return nil, err
+	case savepoint("ROLLBACK TO ") != nil: // the refusal has ended the transaction
+		return nil, s.refused(0, refusal)
+	}
+	return refusal, savepoint("RELEASE ")
+}
+
+// warnOfRemains says what a statement that failed has left in a table without transactions.
+func (s *sender) warnOfRemains() {
+	if !s.emptied && s.sent+s.unsure == 0 {
+		return
+	}
+	remains := prose.Count(s.sent, "row") + " had been written"
+	if s.unsure > 0 {
+		remains += fmt.Sprintf(", and perhaps up to %d more", s.unsure)
+	}
+	if s.emptied {
+		remains = "its old rows are gone, and " + remains
+	}
+	tablefunc.Warn(s.ctx, "the table %q has no transactions, so nothing is undone: %s", s.table, remains)
+}
