@@ -61,15 +61,25 @@ func (all *attachments) current() map[string]*attachment {
 
 func (all *attachments) named(name string) *attachment { return all.current()[foldName(name)] }
 
-// prune forgets those that DuckDB no longer has. It returns the names of all its catalogs.
-func (all *attachments) prune(conn mapping.Connection) (catalogs []string, err error) {
-	catalogs, err = ask(conn, "SELECT database_name FROM system.main.duckdb_databases()")
-	if err != nil || len(all.current()) == 0 {
-		return catalogs, err
+// holdCatalogs keeps others from attaching and detaching until release is called. Both forget the
+// attachments that DuckDB no longer has.
+func (in session) holdCatalogs() (release func()) {
+	in.db.attachments.changing.Lock()
+	in.prune()
+	return func() {
+		defer in.db.attachments.changing.Unlock()
+		in.prune()
 	}
-	paths, err := ask(conn, "SELECT path FROM system.main.duckdb_databases()")
+}
+
+func (in session) prune() {
+	all := &in.db.attachments
+	if len(all.current()) == 0 {
+		return
+	}
+	paths, err := in.askAside("SELECT path FROM system.main.duckdb_databases()")
 	if err != nil {
-		return nil, err
+		return // the database is closing, or is lost
 	}
 	kept := maps.Clone(all.current())
 	for name, a := range kept {
@@ -79,7 +89,6 @@ func (all *attachments) prune(conn mapping.Connection) (catalogs []string, err e
 		}
 	}
 	all.byName.Store(&kept)
-	return catalogs, nil
 }
 
 // An attaching is what ATTACH asks for.
@@ -94,34 +103,30 @@ type attaching struct {
 var accessModes = []Param{{Name: "read_only", Type: Boolean}, {Name: "read_write", Type: Boolean}}
 
 // attach returns nil if ifAbsent has found the name taken.
-func (in session) attach(want attaching) (_ *attachment, err error) {
-	all := &in.db.attachments
-	all.changing.Lock()
-	defer all.changing.Unlock()
-	var catalogs []string
-	if err := in.aside(func(conn mapping.Connection) (err error) {
-		catalogs, err = all.prune(conn)
-		return err
-	}); err != nil {
+func (in session) attach(want attaching) (*attachment, error) {
+	if free, err := in.isFree(want); !free {
 		return nil, err
-	}
-	if slices.Contains(each.Map(catalogs, foldName), foldName(want.name)) && !want.replaces {
-		if want.ifAbsent {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("a database named %q already exists: DETACH it, or choose another name", want.name)
 	}
 	a, err := in.newAttachment(want)
 	if err != nil {
 		return nil, err
 	}
+	all := &in.db.attachments
 	all.byAddress.Store(a.Address, a)
+	defer func() {
+		if a.views.Load() == nil {
+			all.byAddress.Delete(a.Address)
+		}
+	}()
 	listed, err := a.list(in)
-	if err == nil {
-		err = a.publish(in, views{directory: listed}, want.replaces)
-	}
 	if err != nil {
-		all.byAddress.Delete(a.Address)
+		return nil, err
+	}
+	defer in.holdCatalogs()() // only now, so that a slow server holds up nobody else
+	if free, err := in.isFree(want); !free {
+		return nil, err
+	}
+	if err := a.publish(in, views{directory: listed}, want.replaces); err != nil {
 		return nil, err
 	}
 	byName := map[string]*attachment{}
@@ -132,6 +137,17 @@ func (in session) attach(want attaching) (_ *attachment, err error) {
 	byName[foldName(a.name)] = a
 	all.byName.Store(&byName)
 	return a, nil
+}
+
+func (in session) isFree(want attaching) (bool, error) {
+	catalogs, err := in.askAside("SELECT database_name FROM system.main.duckdb_databases()")
+	switch {
+	case err != nil || want.replaces || !slices.Contains(each.Map(catalogs, foldName), foldName(want.name)):
+		return err == nil, err
+	case want.ifAbsent:
+		return false, nil
+	}
+	return false, fmt.Errorf("a database named %q already exists: DETACH it, or choose another name", want.name)
 }
 
 func (in session) newAttachment(want attaching) (*attachment, error) {
@@ -160,11 +176,11 @@ func (in session) newAttachment(want attaching) (*attachment, error) {
 	return a, err
 }
 
-// publish gives DuckDB the views. The caller holds the lock on changing.
+// publish gives DuckDB the views. The caller holds the catalogs.
 func (a *attachment) publish(in session, v views, replaces bool) error {
 	folder, err := os.MkdirTemp("", "gadwall-views-")
 	if err != nil {
-		return err
+		return fmt.Errorf("an attached catalog needs a temporary file, so set TMPDIR to a folder that can be written: %w", err)
 	}
 	defer os.RemoveAll(folder)
 	v.folder = filepath.Base(folder)
@@ -176,7 +192,7 @@ func (a *attachment) publish(in session, v views, replaces bool) error {
 		}
 		options, attach := "READ_WRITE, BLOCK_SIZE 16384", "ATTACH "
 		if defersViews() {
-			options += ", HIDDEN true, RECOVERY_MODE no_wal_writes"
+			options += ", HIDDEN true, RECOVERY_MODE no_wal_writes, STORAGE_VERSION 'latest'"
 		}
 		if replaces {
 			attach += "OR REPLACE "
@@ -232,17 +248,12 @@ func (a *attachment) warn(in session, format string, args ...any) {
 
 // show brings the views up to date, and reports whether they were not.
 func (a *attachment) show(in session, v views) (changed bool, err error) {
-	all := &in.db.attachments
 	if old := a.views.Load(); v.same(old.directory) && (v.columns == "" || v.columns == old.columns) {
 		return false, nil
 	}
-	all.changing.Lock()
-	defer all.changing.Unlock()
-	if err := in.aside(func(conn mapping.Connection) error {
-		_, err := all.prune(conn)
-		return err
-	}); err != nil || all.named(a.name) != a {
-		return false, err
+	defer in.holdCatalogs()()
+	if in.db.attachments.named(a.name) != a {
+		return false, nil
 	}
 	return true, a.publish(in, v, true)
 }
@@ -276,7 +287,8 @@ func (c *call) attachedAt(address string) (Resolved, error) {
 	found, ok := c.db.attachments.byAddress.Load(address)
 	if !ok {
 		name, _ := connections.Cut(address[:strings.LastIndex(address, "#")])
-		return Resolved{}, fmt.Errorf("the database that was attached as %s has been detached", name)
+		// A statement that was prepared earlier may find another under that name.
+		return Resolved{}, Rebind(fmt.Errorf("the database that was attached as %s has been detached", name))
 	}
 	a := found.(*attachment)
 	c.hide(a.secrets()...)

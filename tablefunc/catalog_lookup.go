@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/duckdb/duckdb-go/v2/mapping"
-
 	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
@@ -124,15 +122,17 @@ func (l lookup) connection(name string) (*remoteDB, error) {
 	if l.caller.ExternalAccess {
 		found, err = connections.Find(name)
 	}
+	if err == nil && l.isLocal(name) {
+		err = errHidden
+	}
 	if err != nil {
 		l.statement.plans.Store(lastMiss{}, miss{name: name, connection: err})
 		return nil, nil
 	}
-	if l.isLocal(name) {
-		return nil, nil
-	}
 	return l.db.connected(found)
 }
+
+var errHidden = errors.New("a local catalog or schema has its name")
 
 // connected returns the database of a connection.
 func (db *database) connected(c connections.Connection) (*remoteDB, error) {
@@ -185,13 +185,7 @@ func (db *database) replace(caller capi.Caller, searchPath string, name []string
 	if known, ok := l.statement.plans.Load(key); ok {
 		return known.(string), nil
 	}
-	l.ask = func(query string) (texts []string, err error) {
-		err = l.aside(func(conn mapping.Connection) (err error) {
-			texts, err = ask(conn, query)
-			return err
-		})
-		return texts, err
-	}
+	l.ask = l.askAside // the caller's connection is busy binding
 	places, err := l.places(name)
 	if err != nil {
 		return "", err
@@ -233,11 +227,13 @@ func (s *statement) withMiss(message string) string {
 		return message
 	}
 	said := unknownName.FindString(message)
-	if first, _, _ := strings.Cut(said, "\n"); !strings.Contains(foldName(first), foldName(m.name)) {
-		return message
-	}
+	first, _, _ := strings.Cut(said, "\n")
 	rest := message[len(said):]
 	switch {
+	case said != "" && errors.Is(m.connection, errHidden):
+		return fmt.Sprintf("%s\nThe connection %s is hidden, since %v: reach it by ATTACH '@%[2]s' AS another_name%[4]s", said, m.name, errHidden, rest)
+	case !strings.Contains(foldName(first), foldName(m.name)):
+		return message
 	case m.table != nil:
 		return "Catalog Error: " + m.table.Error() + rest
 	case !errors.Is(m.connection, connections.ErrUnknown):
@@ -245,7 +241,6 @@ func (s *statement) withMiss(message string) string {
 	}
 	all, _ := connections.All()
 	if near, ok := prose.Nearest(m.name, each.Map(all, func(c connections.Connection) string { return c.Name })); ok {
-		first, _, _ := strings.Cut(said, "\n")
 		return fmt.Sprintf("%s\nDid you mean the connection %q?%s", first, near, rest)
 	}
 	return message

@@ -135,7 +135,7 @@ var ofStaleSchema = regexp.MustCompile(`^(Binder|Conversion|Out of Range|Mismatc
 
 // lookAgain asks for another run of a statement that may have failed for what was remembered:
 // the schema behind a Plan, or the view of a table that is gone.
-func (c *conn) lookAgain(s *statement, failure error) {
+func (c *conn) lookAgain(ctx context.Context, s *statement, failure error) {
 	if s.wantsRerun() {
 		return
 	}
@@ -143,7 +143,7 @@ func (c *conn) lookAgain(s *statement, failure error) {
 	switch {
 	case failed != nil && errors.Is(failed, ErrNoTable) && len(c.connector.db.attachments.current()) > 0:
 		// A scan's failure has ended the statement's context.
-		again := c.newStatement(context.WithoutCancel(s.ctx), s.memory)
+		again := c.newStatement(ctx, s.memory)
 		l := c.lookup(again)
 		changed, _ = l.refresh(l.viewed(false), intent.Nothing) // the first failure is the one to tell
 		_ = again.end()

@@ -54,6 +54,14 @@ func (in session) aside(use func(mapping.Connection) error) error {
 	return errors.Join(use(other.(*conn).inside.Handle), other.Close())
 }
 
+func (in session) askAside(query string) (texts []string, err error) {
+	err = in.aside(func(conn mapping.Connection) (err error) {
+		texts, err = ask(conn, query)
+		return err
+	})
+	return texts, err
+}
+
 var errNotOpened = errors.New("this needs a database that Gadwall opened")
 
 // textArgs checks arguments that are given as text.

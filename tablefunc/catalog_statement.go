@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
-	"github.com/duckdb/duckdb-go/v2/mapping"
 
 	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -199,20 +198,6 @@ func (l lookup) showTables(show intent.Statement, name []string, clause sqllex.T
 	tables := each.Where(d.Tables, func(t TableName) bool { return len(schema) == 0 || t.Schema == only })
 	names := each.Join(tables, ", ", func(t TableName) string { return sqltext.String(t.Name) })
 	return show.With(intent.Edit{Of: clause, SQL: "SELECT unnest([" + names + "]::VARCHAR[]) AS name ORDER BY name"}), err
-}
-
-// holdCatalogs keeps attachments from changing while DuckDB attaches or detaches a catalog, and
-// then forgets those that are gone.
-func (in session) holdCatalogs() (release func()) {
-	all := &in.db.attachments
-	all.changing.Lock()
-	return func() {
-		defer all.changing.Unlock()
-		_ = in.aside(func(conn mapping.Connection) error { // the next change tries again
-			_, err := all.prune(conn)
-			return err
-		})
-	}
 }
 
 // ListTables asks the server for the tables of an attached catalog or a named connection. It

@@ -213,8 +213,9 @@ func TestGoProgramsAttach(t *testing.T) {
 		t.Errorf("to prepare asked: %s", asked)
 	}
 	read := prepare("SELECT COLUMNS('id|new') FROM a.sales.invoices")
+	viewless := prepare("SELECT id FROM a.orders")
 	for _, suffix := range []string{"1", "2"} {
-		sqltest.Contains(t, attach("@shop", suffix)+read(), "[] <nil>[[sales/invoices"+suffix+"]] <nil>")
+		sqltest.Contains(t, attach("@shop", suffix)+read()+viewless(), fmt.Sprintf("[] <nil>[[sales/invoices%s]] <nil>[[public/orders%[1]s]] <nil>", suffix))
 	}
 	server.change("sales|invoices|id new\npublic|people")
 	sqltest.Contains(t, read()+show()+use(), "[[sales/invoices2 sales/invoices2]] <nil>[[invoices] [orders]] <nil>[] <nil>")

@@ -134,7 +134,7 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 	}
 	if succeeded = err == nil; !succeeded {
 		err = s.explain(ctx, err, given)
-		c.lookAgain(s, err)
+		c.lookAgain(ctx, s, err)
 	}
 	return result, err
 }
