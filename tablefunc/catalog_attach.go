@@ -258,6 +258,18 @@ func (a *attachment) show(in session, v views) (changed bool, err error) {
 	return true, a.publish(in, v, true)
 }
 
+var readOnlyCatalog = regexp.MustCompile(`Cannot execute .* on database "(.*)" which is attached in read-only mode!?`)
+
+// withCure rewords DuckDB's refusal to write to an attachment.
+func (db *database) withCure(message string) string {
+	found := readOnlyCatalog.FindStringSubmatch(message)
+	if found == nil || db.attachments.named(found[1]) == nil {
+		return message
+	}
+	return strings.Replace(message, found[0], fmt.Sprintf("the catalog %q stands for another database, and this statement cannot be sent there: "+
+		"to keep something in DuckDB, name one of its own catalogs, or make it TEMP", found[1]), 1)
+}
+
 // An AttachedTable is a table, and the schema and name that its view has.
 type AttachedTable struct{ Table, View TableName }
 

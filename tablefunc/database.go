@@ -28,9 +28,7 @@ type database struct {
 	poolSecrets sync.Map // has each poolSecret
 
 	functions sync.Map // by nameOf
-	// cures has, for each catalog from Attach, what to say to a write.
-	cures sync.Map
-	vault vault.Vault
+	vault     vault.Vault
 
 	attachments attachments
 	connections sync.Map // has the *remoteDB of each name that a statement has used
