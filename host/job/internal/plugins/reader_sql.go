@@ -21,6 +21,7 @@ type sqlSource struct {
 
 func sqlReader(product *rdbms.Product) plugin[Reader] {
 	return func(j *Ends, p config.Node) Reader {
+		p.Key("password").Password() // even if there is no connection
 		return readAll(p.Key("connection").Required(), func(connection config.Node) Reader {
 			return sqlSource{parseSQLConnection(product, p, connection), parseSelection(j, p, connection, product.Dialect)}.flows
 		})
