@@ -151,7 +151,6 @@ func TestAProgramsOwnDatabase(t *testing.T) {
 }
 
 func TestExamplesRun(t *testing.T) {
-	t.Parallel()
 	var r *remote
 	var urls []string
 	for product, url := range map[string]string{"postgres": "postgres://ann@localhost/shop", "mysql": "mysql://ann@localhost/shop", "sqlite": "sqlite:shop.db"} {
@@ -159,6 +158,7 @@ func TestExamplesRun(t *testing.T) {
 		r.run(t, "CREATE TABLE customers (id int, city varchar(20), born date); INSERT INTO customers VALUES (1, 'Oslo', '1990-01-01')")
 		r.run(t, `CREATE TABLE orders (id int, customer int, city varchar(20), total decimal(9,2)); INSERT INTO orders VALUES (1, 1, 'Oslo', 250)`)
 		urls = append(urls, url, r.url)
+		t.Setenv("GADWALL_CONNECTION_"+map[string]string{"postgres": "CRM", "mysql": "SHOP", "sqlite": "LITE"}[product], r.url)
 	}
 	urls = append(urls, "bad.csv", filepath.Join(t.TempDir(), "bad.csv"))
 	for _, example := range sqltest.Examples(t, "sql.md", sqldb.Functions()...) {

@@ -88,7 +88,7 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 		answers = answers[1:]
 	}
 	if q.Columns = answers[0].Columns; len(q.Columns) == 0 {
-		return nil, errors.New("it has no columns")
+		return nil, fmt.Errorf("%s has no columns", s.product.QuotePath(name...))
 	}
 	var facts [][]string
 	if s.product.Facts != nil {

@@ -46,13 +46,16 @@ const (
 	ofTable  = inSchema + " AND table_name = ?"
 )
 
+// listed picks the URL's database, or without one all but the system's.
+func listed(column string) string {
+	return fmt.Sprintf(" WHERE %s = DATABASE() OR DATABASE() IS NULL AND %[1]s NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')", column)
+}
+
 var catalog = rdbms.Catalog{
 	HidesColumns: true, ReportsNulls: true,
-	Tables: `SELECT table_schema, table_name, table_type, table_rows FROM information_schema.tables
-		WHERE table_schema = DATABASE() OR DATABASE() IS NULL AND table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')`,
-	Names: `SELECT s, t, s = DATABASE() FROM (SELECT table_schema AS s, table_name AS t FROM information_schema.tables
-			UNION ALL SELECT schema_name, NULL FROM information_schema.schemata) everything
-		WHERE s = DATABASE() OR s NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')`,
+	Tables: "SELECT table_schema, table_name, table_type, table_rows FROM information_schema.tables" + listed("table_schema"),
+	Names: "SELECT table_schema, table_name, 0 FROM information_schema.tables" + listed("table_schema") +
+		" UNION ALL SELECT schema_name, NULL, schema_name = DATABASE() FROM information_schema.schemata" + listed("schema_name"),
 	IsMissing: func(err error) bool {
 		const noDatabaseChosen, unknownDatabase, unknownTable = 1046, 1049, 1146
 		refusal, ok := errors.AsType[*gomysql.MySQLError](err)
