@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"math"
-	"os"
 	"strings"
 	"time"
 
@@ -92,8 +91,8 @@ type trip struct {
 // trips adds the rows of one product. The client, if there is one, looks up order 7.
 func (b *bench) trips(product string, p *proxy.Proxy, url, key string, client []string) (err error) {
 	p.SetDelay(latency)
-	if err := os.Setenv("GADWALL_CONNECTION_SHOP", url); err != nil {
-		return err
+	ours := func(script string) []string {
+		return append([]string{"env", "GADWALL_CONNECTION_SHOP=" + url}, b.sql(script)...)
 	}
 	count := func(args []string) trip {
 		var took cost
@@ -118,11 +117,11 @@ func (b *bench) trips(product string, p *proxy.Proxy, url, key string, client []
 	const repeats, mostBytes = 20, 10_000
 	for _, way := range []struct{ name, before, catalog string }{{"named", "", "shop"}, {"attached", "ATTACH '@shop' AS s;", "s"}} {
 		script := way.before + lookup(way.catalog, 7)
-		first := count(b.sql(script))
+		first := count(ours(script))
 		for id := range repeats {
 			script += lookup(way.catalog, 100+id)
 		}
-		all := count(b.sql(script))
+		all := count(ours(script))
 		each := trip{(all.inARow - first.inARow) / repeats, (all.bytes - first.bytes) / repeats, (all.time - first.time) / repeats}
 		if row("a repeated lookup, "+way.name, each, 2); each.bytes > mostBytes {
 			log.Printf("%s: the %.0f bytes of a lookup are over the limit of %d", product, each.bytes, mostBytes)
