@@ -1,28 +1,13 @@
 package shell
 
 import (
-	"net"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
 	"github.com/gadwall-db/gadwall/shell/internal/engine"
 )
-
-// silentServer takes connections, counts them, and never answers.
-func silentServer(t *testing.T) (address string, calls *atomic.Int32) {
-	listener, calls := must(net.Listen("tcp", "127.0.0.1:0"))(t), new(atomic.Int32)
-	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			calls.Add(1)
-			defer conn.Close()
-		}
-	}()
-	return listener.Addr().String(), calls
-}
 
 func shopServer(t *testing.T, database string) *mongotest.Server {
 	server := must(mongoServer())(t)
@@ -33,11 +18,11 @@ func shopServer(t *testing.T, database string) *mongotest.Server {
 
 func TestCompletionOfConnections(t *testing.T) {
 	server := shopServer(t, "browsed")
-	silent, calls := silentServer(t)
+	unnamed := proxy.New(t, server.Address())
 	t.Setenv("GADWALL_CONNECTION_SHOP", server.URI("browsed"))
 	t.Setenv("GADWALL_CONNECTION_SERVER", server.URI(""))
-	t.Setenv("GADWALL_CONNECTION_SILENT", "postgres://"+silent+"/db")
-	t.Setenv("GADWALL_CONNECTION_OWN", "postgres://"+silent+"/db")
+	t.Setenv("GADWALL_CONNECTION_SPARE", unnamed.URL(server.URI("browsed")))
+	t.Setenv("GADWALL_CONNECTION_OWN", unnamed.URL(server.URI("browsed")))
 	db := must(engine.Open(t.Context(), "", false, nil))(t)
 	defer func() { noError(t, db.Close()) }()
 	must(db.Conn.ExecContext(t.Context(), "ATTACH '@server' AS whole; ATTACH ':memory:' AS own; CREATE TABLE own.t (a INT)"))(t)
@@ -45,7 +30,7 @@ func TestCompletionOfConnections(t *testing.T) {
 	defer catalog.Close()
 
 	wantCompletions(t, catalog, map[string]string{
-		"FROM |":                            "own.|server.|shop.|silent.|whole.",
+		"FROM |":                            "own.|server.|shop.|spare.|whole.",
 		"FROM sh|":                          "shop.",
 		"FROM SHOP.|":                       `"order lines"|orders`,
 		"FROM own.|":                        "t",
@@ -55,14 +40,14 @@ func TestCompletionOfConnections(t *testing.T) {
 		"SELECT | FROM shop.orders":         "_id|ship|total",
 		"SELECT o.ship.| FROM whole.browsed.orders o": "city",
 		"SELECT zz| FROM shop.nothing":                "",
-		"FROM sql_scan('@s|":                          "'@server'|'@shop'|'@silent'",
+		"FROM sql_scan('@s|":                          "'@server'|'@shop'|'@spare'",
 		"ATTACH '@sh|'":                               "'@shop",
 		".tables sh|":                                 "shop",
 	})
 	must(db.Conn.ExecContext(t.Context(), "USE whole.browsed"))(t)
 	catalog.Forget()
 	wantCompletions(t, catalog, map[string]string{"FROM orde|": `"order lines"|orders`, "SELECT tot| FROM orders": "total"})
-	if calls.Load() > 0 {
+	if unnamed.Open() > 0 {
 		t.Error("a server was asked that nobody had named")
 	}
 }
@@ -71,10 +56,9 @@ func TestSilentServersDoNotHoldUpThePrompt(t *testing.T) {
 	t.Parallel()
 	server := shopServer(t, "frozen")
 	between := proxy.New(t, server.Address())
-	silent, _ := silentServer(t)
-	s := newUser(t, "GADWALL_CONNECTION_SHOP="+between.URL(server.URI("frozen")), "GADWALL_CONNECTION_SILENT=mysql://"+silent+"/db").shell()
+	s := newUser(t, "GADWALL_CONNECTION_SHOP="+between.URL(server.URI("frozen")), "GADWALL_CONNECTION_SILENT=mysql://"+between.Address()+"/db").shell()
 	s.enter("ATTACH '@shop' AS s; CREATE TABLE mine (a INT);")
-	between.FreezeAll()
+	between.SetFilter(func([]byte, bool, int64) (int, proxy.Fate) { return 0, proxy.Freeze })
 	for _, typed := range []string{"FROM silent.", "FROM s.", "FROM s.orders WHERE t"} {
 		s.press(typed)
 		s.expectInput(prompt + typed)

@@ -56,7 +56,7 @@ func (s *session) matchingRemote(ctx context.Context, pattern string, remotes []
 }
 
 func (s *session) tables(ctx context.Context, args []string) error {
-	pattern, remotes := cmp.Or(optional(args), "%"), s.remotes()
+	pattern, remotes := cmp.Or(optional(args), "%"), s.remotes(ctx)
 	remote, failures := s.matchingRemote(ctx, pattern, remotes)
 	err := s.list(ctx, "SELECT path FROM "+matching(pattern, remotes)+" ORDER BY path <> name, path", func(rows [][]string) string {
 		names := each.Map(append(rows, remote...), func(path []string) string { return strings.Join(path, ".") })
@@ -72,14 +72,16 @@ func (s *session) tables(ctx context.Context, args []string) error {
 }
 
 func (s *session) schema(ctx context.Context, args []string) error {
-	pattern, remotes := cmp.Or(optional(args), "%"), s.remotes()
+	pattern, remotes := cmp.Or(optional(args), "%"), s.remotes(ctx)
 	paths, failures := s.matchingRemote(ctx, pattern, remotes)
 	// The view of a source's table says nothing of its columns.
 	remote := each.Join(paths, "", func(path []string) string {
 		name := each.Join(path, ".", spell)
-		columns, err := engine.Texts(ctx, s.db.Conn, "DESCRIBE FROM "+name)
+		// On the user's connection, a failure would end the open transaction.
+		columns, err := sqltext.Rows(s.db.Pool.QueryContext(ctx, "DESCRIBE FROM "+name))
 		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
+			reason, _, _ := strings.Cut(err.Error(), "\n\nLINE ")
+			failures = errors.Join(failures, fmt.Errorf("%s: %s", name, reason))
 			return ""
 		}
 		return fmt.Sprintf("CREATE TABLE %s(%s);\n", name, each.Join(columns, ", ", func(c []string) string { return spell(c[0]) + " " + c[1] }))
@@ -97,7 +99,7 @@ func (s *session) schema(ctx context.Context, args []string) error {
 
 func (s *session) databases(ctx context.Context, _ []string) error {
 	const query = `SELECT database_name, coalesce(path, '(memory)'), readonly FROM system.main.duckdb_databases() WHERE NOT internal ORDER BY 1`
-	remotes := s.remotes()
+	remotes := s.remotes(ctx)
 	return s.list(ctx, query, func(rows [][]string) (text string) {
 		for _, row := range rows {
 			d := engine.Remote{Name: row[0], Shown: redact.Text(row[1]), ReadOnly: row[2] == "true"}
@@ -115,8 +117,8 @@ func (s *session) databases(ctx context.Context, _ []string) error {
 }
 
 // remotes only warns of a mistake in the connections file, since the rest can still be shown.
-func (s *session) remotes() []engine.Remote {
-	remotes, err := engine.Remotes(s.db.Conn)
+func (s *session) remotes(ctx context.Context) []engine.Remote {
+	remotes, err := engine.Remotes(ctx, s.db.Conn)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "Warning:", tty.Printable(err.Error()))
 	}

@@ -44,7 +44,7 @@ type localNames struct {
 func (c *Catalog) local() localNames {
 	if c.localNames == nil {
 		c.localNames = start(c, func() (found localNames) {
-			found.remotes, _ = engine.Remotes(c.db.Conn)
+			found.remotes, _ = engine.Remotes(c.ctx, c.db.Conn)
 			rows, _ := engine.Texts(c.ctx, c.db.Conn, "SELECT current_setting('search_path'), current_database(), current_schema()")
 			for _, row := range rows {
 				found.searchPath, found.database, found.schema = row[0], row[1], row[2]

@@ -49,6 +49,9 @@ func Open(ctx context.Context, path string, readOnly bool, settings map[string]s
 		}
 		atOpen["access_mode"] = "read_only"
 	}
+	if err := checkNotConnection(path); err != nil {
+		return nil, err
+	}
 	d := &Database{Path: files.ExpandHome(path)}
 	if d.Pool, err = host.Open(d.Path, host.WithSettings(atOpen), host.WithFunctions(getenv)); err != nil {
 		return nil, cmp.Or(coding.DuckDB.Check(d.Path), err)
@@ -67,6 +70,18 @@ func Open(ctx context.Context, path string, readOnly bool, settings map[string]s
 		}
 	}
 	return d, nil
+}
+
+// checkNotConnection keeps "gadwall @shop" from making an empty database file of that name.
+func checkNotConnection(path string) error {
+	name, named := connections.Cut(path)
+	if _, err := os.Stat(path); !named || err == nil {
+		return nil
+	}
+	if c, err := connections.Find(name); err == nil {
+		return fmt.Errorf("%[1]s is a connection, and no database file: leave it out, and write FROM %[2]s.TABLE, or ATTACH '%[1]s' and USE %[2]s", path, c.Name)
+	}
+	return nil
 }
 
 // withoutSecrets allows for a server's URL, given as psql and mongosh take one.

@@ -22,10 +22,15 @@ type Remote struct {
 }
 
 // Remotes returns the attached databases of sources, and then the named connections that
-// none of them hides. It asks no server. With an error it returns as many as it knows.
-func Remotes(conn *sql.Conn) ([]Remote, error) {
+// none of them hides, if external access is on. It asks no server. With an error it returns
+// as many as it knows.
+func Remotes(ctx context.Context, conn *sql.Conn) ([]Remote, error) {
 	attached, err := tablefunc.Attachments(conn)
 	remotes := each.Map(attached, func(a tablefunc.Attachment) Remote { return Remote{a.Name, a.Shown, true, a.ReadOnly} })
+	var external bool
+	if failed := conn.QueryRowContext(ctx, "SELECT current_setting('enable_external_access')").Scan(&external); failed != nil || !external {
+		return remotes, err
+	}
 	named, fileErr := connections.All()
 	for _, c := range named {
 		if _, hidden := RemoteNamed(remotes, c.Name); !hidden {
