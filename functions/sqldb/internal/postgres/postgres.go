@@ -1,4 +1,4 @@
-// Package postgres reads PostgreSQL in its own protocol, directly or behind PgBouncer.
+// Package postgres reads and writes PostgreSQL in its own protocol, directly or behind PgBouncer.
 package postgres
 
 import (
@@ -34,6 +34,7 @@ var Product = &rdbms.Product{
 	Drivers: []string{"stdlib.Driver", "pq.Driver"}, Borrow: borrow,
 	Conditions: rdbms.Conditions{Bytewise: `%s COLLATE "C"`, UTCSuffix: "+00"},
 	Catalog:    catalog,
+	Writer:     writer,
 	Job: rdbms.Job{
 		Identity: "SELECT current_database() || extract(epoch FROM pg_postmaster_start_time()), current_schema()::text AS s, current_user::text AS u",
 		Loose:    tablefunc.Is[tablefunc.Decimal], // a numeric may be NaN, or have any number of digits

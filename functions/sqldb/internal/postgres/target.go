@@ -150,5 +150,3 @@ func createTarget(ctx context.Context, c rdbms.Conn, d *rdbms.Definition) (*rdbm
 	}
 	return t, nil
 }
-
-func init() { Product.Writer = writer }
