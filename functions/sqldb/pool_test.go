@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/host/export"
 	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
@@ -83,9 +84,13 @@ func meddle(t *testing.T, r *remote) {
 	}[r.product] {
 		calls = append(calls, r.query(statement))
 	}
+	for i := range calls {
+		calls[i] = "FROM " + calls[i]
+	}
+	calls = append(calls, "COPY (SELECT 1 AS k, now() AS placed) TO '"+r.url+"' (FORMAT sql, table_name 'w', write_mode 'update', key 'k')")
 	before := r.Rows(t, state)
 	for _, call := range calls {
-		if _, err := r.Try(t.Context(), "FROM "+call); err != nil && !strings.Contains(call, "INTO @mark") {
+		if _, err := r.Try(t.Context(), call); err != nil && !strings.Contains(call, "INTO @mark") {
 			t.Errorf("%s: %v", call, err)
 		}
 		if after := r.Rows(t, state); !slices.Equal(after, before) {
@@ -129,6 +134,9 @@ func TestAConnectionServesManyCallsAndClosesWithTheDatabase(t *testing.T) {
 		readers.Wait()
 		sqltest.Eventually(t, "few connections are kept", func() bool { return p.Open() <= 8 })
 		r.Close()
+		if _, err := export.Tables(t.Context(), export.FromURL(r.url), t.TempDir(), []string{"n"}, export.Options{}); err != nil {
+			t.Error(err)
+		}
 		sqltest.Eventually(t, "all are closed", func() bool { return p.Open() == 0 })
 	})
 }

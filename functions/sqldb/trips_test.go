@@ -49,6 +49,15 @@ func TestARepeatedLookupTakesTwoRoundTrips(t *testing.T) {
 				t.Error("that is too many")
 			}
 		}
+		got := fewest(p, func(id int) {
+			var code string
+			if err := r.Conn.QueryRowContext(t.Context(), "SELECT code FROM shop.orders WHERE id = ?", id).Scan(&code); err != nil {
+				t.Error(err)
+			}
+		})
+		if got.RoundTrips > 2 {
+			t.Errorf("with a parameter: %+v", got)
+		}
 	})
 }
 

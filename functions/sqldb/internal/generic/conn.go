@@ -160,9 +160,6 @@ func (c *Conn) Raw(use func(driverConn any) error) error {
 	return c.Conn.Raw(use)
 }
 
-// EndQuery stops the last query, if it still runs, and frees what it holds.
-func (c *Conn) EndQuery() { c.endQuery() }
-
 // Query runs a query, whose cursor stays open until the connection's next use.
 func (c *Conn) Query(ctx context.Context, query string, params []any, columns []rdbms.Column) (*Cursor, error) {
 	return c.query(ctx, query, params, columns, c.driver.Prepares, true)

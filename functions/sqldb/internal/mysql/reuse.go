@@ -65,6 +65,11 @@ func (c *conn) batch(ctx context.Context, statements []string, questions []rdbms
 	// Only that is worth stopping on the server. After a failover, the id of a connection that
 	// does not answer may be another's.
 	result, err := c.Script(ctx, strings.Join(statements, "; "), nil, describes)
+	defer func() {
+		if err != nil && describes {
+			_, _ = c.Texts(ctx, "ROLLBACK") // if that fails too, the connection is lost
+		}
+	}()
 	if err != nil {
 		return nil, err
 	}
@@ -110,14 +115,13 @@ func allTexts(params []any) bool {
 }
 
 func (c *conn) Reset(ctx context.Context, pristine bool) bool {
-	c.EndQuery()
 	valid := func(raw any) error {
 		if !raw.(sqldriver.Validator).IsValid() {
 			return sqldriver.ErrBadConn
 		}
 		return nil
 	}
-	if c.Spent || c.aborted.Load() || c.InTransaction() || c.Conn.Conn.Raw(valid) != nil {
+	if c.Raw(valid) != nil || c.aborted.Load() || c.Spent || c.InTransaction() { // Raw first stops an unread query
 		return false
 	}
 	if pristine {
@@ -156,8 +160,7 @@ func (c *conn) allowSeveral(ctx context.Context, allowed bool) error {
 
 // command sends one whose answer is one packet.
 func (c *conn) command(ctx context.Context, payload ...byte) error {
-	c.EndQuery()
-	return c.Conn.Conn.Raw(func(raw any) error {
+	return c.Raw(func(raw any) error {
 		socket, ok := socketOf(raw)
 		if !ok {
 			return errors.New("this release of the MySQL driver does not show its connection")

@@ -125,7 +125,7 @@ var (
 	// empty afterwards and not missing, and a seed and a library stay.
 	indelible = regexp.MustCompile(`(?i)^\s*(set|load)\b|\b(set_config|setseed)\b`)
 	// lasting matches a statement that leaves something in its session.
-	lasting = regexp.MustCompile(`(?i)^\s*(prepare|listen|declare|reset|discard)\b|\b(create|replace|into|local|global)\s+temp|\bpg_temp\b|advisory_lock`)
+	lasting = regexp.MustCompile(`(?i)^\s*(prepare|listen|declare|reset|discard)\b|\b(create|replace|into|local|global)\s+temp(orary)?\b|\bpg_temp\b|advisory_lock`)
 )
 
 // confine sees to it that what a user's statement does to the session ends with it. Behind a

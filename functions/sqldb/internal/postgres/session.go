@@ -173,7 +173,8 @@ func passOn(ctx context.Context) pgconn.NoticeHandler {
 	type said string
 	seen, count := tablefunc.Shared(ctx), 0
 	return func(_ *pgconn.PgConn, n *pgconn.Notice) {
-		if count > maxNotices {
+		const goingDown = "57P0" // which replaces a kept connection, and otherwise gives an error
+		if count > maxNotices || strings.HasPrefix(n.Code, goingDown) {
 			return
 		}
 		text := strings.ToValidUTF8(strings.Join(slices.DeleteFunc([]string{n.Message, n.Detail, n.Hint}, func(s string) bool { return s == "" }), "; "), "?")
