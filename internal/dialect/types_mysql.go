@@ -17,9 +17,9 @@ var MySQLTypes = Types{
 		"VARCHAR": "LONGTEXT", "JSON": "JSON", "BLOB": "LONGBLOB", "UUID": "CHAR(36)" + mysqlASCII,
 		"LONG JSON": "LONGTEXT", // MySQL's JSON would round the numbers
 		"DATE":      "DATE", "TIME": "TIME(6)", "TIME_NS": "TIME(6)",
-		"TIMETZ": "VARCHAR(32)" + mysqlASCII, "INTERVAL": "VARCHAR(100)" + mysqlASCII,
+		"TIME WITH TIME ZONE": "VARCHAR(32)" + mysqlASCII, "INTERVAL": "VARCHAR(100)" + mysqlASCII,
 		"TIMESTAMP": "DATETIME(6)", "TIMESTAMP_S": "DATETIME(6)", "TIMESTAMP_MS": "DATETIME(6)", "TIMESTAMP_NS": "DATETIME(6)",
-		"TIMESTAMPTZ": mysqlInstants, "TIMESTAMPTZ_NS": mysqlInstants,
+		"TIMESTAMP WITH TIME ZONE": mysqlInstants, "TIMESTAMPTZ_NS": mysqlInstants,
 	},
 	Keyed: map[string]string{"JSON": "LONGTEXT"}, // no index takes JSON
 }

@@ -3,7 +3,7 @@ package rdbms
 import (
 	"bytes"
 	"context"
-	"iter"
+	"errors"
 	"strconv"
 )
 
@@ -15,17 +15,8 @@ func ToWrite(ctx context.Context) context.Context { return context.WithValue(ctx
 // Writes reports whether ctx is from [ToWrite].
 func Writes(ctx context.Context) bool { return ctx.Value(writesKey{}) != nil }
 
-// Gather makes r a copy of all the pieces, in the memory that it has.
-func (r *Rows) Gather(pieces iter.Seq[Rows]) {
-	r.Data, r.Starts = r.Data[:0], append(r.Starts[:0], 0)
-	for piece := range pieces {
-		shift := len(r.Data) - piece.Starts[0]
-		for _, end := range piece.Starts[1:] {
-			r.Starts = append(r.Starts, end+shift)
-		}
-		r.Data = append(r.Data, piece.Bytes()...)
-	}
-}
+// ErrOtherKey refuses a row of an upsert that would change a row whose key is not exactly its own.
+var ErrOtherKey = errors.New("a unique index has its values already, in a row whose key is another, if only by letter case, accents or its end")
 
 // AsDouble returns the double for the text of a number, if that double is spelled with the same digits.
 func AsDouble(text []byte) (x float64, ok bool) {

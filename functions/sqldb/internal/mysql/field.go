@@ -13,6 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/prose"
@@ -26,6 +28,11 @@ type columnType struct {
 	size, scale int
 	// collation is "" for a type other than text.
 	collation string
+}
+
+// isEmpty reports whether t is CHAR(0) or VARCHAR(0), which a Domain cannot say.
+func (t columnType) isEmpty() bool {
+	return t.size == 0 && strings.HasSuffix(t.name, "char")
 }
 
 var (
@@ -107,7 +114,7 @@ func (c *conn) domainOf(t columnType, unsigned bool) rdbms.Domain {
 	case "vector":
 		return rdbms.Domain{Kind: rdbms.BytesKind}
 	case "json":
-		return rdbms.Domain{Kind: rdbms.JSONKind}
+		return rdbms.Domain{Kind: rdbms.JSONKind, DistinctKeys: true}
 	case "uuid":
 		return rdbms.Domain{Kind: rdbms.UUIDKind}
 	}
@@ -146,10 +153,10 @@ func encoderOf(f *rdbms.Field, offset time.Duration) rdbms.Encoder {
 	case t.name == "enum", t.name == "set":
 		return checked(encodeText, membersOf(f.Declared, t))
 	case t.name == "json":
-		return checked(encodeText, checkJSON)
+		return checked(encodeText, checkNumbers)
 	case f.Kind == rdbms.DecimalKind && t.name != "decimal":
 		return fixedFloatEncoder(t)
-	case f.Kind == rdbms.TextKind && (t.size == 0 && t.name != "longtext" || !strings.HasPrefix(t.collation, "utf8")):
+	case f.Kind == rdbms.TextKind && (t.isEmpty() || !strings.HasPrefix(t.collation, "utf8mb4")):
 		return checked(encodeText, textCheck(t))
 	case t.name != "timestamp":
 		offset = 0
@@ -230,7 +237,7 @@ func fixedFloatEncoder(t columnType) rdbms.Encoder {
 	}
 }
 
-var errLostDigits = errors.New("digits would be lost")
+var errLostDigits = errors.New("digits would be lost; round it in the query, or widen the column")
 
 func encodeYear(dst []byte, v *rdbms.Value) ([]byte, error) {
 	if v.Int != 0 && v.Int < 1901 { // the server takes 24 for 2024
@@ -259,21 +266,39 @@ func encodeOddTime(dst []byte, v *rdbms.Value, d *rdbms.Domain) ([]byte, error) 
 	return encodeText(dst, v)
 }
 
-// textCheck refuses what the server changes even in strict mode.
+// repertoires say which characters the common character sets have. For the others only the server knows.
+var repertoires = map[string]func(rune) bool{
+	"ascii":   func(r rune) bool { return r < utf8.RuneSelf },
+	"utf8":    inBMP,
+	"utf8mb3": inBMP,
+	"latin1": func(r rune) bool { // Windows-1252, with the five bytes that it leaves out
+		_, ok := charmap.Windows1252.EncodeRune(r)
+		return ok || strings.ContainsRune("\u0081\u008d\u008f\u0090\u009d", r)
+	},
+	"cp932": func(r rune) bool { return r != '\u6661' }, // which the server takes, and gives back as another
+}
+
+func inBMP(r rune) bool { return r <= 0xFFFF }
+
+// textCheck refuses what a column cannot hold, beyond what its Domain says.
 func textCheck(t columnType) func([]byte) error {
-	most, isLarge := largeBytes[t.name]
-	isEmpty := t.size == 0 && strings.HasSuffix(t.name, "char")
-	isWide := isLarge && most > 0 && slices.ContainsFunc([]string{"ucs2", "utf16", "utf32", "big5", "gb", "sjis", "ujis", "cp932", "euc"},
-		func(charset string) bool { return strings.HasPrefix(t.collation, charset) })
-	isCP932 := strings.HasPrefix(t.collation, "cp932")
+	charset, _, _ := strings.Cut(t.collation, "_")
+	has, most := repertoires[charset], largeBytes[t.name]
+	isWide := most > 0 && slices.ContainsFunc([]string{"ucs2", "utf16", "utf32", "big5", "gb", "sjis", "ujis", "cp932", "euc"},
+		func(prefix string) bool { return strings.HasPrefix(charset, prefix) })
 	return func(text []byte) error {
 		switch {
-		case isEmpty && len(text) > 0:
+		case t.isEmpty() && len(text) > 0:
 			return errors.New("it is too long")
-		case isWide && bytes.HasSuffix(text, []byte(" ")) && 4*utf8.RuneCount(text) > most:
-			return errors.New("the server might cut the spaces at its end")
-		case isCP932 && bytes.ContainsRune(text, '\u6661'):
-			return errors.New("the server would store another character for U+6661")
+		case isWide && bytes.HasSuffix(text, []byte(" ")) && 4*utf8.RuneCount(text) > most: // even in strict mode
+			return errors.New("the server might cut the spaces at its end; trim it in the query, or widen the column")
+		case has == nil:
+			return nil
+		}
+		for _, r := range string(text) {
+			if r >= utf8.RuneSelf && !has(r) {
+				return fmt.Errorf("its character set, %s, has no %#U; convert the column to utf8mb4", charset, r)
+			}
 		}
 		return nil
 	}
@@ -320,7 +345,7 @@ func membersOf(declared string, t columnType) func([]byte) error {
 var unescapeMember = strings.NewReplacer(`''`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00").Replace
 
 func maskBeyondBMP(r rune) rune {
-	if r > 0xFFFF {
+	if !inBMP(r) {
 		return '?'
 	}
 	return r

@@ -17,12 +17,12 @@ import (
 const fewestLoaded = 1000
 
 // suitsInfile leaves long rows to INSERT, which is as quick for them.
-func (l *loader) suitsInfile() bool {
-	if !l.infile || l.rows.Len() < fewestLoaded {
+func (l *loader) suitsInfile(rows rdbms.Rows) bool {
+	if !l.infile || rows.Len() < fewestLoaded {
 		return false
 	}
-	for i := range l.rows.Len() {
-		if l.rows.Starts[i+1]-l.rows.Starts[i] >= longBlob {
+	for i := range rows.Len() {
+		if rows.Starts[i+1]-rows.Starts[i] >= longBlob {
 			return false
 		}
 	}
@@ -31,10 +31,10 @@ func (l *loader) suitsInfile() bool {
 
 // loadData tries LOAD DATA LOCAL, which skips duplicates and bends bad values with no more than a
 // warning. At the least sign of that it takes the rows back, and leaves INSERT to say what is wrong.
-func (l *loader) loadData(ctx context.Context) (loaded bool, err error) {
+func (l *loader) loadData(ctx context.Context, rows rdbms.Rows) (loaded bool, err error) {
 	// The driver serves only what is registered, and nobody else can guess this name.
 	name := rand.Text()
-	gomysql.RegisterReaderHandler(name, func() io.Reader { return bytes.NewReader(l.rows.Bytes()) })
+	gomysql.RegisterReaderHandler(name, func() io.Reader { return bytes.NewReader(rows.Bytes()) })
 	defer gomysql.DeregisterReaderHandler(name)
 
 	if _, err := l.Texts(ctx, "SAVEPOINT gadwall_infile"); err != nil {
@@ -44,7 +44,7 @@ func (l *loader) loadData(ctx context.Context) (loaded bool, err error) {
 	if failure != nil && errorCode(failure) == 0 {
 		return false, failure
 	}
-	if failure == nil && n == int64(l.rows.Len()) {
+	if failure == nil && n == int64(rows.Len()) {
 		if warnings, err := l.Texts(ctx, "SHOW COUNT(*) WARNINGS"); err != nil || warnings[0][0] == "0" {
 			return err == nil, err
 		}

@@ -1,51 +1,41 @@
 package mysql
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
-
-	"github.com/tidwall/gjson"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 )
 
-// deepestJSON is MySQL's limit.
-const deepestJSON = 100
-
-// checkJSON refuses a document of which MySQL's JSON would keep less than all: it has only
-// 64-bit numbers, and one value for each key. The server refuses what is no JSON at all.
-func checkJSON(text []byte) error { return checkJSONValue(gjson.ParseBytes(text), 0) }
-
-func checkJSONValue(value gjson.Result, depth int) (err error) {
-	switch {
-	case value.Type == gjson.Number && !holdsNumber(value.Raw):
-		return fmt.Errorf("MySQL's JSON cannot hold the number %s: write the value as VARCHAR, to a text column", value.Raw)
-	case value.Type != gjson.JSON:
-		return nil
-	case depth == deepestJSON:
-		return errors.New("it is nested more deeply than MySQL's JSON allows")
-	}
-	seen := map[string]bool{}
-	value.ForEach(func(key, member gjson.Result) bool {
-		if key.Type == gjson.String {
-			if seen[key.Str] {
-				err = fmt.Errorf("an object has the key %q twice, of which MySQL's JSON would keep one", key.Str)
-				return false
+// checkNumbers refuses valid JSON with a number that MySQL, which has only those of 64 bits, would round.
+func checkNumbers(json []byte) error {
+	for i := 0; i < len(json); i++ {
+		switch c := json[i]; {
+		case c == '"':
+			for i++; json[i] != '"'; i++ {
+				if json[i] == '\\' {
+					i++
+				}
 			}
-			seen[key.Str] = true
+		case c == '-' || '0' <= c && c <= '9':
+			start := i
+			for i < len(json) && strings.IndexByte("0123456789.eE+-", json[i]) >= 0 {
+				i++
+			}
+			if !holdsNumber(json[start:i]) {
+				return fmt.Errorf("MySQL's JSON would round the number %s; make the column LONGTEXT", json[start:i])
+			}
 		}
-		err = checkJSONValue(member, depth+1)
-		return err == nil
-	})
-	return err
+	}
+	return nil
 }
 
-func holdsNumber(text string) bool {
-	if _, ok := rdbms.AsDouble([]byte(text)); ok {
+func holdsNumber(text []byte) bool {
+	if _, ok := rdbms.AsDouble(text); ok {
 		return true
 	}
-	_, signed := strconv.ParseInt(text, 10, 64)
-	_, unsigned := strconv.ParseUint(text, 10, 64)
+	_, signed := strconv.ParseInt(string(text), 10, 64)
+	_, unsigned := strconv.ParseUint(string(text), 10, 64)
 	return signed == nil || unsigned == nil
 }

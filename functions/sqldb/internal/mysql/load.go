@@ -43,8 +43,6 @@ type loader struct {
 	merge string
 	// undo has the statements that put the session back.
 	undo []string
-	// rows is a copy of those of one Write.
-	rows rdbms.Rows
 }
 
 func (c *conn) startLoad(ctx context.Context, load *rdbms.Load) (*rdbms.Loader, error) {
@@ -228,6 +226,9 @@ func (l *loader) prepareDelete() error {
 		if t := f.Native.(columnType); t.name == "json" || slices.Contains(geometries, t.name) {
 			return fmt.Errorf("%s is %s, which cannot be a key", quote(f.Name), f.Declared)
 		}
+		if plain := f.Encode; f.Kind == rdbms.TimeKind { // in a list of one row, MySQL would compare it as text
+			f.Encode = func(dst []byte, v *rdbms.Value) ([]byte, error) { return plain(append(dst, "TIME"...), v) }
+		}
 	}
 	l.infile, l.parts = false, []string{"DELETE FROM " + l.SQL + " WHERE (" + names("", l.Columns) + ") IN (", ")"}
 	if slices.ContainsFunc(l.Columns, isCollated) {
@@ -243,23 +244,27 @@ func (l *loader) prepareDelete() error {
 }
 
 func (l *loader) write(ctx context.Context, pieces iter.Seq[rdbms.Rows]) (taken int64, err error) {
-	l.rows.Gather(pieces)
-	if l.suitsInfile() {
-		if loaded, err := l.loadData(ctx); loaded || err != nil {
-			return int64(l.rows.Len()), err
+	done := 0
+	for piece := range pieces {
+		if l.suitsInfile(piece) {
+			if l.infile, err = l.loadData(ctx, piece); err != nil {
+				return taken, err
+			} else if l.infile {
+				done, taken = done+piece.Len(), taken+int64(piece.Len())
+				continue
+			}
 		}
-		l.infile = false
-	}
-	for first := 0; first < l.rows.Len(); {
-		rows := l.rows.Slice(first, first+l.fitting(l.rows.Slice(first, l.rows.Len())))
-		n, err := l.send(ctx, rows)
-		if err != nil {
-			return taken, blame(err, rows, first)
+		for piece.Len() > 0 {
+			rows := piece.Slice(0, l.fitting(piece))
+			n, err := l.send(ctx, rows)
+			if err != nil {
+				return taken, blame(err, rows, done)
+			}
+			if l.Mode == rdbms.Upsert { // for which the server counts 0, 1 or 2
+				n = int64(rows.Len())
+			}
+			piece, done, taken = piece.Slice(rows.Len(), piece.Len()), done+rows.Len(), taken+n
 		}
-		if l.Mode == rdbms.Upsert { // for which the server counts 0, 1 or 2
-			n = int64(rows.Len())
-		}
-		first, taken = first+rows.Len(), taken+n
 	}
 	return taken, nil
 }
@@ -329,10 +334,9 @@ func blame(err error, rows rdbms.Rows, after int) error {
 		return err
 	}
 	// Its row is one of the statement, which means nothing to the user.
-	message := rowInMessage.ReplaceAllString(failure.Message, "")
+	refusal.Err = fmt.Errorf("%s (error %d)", rowInMessage.ReplaceAllString(failure.Message, ""), failure.Number)
 	if failure.Number == errOtherRow {
-		message = "it clashes in a unique index with a row that has another key, if only by letter case, accents or spaces at the end"
+		refusal.Err = rdbms.ErrOtherKey
 	}
-	refusal.Err = fmt.Errorf("%s (error %d)", message, failure.Number)
 	return refusal
 }

@@ -71,6 +71,9 @@ func (c *conn) describeTarget(ctx context.Context, name []string) (*rdbms.Target
 	if len(name) > 1 {
 		t.schema = name[0]
 	}
+	if err := checkNames(name); err != nil {
+		return nil, err
+	}
 	columns, err := c.Texts(ctx, "SHOW FULL COLUMNS FROM "+target.SQL)
 	if errorCode(err) == errNoSuchTable {
 		return nil, nil
@@ -91,6 +94,16 @@ func (c *conn) describeTarget(ctx context.Context, name []string) (*rdbms.Target
 		return c.foreignKeys(ctx, t, "r.delete_rule NOT IN ('RESTRICT', 'NO ACTION')")
 	}
 	return target, err
+}
+
+// checkNames refuses a character for which the server would silently put a question mark.
+func checkNames(names []string) error {
+	for _, name := range names {
+		if strings.Map(maskBeyondBMP, name) != name {
+			return fmt.Errorf("%q cannot be a name in MySQL, whose names have no characters beyond U+FFFF", name)
+		}
+	}
+	return nil
 }
 
 // findKeys counts an index of prefixes too: rows with one key clash there, and an upsert tells
@@ -134,6 +147,9 @@ func (c *conn) foreignKeys(ctx context.Context, t table, condition string) (keys
 // create makes a temporary table, which ends with the connection however that ends. DDL cannot be
 // rolled back, so the real one is made last, with its rows, in one statement.
 func (c *conn) create(ctx context.Context, d *rdbms.Definition) (*rdbms.Target, error) {
+	if err := checkNames(d.Columns); err != nil {
+		return nil, err
+	}
 	if d.Replaces != nil {
 		if err := c.checkReplaceable(ctx, d.Replaces); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -38,7 +39,7 @@ func fieldOf(name, declared string, strict bool) *rdbms.Field {
 	if size := firstNumber.FindStringSubmatch(upper); size != nil && !strings.HasPrefix(upper, dialect.SQLiteLongDecimal) {
 		d.size, _ = strconv.Atoi(size[1]) // or no limit
 	}
-	return &rdbms.Field{Name: name, Declared: declared, Native: d}
+	return &rdbms.Field{Name: name, Declared: cmp.Or(declared, "a column without a type"), Native: d}
 }
 
 var anyDecimal = rdbms.Domain{Kind: rdbms.DecimalKind, Whole: 1000, Scale: 1000}
@@ -195,7 +196,7 @@ func appendDecimal(dst, text []byte, numeric bool) ([]byte, error) {
 		}
 	}
 	if numeric {
-		return nil, errors.New("SQLite would keep only 15 of its digits: declare the column as TEXT")
+		return nil, errors.New("SQLite would keep only 15 of its digits; declare the column as TEXT")
 	}
 	return appendBytes(dst, textTag, text), nil
 }
@@ -213,5 +214,5 @@ func appendText(dst, text []byte, numeric bool) ([]byte, error) {
 	case plainNumber.Match(text) && !bytes.Contains(text, []byte("0.0000")): // which gets an exponent
 		return appendDecimal(dst, text, numeric)
 	}
-	return nil, errors.New("SQLite would turn it into a number: declare the column as TEXT")
+	return nil, errors.New("SQLite would turn it into a number; declare the column as TEXT")
 }

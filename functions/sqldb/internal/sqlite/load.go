@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -135,40 +134,28 @@ func (l *loader) values(rows int, required []*rdbms.Field) string {
 
 func (l *loader) write(ctx context.Context, pieces iter.Seq[rdbms.Rows]) (taken int64, err error) {
 	err = l.raw(func(driverConn any) error {
-		conn, filled := driverConn.(driver.Conn), 0
-		flush := func() error {
-			n, err := l.exec(ctx, conn, l.arguments[:filled])
-			taken, filled = taken+n, 0
-			return err
-		}
-		defer l.forget()
 		for rows := range pieces {
-			data := slices.Clone(rows.Bytes()) // its last values may wait for those of the next piece
+			data, filled := rows.Bytes(), 0
 			for text, at := string(data), 0; at < len(data); {
 				value, size := decode(data[at:], text[at:])
 				l.arguments[filled].Value = value
-				if at, filled = at+size, filled+1; filled < len(l.arguments) {
+				if at, filled = at+size, filled+1; filled < len(l.arguments) && at < len(data) {
 					continue
-				} else if err := flush(); err != nil {
+				}
+				n, err := l.exec(ctx, driverConn.(driver.Conn), l.arguments[:filled])
+				if err != nil {
 					return err
 				}
+				taken, filled = taken+n, 0
 			}
 		}
-		if filled == 0 {
-			return nil
-		}
-		return flush()
+		return nil
 	})
-	return taken, err
-}
-
-func (l *loader) forget() {
-	for i := range l.arguments {
+	for i := range l.arguments { // which would keep their piece in memory
 		l.arguments[i].Value = nil
 	}
+	return taken, err
 }
-
-var errOtherKey = errors.New("it clashes in a unique index with a row that has another key, if only by letter case or spaces at the end")
 
 func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.NamedValue) (taken int64, err error) {
 	rows, statement := len(arguments)/len(l.Columns), l.full
@@ -203,7 +190,7 @@ func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.
 	case l.view: // its triggers do the work, which SQLite does not count
 		return int64(rows), nil
 	case l.Mode == rdbms.Upsert && l.collated && taken < int64(rows):
-		return 0, &rdbms.Refusal{Err: errOtherKey}
+		return 0, &rdbms.Refusal{Err: rdbms.ErrOtherKey}
 	}
 	return taken, err
 }

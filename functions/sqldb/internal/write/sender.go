@@ -218,7 +218,7 @@ func (s *sender) write(p *piece) error {
 func (s *sender) try(rows rdbms.Rows) (*rdbms.Refusal, error) {
 	savepoint := func(verb string) (err error) {
 		if !s.load.Permanent {
-			_, err = s.session.Exec(s.ctx, verb+"SAVEPOINT gadwall_rows")
+			_, err = s.session.Texts(s.ctx, verb+"SAVEPOINT gadwall_rows")
 		}
 		return err
 	}

@@ -1,0 +1,86 @@
+package sqldb_test
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
+)
+
+// TestLoads has what is particular to writing to MySQL and SQLite.
+func TestLoads(t *testing.T) {
+	sqltest.Files{Functions: sqldb.Functions, Commands: map[string]sqltest.Command{"copy": copyEach, "sqlite3": runSQLite3}}.Run(t, "testdata/loads")
+}
+
+// copyEach is the directive copy TABLE [MODE [KEY]]. It writes the query on each line, and gives a line for each.
+func copyEach(t *testing.T, db *sqltest.DB, args []string, input string) string {
+	options, url := fmt.Sprintf("table_name '%s'", args[0]), "sqlite:a.db"
+	for i, arg := range args[1:] {
+		options += fmt.Sprintf(", %s '%s'", []string{"write_mode", "key"}[i], arg)
+	}
+	if !strings.Contains(t.Name(), "/sqlite/") {
+		url = os.Getenv("URL")
+	}
+	var lines []string
+	for query := range strings.Lines(input) {
+		outcome := sqltest.SQL(t, db, nil, fmt.Sprintf("COPY (%s) TO '%s' (FORMAT sql, %s)", query, url, options))
+		lines = append(lines, strings.Replace(outcome, "Invalid Input Error: ", "", 1))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// runSQLite3 gives its input to SQLite's own client, on a.db.
+func runSQLite3(t *testing.T, _ *sqltest.DB, _ []string, input string) string {
+	program, err := tools.Find("sqlite3", "sqlite")
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := exec.Command(program, "-bail", "a.db")
+	client.Stdin = strings.NewReader(input)
+	output, err := client.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s\nfailed: %v\n%s", input, err, output)
+	}
+	return string(output)
+}
+
+// A write waits for a connection that holds a SQLite file, and then says so.
+func TestBusySQLiteFile(t *testing.T) {
+	t.Parallel()
+	for holder, write := range map[string]string{
+		"BEGIN IMMEDIATE":               "SELECT 'a' s",
+		"BEGIN; SELECT count(*) FROM t": "SELECT 'a' s",
+		// More than the cache holds, so that SQLite needs the file before COMMIT.
+		"BEGIN; SELECT * FROM t": "SELECT repeat('a', 1000) s FROM range(100000)",
+	} {
+		t.Run(holder, func(t *testing.T) {
+			t.Parallel()
+			path := filepath.Join(t.TempDir(), "a.db")
+			other, err := sql.Open("sqlite3", path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer other.Close()
+			other.SetMaxOpenConns(1)
+			if _, err := other.Exec("CREATE TABLE t (s TEXT); " + holder); err != nil {
+				t.Fatal(err)
+			}
+			db := sqltest.Open(t, sqldb.Functions()...)
+			_, err = db.Try(t.Context(), fmt.Sprintf("COPY (%s) TO 'sqlite:%s' (FORMAT sql, table_name 't', session ['PRAGMA busy_timeout = 1000'])", write, path))
+			if err == nil || !strings.Contains(err.Error(), "locked by another connection") {
+				t.Errorf("got %v", err)
+			}
+			var rows int
+			if err := other.QueryRow("SELECT count(*) FROM t").Scan(&rows); err != nil || rows > 0 {
+				t.Errorf("the table has %d rows (%v)", rows, err)
+			}
+		})
+	}
+}
