@@ -93,7 +93,7 @@ func addConnection(c *cli.Context, name string) (err error) {
 	}
 	found := "not tried"
 	if !c.Bool("no-test") {
-		if found, err = engine.Survey(c.Context, added); err != nil && c.Context.Err() == nil {
+		if found, err = engine.Survey(c.Context, added); err != nil && c.Err() == nil {
 			return fmt.Errorf("%w\nNothing is saved. To keep the connection all the same, give --no-test", err)
 		} else if err != nil {
 			return context.Cause(c.Context)
@@ -169,7 +169,7 @@ func testConnections(c *cli.Context, all ...connections.Connection) (failed erro
 	})
 	for i, done := range outcomes {
 		switch o := <-done; {
-		case c.Context.Err() != nil:
+		case c.Err() != nil:
 			failed = context.Cause(c.Context)
 		case o.err != nil:
 			cmdline.PrintError(c.App.ErrWriter, o.err)

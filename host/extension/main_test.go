@@ -106,7 +106,8 @@ func wantSameAsGadwall(t *testing.T, setup []string, queries ...string) {
 func TestEveryTableAndScalarFunctionLoads(t *testing.T) {
 	var names []string
 	for _, f := range host.Functions() {
-		if _, isFormat := f.(*tablefunc.Format); !isFormat {
+		switch f.(type) {
+		case *tablefunc.Table, *tablefunc.Scalar:
 			names = append(names, f.Describe().Name)
 		}
 	}

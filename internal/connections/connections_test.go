@@ -229,10 +229,10 @@ func TestEditsKeepTheRest(t *testing.T) {
 	if got := read(t, path); got != want {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
-	for _, text := range []string{"{a: 'sqlite:/a', b: 'sqlite:/b'}", "a: &same sqlite:/a\nb: *same"} {
-		path = userHas(t, text)
+	for _, text := range []string{"{a: 'sqlite:/a', b: 'sqlite:/b'}", "a: &same sqlite:/b\nb: *same"} {
+		userHas(t, text)
 		wantError(t, connections.Remove("a"), "make the change in an editor")
-		wantURL(t, "@b", map[bool]string{true: "sqlite:/b", false: "sqlite:/a"}[text[0] == '{'])
+		wantURL(t, "@b", "sqlite:/b")
 	}
 }
 
