@@ -11,6 +11,7 @@ import (
 
 func shopServer(t *testing.T, database string) *mongotest.Server {
 	server := must(mongoServer())(t)
+	noError(t, server.Client.Database(database).Drop(t.Context()))
 	server.Insert(t, database, "orders", `{"_id": 1, "total": 2, "ship": {"city": "Oslo"}}`)
 	server.Insert(t, database, "order lines", `{"_id": 1}`)
 	return server
