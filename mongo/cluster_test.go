@@ -77,6 +77,17 @@ func TestShardedCluster(t *testing.T) {
 		}
 	}
 
+	// A remembered sample is checked through the router, and a lookup sees the latest write.
+	p := f.named()
+	f.Want(t, "SELECT count(*) FROM shop.c; SELECT count(*) FROM shop.c", "12100")
+	for i := range 4 {
+		f.insert("c", fmt.Sprintf(`{"_id": %d, "v": %[1]d}`, 20000+i))
+		if counts := p.Count(func() { f.Want(t, fmt.Sprint("SELECT count(*) FROM shop.c WHERE v = ", 20000+i), "1") }); counts.RoundTrips > 2 {
+			t.Errorf("a lookup took %+v", counts)
+		}
+	}
+	f.run(`{"delete": "c", "deletes": [{"q": {"_id": {"$gte": 20000}}, "limit": 0}]}`)
+
 	for _, mode := range []string{"replace", "update"} {
 		f.want(copyTo("SELECT unnest([5, 50000]) v, 'new' pad", "'c', key 'v', write_mode '"+mode+"'"), "2")
 		f.want("SELECT v FROM @c[[columns = ['v', 'pad'] ]] WHERE pad = 'new' ORDER BY v", "5", "50000")

@@ -86,6 +86,8 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 		{"an empty collection", []string{`{"create": "C"}`}, []string{usual}, []string{lookup, "SELECT max(_id) FROM T"}},
 		{"a collection that is made again", nil, []string{drop, fill(`{"_id": "%d", "k": "%d", "other": %d}`), index},
 			[]string{all, "FROM T WHERE k = '5'", "FROM T WHERE _id = '5'", inTransaction}},
+		{"another type under a hashed index", nil, []string{drop, fill(`{"_id": %d, "k": "%d", "n": %d}`), `{"createIndexes": "C", "indexes": [{"key": {"k": "hashed"}, "name": "k"}]}`},
+			[]string{"FROM T WHERE k = '5'"}},
 		{"a collation", nil, []string{drop, `{"create": "C", "collation": {"locale": "en", "strength": 1}}`, usual, index},
 			[]string{"SELECT count(*) FROM T WHERE s > 'B'", "SELECT count(*) FROM T WHERE k = 5 AND s <> 'A'"}},
 		{"a view in a collection's place", nil, []string{drop, strings.Replace(usual, `"C"`, `"C_base"`, 1), strings.Replace(index, `"C"`, `"C_base"`, 1),
@@ -206,6 +208,10 @@ func TestStaleSampleWithNoSecondTry(t *testing.T) {
 	// A new document is noticed before the first row.
 	f.insert("c", `{"_id": 30000, "y": 1}`)
 	wantStream("FROM shop.c", 4, 30001)
+	f.run(update("c", "{}", `{"$set": {"pad": "`+strings.Repeat("x", 200)+`"}}`))
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"pad": 1}, "name": "pad"}]}`)
+	f.insert("c", `{"_id": 30001, "w": 1, "pad": "`+strings.Repeat("x", 200)+`"}`)
+	wantStream("FROM shop.c WHERE pad = repeat('x', 200)", 5, 30002)
 
 	f.run(update("c", `{"_id": 7}`, `{"$set": {"v": 0.5}}`))
 	f.WantError(t, "BEGIN; SELECT v FROM shop.c WHERE _id = 7", `the field "v"`, "run the statement again")
@@ -261,6 +267,14 @@ func TestLookupWithoutASnapshot(t *testing.T) {
 	f.insert("capped", `{"k": 1}`, `{"k": 2}`)
 	f.run(`{"createIndexes": "capped", "indexes": [{"key": {"k": 1}, "name": "k"}]}`)
 	f.want("SELECT k FROM @capped WHERE k = 2", "2")
+
+	// One that is slow to come is asked after, and then waited for.
+	f.named()
+	f.insert("c", `{"k": 1}`, `{"k": 2}`)
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"k": 1}, "name": "k"}]}`)
+	f.Exec(t, "FROM shop.c")
+	f.failNext(`{"times": 1}`, `"failCommands": ["find"], "blockConnection": true, "blockTimeMS": 1100`)
+	f.Want(t, "SELECT k FROM shop.c WHERE k = 2", "2")
 }
 
 func TestAttachingManyCollections(t *testing.T) {

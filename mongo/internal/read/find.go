@@ -265,15 +265,16 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 		if f.IndexedByID {
 			extent.Documents = max(1, known.documents)
 		}
-		watch, err := recalled.guard(ctx, extent.Lookup && route.Confirms(f.Collection) && !s.UsesMixture(req))
-		if err != nil {
-			return nil, err
+		if recalled != nil && (!extent.Lookup || !route.Confirms(f.Collection) || s.UsesMixture(req)) {
+			if err := recalled.verify(ctx); err != nil {
+				return nil, err
+			}
 		}
 		f.projection = f.projectionFor(s, req.Columns, seen)
 		if err := s.Vet(ctx, f.producer(), req.Columns, seen); err != nil {
 			return nil, err
 		}
-		return f.start(ctx, s, req, route, extent, partitions, watch)
+		return f.start(ctx, s, req, route, extent, partitions, recalled)
 	}
 	return plan, nil
 }
@@ -282,9 +283,7 @@ func isByKey(c tablefunc.Condition) bool {
 	return c.Op == tablefunc.Equal || c.Op == tablefunc.In || c.Op == tablefunc.Or && each.Passes(c.Terms, isByKey)
 }
 
-func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request, r server.Route, e server.Extent, partitions int,
-	watch func(bsonval.Producer) bsonval.Producer,
-) (*tablefunc.Scan, error) {
+func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request, r server.Route, e server.Extent, partitions int, recalled *recollection) (*tablefunc.Scan, error) {
 	parts, err := f.split(ctx, partitions)
 	if err != nil {
 		return nil, err
@@ -296,7 +295,13 @@ func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request
 	tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s: filter %s, projection %s, %s",
 		f.FullName(), bsonval.JSONOf(f.filter()), projection, prose.Count(len(parts), "cursor"))})
 	e.Parts = int64(len(parts))
-	producers := each.Map(parts, func(part Find) bsonval.Producer { return watch(f.EachOnce(part.query(len(parts)), r, e)) })
+	producers := each.Map(parts, func(part Find) bsonval.Producer {
+		produce := f.EachOnce(part.query(len(parts)), r, e)
+		if recalled != nil {
+			return recalled.watched(produce, r)
+		}
+		return produce
+	})
 	progress := unknownProgress
 	if len(f.filters) == 0 && f.IndexedByID {
 		progress = nil // the estimate of rows serves

@@ -99,7 +99,7 @@ func (m *memory) recall(ctx context.Context, s *schema.Schema) (*survey, *recoll
 		return r.survey, nil, err
 	}
 	// Only a query that can be run again may put off its glance until it is known to need one.
-	if (!statement.Query || !statement.Reruns) && !r.isBorneOut(ctx) {
+	if r.verified = !statement.Query || !statement.Reruns; r.verified && !r.isBorneOut(ctx) {
 		r.memo, err = m.since(ctx, r.bound)
 		return r.survey, nil, err
 	}
@@ -113,27 +113,26 @@ type recollection struct {
 	bound time.Time
 
 	mu       sync.Mutex
-	borneOut bool
+	verified bool
 	fresh    *memo    // nil until the statement has looked again
 	changed  []string // the fields in which that differs
 	differs  bool
 }
 
-// isBorneOut takes a glance, unless one has been taken.
+// isBorneOut takes a glance.
 func (r *recollection) isBorneOut(ctx context.Context) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.borneOut || r.fresh != nil {
-		return r.fresh == nil
-	}
 	c, err := r.open(ctx)
-	if r.borneOut = err == nil && c.IsSame(r.collection); r.borneOut && c.IndexedByID {
-		now := r.glance(ctx, r.size)
-		if r.borneOut = now != nil; r.borneOut {
-			r.latest.CompareAndSwap(r.memo, &memo{now, r.begun, r.strays})
-		}
+	if err != nil || !c.IsSame(r.collection) {
+		return false
 	}
-	return r.borneOut
+	if !c.IndexedByID { // a view has no documents to ask for by _id
+		return true
+	}
+	now := r.glance(ctx, r.size)
+	if now != nil {
+		r.latest.CompareAndSwap(r.memo, &memo{now, r.begun, r.strays})
+	}
+	return now != nil
 }
 
 // lookAgain makes sure of a survey that is no older than the statement. The caller holds r.mu.
@@ -167,13 +166,16 @@ func (r *recollection) rebind(ctx context.Context) error {
 		"It has been sampled anew: run the statement again", what))
 }
 
-// verify is for a scan that has yet to give rows.
+// verify takes a glance for a scan that has yet to give rows, and does nothing the next time.
 func (r *recollection) verify(ctx context.Context) error {
-	if r.isBorneOut(ctx) {
-		return nil
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.verified {
+		return nil
+	}
+	if r.verified = true; r.fresh == nil && r.isBorneOut(ctx) {
+		return nil
+	}
 	if err := r.lookAgain(ctx); err != nil || !r.differs {
 		return err
 	}
@@ -184,28 +186,24 @@ func (r *recollection) verify(ctx context.Context) error {
 // before the scan has ended.
 const lookupBytes = 64 << 10
 
-// guard takes the glance that a scan needs, and returns a wrapper for its producers. That of a
-// lookup takes the glance if the documents prove many. A nil recollection needs none.
-func (r *recollection) guard(ctx context.Context, lookup bool) (watch func(bsonval.Producer) bsonval.Producer, err error) {
-	if r != nil && !lookup {
-		err = r.verify(ctx)
-	}
-	if r == nil || !lookup {
-		return func(p bsonval.Producer) bsonval.Producer { return p }, err
-	}
-	return func(produce bsonval.Producer) bsonval.Producer {
-		return func(ctx context.Context, send func(bsonval.Batch) error) error {
-			read := 0
-			return produce(ctx, func(b bsonval.Batch) error {
-				if read += len(b.Data); read > lookupBytes && read-len(b.Data) <= lookupBytes {
-					if err := r.verify(ctx); err != nil {
-						return err
-					}
+// watched makes a lookup that has gone without a glance take one if its documents prove many,
+// or if there are none and the index would hide a key of another type.
+func (r *recollection) watched(produce bsonval.Producer, route server.Route) bsonval.Producer {
+	return func(ctx context.Context, send func(bsonval.Batch) error) error {
+		read := 0
+		err := produce(ctx, func(b bsonval.Batch) error {
+			if read += len(b.Data); read > lookupBytes {
+				if err := r.verify(ctx); err != nil {
+					return err
 				}
-				return send(b)
-			})
+			}
+			return send(b)
+		})
+		if err == nil && read == 0 && route.Rigid {
+			return r.verify(ctx)
 		}
-	}, nil
+		return err
+	}
 }
 
 // doubt is the scan's [schema.Doubt].
