@@ -17,6 +17,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
@@ -78,7 +79,9 @@ func TestShardedCluster(t *testing.T) {
 	}
 
 	// A remembered sample is checked through the router, and a lookup sees the latest write.
-	p := f.named()
+	p := proxy.New(t, cluster.Router.Address())
+	t.Cleanup(f.Close)
+	f.Exec(t, "ATTACH '"+p.URL(cluster.Router.URI(f.database))+"' AS shop")
 	f.Want(t, "SELECT count(*) FROM shop.c; SELECT count(*) FROM shop.c", "12100")
 	for i := range 4 {
 		f.insert("c", fmt.Sprintf(`{"_id": %d, "v": %[1]d}`, 20000+i))

@@ -213,6 +213,10 @@ func TestStaleSampleWithNoSecondTry(t *testing.T) {
 	f.insert("c", `{"_id": 30001, "w": 1, "pad": "`+strings.Repeat("x", 200)+`"}`)
 	wantStream("FROM shop.c WHERE pad = repeat('x', 200)", 5, 30002)
 
+	// So is any change among the documents of a lookup.
+	f.run(update("c", `{"_id": 90}`, `{"$set": {"u": 1}}`))
+	wantStream("FROM shop.c WHERE _id IN (80, 90)", 6, 2)
+
 	f.run(update("c", `{"_id": 7}`, `{"$set": {"v": 0.5}}`))
 	f.WantError(t, "BEGIN; SELECT v FROM shop.c WHERE _id = 7", `the field "v"`, "run the statement again")
 	f.Want(t, "ROLLBACK; BEGIN; SELECT v FROM shop.c WHERE _id = 7", "0.5")

@@ -297,6 +297,8 @@ type Batch struct {
 	InArray bool
 	// Origin, if not empty, says in an error where they are from.
 	Origin string
+	// More says that the cursor that it came from is still open.
+	More bool
 }
 
 // Next takes off the first document.

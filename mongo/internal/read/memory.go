@@ -182,24 +182,21 @@ func (r *recollection) verify(ctx context.Context) error {
 	return r.rebind(ctx)
 }
 
-// lookupBytes is as much as a lookup reads without a glance. DuckDB shows none of so few rows
-// before the scan has ended.
-const lookupBytes = 64 << 10
-
-// watched makes a lookup that has gone without a glance take one if its documents prove many,
-// or if there are none and the index would hide a key of another type.
+// watched makes a lookup that has gone without a glance take one if its documents need a second
+// reply, by when rows may have been shown, or if there are none and the index would hide a key
+// of another type.
 func (r *recollection) watched(produce bsonval.Producer, route server.Route) bsonval.Producer {
 	return func(ctx context.Context, send func(bsonval.Batch) error) error {
-		read := 0
+		found := false
 		err := produce(ctx, func(b bsonval.Batch) error {
-			if read += len(b.Data); read > lookupBytes {
+			if found = true; b.More {
 				if err := r.verify(ctx); err != nil {
 					return err
 				}
 			}
 			return send(b)
 		})
-		if err == nil && read == 0 && route.Rigid {
+		if err == nil && !found && route.Rigid {
 			return r.verify(ctx)
 		}
 		return err

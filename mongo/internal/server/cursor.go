@@ -106,7 +106,7 @@ func (c *Client) drain(ctx context.Context, q Query, send func(bsonval.Batch) er
 		array := batches.Batch().List
 		asked = max(1, min(asked*q.BatchBytes/len(array), q.BatchBytes/minDocumentBytes))
 		batches.SetBatchSize(int32(asked))
-		if err := send(bsonval.Batch{Data: bsonval.Body(array), InArray: true}); err != nil {
+		if err := send(bsonval.Batch{Data: bsonval.Body(array), InArray: true, More: batches.ID() != 0}); err != nil {
 			return err
 		}
 	}

@@ -182,7 +182,7 @@ func (l *ledger) isFull() bool { return l.limit > 0 && l.count == l.limit }
 
 // sift keeps, in place, the documents of a batch from q that are new.
 func (l *ledger) sift(b bsonval.Batch, q Query) (kept bsonval.Batch, err error) {
-	kept.Data = b.Data[:0]
+	kept.Data, kept.More = b.Data[:0], b.More
 	for len(b.Data) > 0 && !l.isFull() {
 		doc, err := b.Next()
 		if err != nil {
