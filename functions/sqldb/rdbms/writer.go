@@ -153,6 +153,8 @@ type Loader struct {
 	// Streams asks for all rows in one Write, unless bad rows are to be dropped. Otherwise each
 	// has a few megabytes and a savepoint, and a Refusal without a Row is traced to one.
 	Streams bool
+	// Local says that a Write costs no round trip, so that it may have few rows.
+	Local bool
 	// Close, if set, always runs last, before the transaction ends.
 	Close func(ctx context.Context) error
 }

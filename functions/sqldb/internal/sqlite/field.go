@@ -180,17 +180,16 @@ func encoderOf(f *rdbms.Field) rdbms.Encoder {
 // appendDecimal stores a number as one where SQLite holds it exactly, so that it sorts and adds up
 // there, and otherwise as text if the column keeps that.
 func appendDecimal(dst, text []byte, numeric bool) ([]byte, error) {
-	if bytes.IndexByte(text, '.') >= 0 {
-		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
-	}
-	isWhole := bytes.IndexByte(text, '.') < 0
-	if isWhole {
-		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	if fraction = bytes.TrimRight(fraction, "0"); len(fraction) == 0 {
+		if n, err := strconv.ParseInt(string(whole), 10, 64); err == nil {
 			return appendInteger(dst, n), nil
 		}
+		text = whole
+	} else {
+		text = text[:len(whole)+1+len(fraction)]
 	}
-	digits := bytes.Trim(text, "-0.")
-	if len(digits)-bytes.Count(digits, []byte(".")) <= dialect.ShortDigits && (numeric || !isWhole) {
+	if isShort(text) && (numeric || len(fraction) > 0) {
 		if x, ok := rdbms.AsDouble(text); ok {
 			return appendReal(dst, x), nil
 		}
@@ -199,6 +198,15 @@ func appendDecimal(dst, text []byte, numeric bool) ([]byte, error) {
 		return nil, errors.New("SQLite would keep only 15 of its digits; declare the column as TEXT")
 	}
 	return appendBytes(dst, textTag, text), nil
+}
+
+// isShort reports whether a decimal has no more digits than SQLite shows of a real.
+func isShort(text []byte) bool {
+	if len(text) <= dialect.ShortDigits {
+		return true
+	}
+	digits := bytes.Trim(text, "-0.")
+	return len(digits)-bytes.Count(digits, []byte(".")) <= dialect.ShortDigits
 }
 
 var (

@@ -3,7 +3,9 @@ package sqlite
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
 	"strconv"
@@ -62,7 +64,7 @@ func start(ctx context.Context, c rdbms.Conn, load *rdbms.Load) (*rdbms.Loader, 
 	} else {
 		err = l.deferOwnKeys(ctx, c)
 	}
-	return &rdbms.Loader{Layout: rdbms.Layout{Null: string(nullTag)}, Write: l.write, Close: l.close}, err
+	return &rdbms.Loader{Layout: rdbms.Layout{Null: string(nullTag)}, Local: true, Write: l.write, Close: l.close}, err
 }
 
 func (l *loader) close(context.Context) error {
@@ -176,8 +178,7 @@ func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.
 		ctx = context.WithoutCancel(ctx)
 	}
 	began := time.Now()
-	result, err := statement.(driver.StmtExecContext).ExecContext(ctx, arguments)
-	if err != nil {
+	if taken, err = l.run(ctx, statement, arguments); err != nil {
 		return 0, blame(conn, err)
 	}
 	// If a reader keeps SQLite from emptying its cache, it says nothing, and each statement waits anew.
@@ -186,13 +187,33 @@ func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.
 			return 0, errBusy
 		}
 	}
-	switch taken, err = result.RowsAffected(); {
+	switch {
 	case l.view: // its triggers do the work, which SQLite does not count
 		return int64(rows), nil
 	case l.Mode == rdbms.Upsert && l.collated && taken < int64(rows):
 		return 0, &rdbms.Refusal{Err: rdbms.ErrOtherKey}
 	}
-	return taken, err
+	return taken, nil
+}
+
+// run returns how many rows the statement has changed.
+func (l *loader) run(ctx context.Context, statement driver.Stmt, arguments []driver.NamedValue) (int64, error) {
+	// For a query the driver binds all values in one call to C, but then it tells no count.
+	if own, ok := statement.(*sqlite3.SQLiteStmt); ok && l.Mode == rdbms.Insert && !l.hasTriggers {
+		result, err := own.QueryContext(ctx, arguments)
+		if err != nil {
+			return 0, err
+		}
+		if err := result.Next(nil); !errors.Is(err, io.EOF) {
+			return 0, errors.Join(err, result.Close())
+		}
+		return int64(len(arguments) / len(l.Columns)), result.Close()
+	}
+	result, err := statement.(driver.StmtExecContext).ExecContext(ctx, arguments)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 // blame turns an error into a refusal if a row is at fault, and the transaction can go on.

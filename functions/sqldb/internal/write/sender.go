@@ -54,7 +54,7 @@ func (s *sender) streams() bool { return s.loader.Streams && !s.drops }
 
 // pieceBytes is large where each piece costs round trips.
 func (s *sender) pieceBytes() int {
-	if s.streams() {
+	if s.streams() || s.loader.Local {
 		return 512 << 10
 	}
 	return 3 << 20
