@@ -68,6 +68,6 @@ func listTables(ctx context.Context, remote tablefunc.Remote) (*tablefunc.Listin
 	if err != nil {
 		return nil, err
 	}
-	defer session.Close() //nolint:errcheck // it only gives the session back
+	defer session.Close()
 	return session.List(ctx)
 }

@@ -162,16 +162,17 @@ func TestACutConnectionIsAnError(t *testing.T) {
 	})
 }
 
-func TestATableThatChangesAfterPlanningIsNotMisread(t *testing.T) {
+func TestATableThatChangesAfterPlanningIsPlannedAgain(t *testing.T) {
 	each(t, servers, func(t *testing.T, r *remote) {
 		r.run(t, "CREATE TABLE t (v bigint); INSERT INTO t VALUES (1)")
 		ctx := tablefunc.WithObserver(t.Context(), tablefunc.Observer{Bound: func(string, []tablefunc.Column) error {
 			r.run(t, r.of("ALTER TABLE t ALTER v TYPE float8", "ALTER TABLE t MODIFY v double"))
 			return nil
 		}})
-		_, err := r.Try(ctx, "FROM "+r.scan("t"))
-		sqltest.Contains(t, fmt.Sprint(err), "run the statement again")
-		r.Want(t, "FROM "+r.scan("t"), "1.0")
+		if _, err := r.Try(ctx, "CREATE TABLE got AS FROM "+r.scan("t")); err != nil {
+			t.Fatal(err)
+		}
+		r.Want(t, "FROM got", "1.0")
 	})
 }
 

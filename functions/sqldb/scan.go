@@ -126,7 +126,9 @@ func (s *scanner) start(ctx context.Context) (err error) {
 
 func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 	if s.reader == nil {
-		if err := s.start(ctx); err != nil {
+		if err := s.start(ctx); errors.Is(err, rdbms.ErrChanged) && s.query.Table != nil {
+			return 0, tablefunc.Rebind(err)
+		} else if err != nil {
 			return 0, err
 		}
 	}

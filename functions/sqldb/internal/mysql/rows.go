@@ -48,7 +48,7 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 		}
 	}
 	offset := ""
-	if !(quick && q.Plain) && slices.ContainsFunc(columns, func(c rdbms.Column) bool { return c.Type == tablefunc.TimestampTZ }) {
+	if (!quick || !q.Plain) && slices.ContainsFunc(columns, func(c rdbms.Column) bool { return c.Type == tablefunc.TimestampTZ }) {
 		if offset, err = c.offset(ctx); err != nil {
 			return nil, err
 		}
