@@ -24,9 +24,8 @@ const (
 // come from Connect before it is ready, so that getting ready need not cost a round trip.
 type Reusable interface {
 	Conn
-	// Ready hands it to the call of ctx, and sets the session up if that has not been done.
-	Ready(ctx context.Context) error
-	// Ask does the same, and answers the questions, all in one round trip.
+	// Ask hands it to the call of ctx, sets the session up if that has not been done, and answers
+	// any questions, all in one round trip.
 	Ask(ctx context.Context, questions ...Question) ([]Answer, error)
 	// Reset reports whether the session is again as a new one. If it is pristine, nothing has
 	// run that could have changed it, though a result may be unread.
@@ -179,7 +178,7 @@ func (s *Source) reuse(ctx context.Context, test func(context.Context, *idleConn
 // setUp closes the session if it fails.
 func (s *Session) setUp(ctx context.Context, statements []string) error {
 	if c, ok := s.Conn.(Reusable); ok {
-		if err := c.Ready(ctx); err != nil {
+		if _, err := c.Ask(ctx); err != nil {
 			return errors.Join(err, c.Close())
 		}
 	}

@@ -20,11 +20,6 @@ import (
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
-func (c *conn) Ready(ctx context.Context) error {
-	_, err := c.Ask(ctx)
-	return err
-}
-
 func (c *conn) Ask(ctx context.Context, questions ...rdbms.Question) (answers []rdbms.Answer, err error) {
 	if !c.batches() {
 		if err := c.start(ctx); err != nil {

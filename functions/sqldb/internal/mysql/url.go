@@ -66,7 +66,7 @@ func dial(ctx context.Context, config *gomysql.Config, setup []string) (rdbms.Co
 	if setup == nil {
 		return c, nil
 	}
-	err = c.Ready(ctx)
+	_, err = c.Ask(ctx)
 	for i := 0; i < len(setup) && err == nil; i++ {
 		err = c.configure(ctx, setup[i])
 	}

@@ -11,11 +11,6 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 )
 
-func (c *conn) Ready(ctx context.Context) error {
-	_, err := c.Ask(ctx)
-	return err
-}
-
 func (c *conn) Ask(ctx context.Context, questions ...rdbms.Question) ([]rdbms.Answer, error) {
 	if c.notify = passOn(ctx); c.started {
 		return c.pipeline(ctx, questions)
