@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 
@@ -63,21 +64,27 @@ func (s *sender) pieceBytes() int {
 func (s *sender) run() {
 	go func() {
 		defer close(s.done)
-		if s.truncates {
-			s.err = s.empty()
-		}
-		switch {
-		case s.err != nil:
-		case s.streams():
-			s.err = s.stream()
-		default:
-			for p := range s.received {
-				if s.err = s.write(p); s.err != nil {
-					return
-				}
-			}
+		if s.err = s.work(); errors.As(s.err, new(*net.OpError)) && !errors.Is(s.err, rdbms.ErrLost) && s.ctx.Err() == nil {
+			s.err = fmt.Errorf("%w: %w", rdbms.ErrLost, s.err)
 		}
 	}()
+}
+
+func (s *sender) work() error {
+	if s.truncates {
+		if err := s.empty(); err != nil {
+			return err
+		}
+	}
+	if s.streams() {
+		return s.stream()
+	}
+	for p := range s.received {
+		if err := s.write(p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // send takes the piece over.
@@ -98,7 +105,7 @@ func (s *sender) received(yield func(*piece) bool) {
 			if !ok || !yield(p) {
 				return
 			}
-			p.free()
+			fullPieces.put(p)
 		case <-s.ctx.Done():
 			return
 		}

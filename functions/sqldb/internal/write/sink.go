@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -40,7 +39,7 @@ func (p *Plan) Open(ctx context.Context, tx Transaction) (_ tablefunc.Sink, err 
 	if err != nil {
 		return nil, err
 	}
-	s := &sink{tx: tx, piece: newPiece()}
+	s := &sink{tx: tx, piece: fullPieces.get()}
 	if s.target, err = p.target(ctx, tx, w); err != nil || s.target == nil {
 		return s, err
 	}
@@ -78,7 +77,7 @@ func (s *sink) Prepare(ctx context.Context, rows *tablefunc.Batch) (func() error
 	}
 	b.encode()
 	return func() error {
-		defer b.out.free()
+		defer batchPieces.put(b.out)
 		for {
 			if err := s.take(b); err != nil || b.next == rows.Len() {
 				s.rows += int64(rows.Len())
@@ -115,7 +114,7 @@ func (s *sink) take(b *batch) error {
 
 func (s *sink) pass() error {
 	full := s.piece
-	switch s.piece = newPiece(); {
+	switch s.piece = fullPieces.get(); {
 	case full.Rows.Len() == 0:
 		return nil
 	case s.spool != nil:
@@ -191,49 +190,4 @@ func (s *sink) Close() error {
 		s.sender.warnOfRemains()
 	}
 	return errors.Join(s.spool.close(), s.tx.Close())
-}
-
-// A piece is rows on their way to the table.
-type piece struct {
-	Rows rdbms.Rows
-	// Numbers has the place of each row in the query's result.
-	Numbers []int64
-	// Values has each row again, for its reject, if the server may refuse it and not fail.
-	Values rdbms.Rows
-}
-
-var pieces = sync.Pool{New: func() any { return new(piece) }}
-
-func newPiece() *piece {
-	p := pieces.Get().(*piece)
-	p.clear()
-	return p
-}
-
-func (p *piece) free() { pieces.Put(p) }
-
-func (p *piece) clear() {
-	p.Numbers = p.Numbers[:0]
-	for _, rows := range []*rdbms.Rows{&p.Rows, &p.Values} {
-		rows.Data, rows.Starts = rows.Data[:0], append(rows.Starts[:0], 0)
-	}
-}
-
-// size counts the bookkeeping too, which is most of a narrow row.
-func (p *piece) size() int { return len(p.Rows.Data) + 16*len(p.Numbers) }
-
-// add appends the rows of another piece, whose Numbers count from before.
-func (p *piece) add(other *piece, before int64) {
-	for _, n := range other.Numbers {
-		p.Numbers = append(p.Numbers, before+n)
-	}
-	p.Rows, p.Values = joined(p.Rows, other.Rows), joined(p.Values, other.Values)
-}
-
-func joined(a, b rdbms.Rows) rdbms.Rows {
-	for _, end := range b.Starts[1:] {
-		a.Starts = append(a.Starts, len(a.Data)+end)
-	}
-	a.Data = append(a.Data, b.Data...)
-	return a
 }

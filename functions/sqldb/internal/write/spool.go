@@ -25,7 +25,7 @@ func newSpool() (*spool, error) {
 }
 
 func (s *spool) add(p *piece) error {
-	defer p.free()
+	defer fullPieces.put(p)
 	s.pieces++
 	if err := s.out.Encode(p); err != nil {
 		return fmt.Errorf("keeping the rows until the query has read them all: %w", err)
@@ -36,7 +36,7 @@ func (s *spool) add(p *piece) error {
 func (s *spool) each(use func(*piece) error) error {
 	_, err := s.file.Seek(0, io.SeekStart)
 	for in := gob.NewDecoder(s.file); err == nil && s.pieces > 0; s.pieces-- {
-		p := newPiece()
+		p := fullPieces.get()
 		if err = in.Decode(p); err == nil {
 			err = use(p)
 		}

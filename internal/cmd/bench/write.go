@@ -1,0 +1,197 @@
+package main
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
+)
+
+func init() {
+	suites["write"] = func(b *bench) error {
+		w := writes{b, b.rows(2_000_000)}
+		for _, part := range []func() error{w.makeFiles, w.postgres, w.mysql, w.sqlite} {
+			if err := part(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// writes measures FORMAT sql, into the table that the suite sql reads.
+type writes struct {
+	*bench
+	orders int
+}
+
+const (
+	generatedOrders = `SELECT i AS id, (i * 7919 %% 10000000 * 0.01)::DECIMAL(12,2) AS amount, DATE '2020-01-01' + (i %% 2000)::INT AS day,
+		'customer note ' || i * 31 %% 1000003 AS note FROM range(1, %d + 1) r(i)`
+	wideRows = 500
+)
+
+func (w writes) path(name string) string { return filepath.Join(w.dir, name) }
+
+func (w writes) makeFiles() error {
+	orders := fmt.Sprintf(generatedOrders, w.orders)
+	_, err := command{args: w.sql(fmt.Sprintf(`COPY (%s) TO %s; COPY (%[1]s) TO %[3]s (HEADER false); COPY (%s) TO %s;
+		COPY (SELECT 'INSERT INTO orders VALUES ' || string_agg(format('({},{},''{}'',''{}'')', id, amount::VARCHAR, day, note), ',' ORDER BY id) || ';'
+			FROM %[2]s GROUP BY id // 16000 ORDER BY min(id)) TO %[6]s (FORMAT csv, HEADER false, QUOTE '', ESCAPE '');
+		COPY (SELECT i AS id, repeat(md5(i::VARCHAR), 31250) AS body FROM range(%d) r(i)) TO %s (FORMAT txt, header true)`,
+		orders, sqltext.String(w.path("orders.parquet")), sqltext.String(w.path("orders.csv")),
+		fmt.Sprintf(generatedOrders, 10*w.orders), sqltext.String(w.path("tenfold.parquet")),
+		sqltext.String(w.path("orders.sql")), w.rows(wideRows), sqltext.String(w.path("wide.csv"))))}.run()
+	return err
+}
+
+func (w writes) copy(query, url, options string) []string {
+	return w.sql(fmt.Sprintf("COPY (%s) TO %s (FORMAT sql, %s)", query, sqltext.String(url), options))
+}
+
+// A sink is a database that is written.
+type sink struct {
+	name, url string
+	// run runs statements in it, and returns the number that the last one gives.
+	run func(statements ...string) (int, error)
+}
+
+func serverSink(name string, db *dbtest.Database) sink {
+	return sink{name, db.URL(), func(statements ...string) (n int, err error) {
+		for _, statement := range statements {
+			if err = db.DB.QueryRow(statement).Scan(&n); err != nil && !errors.Is(err, sql.ErrNoRows) {
+				return 0, err
+			}
+		}
+		return n, nil
+	}}
+}
+
+// load has ours and the rivals fill an empty table in turn, and checks what each has left.
+func (w writes) load(s sink, label, file string, rows int, rivals ...command) error {
+	filled := false
+	reset := func() error {
+		if filled {
+			if n, err := s.run("SELECT count(*) FROM orders"); err != nil || n != rows {
+				return cmp.Or(err, fmt.Errorf("the run before left %d rows, and not %d", n, rows))
+			}
+		}
+		filled = true
+		_, err := s.run("DROP TABLE IF EXISTS orders", ordersTable)
+		return err
+	}
+	for i := range rivals {
+		rivals[i].before = reset
+	}
+	ours := command{label: "Into " + s.name + label, before: reset, args: w.copy("FROM "+sqltext.String(w.path(file)), s.url, "table_name 'orders'")}
+	if err := w.compare(ours, rivals...); err != nil {
+		return err
+	}
+	return reset()
+}
+
+// rest has what is measured in every database: an upsert, and memory, for which one run will do.
+func (w writes) rest(s sink) error {
+	upsert := func(label, table string, rows int) (command, error) {
+		_, err := command{args: w.copy(fmt.Sprintf(generatedOrders, rows), s.url, "table_name '"+table+"', key 'id'")}.run()
+		return command{label: label, limit: 1.5, args: w.copy("SELECT 7 AS id, 'new' AS note", s.url, "table_name '"+table+"', write_mode 'update'")}, err
+	}
+	large, err := upsert("An upsert of one row into "+s.name, "large", w.orders)
+	if err != nil {
+		return err
+	}
+	small, err := upsert("The same into a thousand rows", "small", 1000)
+	if err == nil {
+		err = w.compare(large, small)
+	}
+	once := *w.bench
+	once.rounds, w.bench = 1, &once
+	if err == nil {
+		err = w.load(s, ", ten times the rows", "tenfold.parquet", 10*w.orders)
+	}
+	if err != nil {
+		return err
+	}
+	return w.compare(command{label: "Into " + s.name + ", rows of 1 MB",
+		args: w.copy("FROM txt_read("+sqltext.String(w.path("wide.csv"))+")", s.url, "table_name 'wide', create_table 'replace'")})
+}
+
+func (w writes) onServer(start func() (*dbtest.Server, error), work func(db *dbtest.Database, client []string) error) error {
+	server, err := start()
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	db, err := server.NewDatabase()
+	if err != nil {
+		return err
+	}
+	defer db.DB.Close()
+	client, err := db.Client()
+	if err != nil {
+		return err
+	}
+	return work(db, slices.Clip(client.Args))
+}
+
+func (w writes) postgres() error {
+	return w.onServer(dbtest.StartPostgres, func(db *dbtest.Database, psql []string) error {
+		s, binary := serverSink("PostgreSQL", db), sqltext.String(w.path("orders.bin"))+" (FORMAT binary)"
+		_, err := command{args: append(psql, "-c", ordersTable, "-c", `\copy orders FROM `+sqltext.String(w.path("orders.csv"))+" (FORMAT csv)", "-c", `\copy orders TO `+binary)}.run()
+		if err == nil {
+			err = w.load(s, "", "orders.parquet", w.orders, command{label: "`psql`, binary COPY", limit: 1.15, args: append(psql, "-c", `\copy orders FROM `+binary)})
+		}
+		if err != nil {
+			return err
+		}
+		return w.rest(s)
+	})
+}
+
+func (w writes) mysql() error {
+	return w.onServer(dbtest.StartMySQL, func(db *dbtest.Database, mysql []string) error {
+		s := serverSink("MySQL", db)
+		err := w.load(s, "", "orders.parquet", w.orders, command{label: "`mysql`, LOAD DATA LOCAL", limit: 1.3,
+			args: append(mysql, "--local-infile", "-e", "LOAD DATA LOCAL INFILE "+sqltext.String(w.path("orders.csv"))+" INTO TABLE orders FIELDS TERMINATED BY ','")})
+		if err == nil {
+			err = w.rest(s)
+		}
+		if err == nil {
+			_, err = s.run("SET GLOBAL local_infile = OFF")
+		}
+		if err != nil {
+			return err
+		}
+		return w.load(s, " with `local_infile` off", "orders.parquet", w.orders, command{label: "`mysql`, extended INSERTs", limit: 1.1,
+			args: append([]string{"sh", "-c", `exec "$@" < "$0"`, w.path("orders.sql")}, mysql...)})
+	})
+}
+
+func (w writes) sqlite() error {
+	sqlite, err := tools.Find("sqlite3", "sqlite")
+	if err != nil {
+		return err
+	}
+	path := w.path("orders.db")
+	s := sink{"SQLite", "sqlite:" + path, func(statements ...string) (n int, err error) {
+		if statements[0] == "DROP TABLE IF EXISTS orders" { // so that no run finds free pages
+			_ = os.Remove(path) // there is none at first
+		}
+		output, err := exec.Command(sqlite, append([]string{path}, statements...)...).Output()
+		_, _ = fmt.Sscan(string(output), &n) // some give no number
+		return n, err
+	}}
+	err = w.load(s, "", "orders.parquet", w.orders, command{label: "`sqlite3 .import`", limit: 1, args: []string{sqlite, path, ".import --csv " + sqltext.String(w.path("orders.csv")) + " orders"}})
+	if err != nil {
+		return err
+	}
+	return w.rest(s)
+}
