@@ -93,7 +93,7 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 	switch {
 	case err != nil:
 		return nil, err
-	case b.plan.AsksFields && b.boundIn.mayExplain:
+	case b.plan.AsksFields && b.boundIn.mayExplain && !b.mayBeListed():
 		b.boundIn.mustExplain = true
 		return nil, errExplainFirst
 	case b.copied: // with the filters above it, which it may not be shown again
