@@ -1,6 +1,7 @@
 package sqldb_test
 
 import (
+	"bytes"
 	"database/sql"
 	"fmt"
 	"os"
@@ -8,8 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb"
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
+	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
@@ -49,6 +53,37 @@ func runSQLite3(t *testing.T, _ *sqltest.DB, _ []string, input string) string {
 		t.Fatalf("%s\nfailed: %v\n%s", input, err, output)
 	}
 	return string(output)
+}
+
+// The server finishes making a table, and clears up, after the connection is cut.
+func TestMySQLTableOutlivesItsConnection(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"mysql", "mariadb"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			server := dbtest.Named(t, kind)
+			server.Exec(t, "CREATE TABLE t AS SELECT 1 AS id")
+			p := proxy.New(t, server.Address())
+			p.SetFilter(func(data []byte, _ bool, _ int64) (int, proxy.Fate) {
+				if bytes.Contains(data, []byte("CREATE TABLE")) || bytes.Contains(data, []byte("DROP TABLE")) { // so that we cannot clear up
+					return len(data) * bytes.Count(data, []byte("RENAME")), proxy.Cut
+				}
+				return len(data), proxy.GoOn
+			})
+			db := sqltest.Open(t, sqldb.Functions()...)
+			_, err := db.Try(t.Context(), fmt.Sprintf("COPY (FROM range(5000)) TO '%s?ssl-mode=disabled' (FORMAT sql, table_name 't', create_table 'replace')", p.URL(server.URL())))
+			if err == nil || !strings.Contains(err.Error(), "with all the rows or not at all") {
+				t.Fatalf("got %v", err)
+			}
+			var tables, rows int
+			for deadline := time.Now().Add(time.Minute); tables != 1 || rows != 5000; time.Sleep(20 * time.Millisecond) {
+				err := server.DB.QueryRow("SELECT (SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE()), COUNT(*) FROM t").Scan(&tables, &rows)
+				if time.Now().After(deadline) {
+					t.Fatalf("there are %d tables, and t has %d rows (%v)", tables, rows, err)
+				}
+			}
+		})
+	}
 }
 
 // A write waits for a connection that holds a SQLite file, and then says so.

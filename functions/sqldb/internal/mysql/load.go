@@ -80,7 +80,7 @@ func (l *loader) prepare(ctx context.Context) error {
 		return err
 	}
 	// LOAD DATA would fill in a required column, and goes on after a bad row.
-	l.infile = l.infile && l.Mode == rdbms.Insert && required == nil && !l.Permanent && !l.Native.(table).view
+	l.infile = l.infile && l.Mode == rdbms.Insert && required == nil && !l.Permanent && !l.Native.(table).relays
 	if l.Mode == rdbms.Upsert && len(l.Key) > 0 && len(l.Load.Reset) == 0 && required != nil {
 		return l.stage(ctx, required)
 	}
@@ -258,6 +258,9 @@ func (l *loader) write(ctx context.Context, pieces iter.Seq[rdbms.Rows]) (taken 
 			rows := piece.Slice(0, l.fitting(piece))
 			n, err := l.send(ctx, rows)
 			if err != nil {
+				if (done > 0 || rows.Len() > 1) && !l.mayRepeat(ctx) {
+					return taken, err
+				}
 				return taken, blame(err, rows, done)
 			}
 			if l.Mode == rdbms.Upsert { // for which the server counts 0, 1 or 2
@@ -267,6 +270,20 @@ func (l *loader) write(ctx context.Context, pieces iter.Seq[rdbms.Rows]) (taken 
 		}
 	}
 	return taken, nil
+}
+
+// mayRepeat reports whether rows can be sent again in search of a bad one. They cannot once a
+// view or a trigger has passed some on to a table without transactions.
+func (l *loader) mayRepeat(ctx context.Context) bool {
+	if l.Permanent || !l.Native.(table).relays {
+		return true
+	}
+	for _, statement := range []string{"SAVEPOINT gadwall_check", "ROLLBACK TO gadwall_check"} {
+		if _, err := l.Texts(ctx, statement); err != nil {
+			return false
+		}
+	}
+	return l.checkRollback(ctx) == nil
 }
 
 // size returns that of the packet for rows of so many bytes.

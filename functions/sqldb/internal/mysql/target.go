@@ -41,6 +41,8 @@ type table struct {
 	// schema is "" for the session's database.
 	schema, name string
 	view         bool
+	// relays says that it is a view or has triggers, so that its rows may reach tables of any engine.
+	relays bool
 }
 
 // sibling returns the name of a table beside t that nobody else has.
@@ -84,10 +86,12 @@ func (c *conn) describeTarget(ctx context.Context, name []string) (*rdbms.Target
 	if err := c.findKeys(ctx, target); err != nil {
 		return nil, err
 	}
-	kind, err := c.Texts(ctx, "SELECT table_type = 'VIEW', (SELECT transactions = 'NO' FROM information_schema.engines e WHERE e.engine = t.engine)"+
-		" FROM information_schema.tables t"+ofTable, t.schema, t.name)
+	kind, err := c.Texts(ctx, `SELECT table_type = 'VIEW', (SELECT transactions = 'NO' FROM information_schema.engines e WHERE e.engine = t.engine),
+		EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND event_object_table = ?)
+		FROM information_schema.tables t`+ofTable, t.schema, t.name, t.schema, t.name)
 	if len(kind) > 0 {
 		t.view, target.Permanent = kind[0][0] == "1", kind[0][1] == "1"
+		t.relays = t.view || kind[0][2] == "1"
 	}
 	target.Native = t
 	target.Dependents = func(ctx context.Context) ([]rdbms.Dependent, error) {
@@ -166,7 +170,8 @@ func (c *conn) create(ctx context.Context, d *rdbms.Definition) (*rdbms.Target, 
 		return nil, err
 	}
 	t := target.Native.(table)
-	target.Permanent = false // that was said of the table which it hides
+	target.Permanent, t.relays = false, false // those were said of the table that it hides
+	target.Native = t
 	target.Close = func(ctx context.Context) error { return c.dropTemporary(ctx, name) }
 	target.Publish = func(ctx context.Context) error {
 		if d.Replaces == nil {
@@ -270,15 +275,19 @@ func (c *conn) tidy(ctx context.Context, statement string) error {
 	return err
 }
 
-// Rollback tells by the server's warning whether a table without transactions keeps its changes.
 func (c *conn) Rollback(ctx context.Context) error {
 	if err := c.Conn.Rollback(ctx); err != nil {
 		return err
 	}
+	return c.checkRollback(ctx)
+}
+
+// checkRollback tells by the server's warning whether a table without transactions keeps its changes.
+func (c *conn) checkRollback(ctx context.Context) error {
 	const incomplete = "1196"
 	warnings, err := c.Texts(ctx, "SHOW WARNINGS")
 	if slices.ContainsFunc(warnings, func(w []string) bool { return w[1] == incomplete }) {
-		err = fmt.Errorf("%w: they are in a table without transactions, such as MyISAM", rdbms.ErrStays)
+		return fmt.Errorf("%w: they are in a table without transactions, such as MyISAM", rdbms.ErrStays)
 	}
 	return err
 }
