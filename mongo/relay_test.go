@@ -160,9 +160,9 @@ func TestWhatTheSampleMissedArrives(t *testing.T) {
 			t.Errorf("%s lost what the sample missed", query)
 		}
 	}
+	f.wantBytes("what WHERE chooses", f.copied("FROM @c WHERE _id = 7 AND q = 1"), docs[7:8])
 	f.Exec(t, "BEGIN")
-	f.wantBytes("only what WHERE chooses is inspected", f.copied("FROM @c WHERE _id = 7 AND q = 1"), docs[7:8])
-	f.wantError(copyTo("FROM @c WHERE q IS NOT NULL", "'none'"), "sample_size = -1")
+	f.wantError(copyTo("FROM @c WHERE q IS NOT NULL", "'none'"), "cannot be part of a transaction")
 	f.wantBytes("nothing written", f.stored("none"), nil)
 	f.Exec(t, "ROLLBACK")
 	f.wantError(copyTo("SELECT * REPLACE (q + 1 AS q) FROM @c[[sample_size = 10]]", "'sum'"), "sample_size = -1")
@@ -226,7 +226,7 @@ func TestPreparedCopiesRelay(t *testing.T) {
 	docs := f.awkward()
 	f.store("c", docs...)
 	f.Exec(t, f.sql("PREPARE whole AS "+copyTo("FROM @c", "'a'")+"; PREPARE part AS "+copyTo("FROM @c WHERE n = $1", "'b'")+"; PREPARE named AS "+copyTo("FROM @c WHERE n = $k", "'b'")))
-	f.Exec(t, "EXECUTE whole; EXECUTE part(1); EXECUTE part(2); EXECUTE named(k := 3); BEGIN; EXECUTE part(4); COMMIT")
+	f.Exec(t, "EXECUTE whole; EXECUTE part(1); EXECUTE part(2); EXECUTE named(k := 3); EXECUTE part(4)")
 	f.wantBytes("EXECUTE", f.stored("a"), docs)
 	f.wantBytes("EXECUTE with arguments", f.stored("b"), docs)
 
