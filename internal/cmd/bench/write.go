@@ -36,6 +36,7 @@ type writes struct {
 const (
 	generatedOrders = `SELECT i AS id, (i * 7919 %% 10000000 * 0.01)::DECIMAL(12,2) AS amount, DATE '2020-01-01' + (i %% 2000)::INT AS day,
 		'customer note ' || i * 31 %% 1000003 AS note FROM range(1, %d + 1) r(i)`
+	// wideRows lie in files of eight, since DuckDB itself holds all of a row group that has fewer than 2048.
 	wideRows = 500
 )
 
@@ -46,10 +47,10 @@ func (w writes) makeFiles() error {
 	_, err := command{args: w.sql(fmt.Sprintf(`COPY (%s) TO %s; COPY (%[1]s) TO %[3]s (HEADER false); COPY (%s) TO %s;
 		COPY (SELECT 'INSERT INTO orders VALUES ' || string_agg(format('({},{},''{}'',''{}'')', id, amount::VARCHAR, day, note), ',' ORDER BY id) || ';'
 			FROM %[2]s GROUP BY id // 16000 ORDER BY min(id)) TO %[6]s (FORMAT csv, HEADER false, QUOTE '', ESCAPE '');
-		COPY (SELECT i AS id, repeat(md5(i::VARCHAR), 31250) AS body FROM range(%d) r(i)) TO %s (FORMAT txt, header true)`,
+		COPY (SELECT i // 8 AS part, i AS id, repeat(md5(i::VARCHAR), 31250) AS body FROM range(%d) r(i)) TO %s (FORMAT parquet, PARTITION_BY part)`,
 		orders, sqltext.String(w.path("orders.parquet")), sqltext.String(w.path("orders.csv")),
 		fmt.Sprintf(generatedOrders, 10*w.orders), sqltext.String(w.path("tenfold.parquet")),
-		sqltext.String(w.path("orders.sql")), w.rows(wideRows), sqltext.String(w.path("wide.csv"))))}.run()
+		sqltext.String(w.path("orders.sql")), w.rows(wideRows), sqltext.String(w.path("wide"))))}.run()
 	return err
 }
 
@@ -121,7 +122,7 @@ func (w writes) rest(s sink) error {
 		return err
 	}
 	return w.compare(command{label: "Into " + s.name + ", rows of 1 MB",
-		args: w.copy("FROM txt_read("+sqltext.String(w.path("wide.csv"))+")", s.url, "table_name 'wide', create_table 'replace'")})
+		args: w.copy("SELECT id, body FROM "+sqltext.String(w.path("wide/*/*.parquet")), s.url, "table_name 'wide', create_table 'replace'")})
 }
 
 func (w writes) onServer(start func() (*dbtest.Server, error), work func(db *dbtest.Database, client []string) error) error {

@@ -25,8 +25,9 @@ type slot struct {
 	check func(*rdbms.Value) error
 	// binary is nil for a type that only the server can read, from its text.
 	binary, text rdbms.Encoder
-	// The others are for an array.
+	// element is for an array. parts are those of a literal, of which the last may repeat.
 	element   *slot
+	parts     []*slot
 	delimiter byte
 }
 
@@ -107,6 +108,8 @@ func (r *table) slot(oid uint32, modifier int32) *slot {
 	default:
 		if t.Enum {
 			s.binary = encodeText
+		} else if len(t.Parts) > 0 {
+			s.ofParts(r, t.Parts)
 		}
 	}
 	return s

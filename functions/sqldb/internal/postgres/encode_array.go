@@ -1,11 +1,8 @@
 package postgres
 
 import (
-	"bytes"
 	"errors"
-	"time"
 
-	"github.com/gadwall-db/gadwall/functions/sqldb/internal/write"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 )
 
@@ -89,41 +86,4 @@ func (s *slot) spellArray(dst []byte, v *rdbms.Value, spell rdbms.Encoder) (_ []
 		}
 	}
 	return append(dst, '}'), err
-}
-
-// asText has the server read a literal, such as {1,2} or 1 day.
-func (s *slot) asText() {
-	s.Domain, s.check, s.binary, s.text = rdbms.Domain{Kind: rdbms.TextKind, NoNUL: true}, nil, nil, encodeText
-	if e := s.element; e != nil && (e.modifier >= 0 || e.Kind == rdbms.DateKind || e.Kind == rdbms.FloatKind || e.oid == moneyOID) {
-		s.check = s.checkLiteral
-	}
-}
-
-// checkLiteral checks each element in the text of an array, which the server would cut to fit.
-func (s *slot) checkLiteral(v *rdbms.Value) error {
-	_, text, _ := bytes.Cut(v.Text, []byte("{"))
-	var element rdbms.Value
-	quoted, inQuotes := false, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text):
-			i++
-			element.Text = append(element.Text, text[i])
-		case c == '"':
-			quoted, inQuotes = true, !inQuotes
-		case inQuotes, c != '{' && c != '}' && c != s.delimiter && (c != ' ' || !quoted && len(element.Text) > 0):
-			element.Text = append(element.Text, c)
-		case c != ' ':
-			if !quoted {
-				element.Text = bytes.TrimSpace(element.Text)
-			}
-			if quoted || len(element.Text) > 0 && !bytes.EqualFold(element.Text, []byte("NULL")) {
-				if err := write.Parse(&s.element.Domain, time.UTC, &element); err != nil {
-					return err
-				}
-			}
-			element.Text, quoted = element.Text[:0], false
-		}
-	}
-	return nil
 }

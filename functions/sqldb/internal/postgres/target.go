@@ -47,6 +47,13 @@ type pgType struct {
 	Modifier      int32
 	Enum          bool
 	Delimiter     string
+	// Parts are the fields of a composite, or the type of a range's ends.
+	Parts []part
+}
+
+type part struct {
+	Type     uint32
+	Modifier int32
 }
 
 // describeQuery gives a table as JSON, in one round trip. NOT NULL is left to the server
@@ -57,7 +64,7 @@ const describeQuery = `WITH RECURSIVE
 	family(member) AS (SELECT oid FROM rel UNION
 		SELECT inhrelid FROM family, rel, pg_catalog.pg_inherits WHERE inhparent = member AND relkind = 'p'),
 	used(type) AS (SELECT atttypid FROM att UNION
-		SELECT (SELECT CASE WHEN typtype = 'd' THEN typbasetype ELSE typelem END FROM pg_catalog.pg_type WHERE oid = type) FROM used WHERE type <> 0)
+		SELECT unnest((SELECT ARRAY[typbasetype, typelem] || ARRAY(SELECT type FROM ` + partsOfType + `) FROM pg_catalog.pg_type t WHERE oid = used.type)) FROM used)
 	SELECT json_build_object(
 		'schema', (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = relnamespace), 'name', relname, 'kind', relkind,
 		'rewritten', relhasrules OR pg_catalog.row_security_active(oid),
@@ -72,10 +79,14 @@ const describeQuery = `WITH RECURSIVE
 				FROM pg_catalog.pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey))))
 			FROM pg_catalog.pg_constraint WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (TABLE family) AND conrelid NOT IN (TABLE family)),
 		'types', (SELECT json_object_agg(oid, json_build_object('base', typbasetype::bigint, 'modifier', typtypmod, 'enum', typtype = 'e', 'delimiter', typdelim,
-				'element', CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem::bigint END))
-			FROM pg_catalog.pg_type WHERE oid = ANY (ARRAY(TABLE used))),
+				'element', CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem::bigint END,
+				'parts', (SELECT json_agg(json_build_object('type', type::bigint, 'modifier', modifier) ORDER BY place) FROM ` + partsOfType + `)))
+			FROM pg_catalog.pg_type t WHERE oid = ANY (ARRAY(TABLE used))),
 		'money', 1.5::pg_catalog.money::text, 'moneyScale', pg_catalog.scale(1::pg_catalog.money::numeric))
 	FROM rel`
+
+const partsOfType = `(SELECT attnum, atttypid, atttypmod FROM pg_catalog.pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped
+	UNION ALL SELECT 1, rngsubtype, -1 FROM pg_catalog.pg_range WHERE rngtypid = t.oid) parts(place, type, modifier)`
 
 // longestName is what the server would cut a name to.
 const longestName = 63
@@ -141,6 +152,14 @@ func createTarget(ctx context.Context, c rdbms.Conn, d *rdbms.Definition) (*rdbm
 	old := d.Replaces.Native.(*table)
 	t.Publish = func(ctx context.Context) error {
 		steps := []string{"DROP TABLE " + d.Replaces.SQL, "ALTER TABLE " + t.SQL + " RENAME TO " + dialect.Postgres.Quote(old.Name)}
+		if key := old.Name + "_pkey"; len(d.Key) > 0 && len(key) <= longestName { // else it keeps the stand-in's name
+			const taken = "SELECT 1 FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass($1) AND oid NOT IN (SELECT indexrelid FROM pg_catalog.pg_index WHERE indrelid = $2::text::regclass)"
+			if other, err := c.Texts(ctx, taken, dialect.Postgres.QuotePath(old.Schema, key), d.Replaces.SQL); err != nil {
+				return err
+			} else if len(other) == 0 {
+				steps = append(steps, "ALTER INDEX "+dialect.Postgres.QuotePath(old.Schema, name[1]+"_pkey")+" RENAME TO "+dialect.Postgres.Quote(key))
+			}
+		}
 		for _, step := range steps {
 			if _, err := c.Exec(ctx, step); err != nil {
 				return fmt.Errorf("replacing %s: %w; write_mode 'truncate' keeps the table and replaces its rows", d.Replaces.SQL, err)

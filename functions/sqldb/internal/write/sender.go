@@ -44,7 +44,7 @@ type sender struct {
 func newSender(ctx context.Context, p *Plan, session *rdbms.Session, load *rdbms.Load, loader *rdbms.Loader) *sender {
 	s := &sender{session: session, load: load, loader: loader, table: p.table,
 		truncates: p.mode == truncateMode, drops: p.tolerance.Leniency == tablefunc.DropRow,
-		pieces: make(chan *piece, 1), done: make(chan struct{}), window: wholePiece}
+		pieces: make(chan *piece), done: make(chan struct{}), window: wholePiece}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	return s
 }

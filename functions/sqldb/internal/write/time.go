@@ -83,7 +83,7 @@ func setMoment(d *rdbms.Domain, zone *time.Location, at time.Time, instant bool,
 // twice it takes the later, as DuckDB's CAST does.
 func rezone(at time.Time, instant bool, zone *time.Location) (time.Time, error) {
 	if zone == nil {
-		return at, errors.New("the session's TimeZone is unknown here; convert it in the query, with AT TIME ZONE")
+		return at, errors.New("no zone is known here that would turn an instant into a clock time, or back; convert it in the query, with AT TIME ZONE")
 	}
 	offset := func(t time.Time) time.Duration {
 		_, seconds := t.In(zone).Zone()
