@@ -167,7 +167,7 @@ func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.
 		} else if isFull {
 			l.full = statement
 		} else {
-			defer statement.Close() //nolint:errcheck // it repeats the error of the last run
+			defer statement.Close()
 		}
 	}
 	if err := ctx.Err(); err != nil {

@@ -1,0 +1,129 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
+)
+
+// create makes a temporary table, which ends with the connection however that ends. DDL cannot be
+// rolled back, so the real one is made last, with its rows, in one statement.
+func (c *conn) create(ctx context.Context, d *rdbms.Definition) (*rdbms.Target, error) {
+	if err := checkNames(d.Columns); err != nil {
+		return nil, err
+	}
+	if d.Replaces != nil {
+		if err := c.checkReplaceable(ctx, d.Replaces); err != nil {
+			return nil, err
+		}
+	}
+	name, body := c.dialect.QuotePath(d.Name...), c.body(d)
+	if _, err := c.Conn.Exec(ctx, "CREATE TEMPORARY TABLE "+name+body); errorCode(err) == errDatabaseDenied {
+		return nil, fmt.Errorf("%w: the rows of a new table wait in a temporary one, so grant CREATE TEMPORARY TABLES, or make the table first", err)
+	} else if err != nil {
+		return nil, err
+	}
+	target, err := c.describeTarget(ctx, d.Name)
+	if err != nil {
+		return nil, err
+	}
+	t := target.Native.(table)
+	target.Permanent, t.relays = false, false // those were said of the table that it hides
+	target.Native = t
+	target.Close = func(ctx context.Context) error { return c.dropTemporary(ctx, name) }
+	target.Publish = func(ctx context.Context) error {
+		if d.Replaces == nil {
+			return c.publish(ctx, "CREATE TABLE "+name+body+" SELECT * FROM "+name)
+		}
+		fresh, old := t.sibling(), t.sibling()
+		err := c.publish(ctx, "CREATE TABLE "+fresh+body+" SELECT * FROM "+name, "DROP TEMPORARY TABLE "+name,
+			"RENAME TABLE "+name+" TO "+old+", "+fresh+" TO "+name, "DROP TABLE "+old)
+		if err != nil {
+			return errors.Join(err, c.dropLeftovers(ctx, fresh, old))
+		}
+		return nil
+	}
+	return target, nil
+}
+
+// checkReplaceable refuses what RENAME would move aside, and DROP TABLE then leave there.
+func (c *conn) checkReplaceable(ctx context.Context, target *rdbms.Target) error {
+	t := target.Native.(table)
+	if t.view {
+		return fmt.Errorf("%s is a view, which a table cannot replace", target.SQL)
+	}
+	keys, err := c.foreignKeys(ctx, t, "TRUE")
+	if len(keys) > 0 {
+		return fmt.Errorf("%s cannot be replaced, since a foreign key of %s refers to it", target.SQL, keys[0].Table)
+	}
+	return err
+}
+
+// body returns all that follows the name in CREATE TABLE. Its key tells all texts apart. An index
+// takes only the beginning of a long value, so each gets an equal share of the room.
+func (c *conn) body(d *rdbms.Definition) string {
+	const (
+		indexBytes = 3072
+		// widestFixed is the room that any other type takes at most: a UUID or an interval as ASCII.
+		widestFixed = 100
+	)
+	exact := "utf8mb4_0900_bin"
+	if c.mariadb {
+		exact = "utf8mb4_nopad_bin"
+	} else if slices.Compare(c.version[:], []int{8, 0, 17}) < 0 {
+		exact = "utf8mb4_bin" // under which 'a' and 'a ' clash, with an error
+	}
+	types := slices.Clone(d.Types)
+	typeOf := func(column string) *string { return &types[slices.Index(d.Columns, column)] }
+	long := len(each.Where(d.Key, func(column string) bool { return strings.HasPrefix(*typeOf(column), "LONG") }))
+	share := (indexBytes - widestFixed*(len(d.Key)-long)) / max(long, 1)
+	key := each.Join(d.Key, ", ", func(column string) string {
+		switch t := typeOf(column); {
+		case strings.HasPrefix(*t, "LONGTEXT"):
+			*t += " COLLATE " + exact
+			return fmt.Sprintf("%s(%d)", quote(column), share/4)
+		case strings.HasPrefix(*t, "LONGBLOB"):
+			return fmt.Sprintf("%s(%d)", quote(column), share)
+		}
+		return quote(column)
+	})
+	body := (&rdbms.Definition{Columns: d.Columns, Types: types}).Body(&c.dialect)
+	if key != "" {
+		body = strings.TrimSuffix(body, ")") + ", PRIMARY KEY (" + key + "))"
+	}
+	return " " + body + " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4"
+}
+
+// publish sends statements in one packet, so that the server runs them all even if we are killed.
+func (c *conn) publish(ctx context.Context, statements ...string) error {
+	err := c.allowSeveral(ctx, len(statements) > 1)
+	if c.several { // which a program's pool may not allow
+		statements = []string{strings.Join(statements, "; ")}
+	}
+	for i := 0; i < len(statements) && err == nil; i++ {
+		_, err = c.Conn.Exec(ctx, statements[i])
+	}
+	if err != nil && errorCode(err) == 0 {
+		return fmt.Errorf("%w, while the server was making the table: it has made it with all the rows or not at all, so look before you write again", err)
+	}
+	return err
+}
+
+// dropLeftovers takes another connection, since this one may be lost.
+func (c *conn) dropLeftovers(ctx context.Context, tables ...string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rdbms.ConnectTimeout)
+	defer cancel()
+	if _, err := c.DB.ExecContext(ctx, "DROP TABLE IF EXISTS "+strings.Join(tables, ", ")); err != nil {
+		return fmt.Errorf("%s may remain, and can be dropped: %w", strings.Join(tables, " or "), err)
+	}
+	return nil
+}
+
+func (c *conn) dropTemporary(ctx context.Context, name string) error {
+	return c.tidy(ctx, "DROP TEMPORARY TABLE IF EXISTS "+name)
+}
