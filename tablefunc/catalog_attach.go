@@ -203,6 +203,11 @@ func (a *attachment) publish(in session, v views, replaces bool) error {
 		if err := errors.Join(a.writeViews(in, v.directory, draft, run), run("DETACH "+draft)); err != nil {
 			return err
 		}
+		if replaces && in.db.attachments.named(a.name) == nil { // DuckDB puts no read-only catalog in the place of another kind
+			if err := run("DETACH DATABASE IF EXISTS " + sqltext.Name(a.name)); err != nil {
+				return err
+			}
+		}
 		if err := run(fmt.Sprintf("%s%s AS %s (READ_ONLY)", attach, file, sqltext.Name(a.name))); err != nil {
 			return err
 		}
