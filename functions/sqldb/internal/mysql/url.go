@@ -81,7 +81,7 @@ func configOf(a *rdbms.Address) (config *gomysql.Config, setup []string, err err
 	config = gomysql.NewConfig()
 	config.User, config.Passwd, config.DBName, config.Net = a.User, a.Password, a.Database, "tcp"
 	config.Logger, config.Timeout, config.CheckConnLiveness = new(gomysql.NopLogger), rdbms.ConnectTimeout, false
-	config.MultiStatements = true // until a user's statement comes
+	config.MultiStatements = true     // until a user's statement comes
 	config.MaxAllowedPacket = 1 << 30 // the most that a server allows; a writer asks for this one's limit
 	// The server's own client asks for this one. A server that lacks it takes its default.
 	config.Collation = "utf8mb4_0900_ai_ci"
