@@ -98,7 +98,7 @@ func (l *loader) statement(rows int) string {
 		return insert + " ON CONFLICT DO NOTHING"
 	}
 	changed := each.Where(slices.Concat(l.Columns, l.Reset), func(f *rdbms.Field) bool { return !slices.Contains(l.Key, f) })
-	if changed == nil {
+	if len(changed) == 0 {
 		changed = l.Key[:1]
 	}
 	// excluded has the default of a column that the rows lack.
