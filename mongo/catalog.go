@@ -26,6 +26,7 @@ func newCatalog() *tablefunc.Catalog {
 		},
 		Schemes: []string{"mongodb://", "mongodb+srv://"},
 		List:    catalog.List,
+		Write:   writeCollection, Key: idField, Drop: dropCollection,
 		Read: func(db tablefunc.Remote, table tablefunc.TableName) tablefunc.Call {
 			scan := tablefunc.Call{Name: "mongo_scan", Args: []string{db.Address, table.Schema, table.Name}, Named: map[string]string{}}
 			for _, option := range scanOptions {

@@ -305,6 +305,8 @@ func format() *tablefunc.Format {
 				{Name: "ordered", Type: tablefunc.Boolean, Default: "true",
 					Doc: "False lets the server insert the documents of a request in any order, and go on past one that it refuses. Give it for a sharded collection."},
 				{Name: "object_ids", Type: names, Doc: "Paths of text that is written as ObjectId, such as ['_id', 'items.product']. What the statement reads from MongoDB needs none."},
+				{Name: "match_ids", Type: tablefunc.Boolean, Default: "false",
+					Doc: "Writes 24 hex digits as an ObjectId at each path where one of the collection's first 100 documents has an ObjectId."},
 				{Name: "dry_run", Type: tablefunc.Boolean, Default: "false", Doc: "Checks the documents and the right to write them, and writes none."},
 				databaseParam, connectionParam,
 			}, loginParams),

@@ -163,7 +163,7 @@ func (c *call) protect(step func() error) (err error) {
 			err = panicError(r)
 		}
 		if err != nil {
-			err = &callError{c.spec.Name, redact.Error(err, c.redact(err.Error()))}
+			err = &callError{c.name(), redact.Error(err, c.redact(err.Error()))}
 		}
 	}()
 	return step()

@@ -27,9 +27,18 @@ type Catalog struct {
 	// name that List has not given. The function's Bind must then fail with [ErrNoTable], unless
 	// the server has a table that is spelt exactly so.
 	Read func(db Remote, table TableName) Call
-	// Write, if set, returns the [Format] that writes a table, with the COPY's target as its one
-	// positional argument.
-	Write func(db Remote, table TableName) Call
+	// Write, if set, returns the [Format] that makes a change, with the COPY's target as its one
+	// positional argument. It has no effects. For a kind that it lacks it returns [errors.ErrUnsupported].
+	Write func(ctx context.Context, db Remote, table TableName, change Change) (Call, error)
+	// Columns, if set, returns those of a table that take values, in order. Their Type is Varchar for
+	// text, nil where it is not fixed, and else any other. The format must then follow a Change's
+	// Columns, and convert values exactly, text too. Otherwise it is given the names and types that Read shows.
+	Columns func(ctx context.Context, db Remote, table TableName) ([]Column, error)
+	// Key, if set, is the column that identifies a row in every table. Messages name it.
+	Key string
+	// Native, if set, returns the call of a [Table] by which the server runs a statement that has the
+	// table's name between two texts. It is shown for what no Format can do, such as UPDATE.
+	Native func(ctx context.Context, db Remote, before string, table TableName, after string) (Call, error)
 	// Drop, if set, removes a table.
 	Drop func(ctx context.Context, db Remote, table TableName) error
 }
@@ -70,6 +79,8 @@ type Call struct {
 	Name  string
 	Args  []string
 	Named map[string]string
+	// Lists has a format's options that are lists.
+	Lists map[string][]string
 }
 
 // query returns the SELECT of a table function's rows.

@@ -89,6 +89,11 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if last.Browses() || c.bindingReads(last, nil) {
 		return s, nil
 	}
+	if w, err := c.remoteWrite(ctx, new(s.request)); err != nil {
+		return nil, err
+	} else if w != nil {
+		return s, c.parses(last.Text)
+	}
 	inner, err := run(ctx, c, s.request,
 		func(ctx context.Context, text string, _ []driver.NamedValue) (driver.Stmt, error) {
 			return c.Conn.PrepareContext(ctx, text)
@@ -124,7 +129,7 @@ func execute[T any](ctx context.Context, s *stmt, args []driver.NamedValue, anew
 	stale := s.inner == nil || s.conn.connector.db.formatOf(s.Copy()).Study != nil || len(pipes.Find(s.conn, s.Statement, args)) > 0
 	return run(ctx, s.conn, request{Statement: s.Statement, args: args, shared: cloned(s.shared)},
 		func(ctx context.Context, text string, args []driver.NamedValue) (T, error) {
-			if stale {
+			if stale || ctx.Value(statementKey{}).(*statement).write != nil {
 				return anew(ctx, text, args)
 			}
 			stale = true

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/connections"
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/vault"
 )
@@ -69,6 +72,33 @@ func (db *database) moveTarget(s intent.Statement) intent.Statement {
 		edits = append(edits, statement.Opening.Becomes("("+runBytes))
 	}
 	return s.With(edits...)
+}
+
+// checkFileTarget refuses a COPY that would write a file named after a database, for want of a FORMAT.
+func (db *database) checkFileTarget(statement *intent.Copy) error {
+	if statement == nil || db.formatOf(statement).Target == Server {
+		return nil
+	}
+	target, literal := statement.Target.Literal()
+	isDatabase := literal && db.catalogFor(target) != nil
+	if name, named := connections.Cut(target); literal && named {
+		_, err := connections.Find(name)
+		isDatabase = err == nil || db.attachments.named(name) != nil
+	}
+	if !isDatabase {
+		return nil
+	}
+	var formats []string
+	for _, f := range db.functions.Range {
+		if format, ok := f.(*Format); ok && format.Target == Server {
+			formats = append(formats, "FORMAT "+format.Name)
+		}
+	}
+	if slices.Sort(formats); formats == nil {
+		return nil
+	}
+	return fmt.Errorf("COPY: %s is a database: give %s, or for a file of that name begin the path with ./",
+		sqltext.String(redact.Text(target)), strings.Join(formats, " or "))
 }
 
 // checkOptions refuses each option that DuckDB has taken and that would not be honoured.

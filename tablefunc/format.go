@@ -73,7 +73,14 @@ func (f *Format) declare(db *database) *capi.Format {
 		return b, b.bindWith(given, func(c *call, options *Args) (err error) {
 			b.secrets = append(b.secrets, redact.Secrets(path)...)
 			c.secrets = b.secrets
-			b.plan, err = f.Bind(c.ctx, Target{path, b.columns, options})
+			target := Target{path, b.columns, options}
+			if w := c.statement.write; w != nil {
+				if target.Columns, err = w.targetColumns(b.columns); err != nil {
+					return err
+				}
+				b.converted = target.Columns
+			}
+			b.plan, err = f.Bind(c.ctx, target)
 			if err != nil || b.plan == nil || b.plan.Open == nil {
 				return cmp.Or(err, errors.New("its Bind gave no CopyPlan with an Open"))
 			}
@@ -85,13 +92,15 @@ func (f *Format) declare(db *database) *capi.Format {
 type copyBinding struct {
 	site
 	columns []Column
-	plan    *CopyPlan
+	// converted has the types that the Sink is to see, or is nil.
+	converted []Column
+	plan      *CopyPlan
 }
 
 func (b *copyBinding) BatchRows() int { return cmp.Or(max(0, b.plan.RunRows), 8*ChunkRows) }
 
 func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error) {
-	t := &copyTarget{call: b.begin(), columns: b.columns}
+	t := &copyTarget{call: b.begin(), columns: b.columns, converted: b.converted}
 	t.caller = caller
 	// DuckDB does its own work on an EngineFile, and a folder has too many files to keep open.
 	format := b.db.formatOf(t.statement.copy)
@@ -106,7 +115,7 @@ func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error)
 			return err
 		case t.statement.transaction == nil || format.Target != Server:
 		case !format.Transactional:
-			return errors.New("this write cannot be part of a transaction, so ROLLBACK would leave it behind: run it before BEGIN or after COMMIT")
+			return errNotTransactional
 		case t.statement.readsEagerly():
 			t.holds = true
 			return nil

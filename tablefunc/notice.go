@@ -96,7 +96,7 @@ func (o Observer) or(fallback Observer) Observer {
 // may have ended, so a Close can report what it counted.
 func Notify(ctx context.Context, n Notice) {
 	if c, ok := ctx.Value(callKey{}).(*call); ok {
-		n.Function, n.Text = c.spec.Name, c.redact(n.Text)
+		n.Function, n.Text = c.name(), c.redact(n.Text)
 		if !c.statement.admits(n) {
 			return
 		}

@@ -23,6 +23,8 @@ type request struct {
 	onlyBinds bool
 	// rebindable says that binding it has no effect, and that a failure to bind ends no transaction.
 	rebindable bool
+	// write is the user's statement, if this one stands for a write to a Catalog.
+	write *remoteWrite
 }
 
 // A driverCall gives a statement to DuckDB. The driver records its context, which is how
@@ -44,6 +46,18 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 		}
 		defer func(s intent.Statement) { c.followTransaction(s, err) }(r.Statement)
 	}
+	if r.write == nil && !r.onlyBinds {
+		w, err := c.remoteWrite(ctx, &r)
+		if w != nil {
+			result, err = runRemotely(ctx, w, call)
+		}
+		if err != nil {
+			c.abort()
+		}
+		if w != nil || err != nil {
+			return result, err
+		}
+	}
 	origin := c.prepared[r.Executes]
 	if origin != nil && r.Begins("execute") {
 		// A pipe among its arguments must be seen.
@@ -52,6 +66,10 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 		}
 	}
 	m, streams := c.newMemory(r, origin), false
+	if err := c.connector.db.checkFileTarget(m.copy); err != nil {
+		c.abort()
+		return result, err
+	}
 	if found := pipes.Find(c, r.Statement, r.args); len(found) > 0 {
 		fitted, err := pipes.Fit(ctx, r.Statement, r.args, found)
 		if err != nil {
@@ -85,7 +103,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 }
 
 func (c *conn) newMemory(r request, origin *request) *memory {
-	m := &memory{does: r.Statement, shared: cmp.Or(r.shared, new(sync.Map)), planned: r.shared != nil || origin != nil}
+	m := &memory{does: r.Statement, shared: cmp.Or(r.shared, new(sync.Map)), planned: r.shared != nil || origin != nil, write: r.write}
 	if origin != nil {
 		m.does, m.shared = origin.Statement, cloned(origin.shared)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql/driver"
 
+	"github.com/duckdb/duckdb-go/v2/mapping"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
@@ -13,9 +14,10 @@ import (
 // A copyTarget gives DuckDB's rows to a Sink.
 type copyTarget struct {
 	*call
-	columns []Column
-	open    func() error
-	sink    Sink
+	columns, converted []Column
+	dealt              int // rows
+	open               func() error
+	sink               Sink
 	// holds says that the sink opens only after the last row, and held has the rows until then.
 	holds bool
 	held  []*capi.Run
@@ -41,9 +43,11 @@ func (t *copyTarget) Write(run *capi.Run) error {
 	deal := func(chunk capi.PinnedChunk) bool {
 		mine, next := turn, make(chan struct{})
 		turn = next
+		before := t.dealt
+		t.dealt += int(mapping.DataChunkGetSize(chunk.DataChunk))
 		group.Go(func() error {
 			defer close(next)
-			return t.writeChunk(chunk, run.Caster, mine)
+			return t.writeChunk(chunk, before, run.Caster, mine)
 		})
 		return t.ctx.Err() == nil
 	}
@@ -53,13 +57,15 @@ func (t *copyTarget) Write(run *capi.Run) error {
 	return cmp.Or(group.Wait(), t.unlessStopped(func() error { return nil }))
 }
 
-func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, caster *capi.Caster, turn <-chan struct{}) error {
+func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, before int, caster *capi.Caster, turn <-chan struct{}) error {
 	defer chunk.Close()
 	return t.run(func() (err error) {
 		defer func() { <-turn }() // so that the failure which is reported is that of the first row
 		read(chunk.DataChunk, t.columns, caster, func(b *Batch) {
 			var write func() error
-			write, err = t.sink.Prepare(t.ctx, b)
+			if err = b.convert(t.converted, before, t.call); err == nil {
+				write, err = t.sink.Prepare(t.ctx, b)
+			}
 			<-turn
 			if err = cmp.Or(err, t.ctx.Err()); err == nil {
 				err = write()

@@ -67,6 +67,7 @@ type memory struct {
 	shared *sync.Map
 	// planned says that it was prepared earlier.
 	planned bool
+	write   *remoteWrite // that it stands for, or nil
 	// irreversible is set once another run would show.
 	irreversible atomic.Bool
 	// said maps each Notice to the run that first gave it.
@@ -148,6 +149,9 @@ func (s *statement) explain(ctx context.Context, err error, given intent.Stateme
 		return err
 	}
 	message, written := given.Restore(engine.Msg)
+	if s.write != nil {
+		message = s.write.reword(message)
+	}
 	if !strings.Contains(written, nowhere) {
 		message = strings.ReplaceAll(message, nowhere, "")
 	}

@@ -32,7 +32,7 @@ func Enlist[P Participant](ctx context.Context, begin func() (P, error)) (partic
 	case t == nil:
 		return participant, errors.New("no transaction is open")
 	case t.readOnly:
-		return participant, errors.New("the transaction is READ ONLY: end it before you write")
+		return participant, errReadOnly
 	}
 	c.statement.enlisted.Store(true)
 	t.mu.Lock()
@@ -50,8 +50,13 @@ func Enlist[P Participant](ctx context.Context, begin func() (P, error)) (partic
 	return participant, nil
 }
 
+var (
+	errReadOnly         = errors.New("the transaction is READ ONLY: end it before you write")
+	errNotTransactional = errors.New("this write cannot be part of a transaction, so ROLLBACK would leave it behind: run it before BEGIN or after COMMIT")
+)
+
 // ErrSecondDatabase refuses a write in a transaction that has written elsewhere.
-var ErrSecondDatabase = errors.New("this transaction has written to another database, and two cannot commit as one: COMMIT first")
+var ErrSecondDatabase = errors.New("this transaction has written to another database, or by another URL or login, and two cannot commit as one: COMMIT first")
 
 // Enlisted returns the participant of the open transaction, if it has one of type P. A source
 // reads through it, so that the transaction sees its own writes and does not wait for its own locks.
@@ -98,6 +103,15 @@ func (c *conn) stillOpen() bool {
 	first, aborted := c.Ask(id)
 	second, _ := c.Ask(id)
 	return aborted != nil || slices.Equal(first, second)
+}
+
+// aborted returns DuckDB's error if a failure has ended the open transaction.
+func (c *conn) aborted() error {
+	if c.transaction == nil {
+		return nil
+	}
+	_, err := c.Ask("SELECT 1")
+	return err
 }
 
 // abort fails the open transaction, for an error of which DuckDB has not heard.
@@ -211,9 +225,10 @@ func (c *conn) Close() (err error) {
 // readsEagerly reports whether the statement may have a scan with an Eager plan. DuckDB need
 // not bind a prepared one again, which then shows its plans only as its scans begin.
 func (s *statement) readsEagerly() bool {
-	eager := s.planned && s.followsWrite
 	for _, plan := range s.plans.Range {
-		eager = eager || plan.(*Plan).Eager
+		if plan, ok := plan.(*Plan); ok && plan.Eager {
+			return true
+		}
 	}
-	return eager
+	return s.planned && s.followsWrite
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/write"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -42,7 +43,7 @@ func bindCopy(_ context.Context, target tablefunc.Target) (*tablefunc.CopyPlan, 
 		if err != nil {
 			return nil, err
 		}
-		w, err := db.write(ctx)
+		w, err := db.write(ctx, outline.ParseName(options.String("table_name")))
 		if err != nil {
 			return nil, err
 		}

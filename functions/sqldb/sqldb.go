@@ -50,7 +50,7 @@ func Functions() []tablefunc.Function {
 				},
 				External: true,
 			},
-			Bind: binder(planQuery),
+			Bind: binder(beside(planQuery, queryArgument)),
 		},
 		&tablefunc.Table{
 			Spec: tablefunc.Spec{
@@ -61,7 +61,7 @@ func Functions() []tablefunc.Function {
 				Examples: []string{"SELECT id, total FROM sql_scan('mysql://ann@localhost/shop', 'orders') WHERE city = 'Oslo'"},
 				External: true,
 			},
-			Bind: binder(planTable),
+			Bind: binder(beside(planTable, tableArgument)),
 		},
 		&tablefunc.Table{
 			Spec: tablefunc.Spec{
@@ -75,7 +75,7 @@ func Functions() []tablefunc.Function {
 			Bind: bindTables,
 		},
 		format(),
-		catalog(),
+		writable(catalog()),
 	}
 }
 

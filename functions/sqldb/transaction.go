@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -19,8 +20,9 @@ var autocommitParam = tablefunc.Param{Name: "autocommit", Type: tablefunc.Boolea
 type transaction struct {
 	db      database
 	session *rdbms.Session
-	busy    sync.Mutex // while a call has the session
-	begun   bool       // on the server; it is false after a statement with autocommit
+	busy    sync.Mutex     // while a call has the session
+	named   []outline.Name // has each table that a write has named
+	begun   bool           // on the server; it is false after a statement with autocommit
 }
 
 func (t *transaction) Commit(ctx context.Context) error {
@@ -80,15 +82,21 @@ func (d database) join(ctx context.Context) (*transaction, error) {
 		session, err := d.open(rdbms.ToWrite(ctx))
 		return &transaction{db: d, session: session}, err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case t.db.Source != d.Source:
-		return nil, tablefunc.ErrSecondDatabase
-	case !t.serves(d):
-		return nil, errors.New("the writes of a transaction share one connection: give each the same session statements, or COMMIT first")
 	}
-	return t, nil
+	return t, t.admits(d)
+}
+
+// admits refuses a write that cannot share the transaction's connection.
+func (t *transaction) admits(d database) error {
+	switch {
+	case t.db.Source != d.Source:
+		return tablefunc.ErrSecondDatabase
+	case !t.serves(d):
+		return errors.New("the writes of a transaction share one connection: give each the same session statements, or COMMIT first")
+	}
+	return nil
 }
 
 // A writing is a session in a transaction, which one statement has for its writes.
@@ -102,8 +110,8 @@ type writing struct {
 	giveBack    func()
 }
 
-// write returns the session to write with. The caller closes it.
-func (d database) write(ctx context.Context) (_ *writing, err error) {
+// write returns the session with which to write a table. The caller closes it.
+func (d database) write(ctx context.Context, table outline.Name) (_ *writing, err error) {
 	w := &writing{Shared: tablefunc.StatementOf(ctx).InTransaction, transaction: &transaction{db: d}}
 	if !w.Shared {
 		w.transaction.session, err = d.open(rdbms.ToWrite(ctx))
@@ -113,7 +121,7 @@ func (d database) write(ctx context.Context) (_ *writing, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.Session = w.transaction.session
+	w.Session, w.transaction.named = w.transaction.session, append(w.transaction.named, table)
 	if err := w.transaction.begin(ctx); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
@@ -168,7 +176,23 @@ func (t *transaction) lend(ctx context.Context, autocommit bool) (*rdbms.Session
 		giveBack()
 		return nil, err
 	}
-	return t.session.Lend(giveBack), nil
+	return t.session.Lend(func() error { giveBack(); return nil }), nil
+}
+
+// watched returns the lent session for a statement that may end the transaction from within, as a
+// procedure of MySQL may. Nothing can prevent that, but its Close then fails.
+func watched(ctx context.Context, session *rdbms.Session) (*rdbms.Session, error) {
+	if _, err := session.Texts(ctx, "SAVEPOINT gadwall_call"); err != nil {
+		return nil, errors.Join(err, session.Close())
+	}
+	return session.Lend(func() error {
+		_, err := session.Texts(context.WithoutCancel(ctx), "RELEASE SAVEPOINT gadwall_call")
+		if err != nil && strings.Contains(err.Error(), "gadwall_call") {
+			err = errors.New("the statement has ended the server's transaction, and may have committed the writes so far: " +
+				"run it before BEGIN or after COMMIT, or give autocommit = true")
+		}
+		return errors.Join(err, session.Close())
+	}), nil
 }
 
 // writesWithin reports whether a query is one of the open transaction's writes.
@@ -187,7 +211,8 @@ func (d database) openFor(ctx context.Context, q *rdbms.Query, autocommit bool) 
 	if err != nil {
 		return nil, err
 	}
-	switch statement, err := outline.Parse(q.SQL, t.session.Dialect()); {
+	statement, err := outline.Parse(q.SQL, t.session.Dialect())
+	switch {
 	case err != nil:
 		return nil, err
 	case statement.EndsTransaction():
@@ -196,5 +221,16 @@ func (d database) openFor(ctx context.Context, q *rdbms.Query, autocommit bool) 
 		return nil, errors.New("the server runs this statement only outside a transaction, so ROLLBACK could not undo it: " +
 			"run it before BEGIN or after COMMIT, or give autocommit = true to commit the writes so far")
 	}
-	return t.lend(ctx, autocommit)
+	session, err := t.lend(ctx, autocommit)
+	if err != nil {
+		return nil, err
+	}
+	if autocommit {
+		t.named = nil
+		return session, nil
+	}
+	if t.named = append(t.named, statement.Targets()...); session.Dialect().CommitsImplicitly && statement.Begins("call", "execute", "begin") {
+		return watched(ctx, session)
+	}
+	return session, nil
 }

@@ -28,3 +28,17 @@ func (s *Statement) NeedsAutocommit() bool {
 	return s.Begins("alter", "rename", "truncate", "grant", "revoke", "lock", "unlock", "check", "optimize", "repair", "flush", "reset", "cache",
 		"install", "uninstall", "start", "stop", "change", "import")
 }
+
+// Targets returns names among which are those of the tables that the statement changes.
+func (s *Statement) Targets() (names []Name) {
+	ts := s.flavor.Syntax.Code(s.Text)
+	for len(ts) > 0 && (s.Begins("with") || !ts[0].Is("select") || s.Begins("select")) {
+		name, rest := cutName(ts)
+		if ts = rest; len(name) == 0 {
+			ts = ts[1:]
+		} else {
+			names = append(names, name)
+		}
+	}
+	return names
+}

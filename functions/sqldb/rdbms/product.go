@@ -35,7 +35,8 @@ type Product struct {
 	Conditions
 	Job Job
 	// Writer is nil for a product that is only read.
-	Writer *Writer
+	Writer       *Writer
+	Transactions Transactions
 }
 
 // A Catalog says how to learn of a product's tables.

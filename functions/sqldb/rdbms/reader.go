@@ -53,11 +53,7 @@ func NewReader(c Cursor, q *Query, fields []int) *Reader {
 // Read starts q, and is then [NewReader].
 func (s *Session) Read(ctx context.Context, q *Query, fields []int) (*Reader, error) {
 	if q.Table == nil && s.product.Confine != nil {
-		own := s.Conn
-		if lent, ok := own.(lentConn); ok {
-			own = lent.Conn
-		}
-		if err := s.product.Confine(ctx, own, q.SQL); err != nil {
+		if err := s.product.Confine(ctx, s.own(), q.SQL); err != nil {
 			return nil, err
 		}
 	}

@@ -29,7 +29,7 @@ func (s *Session) FindTarget(ctx context.Context, name []string) (*Target, error
 	if len(name) > 2 {
 		return nil, fmt.Errorf("the name %q has more than a schema and a table: put double quotes around a part that holds a dot", written)
 	}
-	if target, err := w.Describe(ctx, s.Conn, name); target != nil || err != nil {
+	if target, err := w.Describe(ctx, s.own(), name); target != nil || err != nil {
 		return target, err
 	}
 	tables, err := s.Tables(ctx)
@@ -44,7 +44,7 @@ func (s *Session) FindTarget(ctx context.Context, name []string) (*Target, error
 				continue
 			}
 		}
-		switch target, err := w.Describe(ctx, s.Conn, spelt); {
+		switch target, err := w.Describe(ctx, s.own(), spelt); {
 		case err != nil:
 			return nil, err
 		case target == nil: // it is in a schema that a bare name does not reach

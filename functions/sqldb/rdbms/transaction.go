@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/outline"
 )
 
@@ -34,20 +35,28 @@ func (s *Session) Commit(ctx context.Context) error {
 }
 
 // Lend returns a session that reads within s's transaction. Its Close calls giveBack, and leaves s open.
-func (s *Session) Lend(giveBack func()) *Session {
+func (s *Session) Lend(giveBack func() error) *Session {
 	lent := *s
 	lent.Conn = lentConn{s.Conn, giveBack}
 	return &lent
 }
 
+// own returns the product's own Conn, which a session that is lent has wrapped.
+func (s *Session) own() Conn {
+	c := s.Conn
+	for lent, ok := c.(lentConn); ok; lent, ok = c.(lentConn) {
+		c = lent.Conn
+	}
+	return c
+}
+
 type lentConn struct {
 	Conn
-	giveBack func()
+	giveBack func() error
 }
 
 func (c lentConn) Close() error {
-	c.giveBack()
-	return nil
+	return c.giveBack()
 }
 
 // Describe takes back whatever its probe does. In PostgreSQL one that fails, as for a name in
@@ -67,3 +76,40 @@ func (c lentConn) Describe(ctx context.Context, s *outline.Statement, params []a
 	}
 	return columns, failure
 }
+
+// Transactions says how to tell what another connection would miss of an open transaction.
+type Transactions struct {
+	// Place gives one row: the fields of a [Place].
+	Place string
+	// Changed lists the schema and name of each table and view that may have changed without
+	// being named, as through a trigger.
+	Changed string
+}
+
+// A Place is where a session is.
+type Place struct {
+	// Database is the same for all sessions that reach the same tables, or "" if it is unknown.
+	Database string
+	// Schema is that of every table that is named without one, or "".
+	Schema string
+}
+
+// Place asks the server.
+func (s *Session) Place(ctx context.Context) (Place, error) {
+	if s.product.Transactions.Place == "" {
+		return Place{}, nil
+	}
+	rows, err := s.Texts(ctx, s.product.Transactions.Place)
+	if len(rows) == 0 {
+		return Place{}, err
+	}
+	return Place{rows[0][0], rows[0][1]}, err
+}
+
+// Changed returns what the open transaction may have changed beside the tables that it has named.
+func (s *Session) Changed(ctx context.Context) ([]outline.Name, error) {
+	return s.Texts(ctx, s.product.Transactions.Changed)
+}
+
+// Dialect is the product's.
+func (s *Source) Dialect() *dialect.Dialect { return s.product.Dialect }

@@ -94,6 +94,8 @@ type Field struct {
 	// Declared is its type as the database spells it, for messages.
 	Declared string
 	Domain
+	// Untyped says that it keeps each value in the type that the value has.
+	Untyped bool
 	// NotNull has a NULL refused before it is sent.
 	NotNull bool
 	// Generated takes no values. Identity numbers the rows, so that replace leaves it alone.

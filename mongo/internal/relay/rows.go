@@ -23,14 +23,17 @@ type RowLayout struct {
 	objectIDs []string
 	Whole     bool // the one column is the document
 	OmitNulls bool
-	relay     *relay
-	origins   map[string]*origin
+	// HeldIDs has the paths at which text that is not from MongoDB is an ObjectId, if it spells one.
+	HeldIDs map[string]bool
+	hasText bool
+	relay   *relay
+	origins map[string]*origin
 }
 
 // NewRowLayout returns the layout of a COPY's columns, with what its statement's relay knows.
 func NewRowLayout(ctx context.Context, columns []tablefunc.Column, objectIDs []string) (*RowLayout, error) {
 	r := cmp.Or(relayOf(ctx), newRelay())
-	if at := r.carrier; at >= len(columns) || at >= 0 && columns[at].Name != carrierName {
+	if at := r.carrier; at >= len(columns) || at >= 0 && columns[at].Name != tablefunc.CarrierColumn {
 		return nil, tablefunc.Rebind(errors.New("the query's columns have changed since the statement was prepared: prepare it again"))
 	} else if at >= 0 {
 		columns = slices.Delete(slices.Clone(columns), at, at+1)
@@ -49,8 +52,11 @@ func NewRowLayout(ctx context.Context, columns []tablefunc.Column, objectIDs []s
 		}
 	}
 	whole := len(columns) == 1 && columns[0].Name == schema.WholeDocument
-	return &RowLayout{Columns: columns, objectIDs: objectIDs, Whole: whole, relay: r, origins: r.originsOf(columns)}, nil
+	return &RowLayout{Columns: columns, objectIDs: objectIDs, Whole: whole, hasText: texts != nil, relay: r, origins: r.originsOf(columns)}, nil
 }
+
+// HasText reports whether a column is or holds a VARCHAR.
+func (l *RowLayout) HasText() bool { return l.hasText }
 
 // IsStoredKey reports whether a scan of the statement has a column that is named after such a key.
 func (l *RowLayout) IsStoredKey(name string) bool {
@@ -184,6 +190,13 @@ func (l *RowLayout) stamped(v *tablefunc.Values, path string, usual encode.Appen
 				return nil, 0, fmt.Errorf("%.50q is not the 24 hex digits of an ObjectId; take the column out of object_ids", v.Text(row))
 			}
 			return append(dst, id[:]...), bson.TypeObjectID, nil
+		}
+	case t == tablefunc.Varchar && (from == nil || from == blend && from.isPlain()) && l.HeldIDs[path]:
+		return func(dst []byte, row int) ([]byte, bson.Type, error) {
+			if id, ok := parseHex(v.AppendText(dst, row)[len(dst):]); ok {
+				return append(dst, id[:]...), bson.TypeObjectID, nil
+			}
+			return usual(dst, row)
 		}
 	case t == tablefunc.Varchar && !from.isPlain():
 		return func(dst []byte, row int) ([]byte, bson.Type, error) {

@@ -30,9 +30,6 @@ type relay struct {
 	studying        bool
 }
 
-// carrierName has no letter, so that no pattern for COLUMNS is likely to pick it.
-const carrierName = "$$"
-
 // A source is a scan in a relay.
 type source struct {
 	*schema.Schema
@@ -172,7 +169,7 @@ func (q inquiry) carry() {
 	q.recast(nil)
 	before := q.explain(others)
 
-	further := tablefunc.Column{Name: carrierName, Type: tablefunc.Blob}
+	further := tablefunc.Column{Name: tablefunc.CarrierColumn, Type: tablefunc.Blob}
 	q.recast(func(_ *source, columns []tablefunc.Column) []tablefunc.Column { return append(columns, further) })
 	wider := q.describe()
 	at := slices.Index(wider, further)
@@ -195,7 +192,7 @@ func (q inquiry) settle(s *source) {
 	if q.carrier >= 0 && s.Tolerance.Leniency == tablefunc.Fail {
 		asIs = q.onlyMoves(q.selecting(restored))
 		s.Carrier.AsIs = asIs
-		inspected = q.reads(q.selecting(func(c tablefunc.Column) bool { return !restored(c) }, sqltext.Name(carrierName)))
+		inspected = q.reads(q.selecting(func(c tablefunc.Column) bool { return !restored(c) }, sqltext.Name(tablefunc.CarrierColumn)))
 	}
 
 	otherJSON := func(c tablefunc.Column) bool { return holdsJSON(c.Type) && !restored(c) }

@@ -43,6 +43,8 @@ type request struct {
 	ordered bool
 	// dry says that documents are only checked.
 	dry bool
+	// matchesIDs says that text follows the ObjectIds that the collection has.
+	matchesIDs bool
 }
 
 func (r *request) usesKeys() bool { return r.mode != InsertMode && r.mode != TruncateMode }
@@ -52,6 +54,7 @@ func requestOf(ctx context.Context, target tablefunc.Target) (r request, err err
 	r = request{
 		collection: options.String("collection"), mode: options.String("write_mode"), keys: options.Strings("key"),
 		create: options.String("create_collection"), ordered: options.Bool("ordered"), dry: options.Bool("dry_run"),
+		matchesIDs: options.Bool("match_ids"),
 	}
 	if r.layout, err = relay.NewRowLayout(ctx, target.Columns, options.Strings("object_ids")); err != nil {
 		return r, err
@@ -100,6 +103,11 @@ func (r *request) open(ctx context.Context, address server.Address) (*sink, erro
 		return nil, cmp.Or(err, server.ErrNoDatabase)
 	}
 	s := &sink{request: r, ctx: ctx, client: c, target: c.Database(database).Collection(r.collection), wait: func() error { return nil }}
+	if r.matchesIDs {
+		if err := s.matchIDs(ctx); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case r.dry:
 		return s, s.checkAccess(ctx)

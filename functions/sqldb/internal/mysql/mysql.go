@@ -24,7 +24,8 @@ import (
 // Product is MySQL and MariaDB.
 var Product = &rdbms.Product{
 	Dialect: dialect.MySQL, Server: true, Connect: connect, Snapshot: snapshot,
-	Drivers: []string{"mysql.MySQLDriver"}, Borrow: borrow,
+	Transactions: transactions,
+	Drivers:      []string{"mysql.MySQLDriver"}, Borrow: borrow,
 	Conditions: rdbms.Conditions{
 		Bytewise: "CAST(CONVERT(%s USING utf8mb4) AS BINARY)", Compare: compare,
 		EmptyText: "SPACE(0)", // MariaDB's EMPTY_STRING_IS_NULL

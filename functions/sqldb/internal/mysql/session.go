@@ -278,7 +278,7 @@ func judgeWarnings(ctx context.Context, total string, warnings [][]string, write
 		}
 	}
 	const explained = "1003" // the statement, as EXPLAIN has rewritten it
-	seen := map[string]bool{explained: true}
+	seen := map[string]bool{explained: true, incomplete: true} // the latter may linger from a probe's savepoint
 	for _, w := range warnings {
 		if seen[w[1]] {
 			continue

@@ -25,9 +25,11 @@ func (c *conn) Rollback(ctx context.Context) error {
 	return c.checkRollback(ctx)
 }
 
+// incomplete is the warning of a rollback that has left changes behind.
+const incomplete = "1196"
+
 // checkRollback tells by the server's warning whether a table without transactions keeps its changes.
 func (c *conn) checkRollback(ctx context.Context) error {
-	const incomplete = "1196"
 	warnings, err := c.Texts(ctx, "SHOW WARNINGS")
 	if slices.ContainsFunc(warnings, func(w []string) bool { return w[1] == incomplete }) {
 		return fmt.Errorf("%w: they are in a table without transactions, such as MyISAM", rdbms.ErrStays)

@@ -31,7 +31,8 @@ import (
 // Product is PostgreSQL.
 var Product = &rdbms.Product{
 	Dialect: dialect.Postgres, Server: true, Connect: connect, Snapshot: snapshot, Confine: confine, OnlyPrepares: true,
-	Drivers: []string{"stdlib.Driver", "pq.Driver"}, Borrow: borrow,
+	Transactions: transactions,
+	Drivers:      []string{"stdlib.Driver", "pq.Driver"}, Borrow: borrow,
 	Conditions: rdbms.Conditions{Bytewise: `%s COLLATE "C"`, UTCSuffix: "+00"},
 	Catalog:    catalog,
 	Writer:     writer,

@@ -34,3 +34,15 @@ func (c *conn) Rollback(ctx context.Context) error {
 	_, err := c.Exec(ctx, "ROLLBACK")
 	return err
 }
+
+var transactions = rdbms.Transactions{
+	Place: `SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || ' ' || pg_catalog.current_database(),
+		CASE WHEN cardinality(pg_catalog.current_schemas(false)) = 1 THEN pg_catalog.current_schema() END`,
+	// The locks tell, and then the views and parents of what is locked.
+	Changed: `WITH RECURSIVE changed(oid) AS (
+			SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')
+			UNION SELECT above FROM changed JOIN (
+				SELECT refobjid, ev_class FROM pg_catalog.pg_depend JOIN pg_catalog.pg_rewrite r ON classid = 'pg_catalog.pg_rewrite'::regclass AND objid = r.oid
+				UNION ALL SELECT inhrelid, inhparent FROM pg_catalog.pg_inherits) AS links(below, above) ON below = changed.oid)
+		SELECT nspname, relname FROM changed JOIN pg_catalog.pg_class c USING (oid) JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace`,
+}

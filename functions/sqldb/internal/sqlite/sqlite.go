@@ -29,7 +29,8 @@ import (
 // Product is SQLite.
 var Product = &rdbms.Product{
 	Dialect: dialect.SQLite, Connect: connect,
-	Drivers: []string{"sqlite3.SQLiteDriver", "sqlite.Driver"}, Borrow: borrow,
+	Transactions: transactions,
+	Drivers:      []string{"sqlite3.SQLiteDriver", "sqlite.Driver"}, Borrow: borrow,
 	Conditions: rdbms.Conditions{Bytewise: "CAST(%s AS TEXT) COLLATE BINARY", BlobsAsText: true, Compare: compare},
 	Catalog:    catalog, Writer: writer,
 	Job: rdbms.Job{

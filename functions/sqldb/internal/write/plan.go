@@ -51,6 +51,7 @@ var Params = append([]tablefunc.Param{
 	{Name: "write_mode", Type: tablefunc.Enum{insertMode, updateMode, replaceMode, truncateMode, deleteMode, ignoreMode}, Default: insertMode,
 		Doc: "Add the rows; upsert them, keeping or resetting the other columns; put them in the place of all old rows; delete the rows with their keys; or add only those that are new."},
 	{Name: "key", Type: tablefunc.List{Elem: tablefunc.Varchar}, Doc: "The columns that update, replace and delete match, by default the primary key. A table that is made has them as its primary key."},
+	{Name: "not_null", Type: tablefunc.List{Elem: tablefunc.Varchar}, Doc: "The columns that take no NULL in a table that is made."},
 	{Name: "columns", Type: tablefunc.List{Elem: tablefunc.Varchar}, Doc: "The table's column for each of the query's, in place of their own names."},
 	{Name: "by_position", Type: tablefunc.Boolean, Default: "false", Doc: "Gives the query's columns to the table's in order, and not by name."},
 	{Name: "create_table", Type: tablefunc.Enum{createMissing, createNever, createNew, createReplace, createOrSkip}, Default: createMissing,
@@ -59,9 +60,10 @@ var Params = append([]tablefunc.Param{
 
 // A Plan is a COPY that has yet to meet its table.
 type Plan struct {
-	table        string
+	name         outline.Name
+	table        string // for messages
 	mode, create string
-	key          []string
+	key, notNull []string
 	// columns are the query's, under the names that they have in the table.
 	columns    []tablefunc.Column
 	byPosition bool
@@ -72,7 +74,7 @@ type Plan struct {
 func NewPlan(target tablefunc.Target) (_ *Plan, err error) {
 	options := target.Options
 	p := &Plan{table: options.String("table_name"), mode: options.String("write_mode"), create: options.String("create_table"),
-		key: options.Strings("key"), columns: slices.Clone(target.Columns), byPosition: options.Bool("by_position")}
+		key: options.Strings("key"), notNull: options.Strings("not_null"), columns: slices.Clone(target.Columns), byPosition: options.Bool("by_position")}
 	names := options.Strings("columns")
 	switch {
 	case p.table == "":
@@ -89,6 +91,8 @@ func NewPlan(target tablefunc.Target) (_ *Plan, err error) {
 	for i, name := range names {
 		p.columns[i].Name = name
 	}
+	p.name = outline.ParseName(p.table)
+	p.table = strings.Join(p.name, ".")
 	p.tolerance, err = tablefunc.ToleranceOf(options, "on_error")
 	return p, err
 }
@@ -99,7 +103,7 @@ func (p *Plan) names() []string {
 
 // target finds or makes the table. It is nil if nothing is to be written.
 func (p *Plan) target(ctx context.Context, tx Transaction, w *rdbms.Writer) (*rdbms.Target, error) {
-	name := outline.ParseName(p.table)
+	name := p.name
 	found, err := tx.Session.FindTarget(ctx, name)
 	switch {
 	case err != nil:
@@ -127,6 +131,15 @@ func (p *Plan) target(ctx context.Context, tx Transaction, w *rdbms.Writer) (*rd
 		d.Key = append(d.Key, d.Columns[i])
 	}
 	d.Types = each.Map(p.columns, func(c tablefunc.Column) string { return typeName(w.Types, c.Type, slices.Contains(d.Key, c.Name)) })
+	for _, name := range p.notNull {
+		i, err := find(name, d.Columns)
+		if err != nil {
+			return nil, fmt.Errorf("not_null: the query %w", err)
+		}
+		if !slices.Contains(d.Key, d.Columns[i]) {
+			d.Types[i] += " NOT NULL"
+		}
+	}
 	made, err := w.Create(ctx, tx.Session.Conn, d)
 	if err != nil {
 		return nil, fmt.Errorf("making the table %q: %w", p.table, err)
@@ -248,7 +261,7 @@ func (p *Plan) keyIn(t *rdbms.Target, w *rdbms.Writer) (key []*rdbms.Field, err 
 		return nil, nil
 	case len(names) > 0 || mode == rdbms.Insert || mode == rdbms.Ignore:
 	case len(t.Primary) == 0:
-		return nil, fmt.Errorf("the table %q has no primary key, so write_mode '%s' needs a key", p.table, p.mode)
+		return nil, fmt.Errorf("the table %q has no primary key, so name the columns to match by: as key in a COPY, or in ON CONFLICT (...)", p.table)
 	default:
 		names = t.Primary
 	}
