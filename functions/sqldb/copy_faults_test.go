@@ -135,7 +135,7 @@ func TestReadersSeeTheOldRowsOrTheNew(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer early.Rollback()
+		defer func() { _ = early.Rollback() }()
 		var n int
 		if err := early.QueryRow("SELECT count(*) FROM other").Scan(&n); err != nil {
 			t.Fatal(err)
@@ -201,5 +201,19 @@ func TestWideRowsArriveWhole(t *testing.T) {
 		const rows = "SELECT i AS id, repeat(chr(97 + i::INT), 1000000) AS v FROM range(9) r(i)"
 		r.Want(t, r.copyTo("wide", rows+" UNION ALL SELECT 3, 'twice' UNION ALL SELECT NULL, ''", "key 'id'", "on_error 'drop'"), "9")
 		r.Want(t, "SELECT count(*) FROM ("+rows+") NATURAL JOIN "+r.scan("wide"), "9")
+	})
+}
+
+func TestAProgramsOwnPoolIsWrittenAndGivenBack(t *testing.T) {
+	onKinds(t, []string{"postgres", "mariadb", "sqlite"}, func(t *testing.T, r *remote) {
+		r.own.SetMaxOpenConns(1)
+		defer sqldb.Offer(t.Name(), r.own)()
+		offered := *r
+		offered.url = "go:" + t.Name()
+		r.WantError(t, offered.copyTo("t", "SELECT 1 AS id"), "row 1", "refuses")
+		r.Want(t, offered.copyTo("t", "SELECT unnest([1, 2]) AS id", "write_mode 'update'"), "2")
+		if n := r.number(t, "SELECT count(*) FROM t"); n != 2 {
+			t.Errorf("the table has %d rows", n)
+		}
 	})
 }

@@ -92,10 +92,10 @@ func (c *conn) recoded(encode rdbms.Encoder) rdbms.Encoder {
 	}
 	return func(dst []byte, v *rdbms.Value) ([]byte, error) {
 		text, err := encode(nil, v)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			text, err = c.charset.Encode(nil, text)
 		}
-		return c.charset.Encode(dst, text)
+		return append(dst, text...), err
 	}
 }
 

@@ -89,7 +89,8 @@ func (b *batch) encode() {
 }
 
 func (b *batch) encodeRow(row int) (kept bool) {
-	data, values := append(b.out.Rows.Data, b.layout.Before...), b.out.Values.Data
+	data, values := b.out.Rows.Data, b.out.Values.Data
+	data = append(data, b.layout.Before...)
 	for i := range b.columns {
 		c := &b.columns[i]
 		if i > 0 && b.layout.Between != "" {
@@ -106,13 +107,16 @@ func (b *batch) encodeRow(row int) (kept bool) {
 			return false
 		}
 		if c.value.Null {
-			encoded = append(data, b.layout.Null...)
+			data = append(data, b.layout.Null...)
+		} else {
+			data = encoded
 		}
-		if data = encoded; b.leniency == tablefunc.DropRow {
+		if b.leniency == tablefunc.DropRow {
 			values = keep(values, &c.Domain, &c.value)
 		}
 	}
-	b.out.Rows.Data, b.out.Values.Data = append(data, b.layout.After...), values
+	data = append(data, b.layout.After...)
+	b.out.Rows.Data, b.out.Values.Data = data, values
 	return true
 }
 

@@ -100,16 +100,16 @@ func (r *keptRow) next(d *rdbms.Domain) (text string, null bool) {
 	}
 	a, b := int64(binary.LittleEndian.Uint64(r.take(8))), int64(binary.LittleEndian.Uint64(r.take(8)))
 	v := rdbms.Value{Int: a, Offset: int32(b), Float: math.Float64frombits(uint64(a)), Time: time.Unix(a, b).UTC()}
-	switch {
-	case tag == keptList:
+	switch tag {
+	case keptList:
 		elements := make([]string, a)
 		for i := range elements {
 			elements[i], _ = r.next(d)
 		}
 		return "[" + strings.Join(elements, ", ") + "]", false
-	case tag == keptVerbatim:
+	case keptVerbatim:
 		return string(r.take(a)), false
-	case tag == keptOdd:
+	case keptOdd:
 		return strconv.FormatFloat(v.Float, 'g', -1, 64), false
 	}
 	switch d.Kind {

@@ -33,8 +33,8 @@ type sender struct {
 	done   chan struct{}
 
 	// The rest are the goroutine's until it is done.
-	err     error
-	emptied bool
+	err            error
+	emptied, saved bool
 	// sent counts the rows that the server has answered for, and unsure those that it has not.
 	sent, taken, unsure int64
 	// window is the most rows to try at once. It is small after a refusal.
@@ -84,7 +84,7 @@ func (s *sender) work() error {
 			return err
 		}
 	}
-	return nil
+	return s.save(false)
 }
 
 // send takes the piece over.
@@ -223,27 +223,42 @@ func (s *sender) write(p *piece) error {
 
 // try writes all the rows, or none if one is refused.
 func (s *sender) try(rows rdbms.Rows) (*rdbms.Refusal, error) {
-	savepoint := func(verb string) (err error) {
-		if !s.load.Permanent {
-			_, err = s.session.Texts(s.ctx, verb+"SAVEPOINT gadwall_rows")
-		}
-		return err
-	}
-	if err := savepoint(""); err != nil {
+	if err := s.save(true); err != nil {
 		return nil, err
 	}
 	s.unsure = int64(rows.Len())
 	taken, err := s.loader.Write(s.ctx, slices.Values([]rdbms.Rows{rows}))
-	refusal, refused := errors.AsType[*rdbms.Refusal](err)
-	switch {
-	case err == nil:
+	if err == nil {
 		s.sent, s.taken, s.unsure = s.sent+s.unsure, s.taken+taken, 0
-	case !refused:
-		return nil, err
-	case savepoint("ROLLBACK TO ") != nil: // the refusal has ended the transaction
-		return nil, s.refused(0, refusal)
+		return nil, s.save(false)
 	}
-	return refusal, savepoint("RELEASE ")
+	refusal, refused := errors.AsType[*rdbms.Refusal](err)
+	if !refused {
+		return nil, err
+	}
+	if s.saved { // and stays so, for the next try
+		if _, err := s.session.Texts(s.ctx, "ROLLBACK TO "+savepoint); err != nil { // the refusal has ended the transaction
+			return nil, s.refused(0, refusal)
+		}
+	}
+	return refusal, nil
+}
+
+// The savepoint goes by Texts, since Exec would pass on the warnings of the rows before it.
+const savepoint = "SAVEPOINT gadwall_rows"
+
+// save sets or releases the savepoint, unless that has been done.
+func (s *sender) save(set bool) (err error) {
+	switch {
+	case s.saved == set || s.load.Permanent:
+		return nil
+	case set:
+		_, err = s.session.Texts(s.ctx, savepoint)
+	default:
+		_, err = s.session.Texts(s.ctx, "RELEASE "+savepoint)
+	}
+	s.saved = set
+	return err
 }
 
 // warnOfRemains says what a statement that failed has left in a table without transactions.
