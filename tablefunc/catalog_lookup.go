@@ -1,12 +1,13 @@
 package tablefunc
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -126,7 +127,7 @@ func (l lookup) connection(name string) (*remoteDB, error) {
 		err = errHidden
 	}
 	if err != nil {
-		l.statement.plans.Store(lastMiss{}, miss{name: name, connection: err})
+		l.statement.names.missed.Store(&miss{name: name, connection: err})
 		return nil, nil
 	}
 	return l.db.connected(found)
@@ -181,8 +182,8 @@ func (db *database) replace(caller capi.Caller, searchPath string, name []string
 	if l.statement.connector == nil {
 		defer func() { err = errors.Join(err, l.statement.end()) }()
 	}
-	key := replaced(strings.Join(name, "\x00"))
-	if known, ok := l.statement.plans.Load(key); ok {
+	key := strings.Join(name, "\x00")
+	if known, ok := l.statement.names.replaced.Load(key); ok {
 		return known.(string), nil
 	}
 	l.ask = l.askAside // the caller's connection is busy binding
@@ -194,20 +195,24 @@ func (db *database) replace(caller capi.Caller, searchPath string, name []string
 		switch table, err := p.readable(l.session, p.table); {
 		case err == nil:
 			query = p.catalog.Read(p.Remote, table).query()
-			l.statement.plans.Store(key, query)
+			l.statement.names.replaced.Store(key, query)
 			return query, nil
 		case !errors.Is(err, ErrNoTable):
 			(&call{site: site{db: db}, statement: l.statement}).record(err)
 			return "", err
 		case i == 0:
-			l.statement.plans.Store(lastMiss{}, miss{name: name[len(name)-1], table: err})
+			l.statement.names.missed.Store(&miss{name: name[len(name)-1], table: err})
 		}
 	}
 	return "", nil
 }
 
-// replaced is the key of the query that stands for a name. DuckDB asks at each bind.
-type replaced string
+// remoteNames is what one run of a statement has learnt of the names in it.
+type remoteNames struct {
+	replaced sync.Map             // has the query that stands for each, since DuckDB asks at each bind
+	missed   atomic.Pointer[miss] // the last
+	viewed   atomic.Bool          // one is that of an attachment's view
+}
 
 // A miss is why a name is no remote table. It matters only if nothing else has that name.
 type miss struct {
@@ -215,15 +220,12 @@ type miss struct {
 	table, connection error // one of them
 }
 
-type lastMiss struct{}
-
 var unknownName = regexp.MustCompile(`^(?:Catalog|Binder) Error: .*(?:does not exist|No catalog \+ schema named).*(\nDid you mean.*)?`)
 
 // withMiss completes DuckDB's message about a name that it does not know.
 func (s *statement) withMiss(message string) string {
-	found, _ := s.plans.Load(lastMiss{})
-	m, ok := found.(miss)
-	if !ok {
+	m := s.names.missed.Load()
+	if m == nil {
 		return message
 	}
 	said := unknownName.FindString(message)
@@ -244,86 +246,4 @@ func (s *statement) withMiss(message string) string {
 		return fmt.Sprintf("%s\nDid you mean the connection %q?%s", first, near, rest)
 	}
 	return message
-}
-
-// A remoteTable is a table of an attached catalog or a named connection.
-type remoteTable struct {
-	catalog *Catalog
-	remote  Remote
-	// database is the name of the catalog or the connection.
-	database string
-	// name is the server's spelling, or if the table does not exist, the statement's.
-	name             TableName
-	exists, readOnly bool
-	// missing is the error for a table that does not exist, with the near name.
-	missing error
-
-	of *remoteDB
-	in session
-}
-
-// remoteTable returns the table that a statement means by a name of one to three parts, or nil
-// if that is DuckDB's business. If creates is set, a name without a catalog means the current
-// schema, whatever the search path holds. It lists the server's tables, as a call of s.
-func (c *conn) remoteTable(s *statement, name []string, creates bool) (first *remoteTable, _ error) {
-	if len(name) < 2 && len(c.connector.db.attachments.current()) == 0 {
-		return nil, nil
-	}
-	l := c.lookup(s)
-	places, err := l.places(name)
-	if err != nil || len(places) == 0 {
-		return nil, err
-	}
-	local := false
-	if len(name) == 1 {
-		places, local = l.beforeLocal(name[0], creates)
-	}
-	for _, p := range places {
-		d, err := p.list(l.session)
-		if err != nil {
-			return nil, err
-		}
-		t := &remoteTable{catalog: p.catalog, remote: p.Remote, database: p.name, readOnly: p.readOnly, of: p.remoteDB, in: l.session}
-		if t.name, t.missing = d.find(p.table); t.missing != nil && !errors.Is(t.missing, ErrNoTable) {
-			return nil, t.missing
-		}
-		if d.schemasFor(p.table.Schema) == nil { // which the server may have all the same
-			if _, err := p.bind(l.session, p.table, nil); err == nil {
-				t.missing = nil
-			} else if !errors.Is(err, ErrNoTable) {
-				return nil, err
-			}
-		}
-		if t.exists = t.missing == nil; t.exists || creates {
-			return t, nil
-		}
-		if first == nil && !local {
-			first = t
-		}
-	}
-	return first, nil
-}
-
-// beforeLocal returns the places on the search path that come before a local table of that name,
-// and whether there is one.
-func (l lookup) beforeLocal(table string, creates bool) (places []place, local bool) {
-	homes, _ := l.ask(fmt.Sprintf(`SELECT lower(database_name || '.' || schema_name) FROM (
-		SELECT database_name, schema_name, table_name FROM system.main.duckdb_tables() UNION ALL
-		SELECT database_name, schema_name, view_name FROM system.main.duckdb_views()) WHERE lower(table_name) = lower(%s)`, sqltext.String(table)))
-	if !creates && slices.Contains(homes, "temp.main") {
-		return nil, true
-	}
-	for _, entry := range l.path {
-		if p, ok := l.onPath(entry, table); ok {
-			places = append(places, p)
-		} else if creates || slices.Contains(homes, strings.ToLower(entry.catalog+"."+entry.schema)) {
-			return places, true
-		}
-	}
-	return places, false
-}
-
-// within runs a callback of the table's catalog, such as Drop, as a call of s.
-func (t *remoteTable) within(s *statement, do func(context.Context) error) error {
-	return t.of.call(session{t.in.db, s, t.in.caller}, do)
 }

@@ -40,7 +40,7 @@ func (l lookup) viewed(misspelt bool) (found []*attachment) {
 			if a := l.db.attachments.named(p.name); a != nil {
 				table, ok := a.views.Load().viewed(p.table)
 				if ok {
-					l.statement.plans.Store(namesViews{}, true)
+					l.statement.names.viewed.Store(true)
 				}
 				if ok && (!misspelt || table != TableName{cmp.Or(p.table.Schema, table.Schema), p.table.Name}) {
 					found = append(found, a)
@@ -51,13 +51,10 @@ func (l lookup) viewed(misspelt bool) (found []*attachment) {
 	return found
 }
 
-type namesViews struct{}
-
 // mayBeListed reports whether the call may be that of a view which DuckDB binds only to list its
 // columns, as under a user's view of information_schema. DuckDB would swallow an error then.
 func (b *binding) mayBeListed() bool {
-	_, named := b.boundIn.plans.Load(namesViews{})
-	return !named && slices.ContainsFunc(slices.Collect(maps.Values(b.args.Given())), attachedAddress.MatchString)
+	return !b.boundIn.names.viewed.Load() && slices.ContainsFunc(slices.Collect(maps.Values(b.args.Given())), attachedAddress.MatchString)
 }
 
 // viewed returns the table whose view DuckDB may take a name to mean.

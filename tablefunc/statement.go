@@ -83,12 +83,13 @@ type statement struct {
 	rows      atomic.Int64
 	scanning  atomic.Bool
 	recast    func(*Plan) *Plan         // may be nil
-	plans     sync.Map                  // has the *Plan of each function and its arguments
+	plans     sync.Map                  // has the *Plan of each function and its arguments, or the error that a catalog met
 	failure   atomic.Pointer[callError] // the last
 	recorder  recorder
 	target    atomic.Pointer[copyTarget] // that waits to be committed
 	count     *int64                     // that its Sink has given, or nil
 	bindings  sync.Map                   // has each *binding that DuckDB holds
+	names     remoteNames
 
 	transaction  *transaction // nil outside BEGIN
 	followsWrite bool         // the transaction had a participant when the statement began
