@@ -46,7 +46,11 @@ type views struct {
 // attachments are those of one database.
 type attachments struct {
 	// changing is held while DuckDB's catalogs are attached or detached.
-	changing  sync.Mutex
+	changing sync.Mutex
+	// pinned is read-locked by each open transaction. DuckDB aborts one that meets two catalogs
+	// under one name, so views are replaced only while there is none.
+	pinned sync.RWMutex
+
 	byName    atomic.Pointer[map[string]*attachment] // in lower case
 	byAddress sync.Map
 	made      atomic.Int64
@@ -260,7 +264,21 @@ func (a *attachment) show(in session, v views) (changed bool, err error) {
 	if in.db.attachments.named(a.name) != a {
 		return false, nil
 	}
+	if !in.db.attachments.pinned.TryLock() {
+		if old := a.views.Load(); v.same(old.directory) && old.columns == "" { // no change is known
+			return false, nil
+		}
+		return false, errPinned
+	}
+	defer in.db.attachments.pinned.Unlock()
 	return true, a.publish(in, v, true)
+}
+
+var errPinned = errors.New("they have changed, and the list cannot follow while a transaction is open")
+
+// metTwoCatalogs reports whether a statement has failed because views were replaced while it ran.
+func metTwoCatalogs(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "was already used by a different database in this transaction")
 }
 
 var readOnlyCatalog = regexp.MustCompile(`Cannot execute .* on database "(.*)" which is attached in read-only mode!?`)

@@ -21,8 +21,17 @@ import (
 type lookup struct {
 	session
 	path []pathEntry
-	// ask reads DuckDB's catalogs.
-	ask func(query string) ([]string, error)
+	conn func(query string) ([]string, error)
+}
+
+// ask reads DuckDB's catalogs.
+func (l lookup) ask(query string) (texts []string, err error) {
+	for range maxRuns {
+		if texts, err = l.conn(query); !metTwoCatalogs(err) {
+			break
+		}
+	}
+	return texts, err
 }
 
 func (c *conn) lookup(s *statement) lookup {
@@ -170,9 +179,9 @@ func (l lookup) isLocal(name string) bool {
 	if len(l.path) == 0 {
 		near = append(near, "current_database()")
 	}
-	found, _ := l.ask(fmt.Sprintf(`SELECT database_name FROM system.main.duckdb_schemas() WHERE lower(database_name) = lower(%[1]s)
+	found, err := l.ask(fmt.Sprintf(`SELECT database_name FROM system.main.duckdb_schemas() WHERE lower(database_name) = lower(%[1]s)
 		OR lower(schema_name) = lower(%[1]s) AND lower(database_name) IN (lower(%[2]s))`, sqltext.String(name), strings.Join(near, "), lower(")))
-	return len(found) > 0 // the statement itself will say why DuckDB cannot be asked
+	return len(found) > 0 || err != nil && !errors.Is(err, errNotOpened) // the statement will then meet the same error
 }
 
 // replace is the replacement scan, which reads the remote tables that have no view. DuckDB asks
@@ -186,7 +195,7 @@ func (db *database) replace(caller capi.Caller, searchPath string, name []string
 	if known, ok := l.statement.names.replaced.Load(key); ok {
 		return known.(string), nil
 	}
-	l.ask = l.askAside // the caller's connection is busy binding
+	l.conn = l.askAside // the caller's connection is busy binding
 	places, err := l.places(name)
 	if err != nil {
 		return "", err

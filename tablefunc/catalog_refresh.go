@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
 
@@ -27,27 +29,43 @@ func (l lookup) prepareViews(listing intent.Listing) error {
 			stale = append(stale, a)
 		}
 	}
-	_, err := l.refresh(append(stale, l.viewed(true)...), listing)
-	return err
+	misspelt := each.Where(l.namedViews(), namedView.misspelt)
+	if _, err := l.refresh(append(stale, each.Map(misspelt, namedView.attachment)...), listing); err != nil {
+		return err
+	}
+	for _, v := range misspelt {
+		shown, ok := v.of.views.Load().viewed(v.written)
+		if meant, err := v.of.listed.Load().find(v.written); ok && meant != shown && !errors.Is(err, ErrNoTable) {
+			return fmt.Errorf("%s has a new table that DuckDB would take for %s while a transaction is open: end it first", v.of.name, sqltext.Name(shown.Name))
+		}
+	}
+	return nil
 }
 
-// viewed returns the attachments whose views the statement names, or only those that it spells
-// otherwise than the server does.
-func (l lookup) viewed(misspelt bool) (found []*attachment) {
+// A namedView is a view of an attachment, with the name that a statement has for it.
+type namedView struct {
+	of             *attachment
+	table, written TableName
+}
+
+func (v namedView) attachment() *attachment { return v.of }
+
+func (v namedView) misspelt() bool {
+	return v.table != TableName{cmp.Or(v.written.Schema, v.table.Schema), v.written.Name}
+}
+
+func (l lookup) namedViews() (found []namedView) {
 	for name := range l.statement.does.TableNames() {
 		places, _ := l.attachedPlaces(name)
 		for _, p := range places {
 			if a := l.db.attachments.named(p.name); a != nil {
-				table, ok := a.views.Load().viewed(p.table)
-				if ok {
-					l.statement.names.viewed.Store(true)
-				}
-				if ok && (!misspelt || table != TableName{cmp.Or(p.table.Schema, table.Schema), p.table.Name}) {
-					found = append(found, a)
+				if table, ok := a.views.Load().viewed(p.table); ok {
+					found = append(found, namedView{a, table, p.table})
 				}
 			}
 		}
 	}
+	l.statement.names.viewed.Store(found != nil)
 	return found
 }
 
@@ -86,22 +104,22 @@ func (in session) refresh(stale []*attachment, listing intent.Listing) (bool, er
 			}
 			if down != nil {
 				down, listed = errors.Unwrap(down), a.views.Load().directory
-				if listing != intent.Nothing {
-					a.warn(in, "the tables of %s are shown as they last were: %v", a.name, down)
-				}
 			}
-			v := views{directory: listed}
+			v, behind := views{directory: listed}, down
 			if listing == intent.AllColumns {
 				v.columns = a.bindAll(in, listed, down)
 			}
-			if down != nil {
-				return nil
+			if down == nil {
+				var replaced bool
+				if replaced, behind = a.show(in, v); behind != nil && !errors.Is(behind, errPinned) {
+					return behind
+				}
+				changed.CompareAndSwap(false, replaced)
 			}
-			replaced, err := a.show(in, v)
-			if replaced {
-				changed.Store(true)
+			if behind != nil && listing != intent.Nothing {
+				a.warn(in, "the tables of %s are shown as they last were: %v", a.name, behind)
 			}
-			return err
+			return nil
 		})
 	}
 	err := group.Wait()
@@ -143,18 +161,20 @@ func WantsFresh(ctx context.Context) bool {
 var ofStaleSchema = regexp.MustCompile(`^(Binder|Conversion|Out of Range|Mismatch Type) Error`)
 
 // lookAgain asks for another run of a statement that may have failed for what was remembered:
-// the schema behind a Plan, or the view of a table that is gone.
+// the schema behind a Plan, or views that are out of date.
 func (c *conn) lookAgain(ctx context.Context, s *statement, failure error) {
 	if s.wantsRerun() {
 		return
 	}
 	changed, failed := false, s.failure.Load()
 	switch {
+	case metTwoCatalogs(failure):
+		changed = true
 	case failed != nil && errors.Is(failed, ErrNoTable) && len(c.connector.db.attachments.current()) > 0:
 		// A scan's failure has ended the statement's context.
 		again := c.newStatement(ctx, s.memory)
 		l := c.lookup(again)
-		changed, _ = l.refresh(l.viewed(false), intent.Nothing) // the first failure is the one to tell
+		changed, _ = l.refresh(each.Map(l.namedViews(), namedView.attachment), intent.Nothing) // the first failure is the one to tell
 		_ = again.end()
 	case failed == nil && ofStaleSchema.MatchString(failure.Error()):
 		changed = c.session(s).recheck()

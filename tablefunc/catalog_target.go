@@ -71,10 +71,10 @@ func (c *conn) remoteTable(s *statement, name []string, creates bool) (first *re
 // beforeLocal returns the places on the search path that come before a local table of that name,
 // and whether there is one.
 func (l lookup) beforeLocal(table string, creates bool) (places []place, local bool) {
-	homes, _ := l.ask(fmt.Sprintf(`SELECT lower(database_name || '.' || schema_name) FROM (
+	homes, err := l.ask(fmt.Sprintf(`SELECT lower(database_name || '.' || schema_name) FROM (
 		SELECT database_name, schema_name, table_name FROM system.main.duckdb_tables() UNION ALL
 		SELECT database_name, schema_name, view_name FROM system.main.duckdb_views()) WHERE lower(table_name) = lower(%s)`, sqltext.String(table)))
-	if !creates && slices.Contains(homes, "temp.main") {
+	if err != nil || !creates && slices.Contains(homes, "temp.main") {
 		return nil, true
 	}
 	for _, entry := range l.path {

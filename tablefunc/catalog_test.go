@@ -2,6 +2,7 @@ package tablefunc_test
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"maps"
@@ -279,7 +280,7 @@ func TestColumnsOfSeveralTablesAreAskedForAtOnce(t *testing.T) {
 func TestViewsChangeUnderOtherConnections(t *testing.T) {
 	server := newToy()
 	db := sqltest.Open(t, server.functions()...)
-	db.Exec(t, "ATTACH 'toy://host/app'; USE app; BEGIN; FROM orders")
+	db.Exec(t, "ATTACH 'toy://host/app'; USE app")
 	var others sync.WaitGroup
 	for i := range 3 {
 		others.Go(func() {
@@ -295,4 +296,22 @@ func TestViewsChangeUnderOtherConnections(t *testing.T) {
 	}
 	others.Wait()
 	db.Want(t, "SELECT a.id || b.id FROM orders a, sales.t23 b", "public/orderssales/t23")
+
+	// A transaction keeps the views until it ends, however it does.
+	other, err := db.Pool.Conn(t.Context())
+	if err == nil {
+		_, err = other.ExecContext(t.Context(), "BEGIN; FROM app.sales.invoices")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	server.change("public|last|id")
+	const listed = "SELECT count(*) FROM duckdb_views() WHERE view_name = 'last'"
+	db.Want(t, listed, "0")
+	sqltest.Contains(t, db.Warnings(), "while a transaction is open")
+	if _, err := other.ExecContext(t.Context(), listed); err != nil {
+		t.Error(err)
+	}
+	_ = other.Raw(func(any) error { return driver.ErrBadConn }) // which closes it
+	db.Want(t, listed, "1")
 }

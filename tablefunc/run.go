@@ -91,7 +91,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 			return result, nil
 		case err != nil && strings.Contains(err.Error(), errNoCopy.Error()) && !s.allowsCopies() && !streams:
 			m.shared.Store(copiesAllowed{}, true)
-		case err == nil || !s.wantsRerun() || slices.Contains(reasons, err.Error()) || len(reasons) == maxRuns:
+		case err == nil || !s.wantsRerun() || slices.Contains(reasons, err.Error()) && !metTwoCatalogs(err) || len(reasons) == maxRuns:
 			return result, err
 		}
 		if reasons = append(reasons, err.Error()); origin != nil {

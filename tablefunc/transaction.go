@@ -85,14 +85,25 @@ func (t *transaction) enlisted() Participant {
 	return t.participant
 }
 
+// setTransaction takes nil when the transaction ends.
+func (c *conn) setTransaction(t *transaction) {
+	switch pinned := &c.connector.db.attachments.pinned; {
+	case c.transaction == nil && t != nil:
+		pinned.RLock()
+	case c.transaction != nil && t == nil:
+		pinned.RUnlock()
+	}
+	c.transaction = t
+}
+
 // followTransaction notes what a statement has done to the transaction.
 func (c *conn) followTransaction(s intent.Statement, err error) {
 	switch step, readOnly := s.Transacts(); {
 	case step == intent.Begin && err == nil:
-		c.transaction = &transaction{readOnly: readOnly}
+		c.setTransaction(&transaction{readOnly: readOnly})
 	case step == intent.Commit, step == intent.Rollback:
 		if err == nil || !c.stillOpen() {
-			c.transaction = nil
+			c.setTransaction(nil)
 		}
 	}
 }
@@ -134,7 +145,7 @@ func (c *conn) endsParticipant(s intent.Statement) (commits, ends bool) {
 // participant goes first since it is the likelier to fail, and DuckDB can then still follow it.
 func (c *conn) endTransaction(ctx context.Context, commit bool, local func(commit bool) error) error {
 	t := c.transaction
-	if c.transaction = nil; t.enlisted() == nil {
+	if c.setTransaction(nil); t.enlisted() == nil {
 		return local(commit)
 	}
 	if !commit {
@@ -190,7 +201,7 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	if err != nil {
 		return nil, err
 	}
-	c.transaction = new(transaction)
+	c.setTransaction(new(transaction))
 	return tx{context.WithoutCancel(ctx), inner, c}, nil
 }
 
@@ -212,8 +223,8 @@ func (t tx) end(commit bool) error {
 
 // Close rolls back a transaction that is still open, as DuckDB does its own part.
 func (c *conn) Close() (err error) {
-	if t := c.transaction; t.enlisted() != nil {
-		c.transaction = nil
+	t := c.transaction
+	if c.setTransaction(nil); t.enlisted() != nil {
 		err = c.tell(context.Background(), t, func(ctx context.Context) error {
 			Warn(ctx, "the transaction had no COMMIT, so its writes are rolled back")
 			return t.participant.Rollback(ctx)
