@@ -105,7 +105,10 @@ type statement struct {
 type statementKey struct{}
 
 func (c *conn) newStatement(ctx context.Context, m *memory) *statement {
-	s := &statement{memory: m, connector: c.connector, held: map[any]io.Closer{}, transaction: c.transaction, followsWrite: c.transaction.enlisted() != nil}
+	s := &statement{memory: m, connector: c.connector, held: map[any]io.Closer{}}
+	if c.connector.inner != nil { // else its COMMIT may pass us by
+		s.transaction, s.followsWrite = c.transaction, c.transaction.enlisted() != nil
+	}
 	s.ctx, s.stop = context.WithCancelCause(context.WithValue(ctx, observerKey{}, observerOf(ctx).or(c.connector.observer)))
 	return s
 }
@@ -146,7 +149,7 @@ func (e *queryError) Unwrap() []error { return e.causes }
 // explain returns the driver's error about the query that it was given, as the user should see it.
 func (s *statement) explain(ctx context.Context, err error, given intent.Statement) error {
 	var engine *duckdb.Error
-	if !errors.As(err, &engine) {
+	if !errors.As(err, &engine) || engine.Msg == "" { // as for an argument that the driver cannot bind
 		return err
 	}
 	message, written := given.Restore(engine.Msg)

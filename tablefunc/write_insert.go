@@ -83,6 +83,9 @@ func (w *remoteWrite) namesFor(ctx context.Context, listed []string, needed bool
 		return listed, nil
 	}
 	columns, err := w.tableColumns(ctx)
+	if len(columns) == 1 && columns[0].Name == w.table.catalog.Key { // as when it has no rows to show others
+		return nil, w.errorf("the table shows no column but %s: list the columns after its name", columns[0].Name)
+	}
 	return columnNames(columns), err
 }
 

@@ -104,7 +104,7 @@ func (w *remoteWrite) fitColumn(ctx context.Context, cells []*intent.Cell, types
 	}
 	for _, c := range cells {
 		if t, negative := c.Literal(); types[c] != longNumber {
-			c.SQL = "CAST(" + c.SQL + " AS VARCHAR)"
+			c.SQL = "CAST(coalesce(" + c.SQL + ") AS VARCHAR)" // coalesce lets a parameter keep its own type
 		} else if c.SQL = strings.ReplaceAll(t.Text, "_", ""); negative {
 			c.SQL = sqltext.String("-" + c.SQL)
 		} else {

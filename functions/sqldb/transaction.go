@@ -3,9 +3,11 @@ package sqldb
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/outline"
@@ -18,11 +20,13 @@ var autocommitParam = tablefunc.Param{Name: "autocommit", Type: tablefunc.Boolea
 // A transaction has the writes that one of DuckDB's transactions makes to a database. It is a
 // [tablefunc.Participant].
 type transaction struct {
-	db      database
-	session *rdbms.Session
-	busy    sync.Mutex     // while a call has the session
-	named   []outline.Name // has each table that a write has named
-	begun   bool           // on the server; it is false after a statement with autocommit
+	db        database
+	session   *rdbms.Session
+	busy      sync.Mutex     // while a call has the session
+	named     []outline.Name // has each table that a write has named
+	streaming atomic.Bool
+	shared    bool // it is that of a BEGIN
+	begun     bool // on the server; it is false after a statement with autocommit
 }
 
 func (t *transaction) Commit(ctx context.Context) error {
@@ -47,8 +51,33 @@ func (t *transaction) Rollback(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
 	defer cancel()
 	// After any other failure, the end of the connection rolls back.
-	if err := t.session.Rollback(ctx); errors.Is(err, rdbms.ErrStays) {
+	switch err := t.session.Rollback(ctx); {
+	case errors.Is(err, rdbms.ErrStays):
 		return err
+	case err != nil && t.shared && t.session.Dialect().CommitsImplicitly:
+		return t.findPermanent(ctx)
+	}
+	return nil
+}
+
+// findPermanent says what a ROLLBACK that got no answer would have: that a table keeps its changes.
+func (t *transaction) findPermanent(ctx context.Context) error {
+	const unknown = "the server rolls back by itself, but if a table has no transactions, as with MyISAM, its changes stay: %w"
+	session, err := t.db.Open(ctx)
+	if err != nil {
+		return fmt.Errorf(unknown, err)
+	}
+	defer session.Close() //nolint:errcheck // it has only been asked
+	writer, err := session.Writer()
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(t.named, slices.Compare)
+	for _, name := range slices.CompactFunc(t.named, slices.Equal) {
+		// Most of a statement's words name no table.
+		if target, _ := writer.Describe(ctx, session.Conn, name[max(0, len(name)-2):]); target != nil && target.Permanent {
+			return fmt.Errorf("%w: %s has no transactions", rdbms.ErrStays, target.SQL)
+		}
 	}
 	return nil
 }
@@ -63,13 +92,19 @@ func (t *transaction) begin(ctx context.Context) (err error) {
 	return err
 }
 
-// take waits for nobody, since whoever has the session may be waiting for the caller.
-func (t *transaction) take() (giveBack func(), err error) {
-	if !t.busy.TryLock() {
+// take gives the session to one call. It waits for a bind, but not for a scan or a sink, which
+// streams: that one may be waiting for the caller.
+func (t *transaction) take(streams bool) (giveBack func(), err error) {
+	if t.streaming.Load() {
 		return nil, errors.New("the transaction has one connection to this database, which another part of the statement is using: " +
 			"keep the rows with CREATE TEMP TABLE ... AS first")
 	}
-	return sync.OnceFunc(t.busy.Unlock), nil
+	t.busy.Lock()
+	t.streaming.Store(streams)
+	return sync.OnceFunc(func() {
+		t.streaming.Store(false)
+		t.busy.Unlock()
+	}), nil
 }
 
 func (t *transaction) serves(d database) bool {
@@ -80,7 +115,7 @@ func (t *transaction) serves(d database) bool {
 func (d database) join(ctx context.Context) (*transaction, error) {
 	t, err := tablefunc.Enlist(ctx, func() (*transaction, error) {
 		session, err := d.open(rdbms.ToWrite(ctx))
-		return &transaction{db: d, session: session}, err
+		return &transaction{db: d, session: session, shared: true}, err
 	})
 	if err != nil {
 		return nil, err
@@ -116,7 +151,7 @@ func (d database) write(ctx context.Context, table outline.Name) (_ *writing, er
 	if !w.Shared {
 		w.transaction.session, err = d.open(rdbms.ToWrite(ctx))
 	} else if w.transaction, err = d.join(ctx); err == nil {
-		w.giveBack, err = w.transaction.take()
+		w.giveBack, err = w.transaction.take(true)
 	}
 	if err != nil {
 		return nil, err
@@ -163,8 +198,18 @@ func (d database) open(ctx context.Context) (*rdbms.Session, error) {
 	return d.joined.lend(ctx, false)
 }
 
+// stream is lend for a scan.
+func (t *transaction) stream(ctx context.Context, autocommit bool) (*rdbms.Session, error) {
+	session, err := t.lend(ctx, autocommit)
+	if err == nil {
+		t.streaming.Store(true)
+	}
+	return session, err
+}
+
+// lend returns the session within the server's transaction, or with autocommit after committing that.
 func (t *transaction) lend(ctx context.Context, autocommit bool) (*rdbms.Session, error) {
-	giveBack, err := t.take()
+	giveBack, err := t.take(false)
 	if err != nil {
 		return nil, err
 	}
@@ -205,7 +250,7 @@ func (d database) openFor(ctx context.Context, q *rdbms.Query, autocommit bool) 
 	if !writesWithin(ctx, q) && d.joined == nil {
 		return d.OpenFor(ctx, q, d.setup...)
 	} else if !writesWithin(ctx, q) {
-		return d.open(ctx)
+		return d.joined.stream(ctx, false)
 	}
 	t, err := d.join(ctx)
 	if err != nil {
@@ -221,13 +266,13 @@ func (d database) openFor(ctx context.Context, q *rdbms.Query, autocommit bool) 
 		return nil, errors.New("the server runs this statement only outside a transaction, so ROLLBACK could not undo it: " +
 			"run it before BEGIN or after COMMIT, or give autocommit = true to commit the writes so far")
 	}
-	session, err := t.lend(ctx, autocommit)
-	if err != nil {
-		return nil, err
-	}
 	if autocommit {
 		t.named = nil
-		return session, nil
+		return t.stream(ctx, true)
+	}
+	session, err := t.stream(ctx, false)
+	if err != nil {
+		return nil, err
 	}
 	if t.named = append(t.named, statement.Targets()...); session.Dialect().CommitsImplicitly && statement.Begins("call", "execute", "begin") {
 		return watched(ctx, session)

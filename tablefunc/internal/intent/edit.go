@@ -59,6 +59,9 @@ func (s Statement) Restore(message string) (restored, written string) {
 		at, indent := strings.Index(s.Text, shown), len(found[4])-len(label)
 		first, end := s.origin(at, at+len(shown))
 		from, to := s.origin(at+bytesOf(shown, indent), at+bytesOf(shown, indent+len(found[5])))
+		if end >= s.before.Code.At(len(s.before.Code)-1).End() { // only the edit went on
+			dots = ""
+		}
 		message += "\n\n" + label + old[first:end] + dots + "\n" + strings.Repeat(" ", len(label)+uniseg.StringWidth(old[first:from])) +
 			strings.Repeat("^", max(1, uniseg.StringWidth(old[from:max(from, to)])))
 	}
