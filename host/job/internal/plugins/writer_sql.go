@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
 	"github.com/gadwall-db/gadwall/host/job/internal/engine"
@@ -279,7 +281,7 @@ func (p *sqlPart) load() error {
 	for _, t := range p.tables {
 		// The share of dirty rows is known only after the last table, and nothing commits before.
 		p.DB.Context = tablefunc.WithObserver(reading, tablefunc.Observer{Commit: func() error { return nil }, Reject: func(r tablefunc.Reject) error {
-			if t.target != nil && r.Source == t.target.SQL {
+			if r.Source == spellName(p.db.nameOf(t.name)) && gjson.Valid(r.Text) {
 				return p.Dirty(flow.StageKey, r.Reason, r.Text)
 			}
 			return p.Dropped(r)

@@ -1,0 +1,3 @@
+(id int, a bigint unsigned, b decimal(65,30), c float, d double, e char(3), f varbinary(4), g date, h time(3), i datetime(6), j timestamp(6) NULL, k year, l bit(9), m enum('a','b'), n set('x','y'), o json, p geometry, q tinyint(1), r bit(1))
+VALUES (1, 18446744073709551615, 12345678901234567890123456789012345.000000000000000000000000000001, 0.1, 1e300, 'é', 'a\\b', '1000-01-01', '23:59:59.5', '2024-10-27 02:30:00.000001', '2024-10-27 00:30:00', 2024, b'101000001', 'b', 'x,y', '{"a": 1}', POINT(1, 2), 7, 1),
+(2, 0, NULL, NULL, NULL, '', '', NULL, NULL, NULL, '2024-10-27 01:30:00', NULL, NULL, NULL, '', 'null', NULL, NULL, NULL)
