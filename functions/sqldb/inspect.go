@@ -19,24 +19,28 @@ func Inspector(name string, look func(context.Context, *rdbms.Session) error) ta
 		Bind: func(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, error) {
 			d, err := databaseOf(ctx, args)
 			return &tablefunc.Plan{Columns: tableColumns, Effects: true, Init: func(ctx context.Context, _ tablefunc.Request) (*tablefunc.Scan, error) {
-				session, err := d.inspect(ctx, args.Bool("autocommit"))
-				if err != nil {
-					return nil, err
-				}
 				none := tablefunc.FillFunc(func(context.Context, *tablefunc.Chunk) (int, error) { return 0, nil })
-				return tablefunc.Serial(none), errors.Join(look(ctx, session), session.Close())
+				return tablefunc.Serial(none), d.inspect(ctx, args.Bool("autocommit"), look)
 			}}, err
 		},
 	}
 }
 
-func (d database) inspect(ctx context.Context, autocommit bool) (*rdbms.Session, error) {
+func (d database) inspect(ctx context.Context, autocommit bool, look func(context.Context, *rdbms.Session) error) error {
 	if !tablefunc.StatementOf(ctx).InTransaction {
-		return d.open(ctx)
+		session, err := d.open(ctx)
+		if err != nil {
+			return err
+		}
+		return errors.Join(look(ctx, session), session.Close())
 	}
 	t, err := d.join(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return t.lend(ctx, autocommit)
+	lent, err := t.lend(ctx, autocommit)
+	if err != nil {
+		return err
+	}
+	return errors.Join(look(ctx, t.session), lent.Close()) // a product's writer needs the connection itself
 }

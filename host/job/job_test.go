@@ -136,7 +136,7 @@ func (s *site) run(text string) outcome {
 	s.Helper()
 	o := s.tryAs(s.Context(), "job.json", text)
 	if o.err != nil {
-		s.Fatalf("%s\nfailed: %v", text, o.err)
+		s.Fatalf("%s\nfailed: %v\n%s", text, o.err, o.warnings)
 	}
 	return o
 }

@@ -53,6 +53,7 @@ func (s sqlSite) client(statements string) []string {
 		cmd = exec.CommandContext(s.Context(), program, "-bail", "-nullvalue", "NULL", "-cmd", ".timeout 10000", strings.TrimPrefix(s.url, "jdbc:sqlite:"))
 	} else if cmd, err = s.server.Client(); err == nil && s.product == "mysql" {
 		cmd.Args = append(cmd.Args, "--skip-column-names", "--raw")
+		statements = "SET sql_big_selects = 1, sql_select_limit = 1000; " + statements // which the odd servers limit
 	} else if err == nil {
 		cmd.Args = append(cmd.Args, "--no-align", "--tuples-only", "--pset=null=NULL")
 	}

@@ -245,10 +245,14 @@ func TestStatementsThatNoTransactionHolds(t *testing.T) {
 func TestMySQLsOwnWays(t *testing.T) {
 	onEach(t, []string{"mysql", "mariadb-odd"}, func(s sqlSite) {
 		s.create(`CREATE TABLE t(id int PRIMARY KEY AUTO_INCREMENT, k int UNIQUE, v text); CREATE TABLE child(id int, FOREIGN KEY (id) REFERENCES t(id));
-			CREATE TABLE old(n int PRIMARY KEY) ENGINE = MyISAM; INSERT INTO old VALUES (0); CREATE PROCEDURE note() INSERT INTO child SELECT min(id) FROM t`)
+			CREATE TABLE old(n int PRIMARY KEY) ENGINE = MyISAM; INSERT INTO old VALUES (0); CREATE PROCEDURE note() INSERT INTO child SELECT min(id) FROM t;
+			CREATE PROCEDURE tidy() BEGIN SELECT 'begun'; TRUNCATE child; END; CREATE PROCEDURE wrong() BEGIN SELECT 1; DELETE FROM nowhere; END`)
 		s.run(jobOf(fromQuery("VALUES (1, 'a'), (1, 'b')"), s.into("t", `"column": ["k", "v"], "writeMode": "update(id)", "postSql": ["CALL note()", "OPTIMIZE TABLE t"]`,
 			`"preSql": ["SET FOREIGN_KEY_CHECKS = 0", "TRUNCATE TABLE @table", "SET FOREIGN_KEY_CHECKS = 1"]`)))
 		s.holds("SELECT k, v FROM t JOIN child USING (id)", "1|b")
+		s.fails(jobOf(fromQuery("SELECT 7, 7, 'c'"), s.into("t", `"postSql": ["CALL wrong()"]`)), "postSql[0]", "nowhere")
+		s.fails(jobOf(fromQuery("SELECT 8, 8, 'd'"), s.into("t", `"preSql": ["CALL tidy()"], "postSql": ["DELETE FROM nowhere"]`)), "is committed:\n  CALL tidy()")
+		s.holds("SELECT v FROM t; SELECT * FROM child", "b")
 
 		s.fails(strictly(jobOf(oneRow, s.into("old", `"preSql": ["DELETE FROM old"]`))), "dirty")
 		s.holds("SELECT * FROM old", "0")

@@ -32,6 +32,7 @@ var Product = &rdbms.Product{
 	},
 	Catalog: catalog, Writer: writer,
 	Job: rdbms.Job{
+		Opaque:   []string{"call", "execute", "analyze", "check", "checksum", "optimize", "repair"},
 		Identity: "SELECT CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id), DATABASE(), CURRENT_USER()",
 		Options:  []string{"geometry_type = 'VARCHAR'"}, Zone: jobZone,
 		// A date may be 0000-00-00, and a time 838:59:59. A TIMESTAMP as text would lack its zone.

@@ -147,6 +147,7 @@ func (c *Conn) Commit() error {
 		return err
 	}
 	// A commit that is interrupted would leave nobody knowing whether it took place.
+	defer func(ctx context.Context) { c.Context = ctx }(c.Context)
 	c.Context = context.WithoutCancel(c.Context)
 	if c.Record("COMMIT"); c.Rehearsal {
 		return c.Rollback()

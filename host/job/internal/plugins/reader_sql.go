@@ -71,6 +71,9 @@ func (s sqlSource) read(e *Env, d *sqlDatabase, q engine.Query) (*flow.Flow, err
 		if c := declared[position]; flow.KindOf(c.Type) == flow.Double {
 			f.Row[i].Kind = flow.Double // its text has every digit
 		} else {
+			if v := f.Row[i]; c.Type == tablefunc.Boolean && v.Type == tablefunc.Varchar { // as SQLite stores one
+				f.Row[i] = flow.Text(f.Let("CASE %s WHEN '1' THEN 'true' WHEN '0' THEN 'false' ELSE %[1]s END", v))
+			}
 			f.Row[i] = f.Convert(f.Row[i], c.Type, "the column "+sqltext.Name(c.Name))
 		}
 	}

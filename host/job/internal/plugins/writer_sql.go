@@ -63,6 +63,8 @@ type sqlPart struct {
 	before, after []sqlStatement
 	// uncommitted says what has been done since the transaction began.
 	uncommitted []string
+	// hasState says that the job's SQL may have left something on the connection.
+	hasState bool
 }
 
 // An sqlTable is one that FORMAT sql fills.
@@ -86,7 +88,7 @@ func (t *sqlTable) query() string {
 }
 
 func (w *sqlWriting) add(c sqlConnection, tables []engine.Query, shares [][]*flow.Flow) (err error) {
-	p := &sqlPart{sqlWriting: w}
+	p := &sqlPart{sqlWriting: w, hasState: len(c.onConnect) > 0}
 	w.parts = append(w.parts, p)
 	if p.db, err = c.open(w.Env); err != nil {
 		return err
@@ -250,14 +252,8 @@ func (w *sqlWriting) stage(wanted func(*flow.Flow) bool) error {
 }
 
 func (p *sqlPart) prepare() error {
-	if err := p.DB.Begin(); err != nil {
+	if err := p.begin(len(p.before) > 0); err != nil {
 		return err
-	}
-	if len(p.before) > 0 && !p.DB.Rehearsal {
-		// Even a SELECT may call a function that writes.
-		if err := p.db.join(p.Env); err != nil {
-			return p.db.place.Wrap(err)
-		}
 	}
 	if err := p.run(p.before); err != nil {
 		return err

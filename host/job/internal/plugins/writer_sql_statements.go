@@ -1,6 +1,7 @@
 package plugins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,14 @@ type sqlStatement struct {
 	commits bool
 }
 
+// String returns the statement's start, for a message.
+func (st sqlStatement) String() string {
+	return prose.Shorten(strings.Join(strings.Fields(redact.Text(st.SQL)), " "), 80)
+}
+
 // mayDefine reports whether the statement may change which columns a table's name stands for.
 func (st sqlStatement) mayDefine() bool {
-	return st.MayDefine() && (!st.outline.Begins("set") || st.outline.Mentions("search_path", "schema", "role"))
+	return st.MayDefine() && (!st.outline.Begins("set", "pragma", "vacuum", "optimize") || st.outline.Mentions("search_path", "schema", "role"))
 }
 
 // statements splits queries, and leaves out what would end the job's transaction.
@@ -53,23 +59,96 @@ func (d *sqlDatabase) statements(e *Env, queries []engine.Query) (kept []sqlStat
 // run runs statements in the transaction. Around one that cannot be in any, it commits and begins anew.
 func (p *sqlPart) run(statements []sqlStatement) error {
 	for _, st := range statements {
-		var options []string
-		if st.commits {
-			// Committing apart from the statement leaves no doubt about which of the two has failed.
-			if options = []string{"autocommit = true"}; !p.DB.Rehearsal {
-				if err := p.db.join(p.Env, options...); err != nil {
-					return st.Place.Wrap(err)
-				}
-			}
-			p.keep()
+		run := p.runWithin
+		if st.commits && !p.db.Writer.CommitsDDL && !p.hasState {
+			run = p.runApart
 		}
-		if err := p.DB.Change(p.db.from(st.SQL, options...)); err != nil {
+		if err := run(st); err != nil {
 			return st.Place.Wrap(err)
 		}
-		p.uncommitted = append(p.uncommitted, prose.Shorten(strings.Join(strings.Fields(redact.Text(st.SQL)), " "), 80))
-		if st.commits {
-			p.keep()
+		p.hasState = p.hasState || st.outline.Begins("set", "pragma", "attach", "prepare", "call", "do") || st.outline.Mentions("temp", "temporary", "set_config")
+	}
+	return nil
+}
+
+// runApart needs no session, for whose sake a pooler's connection would be kept in a transaction.
+func (p *sqlPart) runApart(st sqlStatement) error {
+	if err := p.DB.Commit(); err != nil {
+		return err
+	}
+	p.keep()
+	db := *p.db
+	db.session = nil
+	if err := p.DB.Change(db.from(st.SQL)); err != nil {
+		return err
+	}
+	p.uncommitted = []string{st.String()}
+	p.keep()
+	return p.begin(true)
+}
+
+func (p *sqlPart) runWithin(st sqlStatement) (err error) {
+	var options []string
+	if st.commits {
+		options = []string{"autocommit = true"}
+	}
+	switch {
+	case p.DB.Rehearsal:
+		return p.DB.Change(p.db.from(st.SQL, options...))
+	case st.commits: // committing first leaves no doubt about which of the two has failed
+		if err := p.db.join(p.Env, options...); err != nil {
+			return err
 		}
+		p.keep()
+	}
+	if st.outline.Begins(p.db.Job.Opaque...) {
+		err = p.runOpaque(st, options)
+	} else if err = p.DB.Change(p.db.from(st.SQL, options...)); err == nil {
+		p.uncommitted = append(p.uncommitted, st.String())
+	}
+	if err == nil && st.commits {
+		p.keep()
+	}
+	return err
+}
+
+// begin opens the transaction. With join it does so on the server too, where even a SELECT may write.
+func (p *sqlPart) begin(join bool) error {
+	if err := p.DB.Begin(); err != nil || !join || p.DB.Rehearsal {
+		return err
+	}
+	return p.db.place.Wrap(p.db.join(p.Env))
+}
+
+// runOpaque runs a statement whose rows, which nobody wants, sql_query could not describe. If it
+// commits, as a procedure may, a savepoint is gone afterwards.
+func (p *sqlPart) runOpaque(st sqlStatement, options []string) error {
+	var failure error
+	committed := false
+	err := p.db.inspect(p.Env, func(ctx context.Context, s *rdbms.Session) error {
+		if st.commits {
+			failure = s.Configure(ctx, st.SQL)
+			return nil
+		}
+		if _, err := s.Texts(ctx, "SAVEPOINT gadwall_job"); err != nil {
+			return err
+		}
+		failure = s.Configure(ctx, st.SQL)
+		_, gone := s.Texts(ctx, "RELEASE SAVEPOINT gadwall_job")
+		committed = gone != nil
+		return nil
+	}, options...)
+	switch {
+	case err == nil && failure == nil:
+		p.uncommitted = append(p.uncommitted, st.String())
+	case committed: // or else the failure has rolled everything back
+		return fmt.Errorf("%w\nThe transaction ended during this statement. If the statement commits, these stay:%s", failure, lines(append(p.uncommitted, st.String()+", in part")))
+	default:
+		return cmp.Or(failure, err)
+	}
+	if committed {
+		p.keep()
+		return p.db.join(p.Env, "autocommit = true") // so that the next statement begins anew
 	}
 	return nil
 }
