@@ -1,4 +1,4 @@
-// Package job runs Addax job files.
+// Package job runs Addax and DataX job files.
 //
 // A job's reader becomes a SELECT over a table function, its transformers become
 // expressions, and its writer becomes a COPY or an INSERT. [Parse] checks a job,
@@ -44,7 +44,7 @@ type Job struct {
 
 // Parse reads a job from data, which is YAML if name ends in .yaml or .yml and JSON
 // otherwise. Each ${key} or $key in it takes its value from the built-in dates or from
-// variables. An error gives the JSON path of each mistake.
+// variables, and ${key} otherwise from the environment. An error gives the JSON path of each mistake.
 func Parse(name string, data []byte, variables map[string]string) (*Job, error) {
 	j := new(Job)
 	var err error
@@ -80,8 +80,8 @@ type Options struct {
 	Progress func(tablefunc.Progress)
 }
 
-// Run runs the job. If it fails or ctx ends, a DuckDB or file target is left as it
-// was, and the summary has the counts so far.
+// Run runs the job. If it fails or ctx ends, the target is left as it was, or the error
+// says what stays. The summary then has the counts so far.
 func (j *Job) Run(ctx context.Context, options Options) (Summary, error) {
 	r := newRun(ctx, j, options, j.dryRun)
 	err := r.all()

@@ -113,7 +113,7 @@ func parseMongoMode(n config.Node) target.Mode {
 	if key := n.Key("replaceKey"); n.Key("isReplace").Boolean(false) {
 		return target.Mode{Place: n, Kind: target.Update, Keys: []string{key.Required().Text()}}
 	}
-	return target.Mode{Place: n}
+	return target.Mode{Place: n, Kind: target.Insert}
 }
 
 // valueAt returns the value at a dotted path of the document, or "" if no one field has it.
