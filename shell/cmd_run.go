@@ -36,11 +36,11 @@ const (
 func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "run",
-		Usage:     "Run an Addax job",
+		Usage:     "Run an Addax or DataX job",
 		UsageText: `gadwall run JOB [-p "-Dname=value ..."] [--explain] [--rejects FILE]`,
 		Description: "JOB is a JSON or YAML file, or an http(s) URL. A job that fails exits with 2,\n" +
-			"and leaves a DuckDB or file target as it was. Without an errorLimit or --rejects,\n" +
-			"one dirty row fails it.",
+			"and leaves its target as it was, or says what stays. Without an errorLimit or\n" +
+			"--rejects, one dirty row fails it. ${NAME} comes from -p, or else the environment.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "params", Aliases: []string{"p"}, KeepSpace: true, Usage: "the job's variables, as `\"-Dname=value ...\"`"},
 			&cli.BoolFlag{Name: "explain", Usage: "print the job's SQL, and change nothing"},

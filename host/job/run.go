@@ -109,7 +109,7 @@ func (r *run) connected(ctx context.Context, trial bool, work func(*plugins.Env)
 	}
 	return work(&plugins.Env{
 		DB: db, Compiler: flow.NewCompiler(r.job.calendar, db.Declare), Stdout: r.options.Stdout, Spare: r.tally.spare,
-		Dirty: r.tally.addFrom, Dropped: r.tally.addDropped,
+		Dirty: r.tally.addFrom, Dropped: r.tally.addDropped, Settle: r.tally.settle,
 		Strict: r.job.errorLimit.allowsNone(false) && r.options.Rejects == "", Trial: trial,
 	})
 }
@@ -166,9 +166,13 @@ func (r *run) copyRows(e *plugins.Env) error {
 		ctx context.Context
 		do  func() error
 	}
-	steps := []step{{reading, w.Read}, {r.ctx, r.tally.settle}}
+	steps := []step{{reading, w.Read}}
 	for part := &w; part != nil; part = part.Next {
-		steps = append(steps, step{r.ctx, part.Prepare}, step{loading, part.Load}, step{r.ctx, r.tally.settle}, step{r.ctx, part.Commit})
+		steps = append(steps, step{r.ctx, part.Prepare}, step{loading, part.Load})
+		if part.Next == nil {
+			steps = append(steps, step{r.ctx, r.tally.settle})
+		}
+		steps = append(steps, step{r.ctx, part.Commit})
 	}
 	for _, step := range steps {
 		if e.DB.Context = step.ctx; step.do != nil {

@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
@@ -336,4 +338,48 @@ func TestAddaxsJobsForSQLWriters(t *testing.T) {
 			s.holds("SELECT count(*), *, typeof(memo) FROM gp_test GROUP BY 2, 3, 4, 5, 6", "1000|Addax|19880808|1988-08-08 08:08:08|1|test|blob")
 		}
 	})
+}
+
+func TestRehearsalsOfSQLWriters(t *testing.T) {
+	onEach(t, []string{"postgres", "mysql", "sqlite"}, func(s sqlSite) {
+		s.create("CREATE TABLE t(n int); CREATE TABLE u(n int); INSERT INTO t VALUES (0)")
+		tidy := map[string]string{"postgresql": "VACUUM", "mysql": "TRUNCATE u", "sqlite": "VACUUM"}[s.product]
+		text := jobOf(s.from("t, u"), s.into("u, t", `"preSql": ["DELETE FROM @table", "`+tidy+`"], "postSql": ["DROP TABLE @table"]`))
+		sqltest.Contains(s, s.explain(text), "CREATE TEMP TABLE", tidy, "DROP TABLE t")
+		s.run(withSetting(`"dryRun": true`, text))
+		// A mistake of the writer's is found before the reader's preSql.
+		emptied := s.from("t", `"preSql": ["DELETE FROM t"]`)
+		s.fails(jobOf(emptied, s.into("u", `"column": ["m"]`)), "has no column m")
+		s.holds("SELECT * FROM t", "0")
+		s.run(jobOf(emptied, s.into("v", `"ddl": "CREATE TABLE v(n int)"`)))
+		s.holds("SELECT count(*) FROM t UNION ALL SELECT count(*) FROM v", "0", "0")
+	})
+}
+
+func TestRowsThatAreReadAheadAreCountedOnce(t *testing.T) {
+	s := newSite(t).database("mysql")
+	s.write("in.csv", "1,a\n2\n3,long\n4,b\nx,c\n5,d\n")
+	reader := plugin("txtfilereader", `"path": "${dir}/in.csv", "column": [{"index": 0, "type": "long"}, {"index": 1, "type": "string"}]`)
+	for range 2 {
+		s.wantCounts(s.run(withSetting(`"errorLimit": {"percentage": 0.5}`, jobOf(reader, s.into("t", `"ddl": "CREATE TABLE t(n int, v char(1))", "preSql": ["TRUNCATE t"]`)))), 6, 3)
+	}
+	s.fails(withSetting(`"errorLimit": {"percentage": 0.2}`, jobOf(reader, s.into("t", `"preSql": ["TRUNCATE t"]`))), "2 of 6 rows are dirty")
+	s.holds("SELECT n FROM t ORDER BY n", "1", "4", "5")
+}
+
+func TestPostgreSQLsOwnWays(t *testing.T) {
+	s := newSite(t).database("postgres")
+	s.create(`CREATE TABLE t(n int UNIQUE DEFERRABLE INITIALLY DEFERRED, "N" int[]); INSERT INTO t VALUES (0);
+		CREATE FUNCTION empty() RETURNS void LANGUAGE sql AS 'DELETE FROM t'`)
+	s.fails(jobOf(fromQuery("VALUES (1), (1)"), s.into("public.T", `"column": ["N"], "preSql": ["SELECT empty()"]`)), "duplicate key")
+	s.holds("SELECT n FROM t", "0")
+	s.wantCounts(s.run(jobOf(fromQuery("VALUES ('{1,2}'), ('[3,null]'), ('[1.5]')"), s.into("t", `"column": ["\"N\""], "preSql": ["DO $$BEGIN DELETE FROM t; END$$"]`))), 3, 1)
+	s.holds(`SELECT "N" FROM t`, "{1,2}", "{3,NULL}")
+	// A function of the reader's must not wait for the writer's lock.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	s.tryAs(ctx, "job.json", jobOf(fromQuery("FROM sql_scan('"+s.server.URL()+"', 't')"), s.into("t", `"preSql": ["TRUNCATE t"]`)))
+	if s.holds("SELECT count(*) FROM t", "2"); ctx.Err() != nil {
+		t.Error("the job waited for itself")
+	}
 }

@@ -29,6 +29,8 @@ type Env struct {
 	// left out. Their error stops the job.
 	Dirty   func(from flow.Stage, reason, row string) error
 	Dropped func(tablefunc.Reject) error
+	// Settle holds the share of dirty rows to the limit, which makes sense once every row is counted.
+	Settle func() error
 
 	searchPath string // where a duckdbreader's queries look for names
 	reads      map[*flow.Flow]*sqlRead
@@ -61,7 +63,7 @@ type Writer func(*Env, []*flow.Flow) (Steps, error)
 
 // Steps are the rest of a writer's work, in the order in which they are run. Any may be nil.
 type Steps struct {
-	// Read reads rows that cannot wait for Load, and the error limit judges them.
+	// Read reads rows that cannot wait for Load.
 	Read func() error
 	// Prepare changes the target in a way that a failure takes back.
 	Prepare func() error

@@ -70,7 +70,8 @@ func parseMongoColumn(n config.Node) mongoColumn {
 		return mongoColumn{name: n.Required().Text()}
 	}
 	column := mongoColumn{name: n.Key("name").Required().Text()}
-	if splitter := n.Key("splitter").Text(); strings.HasSuffix(strings.ToLower(n.Key("type").Text()), "array") {
+	// DataX's manual has the other spelling.
+	if splitter := n.Key("splitter").Or(n.Key("spliter")).Text(); strings.HasSuffix(strings.ToLower(n.Key("type").Text()), "array") {
 		column.splitter = splitter
 	}
 	return column

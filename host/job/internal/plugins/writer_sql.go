@@ -3,7 +3,6 @@ package plugins
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -220,10 +219,24 @@ func (w *sqlWriting) steps() (Steps, error) {
 	}
 	var first *Steps
 	for _, p := range slices.Backward(w.parts) {
-		first = &Steps{Prepare: p.prepare, Load: p.load, Commit: p.commit, Next: first}
+		first = &Steps{Prepare: p.prepare, Load: func() error { return w.inOrder(p.load) }, Commit: p.commit, Next: first}
 	}
-	first.Read, first.Failed = func() error { return w.stage(early) }, w.failed
+	first.Failed, first.Read = w.failed, func() error { return w.inOrder(func() error { return w.stage(early) }) }
 	return *first, nil
+}
+
+// inOrder runs work with the rows in the source's order, which decides who wins a key. If all are
+// counted by then, their share of dirty ones is checked.
+func (w *sqlWriting) inOrder(work func() error) error {
+	if err := w.DB.With("preserve_insertion_order", "true", work); err != nil {
+		return err
+	}
+	for _, p := range w.parts {
+		if slices.ContainsFunc(p.tables, func(t *sqlTable) bool { return t.rows == "" }) {
+			return nil
+		}
+	}
+	return w.Settle()
 }
 
 // stage reads some flows now. A table that is planned and has no others gets its rows judged too.
@@ -284,7 +297,7 @@ func (p *sqlPart) load() error {
 		}})
 		p.uncommitted = append(p.uncommitted, "the rows for "+t.name.SQL)
 		if err := p.DB.Change(p.copyOf(t)); err != nil {
-			if _, refused := errors.AsType[*rdbms.Refusal](err); refused && p.Strict {
+			if p.Strict && aboutARow.MatchString(err.Error()) {
 				return fmt.Errorf("%w\nMend the row, %s", err, AllowDirty)
 			}
 			return err
@@ -292,6 +305,9 @@ func (p *sqlPart) load() error {
 	}
 	return nil
 }
+
+// aboutARow matches the errors of FORMAT sql that on_error would have spared.
+var aboutARow = regexp.MustCompile(`\bsql: (row \d+:|the table .* refuses a row)`)
 
 func (p *sqlPart) copyOf(t *sqlTable) string {
 	options := []string{"FORMAT sql", "table_name " + sqltext.String(spellName(p.db.nameOf(t.name))), "create_table 'never'"}
