@@ -261,7 +261,7 @@ func TestMySQLsOwnWays(t *testing.T) {
 		s.fails(strictly(jobOf(fromQuery("VALUES (1), (1)"), s.into("old", `"preSql": ["DELETE FROM old"]`))), "old has no transactions", "DELETE FROM old\n  the rows for old")
 		s.wantCounts(s.run(jobOf(fromQuery("VALUES (2), (2), (3)"), s.into("old", `"preSql": ["DELETE FROM old"]`))), 3, 1)
 		s.holds("SELECT * FROM old ORDER BY n", "2", "3")
-		s.fails(strictly(jobOf(oneRow, s.into("child", `"preSql": ["DELETE FROM old"]`))), "dirty", "transaction")
+		s.fails(strictly(jobOf(fromQuery("SELECT 99"), s.into("child", `"preSql": ["DELETE FROM old"]`))), "row 1", "old has no transactions")
 	})
 }
 
@@ -375,6 +375,9 @@ func TestPostgreSQLsOwnWays(t *testing.T) {
 	s.holds("SELECT n FROM t", "0")
 	s.wantCounts(s.run(jobOf(fromQuery("VALUES ('{1,2}'), ('[3,null]'), ('[1.5]')"), s.into("t", `"column": ["\"N\""], "preSql": ["DO $$BEGIN DELETE FROM t; END$$"]`))), 3, 1)
 	s.holds(`SELECT "N" FROM t`, "{1,2}", "{3,NULL}")
+	s.create("CREATE TABLE lists(a text[], b numeric(5,2)[], c varchar(1)[])")
+	s.wantCounts(s.run(jobOf(fromQuery(`VALUES ('["a\"\\", "NULL", {"k": 1}]', '[[1.5]]', '[]'), (NULL, '[1.005]', NULL), (NULL, NULL, '{"a  "}')`), s.into("lists"))), 3, 2)
+	s.holds("TABLE lists", `{"a\"\\","NULL","{\"k\": 1}"}|{{1.50}}|{}`)
 	// A function of the reader's must not wait for the writer's lock.
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

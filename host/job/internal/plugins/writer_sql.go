@@ -62,6 +62,8 @@ type sqlPart struct {
 	before, after []sqlStatement
 	// uncommitted says what has been done since the transaction began.
 	uncommitted []string
+	// otherPermanent has the tables without transactions that those statements change.
+	otherPermanent []string
 	// hasState says that the job's SQL may have left something on the connection.
 	hasState bool
 }
@@ -113,6 +115,9 @@ func (w *sqlWriting) add(c sqlConnection, tables []engine.Query, shares [][]*flo
 	}
 	if err == nil {
 		p.after, err = p.db.statements(w.Env, forTables(w.postSQL, tables...))
+	}
+	if err == nil {
+		err = p.findPermanent()
 	}
 	if err == nil && w.DB.Rehearsal && len(ddl) > 0 {
 		err = p.rehearse(ddl)

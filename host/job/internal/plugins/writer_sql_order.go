@@ -69,7 +69,7 @@ func (p *sqlPart) order(f *flow.Flow, read *sqlRead) error {
 	var clash *sqlStatement
 	for _, st := range p.before {
 		changed, emptied := st.changes(p.db)
-		if slices.ContainsFunc(changed, func(table string) bool { return slices.Contains(tables, table) }) {
+		if slices.ContainsFunc(changed, func(table []string) bool { return slices.Contains(tables, p.db.qualify(table)) }) {
 			if emptied && !read.ownSQL { // Addax would read nothing, and so lose the table
 				return nil
 			}
@@ -88,7 +88,7 @@ func (p *sqlPart) order(f *flow.Flow, read *sqlRead) error {
 }
 
 // changes returns the tables whose rows a statement plainly changes, and whether it removes them all.
-func (st sqlStatement) changes(db *sqlDatabase) (tables []string, emptied bool) {
+func (st sqlStatement) changes(db *sqlDatabase) (tables [][]string, emptied bool) {
 	ts := db.Syntax.Code(st.SQL)
 	if !ts.At(0).Is("insert", "replace", "update", "delete", "merge", "truncate") {
 		return nil, false
@@ -97,7 +97,7 @@ func (st sqlStatement) changes(db *sqlDatabase) (tables []string, emptied bool) 
 	for more := true; more; rest = rest.From(1) {
 		var name sqllex.Tokens
 		name, rest = rest.Name()
-		tables, more = append(tables, db.qualify(each.Map(name, sqllex.Token.Value))), rest.At(0).Is(",")
+		tables, more = append(tables, each.Map(name, sqllex.Token.Value)), rest.At(0).Is(",")
 		emptied = ts[0].Is("truncate") || ts[0].Is("delete") && len(rest) == 0
 	}
 	return tables, emptied

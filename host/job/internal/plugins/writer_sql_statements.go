@@ -170,9 +170,36 @@ func (w *sqlWriting) reversible() bool {
 	return len(w.parts) == 1 && !slices.ContainsFunc(p.before, func(st sqlStatement) bool { return st.commits }) && len(p.permanent()) == 0
 }
 
-// permanent returns the tables that have no transactions.
-func (p *sqlPart) permanent() []*sqlTable {
-	return each.Where(p.tables, func(t *sqlTable) bool { return t.target != nil && t.target.Permanent })
+// permanent returns the names of the tables that are written and have no transactions.
+func (p *sqlPart) permanent() []string {
+	own := each.Where(p.tables, func(t *sqlTable) bool { return t.target != nil && t.target.Permanent })
+	all := append(each.Map(own, func(t *sqlTable) string { return t.name.SQL }), p.otherPermanent...)
+	return each.Where(all, firstOf(strings.ToLower))
+}
+
+// findPermanent asks about the tables that the job's own SQL changes. A ROLLBACK would tell of them
+// too, but not on a connection that a failure has ended.
+func (p *sqlPart) findPermanent() error {
+	var names [][]string
+	for _, st := range slices.Concat(p.before, p.after) {
+		changed, _ := st.changes(p.db)
+		names = append(names, changed...)
+	}
+	if len(names) == 0 || !p.db.Writer.CommitsDDL {
+		return nil
+	}
+	return p.db.place.Wrap(p.db.inspect(p.Env, func(ctx context.Context, s *rdbms.Session) error {
+		for _, name := range each.Where(names, firstOf(spellName)) {
+			if len(name) == 0 {
+				continue
+			}
+			// If the name is wrong, the statement will say so.
+			if t, _ := p.db.Writer.Describe(ctx, s.Conn, name); t != nil && t.Permanent {
+				p.otherPermanent = append(p.otherPermanent, spellName(name))
+			}
+		}
+		return nil
+	}))
 }
 
 // failed rolls back, and says what stays all the same.
@@ -180,17 +207,19 @@ func (w *sqlWriting) failed() error {
 	if w.DB.Rehearsal {
 		return nil
 	}
-	stays := []error{w.DB.Rollback()}
+	var stays []error
+	rollback := w.DB.Rollback()
 	if len(w.committed) > 0 {
 		stays = append(stays, errors.New("the job could not be one transaction, and this much of it is committed:"+lines(w.committed)))
 	}
 	for _, p := range w.parts {
 		if tables := p.permanent(); len(tables) > 0 && len(p.uncommitted) > 0 {
 			stays = append(stays, fmt.Errorf("%s has no transactions, so it keeps whatever had reached it of:%s",
-				each.Join(tables, ", ", func(t *sqlTable) string { return t.name.SQL }), lines(p.uncommitted)))
+				strings.Join(tables, ", "), lines(p.uncommitted)))
+			rollback = nil // it says the same
 		}
 	}
-	return errors.Join(stays...)
+	return errors.Join(append(stays, rollback)...)
 }
 
 func lines(all []string) string {

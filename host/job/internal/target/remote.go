@@ -3,7 +3,10 @@ package target
 import (
 	"math"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/job/internal/config"
@@ -63,6 +66,17 @@ func (c caster) cast(f *flow.Flow, v flow.Value, what string) flow.Value {
 	case c.mayKeepType && c.domain(v.Type).Kind != d.Kind, // the column takes its kind from the values, as many in SQLite do
 		c.mayKeepType && d.Kind == rdbms.ListKind && tablefunc.IsNested(v.Type):
 		return v
+	case d.Kind == rdbms.ListKind && d.Elem.Kind != rdbms.BytesKind: // JSON has no one spelling of bytes
+		function := f.Compiler.TextScalar("array literal", tablefunc.Varchar, tablefunc.Varchar, func(out *tablefunc.Vector, row int, text []byte) error {
+			if json := gjson.ParseBytes(text); json.IsArray() && gjson.ValidBytes(text) {
+				return out.SetString(row, arrayLiteral(json, d.Elem.Kind == rdbms.JSONKind))
+			}
+			return out.SetText(row, text)
+		})
+		text := f.Text(v)
+		literal := flow.Text(f.Let("%s(%s)", function, text))
+		f.DirtyIfLost(text, literal.SQL, what+" cannot hold the value as an array")
+		return literal
 	case d.Kind == rdbms.DecimalKind && v.Kind == flow.Bool:
 		return f.Text(f.Convert(f.Convert(v, tablefunc.Boolean, what), tablefunc.TinyInt, what))
 	case d.Kind == rdbms.DateKind && d.Verbatim != nil && d.Verbatim([]byte(time.DateTime)): // Addax gives such a date its time
@@ -70,6 +84,23 @@ func (c caster) cast(f *flow.Flow, v flow.Value, what string) flow.Value {
 	default:
 		return f.Convert(v, typeOf(d), what)
 	}
+}
+
+var inArray = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// arrayLiteral respells a JSON array, as which a job carries one, in SQL's braces.
+func arrayLiteral(array gjson.Result, ofJSON bool) string {
+	return "{" + each.Join(array.Array(), ",", func(item gjson.Result) string {
+		switch {
+		case item.Type == gjson.Null:
+			return "NULL"
+		case item.IsArray() && !ofJSON:
+			return arrayLiteral(item, false)
+		case item.Type == gjson.String && !ofJSON:
+			item.Raw = item.Str
+		}
+		return `"` + inArray.Replace(item.Raw) + `"`
+	}) + "}"
 }
 
 // typeOf returns the type that holds every value of a column. Text serves for those of any size.
