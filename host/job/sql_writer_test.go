@@ -63,12 +63,7 @@ func TestWhatAServerWouldChangeIsDirty(t *testing.T) {
 			"1.9,,,,,", ",,,,,", "13,,,,,", "14,,,,,2", "15.0,,1e2,2024-01-02,,", "16,,1000,,,", "99999999999999999999,,,,,", "abc,,,,,",
 		}, "\n"))
 		s.rejects = s.path("rejects.jsonl")
-		var session []string
-		if s.product == "sqlite" {
-			session = []string{"PRAGMA foreign_keys = ON"}
-		} else if s.product == "mysql" {
-			session = []string{"SET sql_mode = ''"}
-		}
+		session := map[string][]string{"sqlite": {"PRAGMA foreign_keys = ON"}, "mysql": {"SET sql_mode = ''"}}[s.product]
 		o := s.run(jobOf(plugin("txtfilereader", `"path": "${dir}/in.csv", "column": ["*"], "nullFormat": ""`), s.into("t", `"session": `+list(session))))
 		s.wantCounts(o, 14, 11)
 		s.holds("SELECT id FROM t ORDER BY id", "1", map[bool]string{true: "6", false: "5"}[s.product == "postgresql"], "15")
@@ -154,7 +149,7 @@ func TestAJobIsOneTransaction(t *testing.T) {
 }
 
 func TestAKilledJobLeavesItsDatabase(t *testing.T) {
-	onEach(t, sqlKinds, func(s sqlSite) {
+	onEach(t, []string{"pgbouncer", "mysql", "sqlite"}, func(s sqlSite) {
 		s.create("CREATE TABLE t(v text); INSERT INTO t VALUES ('old')")
 		// The one dirty row says when the job is under way.
 		s.write("job.json", jobOf(fromQuery("SELECT if(i = 30000, '', repeat('x', 200)) FROM range(1e12::BIGINT) r(i)"), s.into("t", `"preSql": ["DELETE FROM t"]`), dx("substr", "1", "200")))
