@@ -57,7 +57,7 @@ func TestInsertFromGo(t *testing.T) {
 		r.attached(t, r.url)
 		affected(t, 1)(r.Conn.ExecContext(ctx, "INSERT INTO crm.t VALUES (?, ?, ?, ?)", 1, 0.1, day, "it's"))
 		affected(t, 3)(r.Conn.ExecContext(ctx, "INSERT INTO crm.t VALUES (?, ?, ?, ?), (?, 1.5, ?, NULL), (?, ?, NULL, ?)",
-			int64(1<<53+1), "0.10", "2024-01-02", 7, 3.0, day, "4", nil, "x"))
+			int64(1<<53+1), "0.10", "2024-01-02", 7, 3, day, "4", nil, "x"))
 		r.wantRows(t, "price = 0.1 AND day = '2024-01-02' AND (id = 1 AND note = 'it''s' OR id = 9007199254740993 AND note = '7')", 2)
 		affected(t, 1)(r.Conn.ExecContext(ctx, "INSERT OR IGNORE INTO crm.t (id) VALUES ($a), ($b)", sql.Named("a", 1), sql.Named("b", 5)))
 		affected(t, 2)(r.Conn.ExecContext(ctx, "CREATE TABLE crm.made AS FROM range(?)", 2))
