@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -216,4 +217,17 @@ func TestAProgramsOwnPoolIsWrittenAndGivenBack(t *testing.T) {
 			t.Errorf("the table has %d rows", n)
 		}
 	})
+}
+
+func TestTheCopiesOfTheManualRun(t *testing.T) {
+	t.Parallel()
+	r, dir := newRemote(t, "postgres"), t.TempDir()+"/"
+	local := strings.NewReplacer("postgres://ann@localhost/shop", r.url, "sqlite:", "sqlite:"+dir,
+		"'orders.", "'"+dir+"orders.", "'customers.", "'"+dir+"customers.", "'bad.", "'"+dir+"bad.")
+	r.Exec(t, local.Replace("COPY (SELECT 1 AS customer, 2.5 AS total) TO 'orders.parquet'; COPY (SELECT 1 AS id) TO 'customers.csv'"))
+	for _, example := range sqltest.Examples(t, "writing.md") {
+		if strings.HasPrefix(example, "COPY") {
+			r.Want(t, local.Replace(example), "1")
+		}
+	}
 }

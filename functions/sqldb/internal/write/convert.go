@@ -114,14 +114,14 @@ func textOf(values *tablefunc.Values, d *rdbms.Domain) (_ func(dst []byte, row i
 
 // Parse makes v the value that its Text spells, or says why a domain cannot hold that.
 func Parse(d *rdbms.Domain, zone *time.Location, v *rdbms.Value) error {
-	v.Odd = false
+	if v.Odd = false; d.Kind == rdbms.TextKind || d.Kind == rdbms.BytesKind {
+		return checkText(d, v.Text)
+	}
 	switch text := bytes.TrimSpace(v.Text); d.Kind {
 	case rdbms.JSONKind:
 		if err := checkJSON(d, text); err != nil {
 			return err
 		}
-		return checkText(d, v.Text)
-	case rdbms.TextKind, rdbms.BytesKind:
 		return checkText(d, v.Text)
 	case rdbms.UUIDKind:
 		digits := bytes.ReplaceAll(bytes.Trim(text, "{}"), []byte("-"), nil)
