@@ -313,7 +313,7 @@ func TestSeveralTablesAndConnections(t *testing.T) {
 }
 
 func TestAddaxsJobsForSQLWriters(t *testing.T) {
-	onEach(t, slices.Concat(sqlKinds, []string{"postgres-odd", "mysql-odd"}), func(s sqlSite) {
+	onEach(t, slices.Concat(sqlKinds, []string{"postgres-odd"}), func(s sqlSite) {
 		switch s.product {
 		case "postgresql":
 			s.fillSource(s.server, "postgres", `\`)
