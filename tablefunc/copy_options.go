@@ -76,7 +76,7 @@ func (db *database) moveTarget(s intent.Statement) intent.Statement {
 
 // checkFileTarget refuses a COPY that would write a file named after a database, for want of a FORMAT.
 func (db *database) checkFileTarget(statement *intent.Copy) error {
-	if statement == nil || db.formatOf(statement).Target == Server {
+	if statement == nil || statement.Format == "" || db.formatOf(statement).Target == Server {
 		return nil
 	}
 	target, literal := statement.Target.Literal()

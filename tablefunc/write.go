@@ -135,6 +135,8 @@ func (c *call) name() string {
 func (w *remoteWrite) check(ctx context.Context) error {
 	t := w.table
 	switch {
+	case t.readOnly && w.Creates():
+		return w.errorf("%s is attached READ_ONLY: attach it without that to write; to keep something in DuckDB, name one of its own catalogs, or make it TEMP", t.database)
 	case t.readOnly:
 		return w.errorf("%s is attached READ_ONLY: attach it without that to write", t.database)
 	case w.conn.transaction != nil && w.conn.transaction.readOnly:

@@ -71,20 +71,18 @@ func (s Statement) Write() *Write {
 	return w
 }
 
-// cutWith cuts a leading WITH from an INSERT, UPDATE, DELETE or MERGE.
+// cutWith cuts a leading WITH from the statement.
 func (s Statement) cutWith() (with, rest sqllex.Tokens) {
 	if !s.body.At(0).Is("with") {
 		return nil, s.body
 	}
-	for rest = s.body; ; rest = rest[1:] {
-		at := rest.Index("insert", "update", "delete", "merge")
-		if at < 0 {
-			return nil, s.body
-		}
-		if rest = rest[at:]; s.body.At(len(s.body) - len(rest) - 1).Is(")") { // else it is a name
-			return s.body[:len(s.body)-len(rest)], rest
+	for rest = s.body; rest.Has("as"); {
+		_, rest = rest.From(rest.Index("as") + 1).Skip("not", "materialized").Group()
+		if !rest.At(0).Is(",") {
+			break
 		}
 	}
+	return s.body[:len(s.body)-len(rest)], rest
 }
 
 func (w *Write) copiesFrom() bool {
