@@ -47,7 +47,7 @@ func TestPlainMessages(t *testing.T) {
 		"FROM mongo_scan('mongodb://u:s3cret@127.0.0.1/?connectTimeoutMS=5s', 'a', 'b')": "connectTimeoutMS",
 		"FROM mongo_scan('u:s3cret@127.0.0.1:1/a', 'a', 'b')":                            "is not like mongodb://",
 		"FROM mongo_scan('mongodb://u:a@b''s3cret@127.0.0.1', 'a', 'b')":                 "write @ : /",
-		"COPY (SELECT 1) TO 'mongodb://u:my.S3cret@localhost:1/a' (collection 'c')":      "collection",
+		"COPY (SELECT 1) TO 'mongodb://u:my.S3cret@localhost:1/a' (collection 'c')":      "FORMAT mongo",
 		f.sql("FROM @ordres"): `no collection "ordres" that this user may read; did you mean "orders"?`,
 		"FROM mongo_scan('mongodb://u:s3cret/x@y@127.0.0.1', 'a', 'b')":                                                "write @ : /",
 		fmt.Sprintf("FROM mongo_scan('mongodb://u:s3cret@127.0.0.1:%d/?serverSelectionTimeoutMS=50', 'a', 'b')", port): "cannot reach MongoDB at 127.0.0.1",

@@ -2,7 +2,9 @@ package mongo_test
 
 import (
 	"bytes"
+	"database/sql"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +60,7 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 	}
 	usual := fill(`{"_id": %d, "k": %d, "s": "a", "n": %d, "o": {"a": 1}, "void": null, "none": [], "bare": {}}`)
 	set := func(change string) string { return update("C", `{"_id": 5}`, `{"$set": `+change+`}`) }
+	view := []string{strings.Replace(usual, `"C"`, `"C_base"`, 1), `{"create": "C", "viewOn": "C_base", "pipeline": []}`}
 	const drop = `{"drop": "C"}`
 	const lookup, all = "FROM T WHERE k = 5", "FROM T ORDER BY _id"
 	const stored = "CREATE OR REPLACE TABLE t AS FROM T; SELECT t, typeof(t) FROM t ORDER BY _id"
@@ -69,10 +72,24 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 	}{
 		{"a field in a new document", nil, []string{`{"insert": "C", "documents": [{"_id": 99, "k": 5, "x": 1}]}`},
 			[]string{lookup, all, stored, inTransaction, "SELECT column_name FROM (DESCRIBE FROM T)", "FROM T LIMIT 1", "BEGIN; SELECT sum(x) FROM T; COMMIT; SELECT sum(x) FROM T"}},
-		{"a field in an old document", nil, []string{set(`{"x": 1}`)}, []string{lookup, all, stored, "SELECT sum(x) FROM T",
+		{"a field in an old document", nil, []string{set(`{"x": 1}`)}, []string{lookup, all, stored, "SELECT sum(x) FROM T", "DESCRIBE FROM T", "FROM T WHERE n = 0",
 			"COPY (FROM T) TO 'c.parquet'; FROM 'c.parquet' ORDER BY _id", "SELECT (SELECT max(x) FROM T) FROM (SELECT 7 x)"}},
 		{"a nested field", nil, []string{set(`{"o.b": 2}`)}, []string{lookup, stored, "SELECT sum(o.b) FROM T", "SELECT o FROM T WHERE _id = 5"}},
 		{"a fraction", nil, []string{set(`{"k": 4.5}`)}, []string{"FROM T WHERE k > 4 AND k < 5", "FROM T WHERE k = 4.5", "SELECT sum(k) FROM T", stored}},
+		{"a fraction that no scan would fetch", nil, []string{set(`{"k": 4.5, "n": 4.5, "o.a": 4.5}`)}, []string{
+			"FROM T WHERE k * 2 = 9", "FROM T WHERE _id = 5 AND n * 2 = 9", "SELECT count(*) FROM T WHERE o.a % 1 > 0", "FROM T WHERE round(k) = 5",
+			"FROM T WHERE k::BIGINT = 4 ORDER BY _id", "FROM T WHERE k = '4.5'", "FROM T WHERE k IN ('45e-1', 1) ORDER BY k", "FROM T WHERE k = 4.5::VARCHAR",
+			"SELECT k * 2 AS m FROM T WHERE m = 9", "SELECT m: k * 2 FROM T WHERE m = 9", "FROM (SELECT k * 2 FROM T) t(m) WHERE m = 9",
+			"SELECT k FROM T GROUP BY k HAVING k * 2 = 9", "SELECT k FROM T JOIN range(1) ON k * 2 = 9", "CREATE OR REPLACE TABLE t AS FROM T WHERE k * 2 = 9; FROM t",
+			"CREATE OR REPLACE VIEW v AS FROM T WHERE k = '4.5'; FROM v", "BEGIN; CREATE OR REPLACE TABLE t AS FROM T WHERE k * 2 = 9; COMMIT; FROM t",
+			"PREPARE p AS FROM T WHERE k = ?; EXECUTE p('4.5')", "PREPARE p AS FROM T WHERE k = ?; EXECUTE p(4.5)",
+			"SELECT typeof(n) FROM T WHERE k = 1", "DESCRIBE FROM T", "CREATE OR REPLACE TABLE t AS FROM T LIMIT 0; DESCRIBE t",
+		}},
+		{"a fraction in a list", []string{usual, update("C", "{}", `{"$set": {"l": [{"a": 1}]}}`)}, []string{set(`{"l.0.a": 4.5}`)}, []string{"FROM T WHERE l[1].a * 2 = 9"}},
+		{"a decimal place", []string{usual, update("C", "{}", `{"$set": {"k": {"$numberDecimal": "1.25"}}}`)}, []string{set(`{"k": {"$numberDecimal": "1.254"}}`)},
+			[]string{"SELECT _id FROM T WHERE k = '1.254'", "DESCRIBE FROM T"}},
+		{"a change behind a view", view, []string{update("C_base", `{"_id": 5}`, `{"$set": {"n": 4.5}}`)}, []string{"FROM T WHERE n * 2 = 9", "DESCRIBE FROM T"}},
+		{"a field gone behind a view", view, []string{update("C_base", "{}", `{"$unset": {"n": 1}}`)}, []string{lookup, all, "DESCRIBE FROM T"}},
 		{"a wider integer", nil, []string{set(`{"n": 3000000000}`)}, []string{lookup, "SELECT _id FROM T WHERE n = 3000000000"}},
 		{"text among numbers", nil, []string{set(`{"k": "five"}`)}, []string{"FROM T WHERE k = 'five'", "SELECT max(k) FROM T"}},
 		{"an array in an index", nil, []string{set(`{"s": ["x", "y"]}`)}, []string{`SELECT _id FROM T WHERE s = '["x","y"]'`}},
@@ -82,7 +99,8 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 			[]string{"SELECT typeof(none), none FROM T WHERE k = 5", "SELECT typeof(bare), bare FROM T WHERE k = 5"}},
 		{"a mixture that is mended", []string{usual, set(`{"n": "6"}`)}, []string{set(`{"n": 6}`)},
 			[]string{"SELECT max(n) FROM T", "SELECT n FROM T WHERE s = 'a' ORDER BY n", "SELECT sum(n) FROM T"}},
-		{"a field that has gone", nil, []string{update("C", "{}", `{"$unset": {"n": 1}}`)}, []string{all, "SELECT max(n) FROM T", stored}},
+		{"a field that has gone", nil, []string{update("C", "{}", `{"$unset": {"n": 1}}`)}, []string{lookup, all, "SELECT max(n) FROM T", stored}},
+		{"a nested field that has gone", []string{usual, update("C", "{}", `{"$set": {"o.b": 1}}`)}, []string{update("C", "{}", `{"$unset": {"o.b": 1}}`)}, []string{lookup}},
 		{"an empty collection", []string{`{"create": "C"}`}, []string{usual}, []string{lookup, "SELECT max(_id) FROM T"}},
 		{"a collection that is made again", nil, []string{drop, fill(`{"_id": "%d", "k": "%d", "other": %d}`), index},
 			[]string{all, "FROM T WHERE k = '5'", "FROM T WHERE _id = '5'", inTransaction}},
@@ -92,8 +110,7 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 			[]string{"SELECT count(*) FROM T WHERE s > 'B'", "SELECT count(*) FROM T WHERE k = 5 AND s <> 'A'"}},
 		{"a view in a collection's place", nil, []string{drop, strings.Replace(usual, `"C"`, `"C_base"`, 1), strings.Replace(index, `"C"`, `"C_base"`, 1),
 			`{"create": "C", "viewOn": "C_base", "pipeline": [{"$set": {"_id": 1}}]}`}, []string{"SELECT count(*) FROM T WHERE s = 'a'"}},
-		{"a view's pipeline", []string{strings.Replace(usual, `"C"`, `"C_base"`, 1), `{"create": "C", "viewOn": "C_base", "pipeline": []}`},
-			[]string{`{"collMod": "C", "viewOn": "C_base", "pipeline": [{"$unset": "n"}]}`}, []string{lookup, all}},
+		{"a view's pipeline", view, []string{`{"collMod": "C", "viewOn": "C_base", "pipeline": [{"$unset": "n"}]}`}, []string{lookup, all}},
 	}
 	f := open(t)
 	f.named()
@@ -108,7 +125,7 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 				f.run(strings.ReplaceAll(command, `"C`, `"`+name))
 			}
 		}
-		if run(c.before...); !strings.Contains(c.name, "pipeline") {
+		if run(c.before...); !slices.Equal(c.before, view) {
 			run(index)
 		}
 		// Each statement has a sample of its own, by its size, since the first to notice would help the rest.
@@ -125,6 +142,88 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The server checks a large sample only for a statement whose own scan could not.
+func TestLargeSampleIsCheckedWhereTypesDecide(t *testing.T) {
+	f := open(t)
+	f.named()
+	f.fill("c", 2500)
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}]}`)
+	statements := []string{
+		"SELECT _id FROM S.c WHERE v * 2 = 9", "SELECT _id FROM S.c WHERE v = '4.5'", "FROM S_view", "EXECUTE S_plan",
+		"SELECT 1200 FROM (DESCRIBE S.c) WHERE column_type = 'DOUBLE'",
+	}
+	own := func(i int, sql string) string {
+		return regexp.MustCompile(`\bS([._ ])`).ReplaceAllString(sql, fmt.Sprintf("s%d$1", i))
+	}
+	const folded = "SELECT _id FROM S.c WHERE v % 1 > 0"
+	for i := range len(statements) + 2 {
+		f.Exec(t, own(i, "ATTACH '@shop' AS S (SAMPLE_SIZE -1); CREATE VIEW S_view AS "+folded+"; PREPARE S_plan AS "+folded))
+	}
+	prepared, err := f.Conn.PrepareContext(t.Context(), own(len(statements), folded))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer prepared.Close()
+
+	f.run(`{"profile": 2}`)
+	f.Exec(t, `SELECT sum(v * 2) FROM s0.c WHERE v BETWEEN 1 AND 4 + 5 OR (v IS NULL AND NOT pad LIKE 'a%'); COPY (FROM s0.c WHERE v < 5) TO '`+t.TempDir()+`/c.csv'`)
+	if n := f.server.Run(t, f.database, `{"count": "system.profile", "query": {"docsExamined": {"$gt": 2000}, "command.aggregate": "c"}}`).Lookup("n").AsInt64(); n > 0 {
+		t.Errorf("%d checks of every document", n)
+	}
+	f.run(`{"profile": 0}`)
+
+	f.run(update("c", `{"_id": 1200}`, `{"$set": {"v": 4.5}}`))
+	for i, statement := range statements {
+		f.Want(t, own(i, statement), "1200")
+	}
+	for _, row := range []*sql.Row{
+		prepared.QueryRowContext(t.Context()),
+		f.Pool.QueryRowContext(t.Context(), own(len(statements)+1, "SELECT _id FROM S.c WHERE v = ?"), "4.5"),
+	} {
+		var id int
+		if err := row.Scan(&id); err != nil || id != 1200 {
+			t.Errorf("got %d, %v", id, err)
+		}
+	}
+}
+
+// The server's check finds no fault with the documents that were sampled, however odd.
+func TestUnchangedIsNotSampledAgain(t *testing.T) {
+	f := open(t)
+	f.named()
+	docs := []string{
+		`{"a.b": 1, "": {"$x": 2}, "a": {"b": "x"}, "mixed": [1, "a", [], {}, [{"z": null}]], "none": [], "bare": {}, "r": {"$regularExpression": {"pattern": "a", "options": ""}}}`,
+		`{"mixed": {"$minKey": 1}, "d": {"$numberDecimal": "1.250"}, "e": {"$numberDecimal": "1E-40"}, "f": {"$numberDecimal": "NaN"}, "g": 0.1, "u": {"$undefined": true}}`,
+		`{"d": {"$numberLong": "9007199254740993"}, "e": 7, "g": {"$numberDecimal": "0.25"}, "t": {"$timestamp": {"t": 1, "i": 1}}}`,
+	}
+	for i := range 1100 {
+		docs = append(docs, fmt.Sprintf(`{"map": {"key%d": {"n": 1}}}`, i))
+	}
+	f.insert("c", docs...)
+	f.run(`{"create": "v", "viewOn": "c", "pipeline": []}`)
+	f.Exec(t, "FROM shop.c; FROM shop.v")
+	f.run(`{"profile": 2}`)
+	f.Exec(t, "DESCRIBE shop.c; DESCRIBE shop.v; INSERT INTO shop.c (g) VALUES (0.5::DOUBLE); DESCRIBE shop.c")
+	if n := f.server.Run(t, f.database, `{"count": "system.profile", "query": {"command.find": {"$in": ["c", "v"]}}}`).Lookup("n").AsInt64(); n > 0 {
+		t.Errorf("%d requests for a sample", n)
+	}
+	f.run(update("c", `{"map.key500": {"$exists": true}}`, `{"$set": {"map.key500.n": 4.5}}`))
+	f.Want(t, "SELECT column_type <> 'MAP(VARCHAR, STRUCT(n INTEGER))' FROM (DESCRIBE shop.c) WHERE column_name = 'map'", "true")
+}
+
+func TestDropForgetsTheSchema(t *testing.T) {
+	f := open(t)
+	f.named()
+	f.Exec(t, "ATTACH '@shop' AS s; CREATE TABLE shop.c AS SELECT 1 _id, 2 old; FROM shop.c; FROM s.c; DROP TABLE shop.c")
+	f.WantError(t, "FROM shop.c WHERE _id = 1", `"c"`)
+	f.WantError(t, "FROM s.c WHERE _id = 1", `"c"`)
+	f.Exec(t, "CREATE TABLE s.c AS SELECT 1 _id, 'x' other")
+	f.Want(t, "FROM shop.c WHERE _id = 1", "1|x")
+	f.Exec(t, "DROP TABLE s.c")
+	f.insert("c", `{"_id": 1, "third": true}`)
+	f.Want(t, "FROM shop.c WHERE _id = 1", "1|true")
 }
 
 func TestSampledOnce(t *testing.T) {
@@ -217,12 +316,15 @@ func TestStaleSampleWithNoSecondTry(t *testing.T) {
 	f.run(update("c", `{"_id": 90}`, `{"$set": {"u": 1}}`))
 	wantStream("FROM shop.c WHERE _id IN (80, 90)", 6, 2)
 
+	// In a transaction a sample of the usual size is checked first, and a larger one is not.
+	f.Exec(t, "SELECT count(*) FROM whole.c")
 	f.run(update("c", `{"_id": 7}`, `{"$set": {"v": 0.5}}`))
-	f.WantError(t, "BEGIN; SELECT v FROM shop.c WHERE _id = 7", `the field "v"`, "run the statement again")
-	f.Want(t, "ROLLBACK; BEGIN; SELECT v FROM shop.c WHERE _id = 7", "0.5")
+	f.Want(t, "BEGIN; SELECT v FROM shop.c WHERE _id = 7", "0.5")
+	f.WantError(t, "SELECT v FROM whole.c WHERE _id = 7", `the field "v"`, "run the statement again")
+	f.Want(t, "ROLLBACK; BEGIN; SELECT v FROM whole.c WHERE _id = 7", "0.5")
 	f.run(update("c", `{"_id": 8}`, `{"$set": {"z": 1}}`))
-	f.WantError(t, "SELECT z FROM shop.c WHERE _id = 8", `"z" not found`)
-	f.Want(t, "ROLLBACK; BEGIN; SELECT z FROM shop.c WHERE _id = 8", "1")
+	f.WantError(t, "SELECT z FROM whole.c WHERE _id = 8", `"z" not found`)
+	f.Want(t, "ROLLBACK; BEGIN; SELECT z FROM whole.c WHERE _id = 8", "1")
 }
 
 func TestLookupsTakeTwoRoundTrips(t *testing.T) {

@@ -3,6 +3,8 @@ package mongo_test
 import (
 	"context"
 	"fmt"
+	"net/url"
+	"strings"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -47,6 +49,21 @@ func TestOfTwoTruncatesTheLaterWins(t *testing.T) {
 	sqltest.Contains(t, fmt.Sprint(err), "a later statement")
 	f.want("SELECT count(*) FROM @c", "2")
 	f.wantOnlyTheTarget()
+}
+
+func TestTheLastStepKeepsTheWriteConcern(t *testing.T) {
+	f := open(t)
+	uri, _ := url.Parse(server.URI(f.database))
+	uri.RawQuery += "&w=majority&journal=true"
+	f.Exec(t, "SET VARIABLE uri = '"+strings.Replace(uri.String(), "?&", "?", 1)+"'")
+	f.run(`{"profile": 2}`)
+	f.want(copyTo("FROM range(2)", truncating), "2")
+	const last = `{"count": "system.profile", "query": {"command.collectionUUID": {"$exists": true}, "command.pipeline": {"$exists": true},
+		"command.writeConcern.w": "majority", "command.writeConcern.j": true}}`
+	if n := f.server.Run(t, f.database, last).Lookup("n").AsInt64(); n != 1 {
+		t.Errorf("%d such commands", n)
+	}
+	f.want(copyTo("FROM range(3)", "'c', create_collection 'replace'"), "3")
 }
 
 func TestTruncateSaysWhatALostConnectionLeaves(t *testing.T) {

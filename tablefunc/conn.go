@@ -126,7 +126,7 @@ type stmt struct {
 
 // execute uses the plan that was prepared, unless a function has asked for another.
 func execute[T any](ctx context.Context, s *stmt, args []driver.NamedValue, anew driverCall[T], planned func(context.Context, []driver.NamedValue) (T, error)) (T, error) {
-	stale := s.inner == nil || s.conn.connector.db.formatOf(s.Copy()).Study != nil || len(pipes.Find(s.conn, s.Statement, args)) > 0
+	stale := s.inner == nil || s.reliesOnTypes() || s.conn.connector.db.formatOf(s.Copy()).Study != nil || len(pipes.Find(s.conn, s.Statement, args)) > 0
 	return run(ctx, s.conn, request{Statement: s.Statement, args: args, shared: cloned(s.shared)},
 		func(ctx context.Context, text string, args []driver.NamedValue) (T, error) {
 			if stale || ctx.Value(statementKey{}).(*statement).write != nil {

@@ -60,8 +60,8 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	}
 	origin := c.prepared[r.Executes]
 	if origin != nil && r.Begins("execute") {
-		// A pipe among its arguments must be seen.
-		if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 {
+		// A pipe among its arguments must be seen, and so must types that have changed.
+		if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 || origin.reliesOnTypes() {
 			r.Statement, origin = whole, nil
 		}
 	}
@@ -107,7 +107,7 @@ func (c *conn) newMemory(r request, origin *request) *memory {
 	if origin != nil {
 		m.does, m.shared = origin.Statement, cloned(origin.shared)
 	}
-	m.copy = m.does.Copy()
+	m.copy, m.givenFraction = m.does.Copy(), r.givesFraction()
 	if c.transaction != nil { // which a refusal would end
 		m.shared.Store(copiesAllowed{}, true)
 	}

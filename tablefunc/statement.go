@@ -31,8 +31,6 @@ type Statement struct {
 	Star bool
 	// Known says that the database is from [Open], so that statements can be told apart.
 	Known bool
-	// Query says that the statement only gives rows, and does not describe or define anything.
-	Query bool
 	// Reruns says that a [Rebind] would, as things stand, run the statement again.
 	Reruns bool
 	// Format is that of a COPY, in lower case.
@@ -49,7 +47,7 @@ func StatementOf(ctx context.Context) Statement {
 		return Statement{TimeZone: time.UTC}
 	}
 	s := Statement{TimeZone: c.db.timeZone(c.caller), Stores: c.statement.does.Stores(), Star: c.statement.does.Star()}
-	s.Known, s.Query = c.statement.connector != nil, c.statement.does.Queries()
+	s.Known = c.statement.connector != nil
 	s.Reruns = s.Known && !c.statement.irreversible.Load()
 	s.InTransaction = c.statement.transaction != nil
 	if c.statement.copy != nil {
@@ -67,7 +65,9 @@ type memory struct {
 	shared *sync.Map
 	// planned says that it was prepared earlier.
 	planned bool
-	write   *remoteWrite // that it stands for, or nil
+	// givenFraction says that it was given one as an argument.
+	givenFraction bool
+	write         *remoteWrite // that it stands for, or nil
 	// irreversible is set once another run would show.
 	irreversible atomic.Bool
 	// said maps each Notice to the run that first gave it.

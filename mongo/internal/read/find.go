@@ -139,7 +139,7 @@ func (f Find) split(ctx context.Context, n int) ([]Find, error) {
 	if n == 1 || !f.IndexedByID || f.sort != nil || f.limit > 0 {
 		return []Find{f}, nil
 	}
-	cursor, err := f.Aggregate(ctx, bson.A{bsonval.Op("$sample", bsonval.Op("size", n*drawsPerPart)), bsonval.Op("$project", bsonval.Op("_id", 1)), bsonval.Op("$sort", bsonval.Op("_id", 1))},
+	cursor, err := f.Aggregate(ctx, bson.A{bsonval.Op("$sample", bsonval.Op("size", n*drawsPerPart)), bsonval.Op("$project", bsonval.Op("_id", 1)), byID(1)},
 		options.Aggregate().SetBatchSize(int32(n*drawsPerPart+1))) // one reply leaves no cursor
 	var drawn []bson.Raw
 	if err == nil {
@@ -266,7 +266,7 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 			extent.Documents = max(1, known.documents)
 		}
 		if recalled != nil && (!extent.Lookup || !route.Confirms(f.Collection) || s.UsesMixture(req)) {
-			if err := recalled.verify(ctx); err != nil {
+			if err := recalled.verify(ctx, tablefunc.OnColumns); err != nil {
 				return nil, err
 			}
 		}
@@ -298,7 +298,7 @@ func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request
 	producers := each.Map(parts, func(part Find) bsonval.Producer {
 		produce := f.EachOnce(part.query(len(parts)), r, e)
 		if recalled != nil {
-			return recalled.watched(produce, r)
+			return recalled.watched(produce, r, func(doc []byte) bool { return s.IsLacking(doc, req.Columns, recalled.seen) })
 		}
 		return produce
 	})

@@ -22,8 +22,8 @@ import (
 // A named or attached collection is sampled once, and later statements must give what they would
 // with a sample of their own. Three things tell that they might not:
 //
-//   - A glance at the collection's definition and a few documents. Only a lookup goes without,
-//     since the server's plan for it shows the definition, and it sees all its documents at once.
+//   - A glance at the collection's definition and documents. Only a lookup goes without, since
+//     the server's plan for it shows the definition, and it sees all its documents at once.
 //   - A surprise: a document with a field or a type that the sample has not seen.
 //   - An error of DuckDB's own, as for a column that it does not know.
 //
@@ -84,7 +84,7 @@ func (m *memory) open(ctx context.Context) (*server.Collection, error) {
 }
 
 // recall returns the survey for a statement's schema, and unless it is new, what keeps an eye on it.
-func (m *memory) recall(ctx context.Context, s *schema.Schema) (*survey, *recollection, error) {
+func (m *memory) recall(ctx context.Context, s *schema.Schema, reliance tablefunc.Reliance) (*survey, *recollection, error) {
 	if again, ok := tablefunc.Shared(ctx).LoadAndDelete(m); ok {
 		return again.(*survey), nil, nil
 	}
@@ -98,8 +98,8 @@ func (m *memory) recall(ctx context.Context, s *schema.Schema) (*survey, *recoll
 	if r.memo, err = m.since(ctx, oldest); err != nil || !r.begun.Before(r.bound) {
 		return r.survey, nil, err
 	}
-	// Only a query that can be run again may put off its glance until it is known to need one.
-	if r.verified = !statement.Query || !statement.Reruns; r.verified && !r.isBorneOut(ctx) {
+	// What may be a lookup puts off its glance until it is known to need one.
+	if reliance > tablefunc.OnRows && !r.isBorneOut(ctx, reliance) {
 		r.memo, err = m.since(ctx, r.bound)
 		return r.survey, nil, err
 	}
@@ -113,22 +113,24 @@ type recollection struct {
 	bound time.Time
 
 	mu       sync.Mutex
-	verified bool
-	fresh    *memo    // nil until the statement has looked again
-	changed  []string // the fields in which that differs
+	verified tablefunc.Reliance // that its glances have served
+	fresh    *memo              // nil until the statement has looked again
+	changed  []string           // the fields in which that differs
 	differs  bool
 }
 
 // isBorneOut takes a glance.
-func (r *recollection) isBorneOut(ctx context.Context) bool {
+func (r *recollection) isBorneOut(ctx context.Context, reliance tablefunc.Reliance) bool {
+	r.verified = reliance
 	c, err := r.open(ctx)
 	if err != nil || !c.IsSame(r.collection) {
 		return false
 	}
-	if !c.IndexedByID { // a view has no documents to ask for by _id
+	full := r.needsFullGlance(reliance)
+	if !full && !c.IndexedByID { // any glance would run the view
 		return true
 	}
-	now := r.glance(ctx, r.size)
+	now := r.glance(ctx, r.size, full)
 	if now != nil {
 		r.latest.CompareAndSwap(r.memo, &memo{now, r.begun, r.strays})
 	}
@@ -166,38 +168,46 @@ func (r *recollection) rebind(ctx context.Context) error {
 		"It has been sampled anew: run the statement again", what))
 }
 
-// verify takes a glance for a scan that has yet to give rows, and does nothing the next time.
-func (r *recollection) verify(ctx context.Context) error {
+// verify takes a glance for a scan that has yet to give rows, unless an earlier one will do.
+func (r *recollection) verify(ctx context.Context, reliance tablefunc.Reliance) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.verified {
+	if r.verified >= reliance || r.fresh == nil && r.isBorneOut(ctx, reliance) {
 		return nil
 	}
-	if r.verified = true; r.fresh == nil && r.isBorneOut(ctx) {
-		return nil
-	}
+	r.verified = reliance
 	if err := r.lookAgain(ctx); err != nil || !r.differs {
 		return err
 	}
 	return r.rebind(ctx)
 }
 
-// watched makes a lookup that has gone without a glance take one if its documents need a second
-// reply, by when rows may have been shown, or if there are none and the index would hide a key
-// of another type.
-func (r *recollection) watched(produce bsonval.Producer, route server.Route) bsonval.Producer {
+// watched makes a scan that has gone without a glance take one: if its first document lacks a
+// field, if its documents need a second reply, by when rows may have been shown, or if there are
+// none and the index would hide a key of another type.
+func (r *recollection) watched(produce bsonval.Producer, route server.Route, isLacking func(doc []byte) bool) bsonval.Producer {
 	return func(ctx context.Context, send func(bsonval.Batch) error) error {
 		found := false
 		err := produce(ctx, func(b bsonval.Batch) error {
-			if found = true; b.More {
-				if err := r.verify(ctx); err != nil {
-					return err
+			need := tablefunc.OnRows
+			if b.More {
+				need = tablefunc.OnColumns
+			}
+			if first := b; !found && len(b.Data) > 0 {
+				if doc, err := first.Next(); err == nil && isLacking(doc) {
+					if need = tablefunc.OnColumns; !r.collection.IndexedByID {
+						need = tablefunc.OnTypes // for nothing less are a view's documents looked at
+					}
 				}
+				found = true
+			}
+			if err := r.verify(ctx, need); err != nil {
+				return err
 			}
 			return send(b)
 		})
 		if err == nil && !found && route.Rigid {
-			return r.verify(ctx)
+			return r.verify(ctx, tablefunc.OnColumns)
 		}
 		return err
 	}

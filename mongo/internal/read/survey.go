@@ -2,7 +2,6 @@ package read
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -41,7 +40,7 @@ func (f Find) surveyFor(ctx context.Context, a server.Address, name string, s *s
 		return nil, nil, err
 	}
 	if source.Name != "" && f.filters == nil && f.limit == 0 && s.NeedsSample() && tablefunc.StatementOf(ctx).Known {
-		return memoryOf(server.Place{Client: c, Database: database, Collection: name}, a.URI, s.Size).recall(ctx, s)
+		return memoryOf(server.Place{Client: c, Database: database, Collection: name}, a.URI, s.Size).recall(ctx, s, tablefunc.RelianceOf(ctx, source))
 	}
 	if f.Collection, err = c.Open(ctx, database, name); err != nil {
 		return nil, nil, err
@@ -153,30 +152,4 @@ func (f Find) atOnce() Find {
 		f.firstBatch = int(f.limit) + 1
 	}
 	return f
-}
-
-// glance reports in one request whether the documents still bear a survey out: those that were
-// first to show each field and type, and the newest of those that have come since. It returns
-// the survey brought up to date, or nil if they do not.
-func (known *survey) glance(ctx context.Context, size schema.SampleSize) *survey {
-	c, witnesses := known.collection, known.seen.Witnesses()
-	stages := bson.A{bsonval.Op("$match", bsonval.Op("_id", bsonval.Op("$gte", known.newest))), bsonval.Op("$sort", bsonval.Op("_id", -1))}
-	stages = append(limited(stages, size.Documents-size.Documents/2), bsonval.Op("$unionWith", bson.D{
-		{Key: "coll", Value: c.Name()},
-		{Key: "pipeline", Value: bson.A{bsonval.Op("$match", bsonval.Op("_id", bsonval.Op("$in", witnesses)))}},
-	}))
-	later := new(schema.Sample)
-	ends, err := later.Take(ctx, c.Client.Producer(aggregation(c, stages)), schema.SampleSize{Bytes: size.Bytes}, nil)
-	if err != nil || !known.seen.IsBorneOutBy(later) { // a new sample will say what is wrong
-		return nil
-	}
-	if ends.First.Equal(known.newest) || slices.ContainsFunc(witnesses, ends.First.Equal) {
-		return known
-	}
-	grown := *known
-	grown.newest = ends.First
-	if (Find{Collection: c}).count(ctx, &grown); known.seen.Complete && 0 < size.Documents && size.Documents < grown.documents {
-		return nil // the sample would no longer be all of it
-	}
-	return &grown
 }

@@ -133,5 +133,22 @@ func (s *Schema) UsesMixture(req tablefunc.Request) (found bool) {
 	return found
 }
 
+// IsLacking reports whether a document lacks a field, in one of the used columns, that the sample
+// always had. Others may have removed it everywhere.
+func (s *Schema) IsLacking(doc []byte, used []int, seen *Sample) bool {
+	return !s.Listed && slices.ContainsFunc(used, func(i int) bool {
+		return i < len(s.Columns) && seen.Root.misses(doc, s.Columns[i].Path[0])
+	})
+}
+
+func (s *shape) misses(doc bson.Raw, key string) bool {
+	field, v := s.Fields[key], doc.Lookup(key)
+	if field == nil || v.IsZero() {
+		return field != nil && field.total() == s.counts[bson.TypeEmbeddedDocument]
+	}
+	inner, ok := v.DocumentOK()
+	return ok && slices.ContainsFunc(field.keys, func(key string) bool { return field.misses(inner, key) })
+}
+
 // KeysAreData reports whether the documents have too many different fields for a column each.
 func (s *Sample) KeysAreData() bool { return s.Root.isMap() }

@@ -15,10 +15,12 @@ import (
 	"sync"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
@@ -48,8 +50,8 @@ type Client struct {
 	database       string // of the connection string
 	secrets        []string
 	readPreference *readpref.ReadPref
-	Acknowledged   bool // the server answers writes
-	ownReadConcern bool // the connection string has one
+	writeConcern   *writeconcern.WriteConcern // nil leaves it to the server
+	ownReadConcern bool                       // the connection string has one
 
 	notes sync.Map // has a *sync.Map for each Place
 
@@ -123,6 +125,20 @@ func CloseHandle(ctx context.Context, handle string) bool {
 // Secrets returns the client's passwords.
 func (c *Client) Secrets() []string { return c.secrets }
 
+// IsAcknowledged reports whether the server answers writes.
+func (c *Client) IsAcknowledged() bool { return c.writeConcern.Acknowledged() }
+
+// WriteConcern returns the connection string's as a field of a command, to which the driver adds none.
+func (c *Client) WriteConcern() bson.D {
+	if c.writeConcern == nil {
+		return nil
+	}
+	return bson.D{{Key: "writeConcern", Value: struct {
+		W       any   `bson:"w,omitempty"`
+		Journal *bool `bson:"j,omitempty"`
+	}{c.writeConcern.W, c.writeConcern.Journal}}}
+}
+
 // Close waits a little for abandoned cursors to be killed, and disconnects.
 func (c *Client) Close() error {
 	patience := time.AfterFunc(closeTimeout, c.end)
@@ -149,7 +165,7 @@ func dial(ctx context.Context, a Address, atOnce bool) (*Client, error) {
 	c.hosts, c.database = parsed.Hosts, parsed.Database
 	settings := options.Client().SetAppName("gadwall").SetServerSelectionTimeout(connectTimeout).SetConnectTimeout(connectTimeout).ApplyURI(a.URI)
 	c.readPreference = cmp.Or(settings.ReadPreference, readpref.Primary())
-	c.Acknowledged = settings.WriteConcern.Acknowledged()
+	c.writeConcern = settings.WriteConcern
 	if c.ownReadConcern = settings.ReadConcern != nil; !c.ownReadConcern {
 		settings.SetReadConcern(readconcern.Local()) // without one, the secondaries of 4.4's shards return orphans
 	}

@@ -103,6 +103,11 @@ func (r *request) open(ctx context.Context, address server.Address) (*sink, erro
 		return nil, cmp.Or(err, server.ErrNoDatabase)
 	}
 	s := &sink{request: r, ctx: ctx, client: c, target: c.Database(database).Collection(r.collection), wait: func() error { return nil }}
+	if r.mode == DeleteMode { // to the server, a misspelt name is a collection with nothing to delete
+		if _, err := c.Open(ctx, database, r.collection); errors.Is(err, tablefunc.ErrNoTable) {
+			return nil, err
+		}
+	}
 	if r.matchesIDs {
 		if err := s.matchIDs(ctx); err != nil {
 			return nil, err
@@ -116,7 +121,7 @@ func (r *request) open(ctx context.Context, address server.Address) (*sink, erro
 			s.target = s.stage.Collection
 		}
 		return s, err
-	case !c.Acknowledged:
+	case !c.IsAcknowledged():
 		tablefunc.Warn(ctx, "with w=0 in the connection string, documents that the server refuses are lost without an error")
 	}
 	if server.IsRead(ctx, server.Place{Client: c, Database: database, Collection: r.collection}) {

@@ -102,6 +102,8 @@ func checkTarget(ctx context.Context, c *server.Client, target *mongo.Collection
 		return fmt.Errorf("%q is a view: write to its collection", target.Name())
 	case create == CreateNew:
 		return fmt.Errorf("the collection %q exists: replace it, or add to it", target.Name())
+	case create == CreateReplace && found[0].Type == "timeseries":
+		return fmt.Errorf("%q is a time series, which no collection can replace in one step: drop it first", target.Name())
 	}
 	return nil
 }
@@ -232,7 +234,9 @@ func (s *sink) sendSpool() error {
 
 // Close reports what a statement that failed elsewhere has left behind.
 func (s *sink) Close() error {
-	defer s.client.Forget(s.target.Database().Name(), s.collection)
+	if !s.dry && (s.mode != InsertMode || s.stage != nil) { // a glance finds documents that were only added
+		defer s.client.Forget(s.target.Database().Name(), s.collection)
+	}
 	switch err := s.wait(); {
 	case s.reported, s.dry, s.stage != nil && !s.stage.unsure:
 	case err == nil && s.written == 0 && s.stage == nil: // nothing is left behind, and the statement may yet be run again

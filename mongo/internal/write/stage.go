@@ -45,7 +45,7 @@ var interruptions = []int32{0, 6, 7, 89, 9001, 50, 262, 91, 11600, 189, 10107, 1
 // newStage also drops the target's earlier stages. Those are what a killed process has left,
 // or belong to a statement whose documents these would replace.
 func newStage(ctx context.Context, c *server.Client, target *mongo.Collection, create string) (*stage, error) {
-	if !c.Acknowledged {
+	if !c.IsAcknowledged() {
 		return nil, errors.New("with w=0 in the connection string, nothing tells whether all documents have arrived: leave it out")
 	}
 	if err := checkTarget(ctx, c, target, create); err != nil {
@@ -89,18 +89,18 @@ func (s *stage) make(ctx context.Context, prefix string) error {
 var errOvertaken = errors.New("a later statement has begun to replace the same collection's documents")
 
 // publish puts the documents in the place of the target's, or the stage in that of the target.
-func (s *stage) publish(ctx context.Context) (err error) {
+func (s *stage) publish(ctx context.Context) error {
 	ctx, cancel := server.WithGrace(ctx)
 	defer cancel()
-	if s.create == CreateMissing { // $out keeps the target's indexes and options
-		_, err = s.Aggregate(ctx, bson.A{bsonval.Op("$out", s.target)}, options.Aggregate().SetCustom(bson.M{"collectionUUID": s.uuid}))
-	} else {
-		in := s.Database().Name() + "."
-		err = s.client.Database("admin").RunCommand(ctx, bson.D{
-			{Key: "renameCollection", Value: in + s.Name()}, {Key: "to", Value: in + s.target},
-			{Key: "dropTarget", Value: s.create == CreateReplace}, {Key: "collectionUUID", Value: s.uuid},
-		}).Err()
+	db, command := s.Database(), bson.D{ // $out keeps the target's indexes and options
+		{Key: "aggregate", Value: s.Name()}, {Key: "pipeline", Value: bson.A{bsonval.Op("$out", s.target)}}, {Key: "cursor", Value: bson.D{}},
 	}
+	if in := db.Name() + "."; s.create != CreateMissing {
+		db, command = s.client.Database("admin"), bson.D{
+			{Key: "renameCollection", Value: in + s.Name()}, {Key: "to", Value: in + s.target}, {Key: "dropTarget", Value: s.create == CreateReplace},
+		}
+	}
+	err := db.RunCommand(ctx, slices.Concat(command, bsonval.Op("collectionUUID", s.uuid), s.client.WriteConcern())).Err()
 	if server.HasCode(err, codeOtherUUID) {
 		return errOvertaken
 	}

@@ -82,11 +82,6 @@ func (s Statement) Stores() bool {
 	return kind == "table" || s.body.At(0).Is("copy", "update") || s.Mentions("insert", "merge") && s.Mentions("into")
 }
 
-// Queries reports whether the statement only gives the rows of a query.
-func (s Statement) Queries() bool {
-	return s.body.At(0).Is("select", "from", "with", "(") && !s.Stores() && !s.Mentions("describe", "summarize", "show")
-}
-
 // Creates returns what a CREATE makes, such as "view", and the parts of its name.
 func (s Statement) Creates() (kind string, name []string, temporary bool) {
 	if !s.body.At(0).Is("create") {

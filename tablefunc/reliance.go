@@ -1,0 +1,75 @@
+package tablefunc
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+)
+
+// A Reliance is how far a statement's result rests on the types of a Plan, beyond what its scan
+// can check. It is for a source that infers them from rows, and remembers them.
+type Reliance int
+
+// From the least to the most.
+const (
+	// OnRows is that of a query which compares the columns of one table with constants, and would
+	// run again after a [Rebind]. Its scan is sure to run, with the conditions as they were written.
+	OnRows Reliance = iota
+	// OnColumns is that of a statement whose conditions are also as written, but which may not
+	// read a table to its end, or at all.
+	OnColumns
+	// OnTypes is that of a statement which shows types, or may have a condition that DuckDB
+	// settles by them. Of an integer, n * 2 = 9 reads no row, and round(n) = 5 asks only for 5.
+	OnTypes
+)
+
+// RelianceOf judges the statement that reads a table of source by its text. A view hides that,
+// and so relies on types.
+func RelianceOf(ctx context.Context, source Resolved) Reliance {
+	c := callOf(ctx)
+	switch s := c.statement; {
+	case s.does.TurnsOnTypes() || !c.isNamed(source):
+		s.shared.Store(reliesOnTypes{}, true)
+		return OnTypes
+	case s.givenFraction:
+		return OnTypes
+	case s.does.LooksUp() && !s.irreversible.Load():
+		return OnRows
+	}
+	return OnColumns
+}
+
+// isNamed reports whether the statement itself names the call's function, or a table of source.
+func (c *call) isNamed(source Resolved) bool {
+	if source.Options != nil && c.statement.names.viewed.Load() {
+		return true
+	}
+	for name := range c.statement.does.TableNames() {
+		if len(name) > 1 && strings.EqualFold(name[0], source.Name) {
+			return true
+		}
+	}
+	return c.statement.does.Mentions(c.spec.Name)
+}
+
+// reliesOnTypes is a key in [Shared]. The plan of such a statement may have no scan left to
+// notice a change, so it is not kept for later executions.
+type reliesOnTypes struct{}
+
+func (r *request) reliesOnTypes() bool {
+	if r.shared == nil {
+		return false
+	}
+	_, relies := r.shared.Load(reliesOnTypes{})
+	return relies
+}
+
+// givesFraction reports whether an argument of a prepared statement is a fraction, or spells one.
+func (r *request) givesFraction() bool {
+	return r.Executes != "" && r.QuotesFraction() ||
+		slices.ContainsFunc(r.args, func(arg driver.NamedValue) bool { return intent.IsFraction(fmt.Sprint(arg.Value)) })
+}
