@@ -3,6 +3,7 @@ package sqldb_test
 import (
 	"bytes"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -84,6 +85,60 @@ func TestMySQLTableOutlivesItsConnection(t *testing.T) {
 			}
 		})
 	}
+}
+
+// What would stop the swap of a MySQL table does so before there is a second table.
+func TestMySQLSwapLeavesNoTable(t *testing.T) {
+	onKinds(t, []string{"mysql", "mariadb"}, func(t *testing.T, r *remote) {
+		user, limited := r.server.Name, *r
+		r.run(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'; GRANT SELECT, INSERT, CREATE, CREATE TEMPORARY TABLES ON %[1]s.* TO %[1]s", user, dbtest.Password))
+		limited.url = strings.Replace(r.url, "//"+dbtest.User, "//"+user, 1)
+		r.WantError(t, limited.copyTo("t", "SELECT 2 AS id", "create_table 'replace'"), "Error 1142")
+		r.Want(t, limited.copyTo("t", "SELECT 1 AS id", "write_mode 'ignore'"), "0")
+		r.wantOld(t, "a refusal")
+
+		reader, err := r.own.BeginTx(t.Context(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer reader.Rollback()
+		if _, err := reader.Exec("SELECT id FROM t"); err != nil {
+			t.Fatal(err)
+		}
+		done := make(chan error, 1)
+		go func() {
+			_, err := r.Try(t.Context(), r.copyTo("t", "SELECT 2 AS id", "create_table 'replace'"))
+			done <- err
+		}()
+		for len(done) == 0 && r.number(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND state LIKE 'Waiting for table%'") == 0 {
+			time.Sleep(20 * time.Millisecond)
+		}
+		if tables := r.number(t, "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type = 'BASE TABLE'"); tables != 1 {
+			t.Errorf("a kill during the wait for a reader would leave %d tables", tables)
+		}
+		if err := errors.Join(reader.Rollback(), <-done); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestWritingThroughAPool(t *testing.T) {
+	onKinds(t, []string{"mysql", "mariadb", "sqlite"}, func(t *testing.T, r *remote) {
+		r.own.SetMaxOpenConns(1)
+		state := map[string]string{"mysql": "SELECT CRC32(CONCAT(@@sql_mode, @@time_zone, @@autocommit))", "sqlite": "PRAGMA foreign_keys"}[r.product]
+		before, name := r.number(t, state), "writing_"+filepath.Base(t.Name())
+		defer sqldb.Offer(name, r.own)()
+		lent := *r
+		lent.url = "go:" + name
+		r.WantError(t, lent.copyTo("t", "SELECT i % 2000 AS id FROM range(2001) r(i)", "write_mode 'truncate'"), "row 2001")
+		r.wantOld(t, "a failure")
+		for _, how := range append(kindsOfWrite, []string{"t", "write_mode 'delete'", "key 'id'"}) {
+			r.Want(t, lent.copyTo(how[0], "SELECT i AS id, 'new' AS v FROM range(2000) r(i)", how[1:]...), "2000")
+		}
+		if r.number(t, state) != before || r.number(t, "SELECT (SELECT COUNT(*) FROM fresh) - (SELECT COUNT(*) FROM t)") != 2000 {
+			t.Error("the session has changed, or rows are missing")
+		}
+	})
 }
 
 // A write waits for a connection that holds a SQLite file, and then says so.

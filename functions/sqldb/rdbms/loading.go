@@ -16,7 +16,7 @@ func ToWrite(ctx context.Context) context.Context { return context.WithValue(ctx
 func Writes(ctx context.Context) bool { return ctx.Value(writesKey{}) != nil }
 
 // ErrOtherKey refuses a row of an upsert that would change a row whose key is not exactly its own.
-var ErrOtherKey = errors.New("a unique index has its values already, in a row whose key is another, if only by letter case, accents or its end")
+var ErrOtherKey = errors.New("a unique index has its values already, in a row whose key is another, if only by letter case, accents or its end: give it that row's key")
 
 // AsDouble returns the double for the text of a number, if that double is spelled with the same digits.
 func AsDouble(text []byte) (x float64, ok bool) {

@@ -17,38 +17,50 @@ func (c *conn) create(ctx context.Context, d *rdbms.Definition) (*rdbms.Target, 
 	if err := checkNames(d.Columns); err != nil {
 		return nil, err
 	}
+	temporary := d.Name
 	if d.Replaces != nil {
 		if err := c.checkReplaceable(ctx, d.Replaces); err != nil {
 			return nil, err
 		}
+		temporary = d.Replaces.Native.(table).sibling()
 	}
-	name, body := c.dialect.QuotePath(d.Name...), c.body(d)
+	name, body := c.dialect.QuotePath(temporary...), c.body(d)
 	if _, err := c.Conn.Exec(ctx, "CREATE TEMPORARY TABLE "+name+body); errorCode(err) == errDatabaseDenied {
 		return nil, fmt.Errorf("%w: the rows of a new table wait in a temporary one, so grant CREATE TEMPORARY TABLES, or make the table first", err)
 	} else if err != nil {
 		return nil, err
 	}
-	target, err := c.describeTarget(ctx, d.Name)
+	target, err := c.describeTarget(ctx, temporary)
 	if err != nil {
 		return nil, err
 	}
-	t := target.Native.(table)
-	target.Permanent, t.relays = false, false // those were said of the table that it hides
-	target.Native = t
-	target.Close = func(ctx context.Context) error { return c.dropTemporary(ctx, name) }
+	target.Close = func(ctx context.Context) error { return c.tidy(ctx, "DROP TEMPORARY TABLE "+name) }
 	target.Publish = func(ctx context.Context) error {
-		if d.Replaces == nil {
-			return c.publish(ctx, "CREATE TABLE "+name+body+" SELECT * FROM "+name)
+		definition := body + " SELECT * FROM " + name
+		if d.Replaces != nil {
+			return c.replace(ctx, d.Replaces, definition)
 		}
-		fresh, old := t.sibling(), t.sibling()
-		err := c.publish(ctx, "CREATE TABLE "+fresh+body+" SELECT * FROM "+name, "DROP TEMPORARY TABLE "+name,
-			"RENAME TABLE "+name+" TO "+old+", "+fresh+" TO "+name, "DROP TABLE "+old)
-		if err != nil {
-			return errors.Join(err, c.dropLeftovers(ctx, fresh, old))
-		}
-		return nil
+		return c.publish(ctx, "CREATE TABLE "+name+definition)
 	}
 	return target, nil
+}
+
+// replace makes a table beside the target, and swaps the two.
+func (c *conn) replace(ctx context.Context, target *rdbms.Target, definition string) error {
+	t := target.Native.(table)
+	fresh, old := c.dialect.QuotePath(t.sibling()...), c.dialect.QuotePath(t.sibling()...)
+	swapIn := func(other string) string {
+		return fmt.Sprintf("RENAME TABLE %s TO %s, %s TO %[1]s", target.SQL, old, other)
+	}
+	// A swap with itself needs the same privileges and waits for the same readers, while there is
+	// nothing yet that a refusal or a kill could leave behind.
+	if _, err := c.Conn.Exec(ctx, swapIn(old)); err != nil {
+		return err
+	}
+	if err := c.publish(ctx, "CREATE TABLE "+fresh+definition, swapIn(fresh), "DROP TABLE "+old); err != nil {
+		return errors.Join(err, c.dropLeftovers(ctx, fresh, old))
+	}
+	return nil
 }
 
 // checkReplaceable refuses what RENAME would move aside, and DROP TABLE then leave there.
@@ -122,8 +134,4 @@ func (c *conn) dropLeftovers(ctx context.Context, tables ...string) error {
 		return fmt.Errorf("%s may remain, and can be dropped: %w", strings.Join(tables, " or "), err)
 	}
 	return nil
-}
-
-func (c *conn) dropTemporary(ctx context.Context, name string) error {
-	return c.tidy(ctx, "DROP TEMPORARY TABLE IF EXISTS "+name)
 }

@@ -28,8 +28,10 @@ const (
 type loader struct {
 	*conn
 	*rdbms.Load
-	// packet is the most bytes that a statement may have.
-	packet int
+	// packet is the most bytes that a statement may have, and keptWarnings how many the server shows of one.
+	packet, keptWarnings int
+	// lenient says that the statement is an INSERT IGNORE, whose errors are only warnings.
+	lenient bool
 	// into is the table that rows are sent to, and infile says that LOAD DATA may send them.
 	into   string
 	infile bool
@@ -71,16 +73,23 @@ func (l *loader) prepare(ctx context.Context) error {
 	if l.Mode == rdbms.Delete {
 		return l.prepareDelete()
 	}
+	// ON DUPLICATE KEY needs the UPDATE privilege and fires update triggers, even to change nothing.
+	// But it stops at a bad value, which matters where nothing can be rolled back.
+	relays := l.Native.(table).relays
+	if l.lenient = l.Mode == rdbms.Ignore && l.keptWarnings > 1 && (relays || !l.Permanent); l.lenient {
+		l.infile, l.parts = false, []string{l.head("INSERT IGNORE"), ""}
+		return nil
+	}
 	required, err := l.required(ctx)
 	if err != nil {
 		return err
 	}
 	// LOAD DATA would fill in a required column, and goes on after a bad row.
-	l.infile = l.infile && l.Mode == rdbms.Insert && required == nil && !l.Permanent && !l.Native.(table).relays
+	l.infile = l.infile && l.Mode == rdbms.Insert && required == nil && !l.Permanent && !relays
 	if l.Mode == rdbms.Upsert && len(l.Key) > 0 && len(l.Load.Reset) == 0 && required != nil {
 		return l.stage(ctx, required)
 	}
-	l.parts = []string{l.insertHead(), l.onDuplicate()}
+	l.parts = []string{l.head("INSERT"), l.onDuplicate()}
 	return nil
 }
 
@@ -92,7 +101,7 @@ var keptModes = []string{"NO_ZERO_DATE", "NO_ZERO_IN_DATE", "ERROR_FOR_DIVISION_
 // stays at its present offset. Defaults and triggers then still see the server's time of day.
 func (l *loader) settle(ctx context.Context) (offset time.Duration, err error) {
 	rows, err := l.Texts(ctx, `SELECT @@sql_mode, @@time_zone, @@sql_safe_updates,
-		TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW()), @@local_infile, @@max_allowed_packet LIMIT 1`)
+		TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW()), @@local_infile, @@max_allowed_packet, @@max_error_count LIMIT 1`)
 	if err != nil {
 		return 0, err
 	}
@@ -110,7 +119,7 @@ func (l *loader) settle(ctx context.Context) (offset time.Duration, err error) {
 		during["time_zone"] = time.Unix(0, 0).In(time.FixedZone("", int(offset.Seconds()))).Format("'-07:00'")
 	}
 	l.infile = was[4] == "1" || was[4] == "ON"
-	if l.packet, err = strconv.Atoi(was[5]); err != nil {
+	if _, err := fmt.Sscan(was[5]+" "+was[6], &l.packet, &l.keptWarnings); err != nil {
 		return 0, err
 	}
 	l.undo = append(l.undo, before.statement())
@@ -159,8 +168,8 @@ func names(prefix string, fields []*rdbms.Field) string {
 	return each.Join(fields, ", ", func(f *rdbms.Field) string { return prefix + quote(f.Name) })
 }
 
-func (l *loader) insertHead() string {
-	return "INSERT INTO " + l.into + " (" + names("", l.Columns) + ") VALUES "
+func (l *loader) head(verb string) string {
+	return verb + " INTO " + l.into + " (" + names("", l.Columns) + ") VALUES "
 }
 
 // isCollated reports whether the server may take two different values of a column for one.
@@ -179,7 +188,7 @@ func (l *loader) onDuplicate() string {
 	switch l.Mode {
 	case rdbms.Insert:
 		return ""
-	case rdbms.Ignore: // INSERT IGNORE would also pass over bad values
+	case rdbms.Ignore:
 		return " ON DUPLICATE KEY UPDATE " + column(l.Columns[0]) + " = " + column(l.Columns[0])
 	}
 	var assignments []string
@@ -203,13 +212,13 @@ func (l *loader) onDuplicate() string {
 // stage serves an upsert that lacks required columns, which an INSERT must have even if it then
 // updates. The rows pass through a temporary table, and take those columns from the old rows.
 func (l *loader) stage(ctx context.Context, required []*rdbms.Field) error {
-	l.into = l.Native.(table).sibling()
+	l.into = l.dialect.QuotePath(l.Native.(table).sibling()...)
 	_, err := l.Texts(ctx, fmt.Sprintf("CREATE TEMPORARY TABLE %s (gadwall_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB SELECT %s FROM %s LIMIT 0",
 		l.into, names("", l.Columns), l.SQL))
 	if err != nil {
 		return fmt.Errorf("the rows lack %s, which has no default, and so pass through a temporary table: %w", quote(required[0].Name), err)
 	}
-	l.undo, l.parts = append(l.undo, "DROP TEMPORARY TABLE "+l.into), []string{l.insertHead(), ""}
+	l.undo, l.parts = append(l.undo, "DROP TEMPORARY TABLE "+l.into), []string{l.head("INSERT"), ""}
 	l.merge = fmt.Sprintf("INSERT INTO %s (%s) SELECT %s, %s FROM %s gadwall_new LEFT JOIN %[1]s gadwall_old USING (%[6]s) ORDER BY gadwall_row%[7]s",
 		l.SQL, names("", slices.Concat(l.Columns, required)), names("gadwall_new.", l.Columns), names("gadwall_old.", required),
 		l.into, names("", l.Key), l.onDuplicate())

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	gomysql "github.com/go-sql-driver/mysql"
@@ -72,6 +73,8 @@ func (l *loader) fitting(rows rdbms.Rows) int {
 	most := rows.Len()
 	if l.Mode == rdbms.Delete {
 		most = min(most, max(1, keysAtOnce/len(l.Columns)))
+	} else if l.lenient { // so that a warning beyond one for each row is seen
+		most = min(most, l.keptWarnings-1)
 	}
 	room := (min(l.packet, statementBytes) - l.size(0)) / (len(l.parts) - 1)
 	end, _ := slices.BinarySearch(rows.Starts, rows.Starts[0]+room)
@@ -93,17 +96,39 @@ func (l *loader) send(ctx context.Context, rows rdbms.Rows) (changed int64, err 
 		}
 		statement.WriteString(part)
 	}
-	if changed, err = l.Conn.Exec(ctx, statement.String()); err != nil || l.merge == "" {
-		return changed, err
+	switch changed, err = l.Conn.Exec(ctx, statement.String()); {
+	case err != nil:
+	case l.lenient:
+		err = l.ignoredError(ctx)
+	case l.merge != "":
+		_, err = l.Conn.Exec(ctx, l.merge)
+		err = errors.Join(err, l.tidy(ctx, "DELETE FROM "+l.into))
 	}
-	_, failure := l.Conn.Exec(ctx, l.merge)
-	_, err = l.Conn.Exec(ctx, "DELETE FROM "+l.into)
-	return changed, errors.Join(failure, err)
+	return changed, err
 }
 
-// rowErrors are the fault of a row, beside those whose SQLSTATE says so: a cut value, an
-// unknown character, and a trigger's SIGNAL.
-var rowErrors = []uint16{errOtherRow, 1265, 1267, 1270, 1271, 1366, 1644, 3819, 3854, 3988}
+// ignoredError returns the first error other than a duplicate that INSERT IGNORE has made a warning.
+func (l *loader) ignoredError(ctx context.Context) error {
+	const duplicate = "1062"
+	warnings, err := l.Texts(ctx, "SHOW WARNINGS")
+	for _, w := range warnings {
+		if level, code, message := w[0], w[1], w[2]; level != "Note" && code != duplicate {
+			number, _ := strconv.ParseUint(code, 10, 16) // the server wrote it
+			return &gomysql.MySQLError{Number: uint16(number), Message: message}
+		}
+	}
+	return err
+}
+
+// rowErrors are the fault of a row, though their SQLSTATE does not say so or, in a warning, is unknown.
+var rowErrors = []uint16{
+	errOtherRow,
+	1118, 1264, 1265, 1292, 1406, 1416, 3157, 3643, // a value that does not fit
+	1267, 1270, 1271, 1366, 3854, 3988, // an unknown character
+	1048, 1369, 1452, 3819, 4025, // a constraint, or a view's CHECK OPTION
+	1526, // no partition
+	1644, // a trigger's SIGNAL
+}
 
 var rowInMessage = regexp.MustCompile(` at row \d+$`)
 
@@ -124,7 +149,7 @@ func blame(err error, rows rdbms.Rows, after int) error {
 	// Its row is one of the statement, which means nothing to the user.
 	refusal.Err = fmt.Errorf("%s (error %d)", rowInMessage.ReplaceAllString(failure.Message, ""), failure.Number)
 	if failure.Number == errOtherRow {
-		refusal.Err = rdbms.ErrOtherKey
+		refusal.Err = fmt.Errorf("%w, or give key '*' to have it overwrite that row", rdbms.ErrOtherKey)
 	}
 	return refusal
 }

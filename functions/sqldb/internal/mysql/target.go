@@ -46,12 +46,12 @@ type table struct {
 }
 
 // sibling returns the name of a table beside t that nobody else has.
-func (t table) sibling() string {
-	name := quote("gadwall_" + strings.ToLower(rand.Text()))
+func (t table) sibling() []string {
+	name := "gadwall_" + strings.ToLower(rand.Text())
 	if t.schema != "" {
-		return quote(t.schema) + "." + name
+		return []string{t.schema, name}
 	}
-	return name
+	return []string{name}
 }
 
 // The server's errors that need words of ours.

@@ -50,7 +50,7 @@ func decode(data []byte, text string) (value any, size int) {
 	return text[5:size], size
 }
 
-func encoderOf(f *rdbms.Field) rdbms.Encoder {
+func encoderOf(f *rdbms.Field, s spelling) rdbms.Encoder {
 	switch numeric := f.Native.(declaration).numeric; f.Kind {
 	case rdbms.BooleanKind, rdbms.IntegerKind:
 		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendInteger(dst, v.Int), nil }
@@ -58,6 +58,8 @@ func encoderOf(f *rdbms.Field) rdbms.Encoder {
 		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendReal(dst, v.Float), nil }
 	case rdbms.BytesKind:
 		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendBytes(dst, blobTag, v.Text), nil }
+	case rdbms.UUIDKind:
+		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return s.appendUUID(dst, f, v), nil }
 	case rdbms.DecimalKind:
 		return func(dst []byte, v *rdbms.Value) ([]byte, error) { return appendDecimal(dst, v.Text, numeric) }
 	case rdbms.TextKind, rdbms.JSONKind:
@@ -73,12 +75,10 @@ func encoderOf(f *rdbms.Field) rdbms.Encoder {
 			text = []byte("-infinity")
 		case v.Odd:
 			text = []byte("infinity")
-		case f.Kind == rdbms.InstantKind:
-			text = append(f.Spell(room[:0], v), "+00:00"...)
 		case f.Kind == rdbms.ZonedTimeKind: // SQLite's functions take no seconds in an offset
 			text = bytes.TrimSuffix(f.Spell(room[:0], v), []byte(":00"))
 		default:
-			text = f.Spell(room[:0], v)
+			text = s.respell(f.Spell(room[:0], v), f.Kind)
 		}
 		return appendBytes(dst, textTag, text), nil
 	}

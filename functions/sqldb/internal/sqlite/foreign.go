@@ -15,9 +15,10 @@ func (t *table) foreignKeys() string {
 	return " FROM " + quote(t.schema) + ".sqlite_master m, pragma_foreign_key_list(m.name, ?1) k WHERE m.type = 'table'"
 }
 
-func (t *table) dependents(ctx context.Context, c rdbms.Conn) (keys []rdbms.Dependent, err error) {
+// dependents returns the keys k by which other tables refer to t, and that meet a condition.
+func (t *table) dependents(ctx context.Context, c rdbms.Conn, condition string) (keys []rdbms.Dependent, err error) {
 	parts, err := c.Texts(ctx, `SELECT m.name, k.seq, k."from"`+t.foreignKeys()+` AND k."table" = ?2 COLLATE NOCASE AND m.name <> ?2
-		AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION') ORDER BY m.name, k.id, k.seq`, t.schema, t.name)
+		AND `+condition+` ORDER BY m.name, k.id, k.seq`, t.schema, t.name)
 	for _, part := range parts {
 		if part[1] == "0" {
 			keys = append(keys, rdbms.Dependent{Table: dialect.SQLite.QuotePath(t.schema, part[0])})

@@ -43,7 +43,11 @@ func start(ctx context.Context, c rdbms.Conn, load *rdbms.Load) (*rdbms.Loader, 
 	l := &loader{Load: load, table: load.Native.(*table), raw: c.(interface{ Raw(func(any) error) error }).Raw}
 	for _, f := range l.Columns {
 		f.Domain = domainOf(f)
-		f.Encode = encoderOf(f)
+		s, err := l.learnSpelling(ctx, c, f)
+		if err != nil {
+			return nil, err
+		}
+		f.Encode = encoderOf(f, s)
 	}
 	most := insertValues
 	if l.Mode == rdbms.Delete {
@@ -103,10 +107,22 @@ func (l *loader) statement(rows int) string {
 	}
 	// excluded has the default of a column that the rows lack.
 	insert += " ON CONFLICT (" + names("%s", l.Key, ", ") + ") DO UPDATE SET " + names("%s = excluded.%[1]s", changed, ", ")
-	if l.collated {
+	if l.hasCollatedKey() {
 		insert += " WHERE " + names("gadwall_old.%s = excluded.%[1]s COLLATE BINARY", l.Key, " AND ")
 	}
 	return insert
+}
+
+func (l *loader) hasCollatedKey() bool {
+	return slices.ContainsFunc(l.Key, func(f *rdbms.Field) bool { return slices.Contains(l.collated, f.Name) })
+}
+
+// returning has a view give a row for each that its triggers handle, since SQLite counts none.
+func (l *loader) returning() string {
+	if l.view {
+		return " RETURNING 1"
+	}
+	return ""
 }
 
 // resolution overrides a table's own ON CONFLICT, which could drop a row or put a default for NULL.
@@ -162,7 +178,7 @@ func (l *loader) write(ctx context.Context, pieces iter.Seq[rdbms.Rows]) (taken 
 func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.NamedValue) (taken int64, err error) {
 	rows, statement := len(arguments)/len(l.Columns), l.full
 	if isFull := len(arguments) == len(l.arguments); !isFull || statement == nil {
-		if statement, err = conn.Prepare(l.statement(rows)); err != nil {
+		if statement, err = conn.Prepare(l.statement(rows) + l.returning()); err != nil {
 			return 0, err
 		} else if isFull {
 			l.full = statement
@@ -187,10 +203,7 @@ func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.
 			return 0, errBusy
 		}
 	}
-	switch {
-	case l.view: // its triggers do the work, which SQLite does not count
-		return int64(rows), nil
-	case l.Mode == rdbms.Upsert && l.collated && taken < int64(rows):
+	if l.Mode == rdbms.Upsert && taken < int64(rows) && l.hasCollatedKey() {
 		return 0, &rdbms.Refusal{Err: rdbms.ErrOtherKey}
 	}
 	return taken, nil
@@ -198,22 +211,34 @@ func (l *loader) exec(ctx context.Context, conn driver.Conn, arguments []driver.
 
 // run returns how many rows the statement has changed.
 func (l *loader) run(ctx context.Context, statement driver.Stmt, arguments []driver.NamedValue) (int64, error) {
+	if l.view {
+		return countRows(ctx, statement, arguments)
+	}
 	// For a query the driver binds all values in one call to C, but then it tells no count.
-	if own, ok := statement.(*sqlite3.SQLiteStmt); ok && l.Mode == rdbms.Insert && !l.hasTriggers {
-		result, err := own.QueryContext(ctx, arguments)
-		if err != nil {
-			return 0, err
-		}
-		if err := result.Next(nil); !errors.Is(err, io.EOF) {
-			return 0, errors.Join(err, result.Close())
-		}
-		return int64(len(arguments) / len(l.Columns)), result.Close()
+	if _, ok := statement.(*sqlite3.SQLiteStmt); ok && l.Mode == rdbms.Insert && !l.hasTriggers {
+		_, err := countRows(ctx, statement, arguments)
+		return int64(len(arguments) / len(l.Columns)), err
 	}
 	result, err := statement.(driver.StmtExecContext).ExecContext(ctx, arguments)
 	if err != nil {
 		return 0, err
 	}
 	return result.RowsAffected()
+}
+
+// countRows runs a statement whose result has one column at most.
+func countRows(ctx context.Context, statement driver.Stmt, arguments []driver.NamedValue) (int64, error) {
+	result, err := statement.(driver.StmtQueryContext).QueryContext(ctx, arguments)
+	if err != nil {
+		return 0, err
+	}
+	for n, row := int64(0), make([]driver.Value, len(result.Columns())); ; n++ {
+		if err := result.Next(row); errors.Is(err, io.EOF) {
+			return n, result.Close()
+		} else if err != nil {
+			return 0, errors.Join(err, result.Close())
+		}
+	}
 }
 
 // blame turns an error into a refusal if a row is at fault, and the transaction can go on.

@@ -30,8 +30,8 @@ type table struct {
 	// resolves says that it may have ON CONFLICT clauses of its own.
 	resolves    bool
 	hasTriggers bool
-	// collated says that a unique index may take two different texts for one.
-	collated bool
+	// collated has the columns of which a unique index may take two different texts for one.
+	collated []string
 }
 
 func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Target, error) {
@@ -59,7 +59,9 @@ func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Ta
 		f.NotNull, f.Default, f.Generated = column[2] == "1", column[3], column[4] == "1"
 		target.Columns = append(target.Columns, f)
 	}
-	target.Dependents = func(ctx context.Context) ([]rdbms.Dependent, error) { return t.dependents(ctx, c) }
+	target.Dependents = func(ctx context.Context) ([]rdbms.Dependent, error) {
+		return t.dependents(ctx, c, "k.on_delete NOT IN ('RESTRICT', 'NO ACTION')")
+	}
 	return target, t.findKeys(ctx, c, target)
 }
 
@@ -92,7 +94,10 @@ func (t *table) findKeys(ctx context.Context, c rdbms.Conn, target *rdbms.Target
 			target.Unique = append(target.Unique, nil)
 		}
 		last := &target.Unique[len(target.Unique)-1]
-		*last, isRowid, t.collated = append(*last, part[2]), isRowid && part[1] != "pk", t.collated || part[3] != "BINARY"
+		*last, isRowid = append(*last, part[2]), isRowid && part[1] != "pk"
+		if part[3] != "BINARY" {
+			t.collated = append(t.collated, part[2])
+		}
 	}
 	target.Unique = slices.DeleteFunc(target.Unique, func(columns []string) bool { return slices.Contains(columns, "") }) // expressions
 	if isRowid {
@@ -118,7 +123,11 @@ func create(ctx context.Context, c rdbms.Conn, d *rdbms.Definition) (*rdbms.Targ
 }
 
 func drop(ctx context.Context, c rdbms.Conn, target *rdbms.Target) error {
-	if dependents, err := target.Dependents(ctx); err != nil {
+	t := target.Native.(*table)
+	if t.view {
+		return fmt.Errorf("%s is a view, which a table cannot replace", target.SQL)
+	}
+	if dependents, err := t.dependents(ctx, c, "TRUE"); err != nil {
 		return err
 	} else if len(dependents) > 0 {
 		return fmt.Errorf("%s cannot be replaced, since a foreign key of %s refers to it", target.SQL, dependents[0].Table)

@@ -260,6 +260,9 @@ func (p *Plan) keyIn(t *rdbms.Target, w *rdbms.Writer) (key []*rdbms.Field, err 
 	mode, names, all := modes[p.mode], p.key, rdbms.FieldNames(t.Columns)
 	switch {
 	case mode == rdbms.Upsert && w.AnyKey && slices.Equal(names, []string{anyKey}) && !slices.Contains(all, anyKey):
+		if len(t.Unique) == 0 {
+			return nil, fmt.Errorf("the table %q has no unique index on its columns, so an upsert could double its rows: make one", p.table)
+		}
 		return nil, nil
 	case len(names) > 0 || mode == rdbms.Insert || mode == rdbms.Ignore:
 	case len(t.Primary) == 0:

@@ -127,7 +127,7 @@ func (l *Load) Write(mode Mode) (Kind, []string) {
 		return Ignore, nil
 	case l.Upsert != nil:
 		return mode.Kind, Names(l.Upsert.Columns)
-	case mode.Kind != Insert && l.Table.AnyKey:
+	case mode.Kind != Insert && l.Table.AnyKey && len(l.Table.Keys) > 0:
 		return mode.Kind, []string{"*"}
 	}
 	return Insert, nil
