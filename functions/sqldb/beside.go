@@ -53,7 +53,7 @@ func (t *transaction) checkReads(ctx context.Context, d database, reads []outlin
 	if err != nil {
 		return err
 	}
-	defer session.Close() //nolint:errcheck // it only gives the session back
+	defer session.Close() // it only gives the session back
 	ours, err := session.Place(ctx)
 	if err != nil || ours.Database == "" || ours.Database != theirs.Database {
 		return err
@@ -74,7 +74,7 @@ func (d database) place(ctx context.Context) (rdbms.Place, error) {
 	if err != nil {
 		return rdbms.Place{}, err
 	}
-	defer session.Close() //nolint:errcheck // it has only been asked
+	defer session.Close() // it has only been asked
 	return session.Place(ctx)
 }
 

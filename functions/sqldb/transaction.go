@@ -30,7 +30,7 @@ type transaction struct {
 }
 
 func (t *transaction) Commit(ctx context.Context) error {
-	defer t.session.Close() //nolint:errcheck // the outcome is settled by then
+	defer t.session.Close() // the outcome is settled by then
 	return t.commit(ctx)
 }
 
@@ -43,7 +43,7 @@ func (t *transaction) commit(ctx context.Context) error {
 }
 
 func (t *transaction) Rollback(ctx context.Context) error {
-	defer t.session.Close() //nolint:errcheck // the outcome is settled by then
+	defer t.session.Close() // the outcome is settled by then
 	if !t.begun {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (t *transaction) findPermanent(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf(unknown, err)
 	}
-	defer session.Close() //nolint:errcheck // it has only been asked
+	defer session.Close() // it has only been asked
 	writer, err := session.Writer()
 	if err != nil {
 		return err

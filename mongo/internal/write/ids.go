@@ -22,7 +22,7 @@ func (s *sink) matchIDs(ctx context.Context) error {
 	if err != nil {
 		return s.client.Explain(err)
 	}
-	defer cursor.Close(ctx) //nolint:errcheck // the first reply had all
+	defer cursor.Close(ctx) // the first reply had all
 	s.layout.HeldIDs = map[string]bool{}
 	for cursor.Next(ctx) {
 		if err := noteIDs(s.layout.HeldIDs, "", bsonval.Value{Kind: bson.TypeEmbeddedDocument, Data: cursor.Current}); err != nil {

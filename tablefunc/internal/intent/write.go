@@ -77,7 +77,7 @@ func (s Statement) cutWith() (with, rest sqllex.Tokens) {
 		return nil, s.body
 	}
 	for rest = s.body; rest.Has("as"); {
-		_, rest = rest.From(rest.Index("as") + 1).Skip("not", "materialized").Group()
+		_, rest = rest.From(rest.Index("as")+1).Skip("not", "materialized").Group()
 		if !rest.At(0).Is(",") {
 			break
 		}

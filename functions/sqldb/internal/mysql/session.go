@@ -277,7 +277,7 @@ func judgeWarnings(ctx context.Context, total string, warnings [][]string, write
 			return fmt.Errorf("the server cut the result: %s (warning %s); %s", w[2], w[1], cure)
 		}
 	}
-	const explained = "1003" // the statement, as EXPLAIN has rewritten it
+	const explained = "1003"                                   // the statement, as EXPLAIN has rewritten it
 	seen := map[string]bool{explained: true, incomplete: true} // the latter may linger from a probe's savepoint
 	for _, w := range warnings {
 		if seen[w[1]] {
