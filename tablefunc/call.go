@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
@@ -28,6 +29,8 @@ type call struct {
 	ctx       context.Context
 	stop      context.CancelCauseFunc
 	tally     *Tally // of a scan that has started one
+	// attachment is the last that it has resolved.
+	attachment atomic.Pointer[attachment]
 }
 
 type callKey struct{}

@@ -3,7 +3,6 @@ package tablefunc
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -32,6 +31,7 @@ type attachment struct {
 	remoteDB
 	shown string
 	views atomic.Pointer[views]
+	pools sync.Map // has, as keys, each idleCloser that a call has used for it
 }
 
 type views struct {
@@ -89,10 +89,18 @@ func (in session) prune() {
 	for name, a := range kept {
 		if !slices.ContainsFunc(paths, func(path string) bool { return filepath.Base(filepath.Dir(path)) == a.views.Load().folder }) {
 			delete(kept, name)
-			all.byAddress.Delete(a.Address)
+			all.forget(a)
 		}
 	}
 	all.byName.Store(&kept)
+}
+
+// forget lets go of an attachment's server, where an idle connection may stand in the way of DROP DATABASE.
+func (all *attachments) forget(a *attachment) {
+	all.byAddress.Delete(a.Address)
+	for pool := range a.pools.Range {
+		pool.(idleCloser).CloseIdle()
+	}
 }
 
 // An attaching is what ATTACH asks for.
@@ -119,7 +127,7 @@ func (in session) attach(want attaching) (*attachment, error) {
 	all.byAddress.Store(a.Address, a)
 	defer func() {
 		if a.views.Load() == nil {
-			all.byAddress.Delete(a.Address)
+			all.forget(a)
 		}
 	}()
 	listed, err := a.list(in)
@@ -136,7 +144,7 @@ func (in session) attach(want attaching) (*attachment, error) {
 	byName := map[string]*attachment{}
 	maps.Copy(byName, all.current())
 	if old := all.named(a.name); old != nil {
-		all.byAddress.Delete(old.Address)
+		all.forget(old)
 	}
 	byName[foldName(a.name)] = a
 	all.byName.Store(&byName)
@@ -327,31 +335,8 @@ func (c *call) attachedAt(address string) (Resolved, error) {
 	}
 	a := found.(*attachment)
 	c.hide(a.secrets()...)
-	return Resolved{URL: a.url, Name: a.name, Options: a.Options}, nil
+	c.attachment.Store(a)
+	return Resolved{URL: a.url, Name: a.name, Options: a.Options, Stored: c.isStored()}, nil
 }
 
 var attachedAddress = regexp.MustCompile(`(?s)^@.*#\d+$`)
-
-// An Attachment is a catalog of DuckDB that stands for a source's database.
-type Attachment struct {
-	Name string
-	// Shown is the @name that was attached, or the URL without its passwords.
-	Shown    string
-	ReadOnly bool
-}
-
-// Attachments returns those of the connection's database, by name. It asks no server.
-func Attachments(conn *sql.Conn) (all []Attachment, err error) {
-	err = conn.Raw(func(raw any) error {
-		c, err := adopt(raw)
-		if err != nil {
-			return err
-		}
-		for _, a := range c.connector.db.attachments.current() {
-			all = append(all, Attachment{a.name, a.shown, a.readOnly})
-		}
-		return nil
-	})
-	slices.SortFunc(all, func(a, b Attachment) int { return cmp.Compare(a.Name, b.Name) })
-	return all, err
-}

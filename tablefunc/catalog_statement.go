@@ -2,7 +2,6 @@ package tablefunc
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"path"
@@ -22,8 +21,8 @@ import (
 
 // browse does the part of a statement that concerns remote catalogs, and returns what is left to DuckDB.
 func (c *conn) browse(ctx context.Context, s *statement, r request) (_ request, err error) {
-	if r.onlyBinds || r.Prepares != "" || s.does.Defines() {
-		return r, nil
+	if err := c.checkFileNames(s); err != nil || r.onlyBinds || r.Prepares != "" || s.does.Defines() {
+		return r, err
 	}
 	if a := r.Attach(); a != nil {
 		return c.attach(ctx, s, r, a)
@@ -40,10 +39,14 @@ func (c *conn) browse(ctx context.Context, s *statement, r request) (_ request, 
 	if len(c.connector.db.attachments.current()) == 0 {
 		return r, nil
 	}
+	l := c.lookup(s)
+	if err := l.checkCopiesRows(s.does); err != nil {
+		return r, err
+	}
 	// DuckDB binds the views while it runs, and would swallow a request to be explained first.
 	listing := s.does.Lists()
 	r.rebindable = r.rebindable && listing != intent.AllColumns
-	return r, c.lookup(s).prepareViews(listing)
+	return r, l.prepareViews(listing)
 }
 
 // nothing is a statement without an effect, whose result is like that of ATTACH.
@@ -198,46 +201,4 @@ func (l lookup) showTables(show intent.Statement, name []string, clause sqllex.T
 	tables := each.Where(d.Tables, func(t TableName) bool { return len(schema) == 0 || t.Schema == only })
 	names := each.Join(tables, ", ", func(t TableName) string { return sqltext.String(t.Name) })
 	return show.With(intent.Edit{Of: clause, SQL: "SELECT unnest([" + names + "]::VARCHAR[]) AS name ORDER BY name"}), err
-}
-
-// ListTables asks the server for the tables of an attached catalog or a named connection. It
-// also takes a URL, and @name for the connection whatever else has that name. It attaches
-// nothing. It returns nil for a name that is none of these, or that a local catalog or schema has.
-func ListTables(ctx context.Context, conn *sql.Conn, name string) (listing *Listing, err error) {
-	err = conn.Raw(func(raw any) (err error) {
-		c, err := adopt(raw)
-		if err != nil {
-			return err
-		}
-		s := c.newStatement(ctx, c.newMemory(request{}, nil))
-		defer func() { err = errors.Join(err, s.end()) }()
-		l := c.lookup(s)
-		r, err := l.database(name)
-		if r == nil || err != nil {
-			return err
-		}
-		d, err := r.list(l.session)
-		if err == nil {
-			listing = &Listing{slices.Clone(d.Tables), d.Default, slices.Clone(d.schemas.names)}
-		}
-		return err
-	})
-	return listing, err
-}
-
-func (l lookup) database(name string) (*remoteDB, error) {
-	if a := l.db.attachments.named(name); a != nil {
-		return &a.remoteDB, nil
-	}
-	if _, named := connections.Cut(name); !named && !strings.Contains(name, ":") {
-		return l.connection(name)
-	}
-	var resolved Resolved
-	if err := l.call(&Spec{Name: "ListTables"}, func(c *call) (err error) {
-		resolved, err = Resolve(c.ctx, name)
-		return err
-	}); err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	return l.db.newRemote(nameIn(name), name, resolved.URL)
 }

@@ -8,13 +8,16 @@ import (
 )
 
 // A Pool is a source's way to one server, which outlasts a statement and closes with its database.
-// It must be comparable, as a pointer is.
+// It must be comparable, as a pointer is. If it has a method CloseIdle(), DETACH calls that.
 type Pool interface {
 	io.Closer
 	// Secrets returns the passwords that it knows. They are kept out of the errors and
 	// notices of each call that uses it.
 	Secrets() []string
 }
+
+// An idleCloser is a Pool that can end the connections which nobody is using.
+type idleCloser interface{ CloseIdle() }
 
 // A poolName is apart from any address.
 type poolName string
@@ -44,6 +47,9 @@ func Connect[P Pool](ctx context.Context, address any, dial func() (P, error)) (
 		if pool, ok = c.db.pools.LoadOrStore(address, fresh); ok {
 			_ = fresh.Close() // another statement was quicker
 		}
+	}
+	if _, closes := pool.(idleCloser); closes && c.attachment.Load() != nil {
+		c.attachment.Load().pools.Store(pool, true)
 	}
 	c.hide(pool.(P).Secrets()...)
 	return pool.(P), nil

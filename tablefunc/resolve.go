@@ -2,6 +2,7 @@ package tablefunc
 
 import (
 	"context"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/connections"
 	"github.com/gadwall-db/gadwall/internal/redact"
@@ -18,6 +19,9 @@ type Resolved struct {
 	// Options are those of ATTACH, if the text is the Address of a [Remote] that is attached.
 	// Otherwise they are nil. A secret one reaches a function this way, and not by a view's text.
 	Options *Args
+	// Stored says that the name is in a view or a macro, as far as the statement's text tells. That
+	// may be the work of whoever made a database file, so a source should not write for it.
+	Stored bool
 }
 
 // Resolve returns the URL of the named connection if text is @name, and otherwise text. The
@@ -48,5 +52,11 @@ func Resolve(ctx context.Context, text string) (Resolved, error) {
 	if inCall {
 		c.hide(redact.Secrets(url)...)
 	}
-	return Resolved{URL: url, Name: found.Name}, nil
+	return Resolved{URL: url, Name: found.Name, Stored: inCall && c.isStored()}, nil
+}
+
+// isStored reports whether the call is that of a definition, or one that the statement does not show.
+func (c *call) isStored() bool {
+	does := c.statement.does
+	return does.Defines() || does.Text != "" && !strings.Contains(strings.ToLower(does.Text), c.spec.Name)
 }

@@ -75,6 +75,9 @@ func binder(plan planner) func(context.Context, *tablefunc.Args) (*tablefunc.Pla
 		if err != nil {
 			return nil, err
 		}
+		if query.Effects && db.stored {
+			return nil, errStoredWrite
+		}
 		query.Leniency = tolerance.Leniency
 		start := func(ctx context.Context, req tablefunc.Request) (_ *tablefunc.Scan, err error) {
 			s := &scanner{db: db, autocommit: query.Effects && args.Bool("autocommit")}

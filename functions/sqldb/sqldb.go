@@ -6,6 +6,7 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -92,8 +93,8 @@ type database struct {
 	setup []string
 	// joined is DuckDB's open transaction, if it has written here.
 	joined *transaction
-	// named says that the call gave a name, and not a URL.
-	named bool
+	// named says that the call gave a name, and not a URL, and stored that a view or a macro did.
+	named, stored bool
 }
 
 // An address is the key of a source among a database's pools.
@@ -103,8 +104,18 @@ type address struct {
 }
 
 func databaseOf(ctx context.Context, args *tablefunc.Args) (database, error) {
-	return databaseAt(ctx, args.String("url"), rdbms.Login{User: args.String("username"), Password: args.String("password")}, args.Strings("session"))
+	d, err := databaseAt(ctx, args.String("url"), rdbms.Login{User: args.String("username"), Password: args.String("password")}, args.Strings("session"))
+	if err == nil && d.stored && len(d.setup) > 0 {
+		err = errStoredSession
+	}
+	return d, err
 }
+
+// A database file from somebody else must not change a server with this user's login.
+var (
+	errStoredWrite   = errors.New("a view or a macro may only read from a named connection: call sql_query in the statement itself")
+	errStoredSession = errors.New("a view or a macro may not give session statements to a named connection: put the settings in the connection's URL")
+)
 
 // databaseAt takes a URL or a name.
 func databaseAt(ctx context.Context, text string, login rdbms.Login, setup []string) (d database, err error) {
@@ -113,7 +124,7 @@ func databaseAt(ctx context.Context, text string, login rdbms.Login, setup []str
 		return d, err
 	}
 	a := address{resolved.URL, login}
-	d.setup, d.named = setup, resolved.Name != ""
+	d.setup, d.named, d.stored = setup, resolved.Name != "", resolved.Stored
 	if name, isOffered := strings.CutPrefix(a.url, "go:"); !isOffered {
 		d.Source, err = tablefunc.Connect(ctx, a, func() (*rdbms.Source, error) {
 			source, err := products.FromURL(a.url, a.login)

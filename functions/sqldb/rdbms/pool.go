@@ -114,6 +114,13 @@ func (p *pool) drop(unwanted func(*idleConn) bool, further ...*idleConn) {
 
 func all(*idleConn) bool { return true }
 
+// CloseIdle ends the connections that are kept now.
+func (s *Source) CloseIdle() {
+	if s.pool != nil {
+		s.pool.drop(all)
+	}
+}
+
 // Close ends the connections that are kept, and those of sessions as they are closed.
 func (s *Source) Close() error {
 	if p := s.pool; p != nil {

@@ -83,6 +83,14 @@ func pathEnd(tokens sqllex.Tokens) int {
 // ChangesCatalogs reports whether the statement is an ATTACH or a DETACH.
 func (s Statement) ChangesCatalogs() bool { return s.body.At(0).Is("attach", "detach") }
 
+// ExportsDatabase returns the catalog of EXPORT DATABASE, which is "" for the current one.
+func (s Statement) ExportsDatabase() (name string, ok bool) {
+	if s.body.At(3).Is("to") {
+		name = s.body.At(2).Value()
+	}
+	return name, s.body.At(0).Is("export")
+}
+
 // Browses reports whether the statement may name a catalog that is yet to be attached.
 func (s Statement) Browses() bool {
 	shown, _ := s.ShowsTablesFrom()
