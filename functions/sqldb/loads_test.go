@@ -101,7 +101,7 @@ func TestMySQLSwapLeavesNoTable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer reader.Rollback()
+		defer func() { _ = reader.Rollback() }() // if the test ends early
 		if _, err := reader.Exec("SELECT id FROM t"); err != nil {
 			t.Fatal(err)
 		}

@@ -114,7 +114,7 @@ func (l *loader) statement(rows int) string {
 }
 
 func (l *loader) hasCollatedKey() bool {
-	return slices.ContainsFunc(l.Key, func(f *rdbms.Field) bool { return slices.Contains(l.collated, f.Name) })
+	return slices.ContainsFunc(l.Key, func(f *rdbms.Field) bool { return l.collations[f.Name] != "" })
 }
 
 // returning has a view give a row for each that its triggers handle, since SQLite counts none.
@@ -141,13 +141,22 @@ func (l *loader) values(rows int, required []*rdbms.Field) string {
 		values := slices.Repeat([]string{"?"}, len(l.Columns))
 		for _, f := range required {
 			sameKey := each.Join(l.Key, " AND ", func(key *rdbms.Field) string {
-				return fmt.Sprintf("%s = ?%d", quote(key.Name), row*len(l.Columns)+slices.Index(l.Columns, key)+1)
+				return l.isExactly(key, row*len(l.Columns)+slices.Index(l.Columns, key)+1)
 			})
 			values = append(values, "(SELECT "+quote(f.Name)+" FROM "+l.SQL+" WHERE "+sameKey+")")
 		}
 		lists[row] = "(" + strings.Join(values, ", ") + ")"
 	}
 	return strings.Join(lists, ", ")
+}
+
+// isExactly compares a key with a parameter by their bytes, in a way that its index serves.
+func (l *loader) isExactly(key *rdbms.Field, parameter int) string {
+	equal := fmt.Sprintf("%s = ?%d COLLATE ", quote(key.Name), parameter)
+	if collation, ok := l.collations[key.Name]; ok {
+		return equal + quote(collation) + " AND " + equal + "BINARY"
+	}
+	return equal + "BINARY"
 }
 
 func (l *loader) write(ctx context.Context, pieces iter.Seq[rdbms.Rows]) (taken int64, err error) {

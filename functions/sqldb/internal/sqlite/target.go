@@ -30,8 +30,8 @@ type table struct {
 	// resolves says that it may have ON CONFLICT clauses of its own.
 	resolves    bool
 	hasTriggers bool
-	// collated has the columns of which a unique index may take two different texts for one.
-	collated []string
+	// collations has those of columns in unique indexes, where they may take two different texts for one.
+	collations map[string]string
 }
 
 func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Target, error) {
@@ -44,7 +44,7 @@ func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Ta
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	t := &table{schema: found[0][0], name: found[0][1], view: found[0][2] == "view"}
+	t := &table{schema: found[0][0], name: found[0][1], view: found[0][2] == "view", collations: map[string]string{}}
 	target := &rdbms.Target{SQL: dialect.SQLite.QuotePath(t.schema, t.name), Native: t}
 	if err := t.readDefinition(ctx, c, found[0][2] == "virtual"); err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (t *table) findKeys(ctx context.Context, c rdbms.Conn, target *rdbms.Target
 		last := &target.Unique[len(target.Unique)-1]
 		*last, isRowid = append(*last, part[2]), isRowid && part[1] != "pk"
 		if part[3] != "BINARY" {
-			t.collated = append(t.collated, part[2])
+			t.collations[part[2]] = part[3]
 		}
 	}
 	target.Unique = slices.DeleteFunc(target.Unique, func(columns []string) bool { return slices.Contains(columns, "") }) // expressions
