@@ -150,8 +150,10 @@ func TestLargeSampleIsCheckedWhereTypesDecide(t *testing.T) {
 	f.named()
 	f.fill("c", 2500)
 	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}]}`)
+	f.insert("other", `{"_id": 1200}`)
 	statements := []string{
 		"SELECT _id FROM S.c WHERE v * 2 = 9", "SELECT _id FROM S.c WHERE v = '4.5'", "FROM S_view", "EXECUTE S_plan",
+		"SELECT _id FROM S.c WHERE v = 4.5::VARCHAR", "SELECT _id FROM S_view NATURAL JOIN S.other",
 		"SELECT 1200 FROM (DESCRIBE S.c) WHERE column_type = 'DOUBLE'",
 	}
 	own := func(i int, sql string) string {

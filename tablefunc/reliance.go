@@ -17,7 +17,7 @@ type Reliance int
 // From the least to the most.
 const (
 	// OnRows is that of a query which compares the columns of one table with constants, and would
-	// run again after a [Rebind]. Its scan is sure to run, with the conditions as they were written.
+	// run again after a [Rebind]. Its scan gets the conditions as they were written.
 	OnRows Reliance = iota
 	// OnColumns is that of a statement whose conditions are also as written, but which may not
 	// read a table to its end, or at all.
@@ -29,10 +29,10 @@ const (
 
 // RelianceOf judges the statement that reads a table of source by its text. A view hides that,
 // and so relies on types.
-func RelianceOf(ctx context.Context, source Resolved) Reliance {
+func RelianceOf(ctx context.Context, source Resolved, table string) Reliance {
 	c := callOf(ctx)
 	switch s := c.statement; {
-	case s.does.TurnsOnTypes() || !c.isNamed(source):
+	case s.does.TurnsOnTypes() || !c.isNamed(source, table):
 		s.shared.Store(reliesOnTypes{}, true)
 		return OnTypes
 	case s.givenFraction:
@@ -43,13 +43,11 @@ func RelianceOf(ctx context.Context, source Resolved) Reliance {
 	return OnColumns
 }
 
-// isNamed reports whether the statement itself names the call's function, or a table of source.
-func (c *call) isNamed(source Resolved) bool {
-	if source.Options != nil && c.statement.names.viewed.Load() {
-		return true
-	}
+// isNamed reports whether the statement itself names the table, or the call's function.
+func (c *call) isNamed(source Resolved, table string) bool {
+	attached := source.Options != nil && c.statement.names.viewed.Load()
 	for name := range c.statement.does.TableNames() {
-		if len(name) > 1 && strings.EqualFold(name[0], source.Name) {
+		if strings.EqualFold(name[len(name)-1], table) && (attached || len(name) > 1 && strings.EqualFold(name[0], source.Name)) {
 			return true
 		}
 	}

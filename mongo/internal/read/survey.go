@@ -40,7 +40,7 @@ func (f Find) surveyFor(ctx context.Context, a server.Address, name string, s *s
 		return nil, nil, err
 	}
 	if source.Name != "" && f.filters == nil && f.limit == 0 && s.NeedsSample() && tablefunc.StatementOf(ctx).Known {
-		return memoryOf(server.Place{Client: c, Database: database, Collection: name}, a.URI, s.Size).recall(ctx, s, tablefunc.RelianceOf(ctx, source))
+		return memoryOf(server.Place{Client: c, Database: database, Collection: name}, a.URI, s.Size).recall(ctx, s, tablefunc.RelianceOf(ctx, source, name))
 	}
 	if f.Collection, err = c.Open(ctx, database, name); err != nil {
 		return nil, nil, err

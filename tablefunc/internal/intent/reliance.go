@@ -36,24 +36,9 @@ func IsFraction(text string) bool {
 	return err == nil && (x != math.Trunc(x) || strings.Contains(text, "."))
 }
 
-// LooksUp reports whether the statement only gives rows of one table, whose condition has
-// nothing to work out.
+// LooksUp reports whether the statement only gives those rows of one table that meet a condition.
 func (s Statement) LooksUp() bool {
-	where := s.body.Index("where")
-	if where < 0 || !s.body.At(0).Is("select", "from") || s.hasSubquery() || s.Mentions("join") {
-		return false
-	}
-	condition := s.body.From(where + 1)
-	if end := condition.Index("select", "group", "order", "limit"); end >= 0 {
-		condition = condition[:end]
-	}
-	for i, t := range condition {
-		calls := t.IsName() && condition.At(i+1).Is("(") && !t.Is("in", "and", "or", "not")
-		if calls || t.Is("|", "*", "/", "%", "varchar", "text") && !condition.At(i+1).Is("=") {
-			return false
-		}
-	}
-	return true
+	return s.body.At(0).Is("select", "from") && s.body.Has("where") && !s.hasSubquery() && !s.Mentions("join")
 }
 
 func (s Statement) hasSubquery() bool {
@@ -73,17 +58,29 @@ func (s Statement) comparesColumns(tokens sqllex.Tokens) bool {
 			continue
 		}
 		name, test := term.Name()
+		if test.Has("between") && len(terms) > 1 { // whose AND starts no term
+			test, terms = slices.Concat(test, terms[1]), terms[1:]
+		}
 		if len(name) == 0 || name[0].Is("true", "false", "null") || len(name) == 1 && s.mayBeAlias(name[0].Value()) {
 			return false
 		}
-		if len(test) > 0 && !test[0].Is("=", "<", ">", "!", "in", "is", "not", "between", "like", "ilike") {
+		if len(test) > 0 && !test[0].Is("=", "<", ">", "!", "in", "is", "not", "between", "like", "ilike") || computes(test) {
 			return false
-		}
-		if test.Has("between") && len(terms) > 1 { // whose AND starts no term
-			terms = terms[1:]
 		}
 	}
 	return true
+}
+
+// computes reports whether what a column is compared with may be text that the statement does
+// not spell out, or may fold another column away.
+func computes(test sqllex.Tokens) bool {
+	for i, t := range test {
+		calls := t.IsName() && test.At(i+1).Is("(") && !t.Is("in", "between", "now", "today", "date_trunc")
+		if calls || t.Is("|", "*", "/", "%", "varchar", "text", "string") {
+			return true
+		}
+	}
+	return false
 }
 
 // mayBeAlias reports whether the list after SELECT gives an expression that name.

@@ -9,10 +9,11 @@ func TestReliance(t *testing.T) {
 			"FROM t WHERE k = ?::UUID", "FROM t WHERE text = 'a'", "FROM t SELECT k::BIGINT WHERE k BETWEEN 1 AND 2 LIMIT 3", "SELECT DISTINCT k FROM t WHERE k = 1",
 		},
 		"columns": {
-			"FROM t", "SELECT sum(n * 2) FROM t WHERE at > now() - INTERVAL 1 DAY", "FROM t JOIN u ON t.k = u.k WHERE n = 1",
-			"COPY (FROM t WHERE flag) TO 'a.csv'", "FROM t WHERE k = getvariable('k')", "FROM t WHERE k = 4.5::VARCHAR", "FROM t WHERE k = '4' || '.' || '5'",
+			"FROM t", "CREATE TABLE u AS SELECT sum(n * 2) FROM t WHERE at > now() - INTERVAL 1 DAY", "FROM t JOIN u ON t.k = u.k WHERE n = 1",
+			"COPY (FROM t WHERE flag) TO 'a.csv'",
 		},
 		"types": {
+			"FROM t WHERE k = getvariable('k')", "FROM t WHERE k BETWEEN 1 AND 4.5::VARCHAR", "FROM t WHERE k = '4' || '.' || '5'",
 			"DESCRIBE t", "FROM t LIMIT 0", "FROM t WHERE false", "FROM t WHERE 1 = 0", "SELECT typeof(k) FROM t", "FROM t WHERE k = ' 4.5'", "FROM t WHERE k = '45e-1'",
 			"FROM t WHERE k = 1 AND (n * 2 = 9)", "FROM t WHERE (n) % 1 > 0", "FROM t WHERE k BETWEEN 1 AND 2 AND round(n) = 5", "FROM t WHERE n::INT = 5",
 			"SELECT n * 2 m FROM t WHERE m = 9", "SELECT m: n * 2 FROM t WHERE m = 9", "WITH u(m) AS (SELECT n * 2 FROM t) FROM u WHERE m = 9",
