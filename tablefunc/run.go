@@ -25,6 +25,8 @@ type request struct {
 	rebindable bool
 	// write is the user's statement, if this one stands for a write to a Catalog.
 	write *remoteWrite
+	// missed is why the table that it writes is no remote one, or nil.
+	missed *miss
 }
 
 // A driverCall gives a statement to DuckDB. The driver records its context, which is how
@@ -84,6 +86,7 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 	var reasons []string
 	for {
 		s := c.newStatement(ctx, m)
+		s.names.missed.Store(r.missed)
 		result, err = attempt(ctx, c, s, r, call)
 		switch {
 		case err == nil && r.Prepares != "":

@@ -91,6 +91,7 @@ func (c *conn) remoteWrite(ctx context.Context, r *request) (_ *remoteWrite, err
 	w := &remoteWrite{Write: write, conn: c, given: *r}
 	s := c.newStatement(ctx, c.newMemory(request{Statement: r.Statement}, nil))
 	w.table, err = c.remoteTable(s, write.Name, write.Creates())
+	r.missed = s.names.missed.Load()
 	if failed, ok := errors.AsType[*callError](err); ok {
 		err = cmp.Or(c.aborted(), w.errorf("%w", failed.err))
 	}
