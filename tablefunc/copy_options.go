@@ -46,6 +46,15 @@ const nowhere = "/dev/null/"
 // runBytes ends a run of wide rows early. Only an option of the statement can say so.
 const runBytes = "batch_size_bytes 8000000, "
 
+// engineName is what DuckDB knows the format by. It would take a Server's own name for the
+// extension of a file, and no longer write CSV to x.sql.
+func (f *Format) engineName() string {
+	if f.Target == Server {
+		return f.Name + " on a server"
+	}
+	return f.Name
+}
+
 // realTarget undoes moveTarget.
 func (db *database) realTarget(path string) string {
 	path = strings.TrimPrefix(path, nowhere)
@@ -58,15 +67,19 @@ func (db *database) realTarget(path string) string {
 // moveTarget returns s with its target nowhere, unless DuckDB is to look after that.
 func (db *database) moveTarget(s intent.Statement) intent.Statement {
 	statement := s.Copy()
-	kind := db.formatOf(statement).Target
-	if kind == EngineFile || statement.Splits() {
-		return s
+	format := db.formatOf(statement)
+	var edits []intent.Edit
+	if format.Target == Server {
+		edits = append(edits, statement.Named.Becomes(sqltext.String(format.engineName())))
+	}
+	if format.Target == EngineFile || statement.Splits() {
+		return s.With(edits...)
 	}
 	target := statement.Target.SQL
-	if kind == Server && db.vault.Recorded() { // a log names the file that it believes to be written
+	if format.Target == Server && db.vault.Recorded() { // a log names the file that it believes to be written
 		target = vault.DepositFunction + "(" + target + ")"
 	}
-	edits := []intent.Edit{statement.Target.Becomes("('" + nowhere + "' || " + target + ")")}
+	edits = append(edits, statement.Target.Becomes("('"+nowhere+"' || "+target+")"))
 	_, given := statement.Options["batch_size_bytes"]
 	if statement.Opening.SQL != "" && !given && !statement.Options["row_group_size_bytes"] {
 		edits = append(edits, statement.Opening.Becomes("("+runBytes))
@@ -76,7 +89,7 @@ func (db *database) moveTarget(s intent.Statement) intent.Statement {
 
 // checkFileTarget refuses a COPY that would write a file named after a database, for want of a FORMAT.
 func (db *database) checkFileTarget(statement *intent.Copy) error {
-	if statement == nil || statement.Format == "" || db.formatOf(statement).Target == Server {
+	if statement == nil || db.formatOf(statement).Target == Server {
 		return nil
 	}
 	target, literal := statement.Target.Literal()

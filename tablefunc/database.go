@@ -1,7 +1,6 @@
 package tablefunc
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -104,7 +103,10 @@ func (db *database) formatOf(statement *intent.Copy) *Format {
 	if statement == nil {
 		return &enginesFormat
 	}
-	return cmp.Or(declared[*Format](db, statement.Format), &enginesFormat)
+	if f := declared[*Format](db, statement.Format); f != nil && (f.Target != Server || statement.Named.SQL != "") {
+		return f
+	}
+	return &enginesFormat
 }
 
 var enginesFormat Format

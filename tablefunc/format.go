@@ -64,7 +64,7 @@ type Sink interface {
 
 func (f *Format) declare(db *database) *capi.Format {
 	remember(db, f)
-	return &capi.Format{Name: f.Name, Bind: func(caller capi.Caller, path string, given capi.Args, columns capi.Columns) (capi.Copy, error) {
+	return &capi.Format{Name: f.engineName(), Bind: func(caller capi.Caller, path string, given capi.Args, columns capi.Columns) (capi.Copy, error) {
 		b := &copyBinding{site: site{db: db, spec: &f.Spec, caller: caller}}
 		path = db.realTarget(path)
 		for i, name := range columns.Names {

@@ -15,6 +15,8 @@ type Copy struct {
 	Target Path
 	// Format is in lower case. It is "" if an expression gives it.
 	Format string
+	// Named is the word that gives the Format. Its SQL is "" if there is none.
+	Named Path
 	// Options has the name of each option in lower case, and whether it is other than false.
 	Options map[string]bool
 	// Opening is the bracket before the options. Its SQL is "" if there is none.
@@ -62,7 +64,9 @@ func (s Statement) Copy() *Copy {
 			word = strings.ToLower(value[0].Value())
 		}
 		if c.Options[name] = word != "false" && word != "0"; name == "format" {
-			c.Format = word
+			if c.Format = word; word != "" {
+				c.Named = s.path(value, "")
+			}
 		}
 	}
 	return c

@@ -77,7 +77,7 @@ func NewPlan(target tablefunc.Target) (_ *Plan, err error) {
 		key: options.Strings("key"), notNull: options.Strings("not_null"), columns: slices.Clone(target.Columns), byPosition: options.Bool("by_position")}
 	names := options.Strings("columns")
 	switch {
-	case p.table == "" && strings.HasSuffix(strings.ToLower(target.Path), ".sql"): // from which DuckDB guesses the format
+	case p.table == "" && strings.HasSuffix(strings.ToLower(target.Path), ".sql"):
 		return nil, errors.New("this format writes to a database: for a file give another, such as (FORMAT txt, file_format 'sql') or (FORMAT csv)")
 	case p.table == "":
 		return nil, errors.New("name the table: (FORMAT sql, table_name 'name')")
