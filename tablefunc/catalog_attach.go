@@ -257,8 +257,8 @@ func (a *attachment) writeViews(in session, d *directory, draft string, run func
 
 func (a *attachment) warn(in session, format string, args ...any) {
 	_ = a.call(in, func(ctx context.Context) error { // fails only where servers are out of reach
-		first, _, _ := strings.Cut(fmt.Sprintf(format, args...), "\n")
-		Warn(ctx, "%s", first)
+		message, _, _ := strings.Cut(fmt.Sprintf(format, args...), "\n\nLINE ")
+		Warn(ctx, "%s", strings.Join(strings.Fields(message), " "))
 		return nil
 	})
 }

@@ -150,14 +150,6 @@ func (a *attachment) bindAll(in session, d *directory, down error) string {
 	return fmt.Sprintf("%q", columns)
 }
 
-// WantsFresh reports whether a remembered schema that is out of date would show: the statement
-// only describes tables, or it is in a transaction, where it cannot be bound again. A source to
-// which a look costs little should then take one.
-func WantsFresh(ctx context.Context) bool {
-	c, ok := ctx.Value(callKey{}).(*call)
-	return ok && (c.statement.transaction != nil || c.statement.does.Describes())
-}
-
 var ofStaleSchema = regexp.MustCompile(`^(Binder|Conversion|Out of Range|Mismatch Type) Error`)
 
 // lookAgain asks for another run of a statement that may have failed for what was remembered:

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
 
-// These are the statements in which DuckDB would silently take something else for a remote table.
+// These checks refuse statements that would silently confuse something remote with something local.
 
 // fileName matches the names that DuckDB reads as files before it asks our replacement scan.
 var fileName = regexp.MustCompile(`(?i)\.(csv|tsv|parquet|(geo|nd)?json|jsonl|(duck|d)?db)(\.gz|\.zst)?($|\?)`)
@@ -66,9 +67,27 @@ func (l lookup) findsView(p place) bool {
 		p.table.Schema == "" && slices.Contains(l.path, pathEntry{a.name, schema}))
 }
 
-// checkCopiesRows refuses to copy or export an attachment as a whole. DuckDB would keep its views,
-// which hold no row, and lead nowhere once it is detached.
-func (l lookup) checkCopiesRows(s intent.Statement) error {
+// checkUnambiguous refuses a write to a name that starts with both an attachment and a schema, as
+// DuckDB refuses to read it.
+func (l lookup) checkUnambiguous(name []string) error {
+	if len(name) != 2 || l.db.attachments.named(name[0]) == nil {
+		return nil
+	}
+	inUse := each.Join(l.path, "", func(entry pathEntry) string { return ", lower(" + sqltext.String(entry.catalog) + ")" })
+	homes, err := l.ask(fmt.Sprintf(`SELECT database_name FROM system.main.duckdb_schemas()
+		WHERE lower(schema_name) = lower(%s) AND lower(database_name) IN ('temp', lower(current_database())%s)`, sqltext.String(name[0]), inUse))
+	if len(homes) == 0 {
+		return err
+	}
+	return fmt.Errorf("%q is both a catalog and a schema of %q: name the table by its catalog, its schema and itself", name[0], homes[0])
+}
+
+// checkWholeCatalog refuses what DuckDB would do to an attachment's views alone. A copy of them
+// holds no row, and after a renaming the old name would still lead to the server.
+func (l lookup) checkWholeCatalog(s intent.Statement) error {
+	if name, alters := s.AltersDatabase(); alters && l.db.attachments.named(name) != nil {
+		return fmt.Errorf("the catalog %q stands for another database, and cannot be renamed: DETACH it, and ATTACH it AS the new name", name)
+	}
 	from, _, copies := s.CopiesDatabase()
 	if !copies {
 		if from, copies = s.ExportsDatabase(); from == "" && len(l.path) > 0 {

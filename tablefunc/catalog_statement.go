@@ -40,7 +40,7 @@ func (c *conn) browse(ctx context.Context, s *statement, r request) (_ request, 
 		return r, nil
 	}
 	l := c.lookup(s)
-	if err := l.checkCopiesRows(s.does); err != nil {
+	if err := l.checkWholeCatalog(s.does); err != nil {
 		return r, err
 	}
 	// DuckDB binds the views while it runs, and would swallow a request to be explained first.

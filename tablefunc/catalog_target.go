@@ -41,6 +41,8 @@ func (c *conn) remoteTable(s *statement, name []string, creates bool) (first *re
 	local := false
 	if len(name) == 1 {
 		places, local = l.beforeLocal(name[0], creates)
+	} else if err := l.checkUnambiguous(name); err != nil {
+		return nil, err
 	}
 	for _, p := range places {
 		d, err := p.list(l.session)

@@ -112,7 +112,12 @@ func (s *toy) bind(ctx context.Context, args *tablefunc.Args) (*tablefunc.Plan, 
 		delete(s.remembered, table)
 		return !slices.Equal(columns, s.tables[table])
 	}
-	if remembered = remembered && !tablefunc.WantsFresh(ctx); !remembered {
+	source, err := tablefunc.Resolve(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	canRerun := !tablefunc.StatementOf(ctx).InTransaction
+	if remembered = remembered && canRerun && tablefunc.RelianceOf(ctx, source, table.Name) != tablefunc.OnTypes; !remembered {
 		if s.describing != nil {
 			s.describing()
 		}
@@ -218,7 +223,9 @@ func TestGoProgramsAttach(t *testing.T) {
 	for _, suffix := range []string{"1", "2"} {
 		sqltest.Contains(t, attach("@shop", suffix)+read()+viewless(), fmt.Sprintf("[] <nil>[[sales/invoices%s]] <nil>[[public/orders%[1]s]] <nil>", suffix))
 	}
+	describe := prepare("SELECT column_name FROM (DESCRIBE shop.sales.invoices)")
 	server.change("sales|invoices|id new\npublic|people")
+	sqltest.Contains(t, describe(), "[[id] [new]]")
 	sqltest.Contains(t, read()+show()+use(), "[[sales/invoices2 sales/invoices2]] <nil>[[invoices] [orders]] <nil>[] <nil>")
 
 	all, err := tablefunc.Attachments(db.Conn)

@@ -37,6 +37,7 @@ func Resolve(ctx context.Context, text string) (Resolved, error) {
 		if err := c.checkExternal(); err != nil {
 			return Resolved{}, err
 		}
+		c.statement.shared.Store(reliesOnTypes{}, true) // a prepared plan would not follow the server
 		if attachedAddress.MatchString(text) {
 			return c.attachedAt(text)
 		}

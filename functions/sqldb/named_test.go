@@ -1,6 +1,7 @@
 package sqldb_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -58,4 +59,28 @@ func TestAConnectionThatTheServerFoundIdleIsReplaced(t *testing.T) {
 		sqltest.Eventually(t, "the server has hung up", func() bool { return p.Open() == 0 })
 		r.Want(t, read, "1")
 	})
+}
+
+func TestAPreparedStatementFollowsANamedTable(t *testing.T) {
+	r := newRemote(t, "postgres")
+	t.Setenv("GADWALL_CONNECTION_CRM", r.url)
+	r.run(t, "CREATE TABLE t (i smallint)")
+	// DuckDB settles both while it plans, and leaves no scan.
+	r.Exec(t, "PREPARE kind AS SELECT column_type FROM (DESCRIBE crm.t); PREPARE big AS FROM crm.t WHERE i * 2 = 9")
+	r.run(t, "ALTER TABLE t ALTER i TYPE float8; INSERT INTO t VALUES (4.5)")
+	r.Want(t, "EXECUTE kind", "DOUBLE")
+	r.Want(t, "EXECUTE big", "4.5")
+}
+
+func TestAWriteToAnAmbiguousNameIsRefused(t *testing.T) {
+	r := newRemote(t, "postgres")
+	r.run(t, "CREATE TABLE t (i int); CREATE SCHEMA sales; CREATE TABLE sales.t (i int); INSERT INTO t VALUES (1)")
+	r.Exec(t, "ATTACH '"+r.url+"' AS crm; ATTACH '"+r.url+"' AS sales; CREATE SCHEMA memory.crm; CREATE TABLE memory.crm.t (i INT)")
+	for _, c := range []struct{ use, name string }{{"memory", "crm.t"}, {"crm.public", "Sales.t"}} {
+		r.Exec(t, "USE "+c.use)
+		for _, write := range []string{"DROP TABLE %s", "INSERT INTO %s VALUES (2)", "CREATE OR REPLACE TABLE %s AS SELECT 2 AS i"} {
+			r.WantError(t, fmt.Sprintf(write, c.name), "is both a catalog and a schema")
+		}
+	}
+	r.Want(t, "INSERT INTO crm.t VALUES (2); SELECT sum(i) FROM crm.public.t", "3")
 }

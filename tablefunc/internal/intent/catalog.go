@@ -91,6 +91,11 @@ func (s Statement) ExportsDatabase() (name string, ok bool) {
 	return name, s.body.At(0).Is("export")
 }
 
+// AltersDatabase returns the catalog of ALTER DATABASE.
+func (s Statement) AltersDatabase() (name string, ok bool) {
+	return s.body.From(2).Skip("if", "exists").At(0).Value(), s.body.At(0).Is("alter") && s.body.At(1).Is("database")
+}
+
 // Browses reports whether the statement may name a catalog that is yet to be attached.
 func (s Statement) Browses() bool {
 	shown, _ := s.ShowsTablesFrom()
