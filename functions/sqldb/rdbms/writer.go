@@ -71,6 +71,8 @@ type Target struct {
 	Own string
 	// Lock, if set, is a statement that keeps other writers out while truncate runs.
 	Lock string
+	// Filtered says that the user may not see all of its rows.
+	Filtered bool
 	// Permanent says that ROLLBACK does not undo what is written.
 	Permanent bool
 	// Publish, if set, runs after the last row, when the statement reads no more.
@@ -86,6 +88,8 @@ type Dependent struct {
 	// Table is its name in statements.
 	Table   string
 	Columns []string
+	// Filtered says that the user may not see all rows of the Table.
+	Filtered bool
 }
 
 // A Field is a column of a Target.

@@ -24,15 +24,15 @@ func (s *slot) ofArray(element *slot, elementOID uint32, delimiter byte) {
 	if element.binary == nil {
 		return
 	}
-	encode := withSize(element.checked(true))
-	s.binary = func(dst []byte, v *rdbms.Value) ([]byte, error) {
+	encode := element.checked(true)
+	s.binary = withSize(func(dst []byte, v *rdbms.Value) ([]byte, error) {
 		shape := shapeOf(v)
 		dst = be.AppendUint32(be.AppendUint32(be.AppendUint32(dst, uint32(len(shape))), 0), elementOID)
 		for _, length := range shape {
 			dst = be.AppendUint32(be.AppendUint32(dst, uint32(length)), 1)
 		}
 		return encodeElements(dst, v, encode)
-	}
+	})
 }
 
 // shapeOf returns the length of each dimension, as the first elements show it.

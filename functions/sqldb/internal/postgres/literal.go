@@ -2,94 +2,117 @@ package postgres
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/write"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 )
 
-// asText has the server read a literal, such as {1,2} or 1 day.
+// A notation is how a literal sets its parts apart.
+type notation struct {
+	// opening comes before the first part. Each of stops ends one, as the slot's delimiter does.
+	opening, stops string
+	// blank is the word that is no value. Where there is one, spaces around a part do not count.
+	blank string
+}
+
+var (
+	arrayNotation     = notation{opening: "{", stops: "{}", blank: "NULL"}
+	compositeNotation = notation{opening: "(", stops: ")"}
+	// rangeNotation serves for multiranges and the geometric types too.
+	rangeNotation = notation{stops: "[](){}<>", blank: "empty"}
+)
+
+// asText has the server read a literal, such as {1,2} or [1,5).
 func (s *slot) asText() {
 	s.Domain, s.check, s.binary, s.text = rdbms.Domain{Kind: rdbms.TextKind, NoNUL: true}, nil, nil, encodeText
 	if s.element != nil {
-		s.parts = []*slot{s.element}
+		s.parts, s.notation = []*slot{s.element}, arrayNotation
 	}
 	if slices.ContainsFunc(s.parts, (*slot).mayBeCut) {
 		s.check = s.checkLiteral
 	}
 }
 
-// ofParts makes s a composite or a range.
-func (s *slot) ofParts(r *table, parts []part) {
+// ofParts makes s a composite, a range or a shape.
+func (s *slot) ofParts(r *table, n notation, parts ...part) {
 	for _, p := range parts {
 		inner := r.slot(p.Type, p.Modifier)
 		if s.parts = append(s.parts, inner); inner.element != nil {
 			inner.asText()
 		}
 	}
-	s.delimiter = ','
+	s.notation, s.delimiter = n, ','
 	s.asText()
 }
 
-// mayBeCut reports whether the server would round or cut the text of a value to fit. It spells
-// money by its locale, which only it can read.
+// mayBeCut reports whether the server would change the text of a value to fit, and not refuse it.
 func (s *slot) mayBeCut() bool {
 	switch s.Kind {
-	case rdbms.DateKind, rdbms.TimestampKind, rdbms.InstantKind, rdbms.TimeKind, rdbms.FloatKind, rdbms.DoubleKind:
-		return true
-	case rdbms.IntervalKind:
-		return s.modifier >= 0
+	case rdbms.BooleanKind, rdbms.IntegerKind, rdbms.UUIDKind, rdbms.BytesKind:
+		return false
+	case rdbms.TextKind, rdbms.JSONKind, rdbms.DecimalKind:
+		return s.modifier >= 0 || s.check != nil || s.checkText != nil || s.Bytes > 0 || s.DistinctKeys
 	default:
-		return s.modifier >= 0 || s.check != nil || s.Bytes > 0 || s.DistinctKeys
+		return true
 	}
 }
 
-// checkLiteral checks each part of the text of an array, a composite or a range. The server
-// refuses one that is malformed.
+// checkLiteral checks each part of a literal. The server refuses one that is malformed.
 func (s *slot) checkLiteral(v *rdbms.Value) error {
-	opening, brackets := "([", "])"
-	if s.element != nil {
-		opening, brackets = "{", "{}"
+	before, text, _ := bytes.Cut(v.Text, []byte(s.opening))
+	if s.element == nil && len(bytes.TrimSpace(before)) > 0 { // only an array has its bounds there
+		return nil
 	}
 	var part rdbms.Value
-	text, n, quoted, inQuotes := v.Text[bytes.IndexAny(v.Text, opening)+1:], 0, false, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case i+1 < len(text) && (c == '\\' || inQuotes && c == '"' && text[i+1] == '"'):
-			i++
-			part.Text = append(part.Text, text[i])
-		case c == '"':
-			quoted, inQuotes = true, !inQuotes
-		case inQuotes || c != s.delimiter && strings.IndexByte(brackets, c) < 0:
-			if inQuotes || c != ' ' || s.element == nil || !quoted && len(part.Text) > 0 {
-				part.Text = append(part.Text, c)
-			}
-		default:
-			if !quoted && s.element != nil {
-				if part.Text = bytes.TrimSpace(part.Text); bytes.EqualFold(part.Text, []byte("NULL")) {
-					part.Text = part.Text[:0]
+	n, quoted, inQuotes, trims := 0, false, false, s.blank != ""
+	for i := 0; i <= len(text); i++ {
+		if i < len(text) {
+			switch c := text[i]; {
+			case i+1 < len(text) && (c == '\\' || inQuotes && c == '"' && text[i+1] == '"'):
+				i++
+				part.Text = append(part.Text, text[i])
+				continue
+			case c == '"':
+				quoted, inQuotes = true, !inQuotes
+				continue
+			case inQuotes || c != s.delimiter && strings.IndexByte(s.stops, c) < 0:
+				if inQuotes || c != ' ' || !trims || !quoted && len(part.Text) > 0 {
+					part.Text = append(part.Text, c)
 				}
+				continue
 			}
-			if err := s.parts[min(n, len(s.parts)-1)].checkPart(&part); err != nil {
-				return err
-			}
-			part.Text, n, quoted = part.Text[:0], n+1, false
+		} else if s.opening != "" { // what follows the last bracket is no part
+			break
 		}
+		if !quoted && trims {
+			if part.Text = bytes.TrimSpace(part.Text); bytes.EqualFold(part.Text, []byte(s.blank)) {
+				part.Text = part.Text[:0]
+			}
+		}
+		if err := s.parts[min(n, len(s.parts)-1)].checkPart(&part); err != nil {
+			return err
+		}
+		part.Text, n, quoted = part.Text[:0], n+1, false
 	}
 	return nil
 }
 
 func (s *slot) checkPart(v *rdbms.Value) error {
-	if len(v.Text) == 0 || !s.mayBeCut() {
+	switch {
+	case len(v.Text) == 0 || !s.mayBeCut():
 		return nil
+	case s.checkText != nil:
+		return s.checkText(v.Text)
 	}
-	var zone *time.Location // without which an offset is refused, that the server would ignore
-	if s.Kind == rdbms.InstantKind {
-		zone = time.UTC
-	}
-	if err := write.Parse(&s.Domain, zone, v); err != nil || s.check == nil {
+	switch err := write.Parse(&s.Domain, nil, v); {
+	case errors.Is(err, write.ErrNoZone) && s.Kind == rdbms.InstantKind:
+		return errors.New("a time in it has no offset, so the server's zone would decide; add one, such as +00")
+	case errors.Is(err, write.ErrNoZone):
+		return errors.New("a time in it has an offset, which would be lost")
+	case err != nil || s.check == nil:
 		return err
 	}
 	return s.check(v)

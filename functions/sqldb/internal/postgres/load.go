@@ -33,6 +33,11 @@ func startLoad(ctx context.Context, lent rdbms.Conn, l *rdbms.Load) (*rdbms.Load
 	}
 	r := l.Native.(*table)
 	in := copyIn{conn: c, table: l.SQL, name: r.Name, columns: columns, binary: c.chooseEncoders(l.Columns)}
+	for i, a := range r.Attributes {
+		if f := l.Target.Columns[i]; a.Sequence != nil && slices.Contains(l.Columns, f) {
+			watchSequence(l, f, a.Sequence)
+		}
+	}
 	loader := &rdbms.Loader{Layout: rdbms.Layout{Between: "\t", After: "\n", Null: `\N`}, Write: in.write, Streams: true}
 	if in.binary {
 		loader.Layout = rdbms.Layout{Before: string(be.AppendUint16(nil, uint16(len(l.Columns)))), Null: binaryNull}
@@ -71,16 +76,14 @@ func (c *conn) chooseEncoders(columns []*rdbms.Field) (binary bool) {
 	for _, f := range columns {
 		s := f.Native.(*slot)
 		isList := tablefunc.Is[tablefunc.List](f.From) || tablefunc.Is[tablefunc.Array](f.From)
-		if s.element != nil && !isList || s.Kind == rdbms.IntervalKind && f.From == tablefunc.Varchar && s.modifier < 0 {
+		if s.element != nil && !isList {
 			s.asText()
 		}
 		f.Domain, binary = s.Domain, binary && s.binary != nil
 	}
 	for _, f := range columns {
-		if encode := f.Native.(*slot).checked(binary); binary {
-			f.Encode = withSize(encode)
-		} else {
-			f.Encode = escaped(c.recoded(encode), "\\\t\n\r", `\tnr`)
+		if f.Encode = f.Native.(*slot).checked(binary); !binary {
+			f.Encode = escaped(c.recoded(f.Encode), "\\\t\n\r", `\tnr`)
 		}
 	}
 	return binary

@@ -19,10 +19,11 @@ var writer = &rdbms.Writer{Types: dialect.PostgresTypes, Describe: describeTarge
 type table struct {
 	Schema, Name, Kind string
 	// Rewritten says that rules or policies apply to an INSERT, which COPY ignores or refuses.
-	Rewritten  bool
+	Rewritten bool
+	// Filtered says that policies do.
+	Filtered   bool
 	Attributes []attribute
 	Indexes    []index
-	Dependents []rdbms.Dependent
 	Types      map[uint32]pgType
 	// Money is how the server writes 1.5 of it, and MoneyScale how many decimals that has.
 	Money      string
@@ -34,6 +35,7 @@ type attribute struct {
 	Type                         uint32
 	Modifier                     int32
 	NotNull, Generated, Identity bool
+	Sequence                     *sequence
 }
 
 type index struct {
@@ -43,11 +45,10 @@ type index struct {
 
 type pgType struct {
 	// Base is that of a domain, and Element that of an array.
-	Base, Element uint32
-	Modifier      int32
-	Enum          bool
-	Delimiter     string
-	// Parts are the fields of a composite, or the type of a range's ends.
+	Base, Element   uint32
+	Modifier        int32
+	Kind, Delimiter string
+	// Parts are the fields of a composite, or the type of the ends of a range or a multirange.
 	Parts []part
 }
 
@@ -61,24 +62,23 @@ type part struct {
 const describeQuery = `WITH RECURSIVE
 	rel AS (SELECT * FROM pg_catalog.pg_class WHERE oid = pg_catalog.to_regclass($1)),
 	att AS (SELECT * FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass($1) AND attnum > 0 AND NOT attisdropped),
-	family(member) AS (SELECT oid FROM rel UNION
-		SELECT inhrelid FROM family, rel, pg_catalog.pg_inherits WHERE inhparent = member AND relkind = 'p'),
 	used(type) AS (SELECT atttypid FROM att UNION
 		SELECT unnest((SELECT ARRAY[typbasetype, typelem] || ARRAY(SELECT type FROM ` + partsOfType + `) FROM pg_catalog.pg_type t WHERE oid = used.type)) FROM used)
 	SELECT json_build_object(
 		'schema', (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = relnamespace), 'name', relname, 'kind', relkind,
-		'rewritten', relhasrules OR pg_catalog.row_security_active(oid),
+		'rewritten', relhasrules OR pg_catalog.row_security_active(oid), 'filtered', pg_catalog.row_security_active(oid),
 		'attributes', (SELECT json_agg(json_build_object('name', attname, 'declared', pg_catalog.format_type(atttypid, atttypmod),
 			'type', atttypid::bigint, 'modifier', atttypmod, 'notNull', attnotnull AND NOT relhastriggers AND NOT relhasrules AND relkind = 'r',
 			'generated', attgenerated <> '', 'identity', attidentity <> '' OR EXISTS (SELECT FROM pg_catalog.pg_attrdef
-				WHERE adrelid = attrelid AND adnum = attnum AND pg_catalog.pg_get_expr(adbin, adrelid) LIKE '%nextval%')) ORDER BY attnum) FROM att),
+				WHERE adrelid = attrelid AND adnum = attnum AND pg_catalog.pg_get_expr(adbin, adrelid) LIKE '%nextval%'),
+			'sequence', (SELECT json_build_object('name', seqrelid::regclass::text, 'seen', seen,
+					'last', coalesce(CASE WHEN seen THEN pg_catalog.pg_sequence_last_value(seqrelid) END, greatest(seqstart, -9223372036854775807) - 1))
+				FROM pg_catalog.pg_depend JOIN pg_catalog.pg_sequence ON seqrelid = objid, pg_catalog.has_sequence_privilege(seqrelid, 'SELECT, USAGE') seen
+				WHERE classid = 'pg_catalog.pg_class'::regclass AND refclassid = classid AND refobjid = attrelid AND refobjsubid = attnum AND seqincrement > 0 LIMIT 1)) ORDER BY attnum) FROM att),
 		'indexes', (SELECT json_agg(json_build_object('primary', indisprimary, 'deferrable', NOT indimmediate, 'columns', (SELECT json_agg(attname ORDER BY place)
 				FROM unnest(indkey) WITH ORDINALITY k(number, place) JOIN att ON attnum = number WHERE place <= indnkeyatts)) ORDER BY indexrelid)
 			FROM pg_catalog.pg_index WHERE indrelid = rel.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
-		'dependents', (SELECT json_agg(json_build_object('table', conrelid::regclass::text, 'columns', (SELECT json_agg(attname)
-				FROM pg_catalog.pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey))))
-			FROM pg_catalog.pg_constraint WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (TABLE family) AND conrelid NOT IN (TABLE family)),
-		'types', (SELECT json_object_agg(oid, json_build_object('base', typbasetype::bigint, 'modifier', typtypmod, 'enum', typtype = 'e', 'delimiter', typdelim,
+		'types', (SELECT json_object_agg(oid, json_build_object('base', typbasetype::bigint, 'modifier', typtypmod, 'kind', typtype, 'delimiter', typdelim,
 				'element', CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem::bigint END,
 				'parts', (SELECT json_agg(json_build_object('type', type::bigint, 'modifier', modifier) ORDER BY place) FROM ` + partsOfType + `)))
 			FROM pg_catalog.pg_type t WHERE oid = ANY (ARRAY(TABLE used))),
@@ -86,7 +86,22 @@ const describeQuery = `WITH RECURSIVE
 	FROM rel`
 
 const partsOfType = `(SELECT attnum, atttypid, atttypmod FROM pg_catalog.pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped
-	UNION ALL SELECT 1, rngsubtype, -1 FROM pg_catalog.pg_range WHERE rngtypid = t.oid) parts(place, type, modifier)`
+	UNION ALL SELECT 1, rngsubtype, -1 FROM pg_catalog.pg_range r
+		WHERE t.typtype IN ('r', 'm') AND t.oid IN (rngtypid, (pg_catalog.to_jsonb(r) ->> 'rngmultitypid')::oid)) parts(place, type, modifier)` // a column since version 14
+
+// dependentsQuery takes a view to stand for all the tables that it reads.
+const dependentsQuery = `WITH RECURSIVE
+	rel AS (SELECT oid, relkind FROM pg_catalog.pg_class WHERE oid = $1::text::regclass),
+	family(member) AS (SELECT oid FROM rel UNION
+		SELECT below FROM family, rel, LATERAL (
+			SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = member UNION ALL
+			SELECT refobjid FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend ON classid = r.tableoid AND objid = r.oid
+			WHERE ev_class = member AND refclassid = 'pg_catalog.pg_class'::regclass AND relkind = 'v') links(below)
+		WHERE relkind <> 'r')
+	SELECT coalesce(json_agg(json_build_object('table', conrelid::regclass::text, 'filtered', pg_catalog.row_security_active(conrelid),
+		'columns', (SELECT json_agg(attname) FROM pg_catalog.pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))), '[]')
+	FROM pg_catalog.pg_constraint, rel
+	WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (TABLE family) AND (relkind = 'v' OR conrelid NOT IN (TABLE family))`
 
 // longestName is what the server would cut a name to.
 const longestName = 63
@@ -110,8 +125,14 @@ func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Ta
 	if err := json.Unmarshal([]byte(rows[0][0]), r); err != nil {
 		return nil, err
 	}
-	t := &rdbms.Target{SQL: dialect.Postgres.QuotePath(r.Schema, r.Name), Native: r}
-	t.Dependents = func(context.Context) ([]rdbms.Dependent, error) { return r.Dependents, nil }
+	t := &rdbms.Target{SQL: dialect.Postgres.QuotePath(r.Schema, r.Name), Filtered: r.Filtered, Native: r}
+	t.Dependents = func(ctx context.Context) (keys []rdbms.Dependent, err error) {
+		rows, err := c.Texts(ctx, dependentsQuery, t.SQL)
+		if err == nil {
+			err = json.Unmarshal([]byte(rows[0][0]), &keys)
+		}
+		return keys, err
+	}
 	if t.Own = t.SQL; r.Kind == "r" {
 		t.Own = "ONLY " + t.SQL
 	}

@@ -48,6 +48,11 @@ func newConverter(values *tablefunc.Values, d *rdbms.Domain, zone *time.Location
 // directConverter returns nil if there is no short way.
 func directConverter(values *tablefunc.Values, d *rdbms.Domain, zone *time.Location) converter {
 	switch t := values.Type(); {
+	case t == tablefunc.Varchar && d.Kind == rdbms.TextKind && d.Verbatim == nil:
+		return func(row int, v *rdbms.Value) error {
+			v.Text = values.AppendText(v.Text[:0], row)
+			return checkText(d, v.Text)
+		}
 	case t == tablefunc.Boolean && d.Kind == rdbms.BooleanKind:
 		return func(row int, v *rdbms.Value) error {
 			if v.Int = 0; values.Bool(row) {
@@ -139,7 +144,7 @@ func Parse(d *rdbms.Domain, zone *time.Location, v *rdbms.Value) error {
 	case rdbms.FloatKind, rdbms.DoubleKind:
 		return parseFloat(d, text, v)
 	case rdbms.IntervalKind:
-		return errors.New("cast it to INTERVAL")
+		return parseInterval(d, text, v)
 	case rdbms.ListKind:
 		return errors.New("it is not a list")
 	default:

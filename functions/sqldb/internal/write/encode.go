@@ -79,45 +79,54 @@ func (b *batch) encode() {
 	out.clear()
 	for b.misfits = b.misfits[:0]; b.next < b.rows.Len() && len(out.Rows.Data) < encodedBytes; {
 		kept := b.encodeRow(b.next)
-		if b.next++; kept {
-			out.Numbers = append(out.Numbers, int64(b.next))
-			out.Rows.Starts, out.Values.Starts = append(out.Rows.Starts, len(out.Rows.Data)), append(out.Values.Starts, len(out.Values.Data))
-		} else if b.leniency != tablefunc.DropRow || len(b.misfits[len(b.misfits)-1].text) > encodedBytes/tablefunc.ChunkRows {
-			return
+		if b.next++; !kept {
+			if b.leniency != tablefunc.DropRow || len(b.misfits[len(b.misfits)-1].text) > encodedBytes/tablefunc.ChunkRows {
+				return
+			}
+			continue
+		}
+		out.Numbers, out.Rows.Starts = append(out.Numbers, int64(b.next)), append(out.Rows.Starts, len(out.Rows.Data))
+		if b.leniency == tablefunc.DropRow {
+			for i := range b.columns {
+				out.Values.Data = keep(out.Values.Data, &b.columns[i].Domain, &b.columns[i].value)
+			}
+			out.Values.Starts = append(out.Values.Starts, len(out.Values.Data))
 		}
 	}
 }
 
 func (b *batch) encodeRow(row int) (kept bool) {
-	data, values := b.out.Rows.Data, b.out.Values.Data
-	data = append(data, b.layout.Before...)
+	data := appendMark(b.out.Rows.Data, b.layout.Before)
 	for i := range b.columns {
 		c := &b.columns[i]
-		if i > 0 && b.layout.Between != "" {
-			data = append(data, b.layout.Between...)
+		if i > 0 {
+			data = appendMark(data, b.layout.Between)
 		}
-		var encoded []byte
 		err := c.null
 		if c.value.Null = c.values.IsNull(row); !c.value.Null {
 			if err = c.convert(row, &c.value); err == nil {
-				encoded, err = c.Encode(data, &c.value)
+				var encoded []byte
+				if encoded, err = c.Encode(data, &c.value); err == nil {
+					data = encoded
+					continue
+				}
 			}
 		}
 		if err != nil && !b.tolerate(i, row, err) {
 			return false
 		}
-		if c.value.Null {
-			data = append(data, b.layout.Null...)
-		} else {
-			data = encoded
-		}
-		if b.leniency == tablefunc.DropRow {
-			values = keep(values, &c.Domain, &c.value)
-		}
+		data = appendMark(data, b.layout.Null)
 	}
-	data = append(data, b.layout.After...)
-	b.out.Rows.Data, b.out.Values.Data = data, values
+	b.out.Rows.Data = appendMark(data, b.layout.After)
 	return true
+}
+
+// appendMark is quicker than append for a byte or two, since it calls nothing.
+func appendMark(dst []byte, mark string) []byte {
+	for i := range len(mark) {
+		dst = append(dst, mark[i])
+	}
+	return dst
 }
 
 // tolerate notes a misfit in the i'th column, and reports whether that is now NULL.

@@ -86,13 +86,30 @@ func numberText(values *tablefunc.Values) func(dst []byte, row int) []byte {
 }
 
 func appendDecimal(dst []byte, unscaled tablefunc.Int128, scale int) []byte {
-	first := len(dst)
-	if small := int64(unscaled.Lo); unscaled.Hi == small>>63 {
-		dst = strconv.AppendInt(dst, small, 10)
-	} else {
-		dst = unscaled.Big().Append(dst, 10)
+	small := int64(unscaled.Lo)
+	if unscaled.Hi != small>>63 {
+		return appendLongDecimal(dst, unscaled, scale)
 	}
-	if unscaled.Hi < 0 {
+	size := unscaled.Lo
+	if small < 0 {
+		dst, size = append(dst, '-'), -size
+	}
+	var text [tablefunc.MaxDecimalWidth + 2]byte
+	at := len(text)
+	for i := 0; size > 0 || i <= scale; i, size = i+1, size/10 {
+		if i == scale && i > 0 {
+			at--
+			text[at] = '.'
+		}
+		at--
+		text[at] = '0' + byte(size%10)
+	}
+	return append(dst, text[at:]...)
+}
+
+func appendLongDecimal(dst []byte, unscaled tablefunc.Int128, scale int) []byte {
+	first := len(dst)
+	if dst = unscaled.Big().Append(dst, 10); unscaled.Hi < 0 {
 		first++
 	}
 	if scale == 0 {

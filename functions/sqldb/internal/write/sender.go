@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
-	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -123,42 +122,6 @@ func (s *sender) stop() {
 	s.start.Do(func() { close(s.done) })
 	s.cancel()
 	<-s.done
-}
-
-// empty uses DELETE. After a TRUNCATE, a reader with an older snapshot would see no rows at
-// all, and the statement could not read the table itself.
-func (s *sender) empty() error {
-	d, own := s.session.Dialect(), cmp.Or(s.load.Own, s.load.SQL)
-	hasRows := func(from string) (bool, error) {
-		rows, err := s.session.Texts(s.ctx, d.Limit("SELECT 1 FROM "+from, 1))
-		return len(rows) > 0, err
-	}
-	if s.load.Lock != "" {
-		if _, err := s.session.Exec(s.ctx, s.load.Lock); err != nil {
-			return err
-		}
-	}
-	var dependents []rdbms.Dependent
-	if s.load.Dependents != nil {
-		var err error
-		if dependents, err = s.load.Dependents(s.ctx); err != nil {
-			return err
-		}
-	}
-	for _, other := range dependents {
-		refers := each.Join(other.Columns, " AND ", func(name string) string { return d.Quote(name) + " IS NOT NULL" })
-		if found, err := hasRows(other.Table + " WHERE " + refers); err != nil || found {
-			return cmp.Or(err, fmt.Errorf("to empty %q would change the rows of %s that refer to it: empty that first, or use write_mode 'replace'", s.table, other.Table))
-		}
-	}
-	if _, err := s.session.Exec(s.ctx, "DELETE FROM "+own); err != nil {
-		return fmt.Errorf("emptying %q: %w", s.table, err)
-	}
-	s.emptied = true
-	if found, err := hasRows(own); err != nil || found {
-		return cmp.Or(err, fmt.Errorf("a trigger or rule of %q keeps its rows from being deleted", s.table))
-	}
-	return nil
 }
 
 func (s *sender) stream() (err error) {

@@ -13,6 +13,9 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
+// ErrNoZone is for a value that needs a zone where there is none.
+var ErrNoZone = errors.New("no zone is known here that would turn an instant into a clock time, or back; convert it in the query, with AT TIME ZONE")
+
 func isDated(d *rdbms.Domain) bool { return rdbms.DateKind <= d.Kind && d.Kind <= rdbms.InstantKind }
 
 // timeConverter returns nil if there is no short way.
@@ -83,7 +86,7 @@ func setMoment(d *rdbms.Domain, zone *time.Location, at time.Time, instant bool,
 // twice it takes the later, as DuckDB's CAST does.
 func rezone(at time.Time, instant bool, zone *time.Location) (time.Time, error) {
 	if zone == nil {
-		return at, errors.New("no zone is known here that would turn an instant into a clock time, or back; convert it in the query, with AT TIME ZONE")
+		return at, ErrNoZone
 	}
 	offset := func(t time.Time) time.Duration {
 		_, seconds := t.In(zone).Zone()
