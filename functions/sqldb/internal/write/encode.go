@@ -54,7 +54,7 @@ var (
 )
 
 func (e *encoder) begin(rows *tablefunc.Batch) (_ *batch, err error) {
-	b := &batch{encoder: e, rows: rows, columns: make([]column, len(e.sources)), out: batchPieces.get(), texts: map[int]*tablefunc.Values{}}
+	b := &batch{encoder: e, rows: rows, columns: make([]column, len(e.sources)), out: batchPieces.Get().(*piece), texts: map[int]*tablefunc.Values{}}
 	for i, f := range e.load.Columns {
 		c := &b.columns[i]
 		c.Field, c.values = f, rows.Column(e.sources[i])

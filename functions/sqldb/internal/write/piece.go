@@ -15,21 +15,14 @@ type piece struct {
 	Values rdbms.Rows
 }
 
-// A stock has pieces for reuse. Those of batches are kept apart, or each would grow to a full one.
-type stock struct{ pool sync.Pool }
-
-var fullPieces, batchPieces stock
-
-func (s *stock) get() *piece {
-	p, _ := s.pool.Get().(*piece)
-	if p == nil {
-		p = new(piece)
-	}
+func newPiece() *piece {
+	p := new(piece)
 	p.clear()
 	return p
 }
 
-func (s *stock) put(p *piece) { s.pool.Put(p) }
+// batchPieces has those that single batches are encoded into.
+var batchPieces = sync.Pool{New: func() any { return newPiece() }}
 
 func (p *piece) clear() {
 	p.Numbers = p.Numbers[:0]

@@ -86,7 +86,7 @@ func (s *sender) work() error {
 	return s.save(false)
 }
 
-// send takes the piece over.
+// send takes the piece over, and has then done with the one before.
 func (s *sender) send(p *piece) error {
 	s.start.Do(s.run)
 	select {
@@ -104,7 +104,6 @@ func (s *sender) received(yield func(*piece) bool) {
 			if !ok || !yield(p) {
 				return
 			}
-			fullPieces.put(p)
 		case <-s.ctx.Done():
 			return
 		}

@@ -23,14 +23,15 @@ type Transaction struct {
 
 // A sink encodes rows in many threads, and gathers them in pieces for its sender.
 type sink struct {
-	tx       Transaction
-	target   *rdbms.Target // nil if nothing is to be written
-	encoder  encoder
-	sender   *sender
-	spool    *spool // nil unless the rows must wait
-	piece    *piece
-	rows     int64 // that the query has given
-	finished bool
+	tx      Transaction
+	target  *rdbms.Target // nil if nothing is to be written
+	encoder encoder
+	sender  *sender
+	spool   *spool // nil unless the rows must wait
+	// piece is filled while the sender has spare.
+	piece, spare *piece
+	rows         int64 // that the query has given
+	finished     bool
 }
 
 // Open readies the table. Unless it fails, the sink takes over the transaction.
@@ -39,7 +40,7 @@ func (p *Plan) Open(ctx context.Context, tx Transaction) (_ tablefunc.Sink, err 
 	if err != nil {
 		return nil, err
 	}
-	s := &sink{tx: tx, piece: fullPieces.get()}
+	s := &sink{tx: tx, piece: newPiece(), spare: newPiece()}
 	if s.target, err = p.target(ctx, tx, w); err != nil || s.target == nil {
 		return s, err
 	}
@@ -77,7 +78,7 @@ func (s *sink) Prepare(ctx context.Context, rows *tablefunc.Batch) (func() error
 	}
 	b.encode()
 	return func() error {
-		defer batchPieces.put(b.out)
+		defer batchPieces.Put(b.out)
 		for {
 			if err := s.take(b); err != nil || b.next == rows.Len() {
 				s.rows += int64(rows.Len())
@@ -113,14 +114,22 @@ func (s *sink) take(b *batch) error {
 }
 
 func (s *sink) pass() error {
-	full := s.piece
-	switch s.piece = fullPieces.get(); {
-	case full.Rows.Len() == 0:
+	switch {
+	case s.piece.Rows.Len() == 0:
 		return nil
 	case s.spool != nil:
-		return s.spool.add(full)
+		return s.spool.add(s.piece)
 	}
-	return s.sender.send(full)
+	return s.send()
+}
+
+func (s *sink) send() error {
+	if err := s.sender.send(s.piece); err != nil {
+		return err
+	}
+	s.piece, s.spare = s.spare, s.piece
+	s.piece.clear()
+	return nil
 }
 
 // Finish writes the last rows, some of which may yet be dropped.
@@ -129,8 +138,10 @@ func (s *sink) Finish(ctx context.Context) error {
 		return nil
 	}
 	err := s.pass()
-	if err == nil && s.spool != nil {
-		err = s.spool.each(s.sender.send)
+	for err == nil && s.spool != nil && s.spool.pieces > 0 {
+		if err = s.spool.next(s.piece); err == nil {
+			err = s.send()
+		}
 	}
 	if err == nil {
 		err = s.sender.finish()

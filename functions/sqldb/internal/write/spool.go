@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 )
 
@@ -12,6 +13,7 @@ import (
 type spool struct {
 	file   *os.File
 	out    *gob.Encoder
+	in     *gob.Decoder
 	pieces int
 }
 
@@ -21,11 +23,12 @@ func newSpool() (*spool, error) {
 		return nil, err
 	}
 	_ = os.Remove(file.Name()) // so that a kill leaves nothing, where the system allows it
-	return &spool{file: file, out: gob.NewEncoder(file)}, nil
+	return &spool{file: file, out: gob.NewEncoder(file), in: gob.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64))}, nil
 }
 
+// add empties p into the file.
 func (s *spool) add(p *piece) error {
-	defer fullPieces.put(p)
+	defer p.clear()
 	s.pieces++
 	if err := s.out.Encode(p); err != nil {
 		return fmt.Errorf("keeping the rows until the query has read them all: %w", err)
@@ -33,15 +36,10 @@ func (s *spool) add(p *piece) error {
 	return nil
 }
 
-func (s *spool) each(use func(*piece) error) error {
-	_, err := s.file.Seek(0, io.SeekStart)
-	for in := gob.NewDecoder(s.file); err == nil && s.pieces > 0; s.pieces-- {
-		p := fullPieces.get()
-		if err = in.Decode(p); err == nil {
-			err = use(p)
-		}
-	}
-	return err
+// next fills an empty piece with the oldest that was added.
+func (s *spool) next(p *piece) error {
+	s.pieces--
+	return s.in.Decode(p)
 }
 
 func (s *spool) close() error {
