@@ -60,7 +60,10 @@ func TestMySQLSessionsAreReset(t *testing.T) {
 func meddle(t *testing.T, r *remote) {
 	r.run(t, "CREATE TABLE t (i int); INSERT INTO t VALUES (1);"+r.of(
 		`CREATE FUNCTION meddle() RETURNS int LANGUAGE plpgsql AS $$ BEGIN SET search_path = pg_catalog; SET TimeZone = 'Asia/Tokyo';
-				PERFORM pg_advisory_lock(1), set_config('app.tenant', '7', false); CREATE TEMP TABLE t (); SET ROLE pg_monitor; RETURN 1; END $$;`,
+				PERFORM pg_advisory_lock(1), set_config('app.tenant', '7', false); CREATE TEMP TABLE t (); SET ROLE pg_monitor; RETURN 1; END $$;
+			CREATE PROCEDURE p() LANGUAGE plpgsql AS $$ BEGIN PERFORM meddle(); END $$;
+			CREATE PROCEDURE commits() LANGUAGE plpgsql AS $$ BEGIN COMMIT; END $$;
+			CREATE PROCEDURE nests() LANGUAGE plpgsql AS $$ BEGIN CALL commits(); END $$;`,
 		`CREATE FUNCTION meddle() RETURNS int BEGIN SET @mark = 1, time_zone = '+09:00', div_precision_increment = 9;
 				CREATE TEMPORARY TABLE IF NOT EXISTS scratch (i int); RETURN GET_LOCK(DATABASE(), 0); END; CREATE PROCEDURE p() SET @mark = 1;`,
 	)+"CREATE VIEW meddling AS SELECT meddle() AS m FROM t")
@@ -78,7 +81,8 @@ func meddle(t *testing.T, r *remote) {
 	}
 	for _, statement := range map[string][]string{
 		"postgres": {"SET search_path = pg_catalog", "SET app.own = 1", "SELECT set_config('app.own', '1', false)", "SELECT pg_advisory_lock(1)",
-			"SELECT 1 INTO TEMP t", "PREPARE p AS SELECT 1", "SET ROLE pg_monitor", "SELECT daterange('2024-02-01', NULL)"},
+			"SELECT 1 INTO TEMP t", "PREPARE p AS SELECT 1", "SET ROLE pg_monitor", "SELECT daterange('2024-02-01', NULL)",
+			"CALL p()", "DO 'BEGIN PERFORM meddle(); END'", "CALL commits()", "CALL nests()", "DO 'BEGIN CALL commits(); END'"},
 		"mysql": {"SELECT @mark := 1", "SELECT 1 INTO @mark", "SET @mark = 1", "SELECT GET_LOCK(DATABASE(), 0)", "USE information_schema", "CALL p()",
 			"UPDATE t SET i = (@mark := 1)", "SELECT LAST_INSERT_ID(5)", "LOCK TABLES t WRITE", "SET autocommit = 0"},
 	}[r.product] {

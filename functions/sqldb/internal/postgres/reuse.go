@@ -120,8 +120,12 @@ var (
 	// empty afterwards and not missing, and a seed and a library stay.
 	indelible = regexp.MustCompile(`(?i)^\s*(set|load)\b|\b(set_config|setseed)\b`)
 	// lasting matches a statement that leaves something in its session.
-	lasting = regexp.MustCompile(`(?i)^\s*(prepare|listen|declare|reset|discard)\b|\b(create|replace|into|local|global)\s+temp(orary)?\b|\bpg_temp\b|advisory_lock`)
+	lasting   = regexp.MustCompile(`(?i)^\s*(prepare|listen|declare|reset|discard)\b|\b(create|replace|into|local|global)\s+temp(orary)?\b|\bpg_temp\b|advisory_lock`)
+	mayCommit = regexp.MustCompile(`(?i)\b(` + commitWords + `)\b`)
 )
+
+// commitWords are those of a body that may end its transaction, which it cannot in a session that is held.
+const commitWords = "commit|rollback|call|do"
 
 // confine sees to it that what a user's statement does to the session ends with it. Behind a
 // pooler that takes holding the session, whose backend is then not used again.
@@ -133,7 +137,7 @@ func confine(ctx context.Context, to rdbms.Conn, statement string) error {
 	ts := c.Dialect().Syntax.Code(statement)
 	code := ts.In(statement)
 	hold := indelible.MatchString(code)
-	if c.spent = c.spent || hold; !c.pooled || c.changed || ts.At(0).Is("call", "do") { // which may commit
+	if c.spent = c.spent || hold; !c.pooled || c.changed {
 		return nil
 	}
 	var called []any
@@ -142,16 +146,29 @@ func confine(ctx context.Context, to rdbms.Conn, statement string) error {
 			called = append(called, t.Value())
 		}
 	}
-	if hold = hold || lasting.MatchString(code); !hold && called != nil {
-		volatile, err := c.Texts(ctx, `SELECT 1 FROM pg_catalog.pg_proc, unnest($1::text[]) called
-			WHERE proname IN (called::name, lower(called)::name) AND provolatile = 'v' AND pronamespace <> 'pg_catalog'::regnamespace LIMIT 1`, called)
-		if err != nil {
-			return fmt.Errorf("looking up the statement's functions: %w", err)
-		}
-		hold = len(volatile) > 0
+	var err error
+	switch {
+	case ts.At(0).Is("do"):
+		hold = !mayCommit.MatchString(ts.From(1).In(statement))
+	case ts.At(0).Is("call"):
+		hold, err = c.judgeRoutines(ctx, called, "bool_and(prosrc !~* '[[:<:]]("+commitWords+")[[:>:]]' AND probin IS NULL)")
+	case hold || lasting.MatchString(code):
+		hold = true
+	case called != nil:
+		hold, err = c.judgeRoutines(ctx, called, "bool_or(provolatile = 'v')")
 	}
-	if hold {
-		return c.hold(ctx)
+	if !hold {
+		return err
 	}
-	return nil
+	return c.hold(ctx)
+}
+
+// judgeRoutines returns an aggregate over those of the named routines that are not built in, or false if there are none.
+func (c *conn) judgeRoutines(ctx context.Context, names []any, aggregate string) (bool, error) {
+	rows, err := c.Texts(ctx, `SELECT 1 FROM pg_catalog.pg_proc, unnest($1::text[]) called
+		WHERE proname IN (called::name, lower(called)::name) AND pronamespace <> 'pg_catalog'::regnamespace HAVING `+aggregate, names)
+	if err != nil {
+		return false, fmt.Errorf("looking up the statement's functions: %w", err)
+	}
+	return len(rows) > 0, nil
 }
