@@ -32,11 +32,12 @@ type Job struct {
 	ends         *plugins.Ends
 	transformers []transform.Transformer
 
-	channels   int64
-	speed      speed
-	errorLimit errorLimit
-	dryRun     bool
-	calendar   flow.Calendar
+	channels    int64
+	speed       speed
+	errorLimit  errorLimit
+	dryRun      bool
+	memoryLimit config.Node
+	calendar    flow.Calendar
 
 	warnings []string
 	secrets  []string

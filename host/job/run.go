@@ -92,7 +92,10 @@ func (r *run) connected(ctx context.Context, trial bool, work func(*plugins.Env)
 		r.script = db.Script.String()
 		db.Close(err != nil)
 	}()
-	if zone := r.job.calendar.Zone; zone != time.Local {
+	if limit := r.job.memoryLimit; !limit.Blank() {
+		err = limit.Wrap(db.Set("SET memory_limit = " + sqltext.String(limit.Text())))
+	}
+	if zone := r.job.calendar.Zone; err == nil && zone != time.Local {
 		err = db.Set("SET TimeZone = " + sqltext.String(zone.String()))
 	}
 	if err == nil && r.options.Progress != nil {
@@ -109,7 +112,7 @@ func (r *run) connected(ctx context.Context, trial bool, work func(*plugins.Env)
 	}
 	return work(&plugins.Env{
 		DB: db, Compiler: flow.NewCompiler(r.job.calendar, db.Declare), Stdout: r.options.Stdout, Spare: r.tally.spare,
-		Dirty: r.tally.addFrom, Dropped: r.tally.addDropped, Settle: r.tally.settle,
+		Dirty: r.tally.addFrom, Dropped: r.tally.addDropped, Settle: r.tally.settle, NeedRows: func(err error) { r.tally.ifNone = err },
 		Strict: r.job.errorLimit.allowsNone(false) && r.options.Rejects == "", Trial: trial,
 	})
 }

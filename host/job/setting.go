@@ -21,6 +21,8 @@ type errorLimit struct {
 
 func (j *Job) parseSetting(setting, core config.Node) {
 	j.dryRun = setting.Key("dryRun").Boolean(false)
+	j.memoryLimit = setting.Key("memoryLimit")
+	j.memoryLimit.Text()
 
 	n := setting.Key("speed")
 	n.Ignore("bytes")

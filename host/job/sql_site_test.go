@@ -21,6 +21,8 @@ type sqlSite struct {
 
 var (
 	sqlKinds = []string{"postgres", "pgbouncer", "mysql", "mariadb-odd", "sqlite"}
+	// oneOfEach serves where the job decides, and not the server.
+	oneOfEach = []string{"pgbouncer", "mysql", "sqlite"}
 )
 
 func onEach(t *testing.T, kinds []string, test func(s sqlSite)) {

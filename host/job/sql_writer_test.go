@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,7 +17,7 @@ import (
 )
 
 func TestSQLWriteModes(t *testing.T) {
-	onEach(t, sqlKinds, func(s sqlSite) {
+	onEach(t, append(oneOfEach, "mariadb-odd"), func(s sqlSite) {
 		s.create("CREATE TABLE t(id int PRIMARY KEY, v varchar(9), rest varchar(9) DEFAULT 'default'); CREATE TABLE keyless(id int, v varchar(9))")
 		rows := fromQuery("VALUES (1, 'a'), (2, 'b'), (2, 'c')")
 		for _, c := range []struct {
@@ -110,7 +109,7 @@ func TestATableIsCopiedUnchanged(t *testing.T) {
 }
 
 func TestOddNames(t *testing.T) {
-	onEach(t, sqlKinds, func(s sqlSite) {
+	onEach(t, oneOfEach, func(s sqlSite) {
 		quote := func(text string) string { return text }
 		if s.product == "mysql" {
 			quote = strings.NewReplacer(`"`, "`").Replace
@@ -125,7 +124,7 @@ func TestOddNames(t *testing.T) {
 }
 
 func TestAJobIsOneTransaction(t *testing.T) {
-	onEach(t, sqlKinds, func(s sqlSite) {
+	onEach(t, oneOfEach, func(s sqlSite) {
 		s.create("CREATE TABLE t(n int PRIMARY KEY); INSERT INTO t VALUES (0); CREATE TABLE log(what text)")
 		const pre = `"preSql": ["BEGIN", "INSERT INTO log VALUES ('pre'); DELETE FROM @table; COMMIT"]`
 		twice := fromQuery("VALUES (1), (1), (2), (2)")
@@ -149,7 +148,7 @@ func TestAJobIsOneTransaction(t *testing.T) {
 }
 
 func TestAKilledJobLeavesItsDatabase(t *testing.T) {
-	onEach(t, []string{"pgbouncer", "mysql", "sqlite"}, func(s sqlSite) {
+	onEach(t, oneOfEach, func(s sqlSite) {
 		s.create("CREATE TABLE t(v text); INSERT INTO t VALUES ('old')")
 		// The one dirty row says when the job is under way.
 		s.write("job.json", jobOf(fromQuery("SELECT if(i = 30000, '', repeat('x', 200)) FROM range(1e12::BIGINT) r(i)"), s.into("t", `"preSql": ["DELETE FROM t"]`), dx("substr", "1", "200")))
@@ -190,7 +189,7 @@ func TestALostConnection(t *testing.T) {
 }
 
 func TestDDL(t *testing.T) {
-	onEach(t, sqlKinds, func(s sqlSite) {
+	onEach(t, oneOfEach, func(s sqlSite) {
 		writer := s.into("t", `"ddl": "CREATE TABLE @table(n smallint PRIMARY KEY)", "writeMode": "update(n)"`)
 		script := s.explain(jobOf(fromQuery("SELECT '1'"), writer))
 		sqltest.Contains(s, script, "BEGIN;", "CREATE TABLE t(n", "as BIGINT", "FORMAT sql", "write_mode 'update'", "COMMIT;")
@@ -261,7 +260,7 @@ func TestMySQLsOwnWays(t *testing.T) {
 }
 
 func TestAJobReadsWhatItWrites(t *testing.T) {
-	onEach(t, sqlKinds, func(s sqlSite) {
+	onEach(t, oneOfEach, func(s sqlSite) {
 		s.create("CREATE TABLE t(n int); INSERT INTO t VALUES (1), (2); CREATE TABLE u(n int); CREATE VIEW w AS SELECT * FROM u")
 		empty := `"preSql": ["` + map[bool]string{true: "DELETE FROM", false: "TRUNCATE"}[s.product == "sqlite"] + ` @table"]`
 		session := `"session": ["` + map[string]string{"postgresql": "SET application_name = 'mine'", "mysql": "SET @mine = 1", "sqlite": "PRAGMA cache_size = 9"}[s.product] + `"]`
@@ -289,7 +288,7 @@ func TestAJobReadsWhatItWrites(t *testing.T) {
 }
 
 func TestSeveralTablesAndConnections(t *testing.T) {
-	onEach(t, []string{"pgbouncer", "mysql", "sqlite"}, func(s sqlSite) {
+	onEach(t, oneOfEach, func(s sqlSite) {
 		other := s.database(s.Name()[strings.LastIndexByte(s.Name(), '/')+1:])
 		for _, db := range []sqlSite{s, other} {
 			db.create("CREATE TABLE t_0(n int PRIMARY KEY); CREATE TABLE t_1(n int PRIMARY KEY)")
@@ -313,7 +312,7 @@ func TestSeveralTablesAndConnections(t *testing.T) {
 }
 
 func TestAddaxsJobsForSQLWriters(t *testing.T) {
-	onEach(t, slices.Concat(sqlKinds, []string{"postgres-odd"}), func(s sqlSite) {
+	onEach(t, []string{"postgres-odd", "mysql", "sqlite"}, func(s sqlSite) {
 		switch s.product {
 		case "postgresql":
 			s.fillSource(s.server, "postgres", `\`)
@@ -365,7 +364,8 @@ func TestRowsThatAreReadAheadAreCountedOnce(t *testing.T) {
 func TestPostgreSQLsOwnWays(t *testing.T) {
 	s := newSite(t).database("postgres")
 	s.create(`CREATE TABLE t(n int UNIQUE DEFERRABLE INITIALLY DEFERRED, "N" int[]); INSERT INTO t VALUES (0);
-		CREATE FUNCTION empty() RETURNS void LANGUAGE sql AS 'DELETE FROM t'`)
+		CREATE FUNCTION empty() RETURNS void LANGUAGE sql AS 'DELETE FROM t'; CREATE PROCEDURE tidy() LANGUAGE plpgsql AS 'BEGIN DELETE FROM t; COMMIT; END'`)
+	s.fails(jobOf(fromQuery("SELECT 1"), s.into("t", `"column": ["n"], "preSql": ["CALL tidy()"]`)), "preSql[0]", "take out its COMMIT")
 	s.fails(jobOf(fromQuery("VALUES (1), (1)"), s.into("public.T", `"column": ["N"], "preSql": ["SELECT empty()"]`)), "duplicate key")
 	s.holds("SELECT n FROM t", "0")
 	s.wantCounts(s.run(jobOf(fromQuery("VALUES ('{1,2}'), ('[3,null]'), ('[1.5]')"), s.into("t", `"column": ["\"N\""], "preSql": ["DO $$BEGIN DELETE FROM t; END$$"]`))), 3, 1)
@@ -380,4 +380,22 @@ func TestPostgreSQLsOwnWays(t *testing.T) {
 	if s.holds("SELECT count(*) FROM t", "2"); ctx.Err() != nil {
 		t.Error("the job waited for itself")
 	}
+}
+
+func TestBooleansThatTravelAsText(t *testing.T) {
+	onEach(t, []string{"postgres", "mysql", "sqlite"}, func(s sqlSite) {
+		s.create("CREATE TABLE t(flag boolean, n int, d decimal(3,1), x double precision)")
+		server, connection := s.mongo(s.product)
+		server.Insert(s.T, "flags", s.product, `{"b": true}`, `{"b": false}`)
+		s.run(strictly(jobOf(plugin("mongodbreader", strings.Replace(connection, s.Name(), "flags", 1), `"column": ["b", "b", "b", "b"]`), s.into("t"))))
+		s.wantCounts(s.run(jobOf(fromQuery("VALUES ('TRUE', '1'), ('false', '0'), ('maybe', '0'), ('true', 'true')"), s.into("t", `"column": ["flag", "n"]`))), 4, 2)
+		s.holds("SELECT n FROM t WHERE flag = (n = 1) AND coalesce(d, n) = n AND coalesce(x, n) = n ORDER BY n", "0", "0", "1", "1")
+	})
+}
+
+func TestAMemoryLimitNeedsNoDuckDBURL(t *testing.T) {
+	s := newSite(t)
+	text := jobOf(fromQuery("SELECT current_setting('memory_limit')"), toStdout)
+	s.prints(withSetting(`"memoryLimit": "128MiB"`, text), 0, "128.0 MiB")
+	s.fails(withSetting(`"memoryLimit": "lots"`, text), "job.setting.memoryLimit")
 }

@@ -45,6 +45,8 @@ type tally struct {
 	replaces fs.FileInfo
 	// failure is why a statement was stopped from within.
 	failure error
+	// ifNone is the failure of a run that reads no row, if that is one.
+	ifNone error
 }
 
 func (t *tally) functions() []tablefunc.Function {
@@ -178,6 +180,9 @@ func (t *tally) settle() error {
 	counts := t.summary()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if counts.Records+counts.Filtered == 0 {
+		t.failure = cmp.Or(t.failure, t.ifNone)
+	}
 	t.failure = cmp.Or(t.failure, t.job.errorLimit.checkShare(counts.Dirty, counts.Records))
 	if t.failure == nil && t.rejects != nil {
 		if err := errors.Join(t.rejects.Flush(), t.file.Sync()); err != nil {

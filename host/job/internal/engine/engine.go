@@ -154,6 +154,17 @@ func (c *Conn) Describe(query string) (columns []tablefunc.Column, err error) {
 	return columns, err
 }
 
+// HasRows runs a query up to its first row.
+func (c *Conn) HasRows(ctx context.Context, query string) (found bool, err error) {
+	defer func(ctx context.Context) { c.Context = ctx }(c.Context)
+	c.Context = ctx
+	err = c.Scan("SELECT 1 FROM ("+query+") LIMIT 1", func(b *tablefunc.Batch) error {
+		found = found || b.Len() > 0
+		return nil
+	})
+	return found, err
+}
+
 // Inspect lends look a session of the SQL database that the arguments of a call name.
 func (c *Conn) Inspect(arguments []string, look func(context.Context, *rdbms.Session) error) error {
 	c.look = look

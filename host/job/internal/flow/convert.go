@@ -76,6 +76,8 @@ func (f *Flow) Exactly(v Value, to tablefunc.Type) string {
 	case tablefunc.IsInteger(v.Type) && tablefunc.IsInteger(to), fromExact && toExact && fromScale <= toScale && toScale > 0,
 		v.Type == tablefunc.Boolean && (toExact || tablefunc.IsFloat(to)):
 		return f.Let("TRY_CAST(%s AS %v)", v, to)
+	case v.Kind == Bool && v.Type == tablefunc.Varchar && (toExact || tablefunc.IsFloat(to)):
+		return f.Exactly(Text(f.Let("CASE lower(%s) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE %[1]s END", v)), to)
 	case fromExact && fromScale == 0 && tablefunc.IsFloat(to), tablefunc.IsInteger(v.Type) && to == tablefunc.Boolean:
 		return f.reversibly(v, to)
 	case to == tablefunc.Boolean && v.Kind == Long:

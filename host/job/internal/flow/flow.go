@@ -180,11 +180,23 @@ func (f *Flow) size() string {
 
 // Union returns one query for all the flows, each with the columns that its writer asks.
 func Union(flows []*Flow, columns func(*Flow) ([]string, error)) (string, error) {
-	queries, err := each.Try(flows, func(f *Flow) (string, error) {
-		selected, err := columns(f)
-		return f.selecting(selected), err
-	})
-	return strings.Join(queries, "\nUNION ALL\n"), err
+	query, err := LateUnion(flows, columns)
+	if err != nil {
+		return "", err
+	}
+	return query(), nil
+}
+
+// LateUnion is Union for flows whose Query may yet change.
+func LateUnion(flows []*Flow, columns func(*Flow) ([]string, error)) (func() string, error) {
+	selected, err := each.Try(flows, columns)
+	return func() string {
+		queries := make([]string, len(flows))
+		for i, f := range flows {
+			queries[i] = f.selecting(selected[i])
+		}
+		return strings.Join(queries, "\nUNION ALL\n")
+	}, err
 }
 
 // Alike reports whether a column is the same in every flow. Otherwise a union would find one type

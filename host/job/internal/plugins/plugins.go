@@ -31,15 +31,25 @@ type Env struct {
 	Dropped func(tablefunc.Reject) error
 	// Settle holds the share of dirty rows to the limit, which makes sense once every row is counted.
 	Settle func() error
+	// NeedRows gives the error with which Settle fails if no row has been read.
+	NeedRows func(error)
 
 	searchPath string // where a duckdbreader's queries look for names
 	reads      map[*flow.Flow]*sqlRead
+	unread     []unreadFlow
 }
 
 // read returns a flow of the rows of a query.
 func (e *Env) read(query string) (*flow.Flow, error) {
 	columns, err := e.DB.Describe(query)
 	return e.Compiler.NewFlow(query, columns), err
+}
+
+// stageFlow reads the source of a flow now, and leaves its rows to be judged later.
+func (e *Env) stageFlow(f *flow.Flow) error {
+	stage, err := e.DB.Stage(f.Query)
+	f.Query = "FROM " + stage
+	return err
 }
 
 // AllowDirty is the cure for a dirty row that has failed a job.

@@ -52,7 +52,7 @@ func duckdbSource(j *Ends, p, connection config.Node, atOnce bool) Reader {
 		if err != nil || e.Trial && slices.ContainsFunc(statements, e.DB.NamesPipe) {
 			return nil, err
 		}
-		flows, err := readStatements(e, sel, statements, atOnce)
+		flows, err := readStatements(e, sel, statements, atOnce, j.writes(source))
 		if err != nil {
 			return nil, err
 		} else if len(flows) == 0 {
@@ -64,8 +64,14 @@ func duckdbSource(j *Ends, p, connection config.Node, atOnce bool) Reader {
 	}
 }
 
+// An unreadFlow is one of the writer's own file, whose rows have yet to be read.
+type unreadFlow struct {
+	*flow.Flow
+	query tableQuery
+}
+
 // readStatements runs the statements that are no queries, and returns a flow for each query.
-func readStatements(e *Env, sel selection, statements []engine.Statement, atOnce bool) (flows []*flow.Flow, err error) {
+func readStatements(e *Env, sel selection, statements []engine.Statement, atOnce, inTarget bool) (flows []*flow.Flow, err error) {
 	for i, st := range statements {
 		if atOnce = atOnce || e.DB.NamesPipe(st); st.IsSetup() {
 			if err := e.DB.Run(e.DB.Harmless, st); err != nil {
@@ -83,6 +89,9 @@ func readStatements(e *Env, sel selection, statements []engine.Statement, atOnce
 			return nil, st.Place.Wrap(err)
 		}
 		f := e.Compiler.NewFlow(query, columns)
+		if inTarget && query == st.SQL {
+			e.unread = append(e.unread, unreadFlow{f, tableQuery{st.Query, sel.ownSQL}})
+		}
 		if _, err := sel.exclude(f, columns); err != nil {
 			return nil, err
 		}

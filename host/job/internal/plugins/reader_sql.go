@@ -65,7 +65,7 @@ func (s sqlSource) read(e *Env, d *sqlDatabase, q engine.Query) (*flow.Flow, err
 		options = append(options, "types = {"+gen.Commas(asText)+"}")
 	}
 	f := e.Compiler.NewFlow(d.from(q.SQL, options...), columns)
-	e.reads[f] = &sqlRead{Query: q, db: d, options: options, ownSQL: s.ownSQL}
+	e.reads[f] = &sqlRead{tableQuery: tableQuery{q, s.ownSQL}, db: d, options: options}
 	kept, err := s.exclude(f, columns)
 	for i, position := range kept {
 		if c := declared[position]; flow.KindOf(c.Type) == flow.Double {

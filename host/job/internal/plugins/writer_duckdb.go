@@ -17,6 +17,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/target"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
@@ -74,6 +75,7 @@ func (t *duckdbTarget) describe(e *Env, flows []*flow.Flow) (w Steps, err error)
 		_, err = plan()
 	}
 	return Steps{
+		Read:    func() error { return t.readFirst(e, before) },
 		Prepare: func() error { return db.Run(nil, before...) },
 		Load: func() error {
 			insertions, err := plan()
@@ -91,6 +93,35 @@ func (t *duckdbTarget) describe(e *Env, flows []*flow.Flow) (w Steps, err error)
 			return db.Commit()
 		},
 	}, err
+}
+
+// readFirst copies the rows that preSql would take from a reader of the same file.
+func (t *duckdbTarget) readFirst(e *Env, preSQL []engine.Statement) error {
+	if len(preSQL) == 0 || len(e.unread) == 0 {
+		return nil
+	}
+	find := func(name engine.Query) string {
+		full, _, _ := findTable(e.DB, name) // a view or a table that preSql makes is not found
+		return cmp.Or(full, strings.ToLower(name.SQL))
+	}
+	fullName := func(name outline.Name) string {
+		return find(engine.Query{Place: t.database.Place, SQL: dialect.DuckDB.QuotePath(name...)})
+	}
+	after := aftermathOf(dialect.DuckDB, preSQL, each.Map(t.tables, find), fullName)
+	return e.DB.With("search_path", e.searchPath, func() error {
+		for _, f := range e.unread {
+			first, err := after.goesFirst(f.query, fullName)
+			if first {
+				err = e.stageFlow(f.Flow)
+			} else if err == nil {
+				err = after.watch(e, f.query, f.Flow, fullName)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // ensure runs the ddl if a table is missing.
@@ -114,7 +145,7 @@ func (t *duckdbTarget) ensure(db *engine.Conn, name engine.Query) error {
 // An insertion is a load, and the query of its rows.
 type insertion struct {
 	*target.Load
-	rows string
+	rows func() string
 }
 
 func (t *duckdbTarget) plan(db *engine.Conn, shares [][]*flow.Flow) ([]insertion, error) {
@@ -127,7 +158,7 @@ func (t *duckdbTarget) plan(db *engine.Conn, shares [][]*flow.Flow) ([]insertion
 		if all[i].Load, err = target.NewLoad(table, t.columns, t.mode); err != nil {
 			return nil, err
 		}
-		if all[i].rows, err = flow.Union(shares[i], all[i].Fit); err != nil {
+		if all[i].rows, err = flow.LateUnion(shares[i], all[i].Fit); err != nil {
 			return nil, err
 		}
 	}
@@ -143,11 +174,11 @@ func (in insertion) run(e *Env) error {
 }
 
 func (in insertion) insert(e *Env) (err error) {
-	columns, upserts, inserts := each.Map(in.Columns, (*target.Column).String), "", in.rows
+	columns, upserts, inserts := each.Map(in.Columns, (*target.Column).String), "", in.rows()
 	// Where the first conflict fails the job anyway, DuckDB's own error will do.
 	staged := in.Upsert != nil || len(in.Table.Keys) > 0 && !e.Strict
 	if staged {
-		upserts, inserts, err = in.Stage(e.DB, e.Compiler, in.rows)
+		upserts, inserts, err = in.Stage(e.DB, e.Compiler, inserts)
 	}
 	if err == nil && upserts != "" {
 		err = e.DB.Change(dialect.DuckDB.Upsert(in.Table.Name, columns, each.Map(in.Upsert.Columns, (*target.Column).String), upserts))

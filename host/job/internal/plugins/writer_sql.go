@@ -75,17 +75,9 @@ type sqlTable struct {
 	// target is nil while the table is missing, and load until the flows have been fitted to it.
 	target *rdbms.Target
 	load   *target.Load
-	values [][]string // what each flow selects
-	// rows, if set, is a query that takes the place of the flows.
-	rows string
-}
-
-func (t *sqlTable) query() string {
-	if t.rows != "" {
-		return t.rows
-	}
-	query, _ := flow.Union(t.flows, func(f *flow.Flow) ([]string, error) { return t.values[slices.Index(t.flows, f)], nil })
-	return query
+	// query gives the rows for it. Once they are staged, it reads that table and not the flows.
+	query  func() string
+	staged bool
 }
 
 func (w *sqlWriting) add(c sqlConnection, tables []engine.Query, shares [][]*flow.Flow) (err error) {
@@ -198,15 +190,15 @@ func (p *sqlPart) rehearse(ddl []engine.Query) (err error) {
 func (p *sqlPart) plan() (err error) {
 	for _, t := range p.tables {
 		if t.target == nil { // in a rehearsal
-			t.values = each.Map(t.flows, func(f *flow.Flow) []string {
-				return each.Map(f.Row, func(v flow.Value) string { return f.Text(v).SQL })
+			t.query, _ = flow.LateUnion(t.flows, func(f *flow.Flow) ([]string, error) {
+				return each.Map(f.Row, func(v flow.Value) string { return f.Text(v).SQL }), nil
 			})
 			continue
 		}
 		if t.load, err = target.NewRemoteLoad(t.name.SQL, t.target, p.db.Writer, t.flows, p.columns, p.mode); err != nil {
 			return err
 		}
-		if t.values, err = each.Try(t.flows, t.load.Fit); err != nil {
+		if t.query, err = flow.LateUnion(t.flows, t.load.Fit); err != nil {
 			return err
 		}
 		if (p.mode.Kind == target.Replace || p.mode.Kind == target.Update) && len(t.target.Unique) == 0 {
@@ -237,7 +229,7 @@ func (w *sqlWriting) inOrder(work func() error) error {
 		return err
 	}
 	for _, p := range w.parts {
-		if slices.ContainsFunc(p.tables, func(t *sqlTable) bool { return t.rows == "" }) {
+		if slices.ContainsFunc(p.tables, func(t *sqlTable) bool { return !t.staged }) {
 			return nil
 		}
 	}
@@ -248,19 +240,19 @@ func (w *sqlWriting) inOrder(work func() error) error {
 func (w *sqlWriting) stage(wanted func(*flow.Flow) bool) error {
 	for _, p := range w.parts {
 		for _, t := range p.tables {
-			if t.rows != "" {
+			if t.staged {
 				continue
 			}
 			if t.load != nil && each.Passes(t.flows, wanted) {
 				stage, err := w.DB.Stage(t.query())
-				if t.rows = "FROM " + stage; err != nil {
+				if err != nil {
 					return err
 				}
+				t.query, t.staged = func() string { return "FROM " + stage }, true
 				continue
 			}
 			for _, f := range each.Where(t.flows, wanted) {
-				stage, err := w.DB.Stage(f.Query)
-				if f.Query = "FROM " + stage; err != nil {
+				if err := w.stageFlow(f); err != nil {
 					return err
 				}
 			}

@@ -8,16 +8,13 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
-	"github.com/gadwall-db/gadwall/internal/sqllex"
 )
 
-// An sqlRead is a query of an SQL reader, whose database may be the writer's too.
+// An sqlRead is a query that sql_query runs.
 type sqlRead struct {
-	engine.Query
+	tableQuery
 	db      *sqlDatabase
 	options []string
-	// ownSQL says that it is a querySql.
-	ownSQL bool
 	// follows says that it runs in the writer's transaction, after preSql.
 	follows bool
 }
@@ -38,7 +35,7 @@ func (w *sqlWriting) readsAhead() (func(*flow.Flow) bool, error) {
 				ahead[f], err = true, p.order(f, read)
 			}
 			if err != nil {
-				return nil, read.Place.Wrap(err)
+				return nil, err
 			}
 		}
 	}
@@ -53,7 +50,7 @@ func (p *sqlPart) shares(read *sqlRead) (bool, error) {
 	}
 	for _, db := range []*sqlDatabase{read.db, p.db} {
 		if err := db.identify(p.Env); err != nil {
-			return false, err
+			return false, db.place.Wrap(err)
 		}
 	}
 	return read.db.identity.place == p.db.identity.place, nil
@@ -62,45 +59,57 @@ func (p *sqlPart) shares(read *sqlRead) (bool, error) {
 // order lets a query of the writer's own database see what preSql has done, as in Addax. Only the
 // writer's connection can, and another might wait for its locks for ever.
 func (p *sqlPart) order(f *flow.Flow, read *sqlRead) error {
-	var tables []string
-	if parsed, err := outline.Parse(read.SQL, p.db.Dialect); err == nil {
-		tables = each.Map(parsed.Tables(), read.db.qualify)
+	preSQL := each.Map(p.before, func(st sqlStatement) engine.Statement { return st.Statement })
+	targets := each.Map(p.tables, func(t *sqlTable) string { return p.db.qualify(p.db.nameOf(t.name)) })
+	after := aftermathOf(p.db.Dialect, preSQL, targets, p.db.qualify)
+	if first, err := after.goesFirst(read.tableQuery, read.db.qualify); first || err != nil || len(p.preSQL) == 0 {
+		return err
 	}
-	var clash *sqlStatement
-	for _, st := range p.before {
-		changed, emptied := st.changes(p.db)
-		if slices.ContainsFunc(changed, func(table []string) bool { return slices.Contains(tables, p.db.qualify(table)) }) {
-			if emptied && !read.ownSQL { // Addax would read nothing, and so lose the table
-				return nil
-			}
-			clash = &st
-		}
+	if len(p.parts) == 1 && read.db.identity == p.db.identity && slices.Equal(read.db.session, p.db.session) {
+		return p.follow(f, read, after)
 	}
-	switch {
-	case len(p.preSQL) == 0:
-	case len(p.parts) == 1 && read.db.identity == p.db.identity && slices.Equal(read.db.session, p.db.session):
-		f.Query, read.follows = p.db.from(read.SQL, read.options...), true
-	case clash != nil:
-		return clash.Place.Errorf("changes a table that the reader reads, which sees that only in the writer's transaction: " +
+	if st, clash := firstIn(after.changed, after.tablesOf(read.SQL, read.db.qualify)); clash {
+		return st.Place.Errorf("changes a table that the reader reads, which sees that only in the writer's transaction: " +
 			"give both ends one connection, with the same jdbcUrl, username and session")
 	}
 	return nil
 }
 
-// changes returns the tables whose rows a statement plainly changes, and whether it removes them all.
-func (st sqlStatement) changes(db *sqlDatabase) (tables [][]string, emptied bool) {
-	ts := db.Syntax.Code(st.SQL)
-	if !ts.At(0).Is("insert", "replace", "update", "delete", "merge", "truncate") {
-		return nil, false
+// follow moves a query into the writer's transaction, unless it is safer read ahead and gives the same.
+func (p *sqlPart) follow(f *flow.Flow, read *sqlRead, after aftermath) error {
+	if p.db.Writer.CommitsDDL && !p.reversible() && len(after.emptied) > 0 { // so watching would tell too late
+		behind, known, err := read.behindViews(p.Env, after)
+		if err != nil {
+			return read.Place.Wrap(err)
+		} else if st, emptied := firstIn(after.emptied, behind); emptied {
+			return st.Place.Errorf("empties a table that the reader reads through a view, so its old rows would be lost: %s", readACopy)
+		}
+		_, changed := firstIn(after.changed, append(behind, after.tablesOf(read.SQL, read.db.qualify)...))
+		if known && !changed && after.clears != nil && !read.ownSQL {
+			return nil
+		}
 	}
-	rest := ts.From(1).Skip("low_priority", "ignore", "or", "replace", "into", "from", "table", "only")
-	for more := true; more; rest = rest.From(1) {
-		var name sqllex.Tokens
-		name, rest = rest.Name()
-		tables, more = append(tables, each.Map(name, sqllex.Token.Value)), rest.At(0).Is(",")
-		emptied = ts[0].Is("truncate") || ts[0].Is("delete") && len(rest) == 0
+	err := after.watch(p.Env, read.tableQuery, f, read.db.qualify)
+	f.Query, read.follows = p.db.from(read.SQL, read.options...), true
+	return err
+}
+
+// behindViews returns the tables that a query reaches through views, and whether its user may see them all.
+func (read *sqlRead) behindViews(e *Env, after aftermath) (tables []string, known bool, err error) {
+	views, err := e.DB.LookUp(read.db.from("SELECT table_schema, table_name, view_definition FROM information_schema.views WHERE table_schema <> 'sys'"))
+	definitions := map[string]string{}
+	for _, view := range views {
+		definitions[read.db.qualify(view[:2])] = view[2]
 	}
-	return tables, emptied
+	known = true
+	for names := after.tablesOf(read.SQL, read.db.qualify); len(names) > 0; names = names[1:] {
+		if definition, isView := definitions[names[0]]; isView {
+			delete(definitions, names[0])
+			within := after.tablesOf(definition, read.db.qualify)
+			tables, names, known = append(tables, within...), append(names, within...), known && definition != ""
+		}
+	}
+	return tables, known, err
 }
 
 // An identity says which data a connection reaches, however its URL is spelt.
@@ -117,7 +126,7 @@ func (d *sqlDatabase) identify(e *Env) error {
 	return err
 }
 
-func (d *sqlDatabase) qualify(name []string) string {
-	name = append([]string{d.identity.schema}, name...)
+func (d *sqlDatabase) qualify(name outline.Name) string {
+	name = append(outline.Name{d.identity.schema}, name...)
 	return strings.ToLower(strings.Join(name[max(len(name)-2, 0):], "."))
 }

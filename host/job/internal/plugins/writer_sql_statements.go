@@ -56,6 +56,9 @@ func (d *sqlDatabase) statements(e *Env, queries []engine.Query) (kept []sqlStat
 	return kept, nil
 }
 
+// commitsWithin is PostgreSQL's refusal of a COMMIT in a procedure or a DO.
+const commitsWithin = "SQLSTATE 2D000"
+
 // run runs statements in the transaction. Around one that cannot be in any, it commits and begins anew.
 func (p *sqlPart) run(statements []sqlStatement) error {
 	for _, st := range statements {
@@ -63,7 +66,9 @@ func (p *sqlPart) run(statements []sqlStatement) error {
 		if st.commits && !p.db.Writer.CommitsDDL && !p.hasState {
 			run = p.runApart
 		}
-		if err := run(st); err != nil {
+		if err := run(st); err != nil && strings.Contains(err.Error(), commitsWithin) {
+			return st.Place.Errorf("%w\nIt commits, and the whole job is one transaction: take out its COMMIT, or run it apart from the job", err)
+		} else if err != nil {
 			return st.Place.Wrap(err)
 		}
 		p.hasState = p.hasState || st.outline.Begins("set", "pragma", "attach", "prepare", "call", "do") || st.outline.Mentions("temp", "temporary", "set_config")
@@ -180,19 +185,17 @@ func (p *sqlPart) permanent() []string {
 // findPermanent asks about the tables that the job's own SQL changes. A ROLLBACK would tell of them
 // too, but not on a connection that a failure has ended.
 func (p *sqlPart) findPermanent() error {
-	var names [][]string
+	var names []outline.Name
 	for _, st := range slices.Concat(p.before, p.after) {
-		changed, _ := st.changes(p.db)
-		names = append(names, changed...)
+		if _, changed := effectOf(p.db.Syntax, st.SQL); !st.IsDDL() {
+			names = append(names, changed...)
+		}
 	}
 	if len(names) == 0 || !p.db.Writer.CommitsDDL {
 		return nil
 	}
 	return p.db.place.Wrap(p.db.inspect(p.Env, func(ctx context.Context, s *rdbms.Session) error {
-		for _, name := range each.Where(names, firstOf(spellName)) {
-			if len(name) == 0 {
-				continue
-			}
+		for _, name := range names {
 			// If the name is wrong, the statement will say so.
 			if t, _ := p.db.Writer.Describe(ctx, s.Conn, name); t != nil && t.Permanent {
 				p.otherPermanent = append(p.otherPermanent, spellName(name))

@@ -42,7 +42,7 @@ func NewRemoteLoad(name string, remote *rdbms.Target, writer *rdbms.Writer, flow
 		if writer.DomainFor != nil {
 			domain = func(from tablefunc.Type) rdbms.Domain { return writer.DomainFor(*field, from) }
 		}
-		c.cast = caster{domain, flow.Alike(flows, i)}.cast
+		c.cast = caster{domain, flow.Alike(flows, i), field.Declared == "tinyint(1)"}.cast
 	}
 	if mode.Kind == Insert || mode.Kind == Ignore || len(mode.Keys) > 0 {
 		return l, l.chooseKey(mode)
@@ -59,9 +59,14 @@ type caster struct {
 	domain func(from tablefunc.Type) rdbms.Domain
 	// mayKeepType says that no UNION will look for a type that unlike values share.
 	mayKeepType bool
+	// isFlag marks what MySQL makes of BOOLEAN, which takes true and false beside its integers.
+	isFlag bool
 }
 
 func (c caster) cast(f *flow.Flow, v flow.Value, what string) flow.Value {
+	if c.isFlag && v.Kind == flow.String && v.Type == tablefunc.Varchar {
+		v.Kind = flow.Bool
+	}
 	switch d := c.domain(tablefunc.Varchar); {
 	case c.mayKeepType && c.domain(v.Type).Kind != d.Kind, // the column takes its kind from the values, as many in SQLite do
 		c.mayKeepType && d.Kind == rdbms.ListKind && tablefunc.IsNested(v.Type):
