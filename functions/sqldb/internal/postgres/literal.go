@@ -62,42 +62,43 @@ func (s *slot) mayBeCut() bool {
 
 // checkLiteral checks each part of a literal. The server refuses one that is malformed.
 func (s *slot) checkLiteral(v *rdbms.Value) error {
-	before, text, _ := bytes.Cut(v.Text, []byte(s.opening))
-	if s.element == nil && len(bytes.TrimSpace(before)) > 0 { // only an array has its bounds there
+	before, text, _ := bytes.Cut(bytes.TrimSpace(v.Text), []byte(s.opening))
+	if s.element == nil && len(before) > 0 { // only an array has its bounds there
 		return nil
 	}
 	var part rdbms.Value
-	n, quoted, inQuotes, trims := 0, false, false, s.blank != ""
-	for i := 0; i <= len(text); i++ {
-		if i < len(text) {
-			switch c := text[i]; {
-			case i+1 < len(text) && (c == '\\' || inQuotes && c == '"' && text[i+1] == '"'):
-				i++
-				part.Text = append(part.Text, text[i])
-				continue
-			case c == '"':
-				quoted, inQuotes = true, !inQuotes
-				continue
-			case inQuotes || c != s.delimiter && strings.IndexByte(s.stops, c) < 0:
-				if inQuotes || c != ' ' || !trims || !quoted && len(part.Text) > 0 {
-					part.Text = append(part.Text, c)
-				}
-				continue
-			}
-		} else if s.opening != "" { // what follows the last bracket is no part
-			break
-		}
-		if !quoted && trims {
-			if part.Text = bytes.TrimSpace(part.Text); bytes.EqualFold(part.Text, []byte(s.blank)) {
-				part.Text = part.Text[:0]
-			}
-		}
+	for n := 0; len(text) > 0; n++ {
+		part.Text, text = s.cutPart(part.Text[:0], text)
 		if err := s.parts[min(n, len(s.parts)-1)].checkPart(&part); err != nil {
 			return err
 		}
-		part.Text, n, quoted = part.Text[:0], n+1, false
 	}
 	return nil
+}
+
+// cutPart appends the first part of text without its quotes and escapes, unless it is blank.
+func (s *slot) cutPart(part, text []byte) (_, rest []byte) {
+	quoted, inQuotes, trims := false, false, s.blank != ""
+	for rest = text; len(rest) > 0; {
+		c := rest[0]
+		if rest = rest[1:]; !inQuotes && (c == s.delimiter || strings.IndexByte(s.stops, c) >= 0) {
+			break
+		}
+		switch {
+		case len(rest) > 0 && (c == '\\' || inQuotes && c == '"' && rest[0] == '"'):
+			part, rest = append(part, rest[0]), rest[1:]
+		case c == '"':
+			quoted, inQuotes = true, !inQuotes
+		case inQuotes || c != ' ' || !trims || !quoted && len(part) > 0:
+			part = append(part, c)
+		}
+	}
+	if !quoted && trims {
+		if part = bytes.TrimSpace(part); bytes.EqualFold(part, []byte(s.blank)) {
+			part = part[:0]
+		}
+	}
+	return part, rest
 }
 
 func (s *slot) checkPart(v *rdbms.Value) error {
