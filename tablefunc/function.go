@@ -122,7 +122,7 @@ type Plan struct {
 	Effects bool
 	// Eager says that the scan uses a [Participant]'s connection, which does one thing at a time.
 	// It then runs to its end before the statement's other such scans begin, and before its
-	// [Sink] opens. DuckDB holds the rows meanwhile, on disk if it is short of memory.
+	// [Sink] opens. The rows wait in a temporary file.
 	Eager bool
 	// Recheck is for a Plan that rests on a schema from an earlier statement. It runs if DuckDB
 	// itself fails the statement, as for an unknown column. It looks at the source again, and

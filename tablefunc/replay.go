@@ -74,7 +74,10 @@ type recorder struct {
 type recording struct {
 	Request
 	plan *Plan
-	rows *capi.Rows
+	rows interface {
+		Replay(columns []int) capi.Execution
+		Close()
+	}
 }
 
 // serves reports whether the recording has all that a scan needs.
@@ -118,7 +121,15 @@ func (r *recording) record(b *binding, caller capi.Caller) error {
 		return err
 	}
 	columns := each.Map(r.Columns, func(c int) Column { return b.plan.Columns[c] })
-	r.rows, err = capi.Record(caller, logicalColumns(columns), w.Fill)
+	if b.db.statement(b.caller).transaction == nil {
+		r.rows, err = capi.Record(caller, logicalColumns(columns), w.Fill)
+		return err
+	}
+	// After a write, this is the way of every scan of that database, however long.
+	spool := capi.NewSpool(logicalColumns(columns))
+	if r.rows, err = spool, spool.Record(w.Fill); err != nil {
+		spool.Close()
+	}
 	return err
 }
 

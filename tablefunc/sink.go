@@ -19,25 +19,39 @@ type copyTarget struct {
 	open               func() error
 	sink               Sink
 	// holds says that the sink opens only after the last row, and held has the rows until then.
-	holds bool
-	held  []*capi.Run
+	holds   bool
+	held    *capi.Spool
+	threads int // that DuckDB has
 	// mayWait says that the commit can be left to the statement, and waits that it has been.
 	mayWait, waits bool
 }
 
-// Write shares the chunks among goroutines, since DuckDB gives a format only one thread.
-// Each holds one chunk, which it converts and then writes in its turn.
 func (t *copyTarget) Write(run *capi.Run) error {
-	if t.holds {
-		t.held = append(t.held, run.Keep())
-		return nil
+	if t.threads = run.Threads; !t.holds {
+		return t.write(run.Each, run.Caster)
 	}
+	if t.held == nil {
+		t.held = run.NewSpool()
+	}
+	return t.unlessStopped(func() (err error) {
+		failure := run.Each(func(chunk capi.PinnedChunk) bool {
+			defer chunk.Close()
+			err = t.held.Add(chunk.DataChunk)
+			return err == nil
+		})
+		return cmp.Or(failure, err)
+	})
+}
+
+// write shares the chunks among goroutines, since DuckDB gives a format only one thread.
+// Each holds one chunk, which it converts and then writes in its turn.
+func (t *copyTarget) write(each func(take func(capi.PinnedChunk) bool) error, caster *capi.Caster) error {
 	if sink, ok := t.sink.(interface{ Undoable() bool }); !ok || !sink.Undoable() {
 		t.statement.irreversible.Store(true)
 	}
 	var group errgroup.Group
 	// One goroutine deals. The spare ones keep the cores busy while others wait for their turn.
-	group.SetLimit(1 + 2*run.Threads)
+	group.SetLimit(1 + 2*t.threads)
 	turn := make(chan struct{})
 	close(turn)
 	deal := func(chunk capi.PinnedChunk) bool {
@@ -47,12 +61,12 @@ func (t *copyTarget) Write(run *capi.Run) error {
 		t.dealt += int(mapping.DataChunkGetSize(chunk.DataChunk))
 		group.Go(func() error {
 			defer close(next)
-			return t.writeChunk(chunk, before, run.Caster, mine)
+			return t.writeChunk(chunk, before, caster, mine)
 		})
 		return t.ctx.Err() == nil
 	}
 	// This goroutine is locked to DuckDB's thread, and so is slow to wake for each chunk.
-	group.Go(func() error { return t.protect(func() error { return run.Each(deal) }) })
+	group.Go(func() error { return t.protect(func() error { return each(deal) }) })
 	// A run that ends early has not been written, even if no goroutine has noticed.
 	return cmp.Or(group.Wait(), t.unlessStopped(func() error { return nil }))
 }
@@ -95,16 +109,10 @@ func (t *copyTarget) writeHeld(caster *capi.Caster) error {
 	if !t.holds {
 		return nil
 	}
-	t.holds = false
-	err := t.unlessStopped(t.open)
-	for _, run := range t.held {
-		if run.Caster = caster; err == nil {
-			err = t.Write(run)
-		}
-		run.Close()
+	if err := t.unlessStopped(t.open); err != nil || t.held == nil {
+		return err
 	}
-	t.held = nil
-	return err
+	return t.write(t.held.Each, caster)
 }
 
 func (t *copyTarget) commit() error {
@@ -192,8 +200,8 @@ func (r countRows) Next(row []driver.Value) error {
 func (t *copyTarget) close() {
 	defer t.end()
 	t.stop(nil)
-	for _, run := range t.held {
-		run.Close()
+	if t.held != nil {
+		t.held.Close()
 	}
 	if t.sink != nil {
 		t.cleanUp(t.sink.Close)

@@ -50,9 +50,6 @@ var basics = [...]struct {
 	Interval:    {mapping.TypeInterval, 16, []string{"INTERVAL"}},
 }
 
-// typeTimestampTZNS is the engine's id of TimestampTZNS.
-const typeTimestampTZNS mapping.Type = 42
-
 // slotSize returns the bytes that one value of t takes in its vector.
 func slotSize(t Type) int {
 	switch t := t.(type) {
@@ -186,7 +183,7 @@ func logicalType(t Type) mapping.LogicalType {
 	case Enum:
 		return mapping.CreateEnumType(t)
 	case Other:
-		return mapping.CreateLogicalType(typeTimestampTZNS)
+		return mapping.CreateLogicalType(capi.TypeTimestampTZNS)
 	case List:
 		elem := logicalType(t.Elem)
 		defer mapping.DestroyLogicalType(&elem)
@@ -261,7 +258,7 @@ func typeOf(logical mapping.LogicalType) Type {
 		return Other("VARIANT")
 	case mapping.TypeGeometry:
 		return Other("GEOMETRY")
-	case typeTimestampTZNS:
+	case capi.TypeTimestampTZNS:
 		return TimestampTZNS
 	}
 	for t := Boolean; t.known(); t++ {

@@ -80,7 +80,7 @@ func binder(plan planner) func(context.Context, *tablefunc.Args) (*tablefunc.Pla
 		}
 		query.Leniency = tolerance.Leniency
 		start := func(ctx context.Context, req tablefunc.Request) (_ *tablefunc.Scan, err error) {
-			s := &scanner{db: db, autocommit: query.Effects && args.Bool("autocommit")}
+			s := &scanner{db: db, autocommit: query.Table == nil && args.Bool("autocommit")}
 			s.query, s.fields = query.Narrow(req)
 			s.tally, err = tolerance.Start(ctx)
 			return tablefunc.Serial(s), err
@@ -113,11 +113,17 @@ type scanner struct {
 
 	session *rdbms.Session
 	reader  *rdbms.Reader
+	guarded bool // the session refuses writes
 }
 
 func (s *scanner) start(ctx context.Context) (err error) {
 	if s.session, err = s.db.openFor(ctx, s.query, s.autocommit); err != nil {
 		return err
+	}
+	if s.mustNotWrite(ctx) {
+		if s.guarded, err = s.session.ForbidWrites(ctx); err != nil {
+			return err
+		}
 	}
 	tablefunc.Notify(ctx, tablefunc.Notice{Text: redact.Text(s.query.SQL), Verbose: true})
 	reader, err := s.session.Read(ctx, s.query, s.fields)
@@ -127,7 +133,49 @@ func (s *scanner) start(ctx context.Context) (err error) {
 	return err
 }
 
+// mustNotWrite reports whether the query looks like a read, yet may call a function whose writes
+// would escape the open transaction, or be made for a database file from somebody else.
+func (s *scanner) mustNotWrite(ctx context.Context) bool {
+	if s.query.Effects || s.query.Plain || s.db.joined != nil {
+		return false
+	}
+	return s.isStoredQuery() || tablefunc.StatementOf(ctx).InTransaction && !s.autocommit
+}
+
+func (s *scanner) isStoredQuery() bool { return s.db.stored && s.query.Table == nil }
+
+// Fill starts again as a write of the open transaction, if the query proves to be one.
 func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
+	rows, err := s.fill(ctx, out)
+	switch {
+	case !s.guarded:
+		return rows, err
+	case !s.session.IsRefusedWrite(err):
+		if rows == 0 && err == nil {
+			err = s.session.Rollback(ctx) // so that the connection can be kept
+		}
+		return rows, err
+	case s.isStoredQuery():
+		return 0, fmt.Errorf("%w: %w", errStoredWrite, err)
+	case s.reader != nil && s.reader.Rows() > 0:
+		return 0, errLateWrite
+	}
+	if err := s.Close(); err != nil {
+		return 0, err
+	}
+	write := *s.query
+	write.Effects = true
+	*s = scanner{db: s.db, query: &write, fields: s.fields, tally: s.tally}
+	if rows, err = s.fill(ctx, out); err != nil && s.session == nil {
+		err = fmt.Errorf("the query writes, or locks rows: %w; or let it commit by itself, with sql_query(..., autocommit = true)", err)
+	}
+	return rows, err
+}
+
+var errLateWrite = errors.New("the query has begun to write after its first rows, and ROLLBACK would leave that behind: " +
+	"to make it a part of the transaction, run it after another write to this database")
+
+func (s *scanner) fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
 	if s.reader == nil {
 		if err := s.start(ctx); errors.Is(err, rdbms.ErrChanged) && s.query.Table != nil {
 			return 0, tablefunc.Rebind(err)

@@ -151,6 +151,14 @@ func TestAConnectionIsLostInATransaction(t *testing.T) {
 	})
 }
 
+func TestAStoredQueryCannotWriteByAFunction(t *testing.T) {
+	r := newRemote(t, "postgres")
+	t.Setenv("GADWALL_CONNECTION_CRM", r.url)
+	r.run(t, "CREATE TABLE t (id int); CREATE FUNCTION note() RETURNS int LANGUAGE sql AS 'INSERT INTO t VALUES (1) RETURNING id'")
+	r.WantError(t, "CREATE VIEW stored AS FROM sql_query('@crm', 'SELECT note()'); FROM stored", "may only read from a named connection")
+	r.wantRows(t, "true", 0)
+}
+
 // After Register, COMMIT is the driver's business, so a write must not wait for it.
 func TestARegisteredFunctionCommitsAtOnce(t *testing.T) {
 	t.Parallel()

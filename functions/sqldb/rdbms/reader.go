@@ -103,6 +103,9 @@ func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err er
 	return rows, nil
 }
 
+// Rows returns how many have been read.
+func (r *Reader) Rows() int64 { return r.rows }
+
 func (r *Reader) store(row int) (kept bool, err error) {
 	for i, v := range r.vectors {
 		if err := r.cursor.Set(r.fields[i], v, row); err != nil {

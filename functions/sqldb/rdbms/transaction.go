@@ -77,13 +77,32 @@ func (c lentConn) Describe(ctx context.Context, s *outline.Statement, params []a
 	return columns, failure
 }
 
-// Transactions says how to tell what another connection would miss of an open transaction.
+// Transactions says how to tell what a query writes, and what another connection would miss of
+// an open transaction.
 type Transactions struct {
+	// ReadOnly begins a transaction in which the server refuses writes, with an error that
+	// IsRefusedWrite knows. Both are nil where a query cannot write.
+	ReadOnly       func(context.Context, Conn) error
+	IsRefusedWrite func(error) bool
 	// Place gives one row: the fields of a [Place].
 	Place string
 	// Changed lists the schema and name of each table and view that may have changed without
 	// being named, as through a trigger.
 	Changed string
+}
+
+// ForbidWrites makes the server refuse a query that writes, as by a function that it calls. It
+// reports whether that has taken a transaction, which Rollback or Close ends.
+func (s *Session) ForbidWrites(ctx context.Context) (begun bool, err error) {
+	if s.product.Transactions.ReadOnly == nil {
+		return false, nil
+	}
+	return true, s.product.Transactions.ReadOnly(ctx, s.Conn)
+}
+
+// IsRefusedWrite reports whether err is such a refusal.
+func (s *Session) IsRefusedWrite(err error) bool {
+	return s.product.Transactions.IsRefusedWrite != nil && s.product.Transactions.IsRefusedWrite(err)
 }
 
 // A Place is where a session is.

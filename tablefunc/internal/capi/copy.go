@@ -117,12 +117,8 @@ type Run struct {
 // Close frees the rows.
 func (r *Run) Close() { r.rows.free() }
 
-// Keep takes over the rows, which the caller must close. Their Caster does not outlast the call.
-func (r *Run) Keep() *Run {
-	kept := *r
-	r.rows.collection = nil
-	return &kept
-}
+// NewSpool returns one for the rows of this run and of later ones, which must be closed before the COPY is.
+func (r *Run) NewSpool() *Spool { return newSpool(r.rows.columns, func() {}) }
 
 // Each gives the chunks to take, in order, until that returns false. It must close them.
 func (r *Run) Each(take func(PinnedChunk) bool) error {

@@ -61,22 +61,30 @@ func Record(caller Caller, columns Columns, fill func(mapping.DataChunk) error) 
 	must(C.duckdb_v2_column_data_collection_create(caller.factory, &handles[0], C.idx(len(handles)), &collection, nil))
 	appender := get[C.ref](C.duckdb_v2_column_data_collection_append_state_create, collection)
 	rows := &Rows{collection, columns}
-	chunk := mapping.CreateDataChunk(columns.Types)
-	defer mapping.DestroyDataChunk(&chunk)
-	err := fill(chunk)
-	for err == nil && mapping.DataChunkGetSize(chunk) > 0 {
-		err = try(func(failure *C.ref) C.int {
+	err := eachFilled(columns, fill, func(chunk mapping.DataChunk) error {
+		return try(func(failure *C.ref) C.int {
 			return C.duckdb_v2_column_data_collection_append(collection, appender, C.ref(chunk.Ptr), failure)
 		})
-		if mapping.DataChunkReset(chunk); err == nil {
-			err = fill(chunk)
-		}
-	}
+	})
 	if C.duckdb_v2_column_data_collection_append_state_destroy(&appender); err != nil {
 		rows.Close()
 		return nil, err
 	}
 	return rows, nil
+}
+
+// eachFilled lends use the chunks that fill writes, until one is empty.
+func eachFilled(columns Columns, fill, use func(mapping.DataChunk) error) error {
+	chunk := mapping.CreateDataChunk(columns.Types)
+	defer mapping.DestroyDataChunk(&chunk)
+	for ; ; mapping.DataChunkReset(chunk) {
+		if err := fill(chunk); err != nil || mapping.DataChunkGetSize(chunk) == 0 {
+			return err
+		}
+		if err := use(chunk); err != nil {
+			return err
+		}
+	}
 }
 
 // Close frees rows from Record.
@@ -91,38 +99,36 @@ func (r *Rows) free() {
 }
 
 // Replay returns an execution that gives some columns of the rows, on one thread.
-func (r *Rows) Replay(columns []int) Execution { return &replay{cursor: r.cursor(), wanted: columns} }
-
-type replay struct {
-	*cursor
-	wanted []int
-	lent   PinnedChunk // to which the engine's last chunk refers
-}
-
-func (*replay) Threads() int                 { return 1 }
-func (*replay) Progress() float64            { return 0 }
-func (r *replay) NewWorker() (Worker, error) { return replayWorker{r}, nil }
-
-func (r *replay) Close() {
-	r.lent.Close()
-	r.close()
-}
-
-// A replayWorker has no Close, which the engine would call beside the execution's.
-type replayWorker struct{ of *replay }
-
-func (replayWorker) Part() int64 { return 0 }
-
-func (w replayWorker) Fill(out mapping.DataChunk) (err error) {
-	r := w.of
-	r.lent.Close()
-	var ok bool
-	if r.lent, ok, err = r.next(); !ok {
-		return err
+func (r *Rows) Replay(columns []int) Execution {
+	cursor := r.cursor()
+	var lent PinnedChunk // to which the engine's last chunk refers
+	fill := func(out mapping.DataChunk) (err error) {
+		lent.Close()
+		var ok bool
+		if lent, ok, err = cursor.next(); !ok {
+			return err
+		}
+		for i, column := range columns {
+			mapping.VectorReferenceVector(mapping.DataChunkGetVector(out, mapping.IdxT(i)), mapping.DataChunkGetVector(lent.DataChunk, mapping.IdxT(column)))
+		}
+		mapping.DataChunkSetSize(out, mapping.DataChunkGetSize(lent.DataChunk))
+		return nil
 	}
-	for i, column := range r.wanted {
-		mapping.VectorReferenceVector(mapping.DataChunkGetVector(out, mapping.IdxT(i)), mapping.DataChunkGetVector(r.lent.DataChunk, mapping.IdxT(column)))
-	}
-	mapping.DataChunkSetSize(out, mapping.DataChunkGetSize(r.lent.DataChunk))
-	return nil
+	return serial{fill: fill, close: func() { lent.Close(); cursor.close() }}
 }
+
+// A serial execution has one worker.
+type serial struct {
+	fill  serialWorker
+	close func()
+}
+
+func (serial) Threads() int                 { return 1 }
+func (serial) Progress() float64            { return 0 }
+func (s serial) NewWorker() (Worker, error) { return s.fill, nil }
+func (s serial) Close()                     { s.close() }
+
+type serialWorker func(out mapping.DataChunk) error
+
+func (serialWorker) Part() int64                        { return 0 }
+func (w serialWorker) Fill(out mapping.DataChunk) error { return w(out) }

@@ -35,7 +35,14 @@ func (c *conn) Rollback(ctx context.Context) error {
 	return err
 }
 
+const readOnlyTransaction = "25006"
+
 var transactions = rdbms.Transactions{
+	ReadOnly: func(ctx context.Context, c rdbms.Conn) error {
+		_, err := c.Exec(ctx, "BEGIN READ ONLY") // Begin would give up one that a session statement has begun
+		return err
+	},
+	IsRefusedWrite: func(err error) bool { return sqlState(err) == readOnlyTransaction },
 	Place: `SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || ' ' || pg_catalog.current_database(),
 		CASE WHEN cardinality(pg_catalog.current_schemas(false)) = 1 THEN pg_catalog.current_schema() END`,
 	// The locks tell, and then the views and parents of what is locked.
