@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 // Each case starts from t, which has 1 and 2 and is written, other, which has 2 and 3, and a view of t.
@@ -51,6 +53,17 @@ func TestPreSQLTakesNoRowsFromTheReader(t *testing.T) {
 		checkRewrites(s.site, s.client,
 			func(keys, where string) string { return s.end("reader", s.connection(keys), where) },
 			func(preSQL string) string { return s.into("t", preSQL) })
+		url := s.url
+		if s.server != nil {
+			url = s.server.URL()
+		}
+		writer := plugin(s.product+"writer", `"column": ["*"], "preSql": ["DELETE FROM t"], "connection": {"table": ["t"], "jdbcUrl": "@db"}`)
+		s.write("job.json", jobOf(fromQuery("FROM db.t"), writer))
+		cmd := s.command("run", "job.json")
+		cmd.Env = append(cmd.Env, "GADWALL_CONNECTION_DB="+url)
+		_, stderr := s.wantExit(cmd, 2)
+		sqltest.Contains(s, stderr, "read it with "+s.product+"reader")
+		s.holds("SELECT n FROM t ORDER BY n", "1", "2")
 	})
 	t.Run("duckdb", func(t *testing.T) {
 		s := newSite(t)

@@ -21,6 +21,7 @@ type Plans struct {
 	Fixed bool
 	// sampled says that a sample of documents has chosen columns.
 	sampled atomic.Bool
+	remote  atomic.Bool
 }
 
 var errOtherColumns = errors.New("it now gives other columns than when the job was planned: declare their types, " +
@@ -30,6 +31,8 @@ var errOtherColumns = errors.New("it now gives other columns than when the job w
 func (p *Plans) Bound(function string, columns []tablefunc.Column) error {
 	if strings.HasPrefix(function, "mongo_") || function == "bson_read" {
 		p.sampled.Store(true)
+	} else if strings.HasPrefix(function, "sql_") {
+		p.remote.Store(true)
 	}
 	if plan := fmt.Sprint(function, columns); !p.Fixed {
 		p.seen.Store(plan, true)
@@ -38,6 +41,9 @@ func (p *Plans) Bound(function string, columns []tablefunc.Column) error {
 	}
 	return nil
 }
+
+// ReadsSQL reports whether a duckdbreader's query reads another SQL database.
+func (p *Plans) ReadsSQL() bool { return p.Fixed && p.remote.Load() }
 
 // Pin returns a query to read, and its columns. It reads the rows at once if told to, or if
 // a sample of documents chose the columns, since the other documents may add some.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -85,6 +86,11 @@ func (w *sqlWriting) add(c sqlConnection, tables []engine.Query, shares [][]*flo
 	w.parts = append(w.parts, p)
 	if p.db, err = c.open(w.Env); err != nil {
 		return err
+	}
+	if w.DB.Plans.ReadsSQL() && len(w.preSQL) > 0 && len(p.db.session) == 0 {
+		// With a session of its own the transaction is not joined by an sql_scan in the reader's query,
+		// which is then refused a table that preSql has changed, where it might have found no rows.
+		p.db.session = []string{"SELECT 1"}
 	}
 	for i, name := range tables {
 		p.tables = append(p.tables, &sqlTable{name: name, flows: shares[i]})
@@ -296,6 +302,8 @@ func (p *sqlPart) load() error {
 		if err := p.DB.Change(p.copyOf(t)); err != nil {
 			if p.Strict && aboutARow.MatchString(err.Error()) {
 				return fmt.Errorf("%w\nMend the row, %s", err, AllowDirty)
+			} else if strings.Contains(err.Error(), "transaction may have changed") {
+				return fmt.Errorf("%w\nIn a job, read it with %sreader, which is ordered with preSql", err, p.db.Name)
 			}
 			return err
 		}
