@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -46,10 +47,13 @@ func (c *conn) remoteTable(s *statement, name []string, creates bool) (first *re
 	}
 	for _, p := range places {
 		d, err := p.list(l.session)
-		if err != nil {
+		t := &remoteTable{catalog: p.catalog, remote: p.Remote, database: p.name, readOnly: p.readOnly, of: p.remoteDB, in: l.session}
+		if creates && errors.Is(err, fs.ErrNotExist) { // the database is a file, which the write makes
+			t.name = p.table
+			return t, nil
+		} else if err != nil {
 			return nil, err
 		}
-		t := &remoteTable{catalog: p.catalog, remote: p.Remote, database: p.name, readOnly: p.readOnly, of: p.remoteDB, in: l.session}
 		if t.name, t.missing = d.find(p.table); t.missing != nil && !errors.Is(t.missing, ErrNoTable) {
 			return nil, t.missing
 		}

@@ -23,6 +23,8 @@ type request struct {
 	onlyBinds bool
 	// rebindable says that binding it has no effect, and that a failure to bind ends no transaction.
 	rebindable bool
+	// streams says that DuckDB reads a pipe of it as that comes.
+	streams bool
 	// write is the user's statement, if this one stands for a write to a Catalog.
 	write *remoteWrite
 	// missed is why the table that it writes is no remote one, or nil.
@@ -36,63 +38,91 @@ type driverCall[T any] func(ctx context.Context, text string, args []driver.Name
 // maxRuns bounds the runs of a statement whose sources ask for a [Rebind] one after another.
 const maxRuns = 64
 
-// run is the way of every statement: it is checked, fitted to our functions, and given to
-// DuckDB, once more for each function that asks.
+// run is the way of every statement: it is checked, sent to a server if it is one's business,
+// fitted to our functions, and given to DuckDB.
 func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (result T, err error) {
 	if err := c.checkDefinition(r.Statement); err != nil {
 		return result, err
 	}
-	if !r.onlyBinds {
-		if commit, ends := c.endsParticipant(r.Statement); ends {
-			return finish(ctx, c, r, commit, call)
-		}
-		defer func(s intent.Statement) { c.followTransaction(s, err) }(r.Statement)
+	if r.onlyBinds {
+		return runInEngine(ctx, c, r, call)
 	}
-	if r.write == nil && !r.onlyBinds {
-		w, err := c.remoteWrite(ctx, &r)
-		if w != nil {
-			result, err = runRemotely(ctx, w, call)
-		}
-		if err != nil {
-			c.abort()
-		}
-		if w != nil || err != nil {
-			return result, err
-		}
+	if commit, ends := c.endsParticipant(r.Statement); ends {
+		return finish(ctx, c, r, commit, call)
 	}
-	origin := c.prepared[r.Executes]
-	if origin != nil && r.Begins("execute") {
-		// A pipe among its arguments must be seen, and so must types that have changed.
-		if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 || origin.reliesOnTypes() {
-			r.Statement, origin = whole, nil
-		}
+	w, err := c.remoteWrite(ctx, &r)
+	if err == nil && w == nil {
+		result, err = runInEngine(ctx, c, r, call)
+		c.followTransaction(r.Statement, err)
+		return result, err
 	}
-	m, streams := c.newMemory(r, origin), false
+	if err == nil {
+		result, err = runRemotely(ctx, w, call)
+	}
+	if err != nil {
+		c.abort()
+	}
+	return result, err
+}
+
+// runInEngine is the rest of the way, for a statement that DuckDB can run.
+func runInEngine[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (result T, err error) {
+	origin := c.originOf(&r)
+	m := c.newMemory(r, origin)
 	if err := c.connector.db.checkFileTarget(m.copy); err != nil {
 		c.abort()
 		return result, err
 	}
-	if found := pipes.Find(c, r.Statement, r.args); len(found) > 0 {
-		fitted, err := pipes.Fit(ctx, r.Statement, r.args, found)
-		if err != nil {
-			return result, err
-		}
-		defer fitted.Close()
-		if r.Statement, r.args, streams = fitted.Statement, fitted.Args, fitted.Streams; streams {
-			m.irreversible.Store(true)
-		}
+	release, err := c.fitPipes(ctx, &r, m)
+	if err != nil {
+		return result, err
 	}
-	r.rebindable = r.shared == nil && r.Runs() && c.transaction == nil && !r.Pivots() && !streams
-	var reasons []string
-	for {
+	defer release()
+	r.rebindable = r.shared == nil && r.Runs() && c.transaction == nil && !r.Pivots() && !r.streams
+	if result, err = runUntilSettled(ctx, c, r, m, origin, call); err == nil && r.Prepares != "" {
+		c.prepared[r.Prepares] = &request{Statement: r.Statement, shared: m.shared}
+	}
+	return result, err
+}
+
+// originOf returns the PREPARE whose plan an EXECUTE uses, or nil. If that plan will not do, r
+// becomes the whole statement: a pipe among its arguments must be seen, and so must types that have changed.
+func (c *conn) originOf(r *request) *request {
+	origin := c.prepared[r.Executes]
+	if origin == nil || !r.Begins("execute") {
+		return origin
+	}
+	if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 || origin.reliesOnTypes() {
+		r.Statement = whole
+		return nil
+	}
+	return origin
+}
+
+// fitPipes makes r read each pipe only once.
+func (c *conn) fitPipes(ctx context.Context, r *request, m *memory) (release func(), err error) {
+	found := pipes.Find(c, r.Statement, r.args)
+	if len(found) == 0 {
+		return func() {}, nil
+	}
+	fitted, err := pipes.Fit(ctx, r.Statement, r.args, found)
+	if err != nil {
+		return nil, err
+	}
+	if r.Statement, r.args, r.streams = fitted.Statement, fitted.Args, fitted.Streams; r.streams {
+		m.irreversible.Store(true)
+	}
+	return fitted.Close, nil
+}
+
+// runUntilSettled makes one attempt, and another for each function that asks.
+func runUntilSettled[T any](ctx context.Context, c *conn, r request, m *memory, origin *request, call driverCall[T]) (T, error) {
+	for reasons := []string(nil); ; {
 		s := c.newStatement(ctx, m)
 		s.names.missed.Store(r.missed)
-		result, err = attempt(ctx, c, s, r, call)
+		result, err := attempt(ctx, c, s, r, call)
 		switch {
-		case err == nil && r.Prepares != "":
-			c.prepared[r.Prepares] = &request{Statement: r.Statement, shared: m.shared}
-			return result, nil
-		case err != nil && strings.Contains(err.Error(), errNoCopy.Error()) && !s.allowsCopies() && !streams:
+		case err != nil && strings.Contains(err.Error(), errNoCopy.Error()) && !s.allowsCopies() && !r.streams:
 			m.shared.Store(copiesAllowed{}, true)
 		case err == nil || !s.wantsRerun() || slices.Contains(reasons, err.Error()) && !metTwoCatalogs(err) || len(reasons) == maxRuns:
 			return result, err

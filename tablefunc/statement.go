@@ -153,8 +153,8 @@ func (s *statement) explain(ctx context.Context, err error, given intent.Stateme
 		return err
 	}
 	message, written := given.Restore(engine.Msg)
-	if s.write != nil {
-		message = s.write.reword(message)
+	if w := s.write; w != nil && w.copy != nil {
+		message = w.copy.Reword(message, w.label())
 	}
 	if !strings.Contains(written, nowhere) {
 		message = strings.ReplaceAll(message, nowhere, "")

@@ -3,52 +3,18 @@ package tablefunc
 import (
 	"cmp"
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
-)
-
-// A Change is what a statement asks of a [Catalog]'s table.
-type Change struct {
-	Kind ChangeKind
-	// Key has the columns by which rows are matched, or a new table's primary key. It may be nil.
-	Key []string
-	// NotNull has the columns of a new table that are to take no NULL.
-	NotNull []string
-	// Columns names the table's column for each of the query's, and ByPosition means all in
-	// their order. Both are only for a Catalog that has Columns. Without them the names match.
-	Columns    []string
-	ByPosition bool
-}
-
-// A ChangeKind says what becomes of a table and of the rows that it has.
-type ChangeKind int
-
-// The kinds of change. All but the last two are for a table that exists.
-const (
-	// Insert adds the rows.
-	Insert ChangeKind = iota
-	// Upsert sets the given columns of the row that has the key, or else adds one.
-	Upsert
-	// InsertNew leaves out each row whose key the table has.
-	InsertNew
-	// Delete removes the rows that have the keys.
-	Delete
-	// Truncate puts the rows, which may be none, in the place of the table's.
-	Truncate
-	// Create makes a table that does not exist, even for no rows.
-	Create
-	// Replace is Create, after dropping a table of that name.
-	Replace
+	"github.com/gadwall-db/gadwall/tablefunc/internal/rewrite"
 )
 
 // A remoteWrite is a statement that changes a table of a Catalog. DuckDB has no hook for that,
@@ -59,10 +25,8 @@ type remoteWrite struct {
 	conn  *conn
 	given request
 
-	format string   // of the COPY
-	names  []string // that it gives the query's columns, or nil
-	// fit, if set, may rename the query's columns or refuse them.
-	fit func([]Column) ([]Column, error)
+	copy   *rewrite.Copy // nil until it is planned
+	format string        // of that
 	// columns are the table's, where they have been asked for.
 	columns []Column
 }
@@ -112,7 +76,7 @@ func runRemotely[T any](ctx context.Context, w *remoteWrite, call driverCall[T])
 	}
 	if r.Prepares != "" { // DuckDB keeps its name and its parameters
 		r.Statement = r.Parameters()
-		if result, err = run(ctx, c, r, call); err == nil {
+		if result, err = runInEngine(ctx, c, r, call); err == nil {
 			c.prepared[r.Prepares] = &request{Statement: w.given.Statement, write: w}
 		}
 		return result, err
@@ -120,7 +84,7 @@ func runRemotely[T any](ctx context.Context, w *remoteWrite, call driverCall[T])
 	if r.Statement, err = w.plan(ctx); err != nil {
 		return result, err
 	}
-	return run(ctx, c, r, call)
+	return runInEngine(ctx, c, r, call)
 }
 
 // name returns what a call's errors and notices begin with: that of its function, or the user's
@@ -158,21 +122,51 @@ func (w *remoteWrite) check(ctx context.Context) error {
 const dropNothing = `DROP TABLE IF EXISTS temp.main."gadwall-nothing"`
 
 // plan returns what is left for DuckDB to run.
-func (w *remoteWrite) plan(ctx context.Context) (intent.Statement, error) {
+func (w *remoteWrite) plan(ctx context.Context) (none intent.Statement, err error) {
 	if w.Lenient && w.table.exists == w.Creates() {
 		return w.Becomes(dropNothing), nil
 	}
-	switch w.Verb {
-	case intent.InsertInto:
-		return w.insert(ctx)
-	case intent.CreateTable:
-		return w.create(ctx)
-	case intent.CopyFrom:
-		return w.load(ctx)
-	case intent.Truncate:
-		return w.truncate(ctx)
+	if w.Verb == intent.DropTable {
+		return w.Becomes(dropNothing), w.drop(ctx)
 	}
-	return w.Becomes(dropNothing), w.drop(ctx)
+	w.copy, err = rewrite.AsCopy(w.Write, w.asTarget(ctx))
+	if refused, ok := errors.AsType[*rewrite.Error](err); ok && refused.ForServer {
+		return none, w.errorf("%w%s", refused.Err, w.native(ctx))
+	} else if ok {
+		return none, w.errorf("%w", refused.Err)
+	}
+	if err == nil && w.copy.Fit != nil && !w.matches() {
+		_, err = w.tableColumns(ctx) // for targetColumns
+	}
+	if err != nil {
+		return none, err
+	}
+	target, err := w.copyTo(ctx, w.change())
+	whole := w.copy.To(target)
+	if err != nil || !w.copy.Empty || whole.Begins("explain") {
+		return whole, err
+	}
+	// It runs aside, since its count would mislead.
+	_, err = runInEngine(ctx, w.conn, request{Statement: whole, write: w}, w.conn.Conn.ExecContext)
+	return intent.Parse(dropNothing), err
+}
+
+func (w *remoteWrite) change() Change {
+	c := w.copy
+	change := Change{Kind: Insert, Key: c.Key, NotNull: c.NotNull, Columns: c.Columns, ByPosition: c.ByPosition}
+	switch {
+	case w.Creates() && w.Replaces:
+		change.Kind = Replace
+	case w.Creates():
+		change.Kind = Create
+	case w.Verb == intent.Truncate:
+		change.Kind = Truncate
+	case c.Upserts:
+		change.Kind = Upsert
+	case c.Skips:
+		change.Kind = InsertNew
+	}
+	return change
 }
 
 // target returns the end of the COPY that makes a change, from its TO.
@@ -230,52 +224,9 @@ func (w *remoteWrite) within(ctx context.Context, do func(context.Context) error
 	return errors.Join(errors.Unwrap(w.table.within(s, do)), s.end())
 }
 
-func (w *remoteWrite) create(ctx context.Context) (none intent.Statement, _ error) {
-	change := Change{Kind: Create}
-	if w.Replaces {
-		change.Kind = Replace
-	}
-	if rows := w.Created(); rows != nil {
-		target, err := w.copyTo(ctx, change)
-		w.names = rows.Columns
-		return rows.Copy(rows.Columns, target), err
-	}
-	d, err := w.Defined()
-	if err != nil {
-		return none, w.errorf("%w%s", err, w.instead(ctx))
-	}
-	change.Key, change.NotNull = d.Key, d.NotNull
-	return w.copyNothing(ctx, d.Query, change)
-}
-
-func (w *remoteWrite) truncate(ctx context.Context) (none intent.Statement, _ error) {
-	column := "nothing" // a COPY of no rows still needs one
-	if w.matches() {
-		columns, err := w.tableColumns(ctx)
-		if err != nil {
-			return none, err
-		}
-		if len(columns) > 0 {
-			column = columns[0].Name
-		}
-	}
-	return w.copyNothing(ctx, "SELECT NULL AS "+sqltext.Name(column)+" LIMIT 0", Change{Kind: Truncate})
-}
-
-// copyNothing runs the COPY of a query without rows, whose count would mislead.
-func (w *remoteWrite) copyNothing(ctx context.Context, query string, change Change) (intent.Statement, error) {
-	target, err := w.copyTo(ctx, change)
-	whole := w.Becomes("COPY (" + query + ") " + target)
-	if err != nil || whole.Begins("explain") {
-		return whole, err
-	}
-	_, err = run(ctx, w.conn, request{Statement: whole, write: w}, w.conn.Conn.ExecContext)
-	return intent.Parse(dropNothing), err
-}
-
 func (w *remoteWrite) drop(ctx context.Context) error {
 	if !w.Plain() {
-		return w.errorf("CASCADE is not supported%s", w.instead(ctx))
+		return w.errorf("CASCADE is not supported%s", w.native(ctx))
 	}
 	if _, err := w.copyTo(ctx, Change{Kind: Insert}); err != nil || w.given.OnlyExplains() {
 		return err
@@ -287,45 +238,42 @@ func (w *remoteWrite) drop(ctx context.Context) error {
 	return nil
 }
 
-// describe returns the names and types of a query's columns.
-func (w *remoteWrite) describe(ctx context.Context, query string, args []driver.NamedValue) (columns []Column, err error) {
-	rows, err := run(ctx, w.conn, request{Statement: intent.Parse("DESCRIBE " + query), args: args}, w.conn.Conn.QueryContext)
-	if explained, ok := errors.AsType[*queryError](err); ok {
-		explained.message, _, _ = strings.Cut(explained.message, "\n\nLINE ") // which is not the user's
+// refusal is the error for a kind of statement that no COPY can stand for.
+func (w *remoteWrite) refusal(ctx context.Context) error {
+	cures := w.native(ctx)
+	if w.table.catalog.Write != nil {
+		cures += rewrite.Instead(w.Write, w.key(), cures != "", func() (string, error) { return w.target(ctx, Change{Kind: Delete}) })
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	row := make([]driver.Value, len(rows.Columns()))
-	for err = rows.Next(row); err == nil; err = rows.Next(row) {
-		name, _ := row[0].(string)
-		spelt, _ := row[1].(string)
-		columns = append(columns, Column{name, describedType(spelt)})
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return columns, err
+	return w.errorf("DuckDB cannot run this statement in %s%s", w.table.database, cmp.Or(cures, ": use the server's own client"))
 }
 
-// matches reports whether the format finds the table's columns itself.
-func (w *remoteWrite) matches() bool { return w.table.catalog.Columns != nil }
+// key stands for the table's in a message.
+func (w *remoteWrite) key() string { return cmp.Or(w.table.catalog.Key, "key_column") }
 
-// tableColumns returns those that an INSERT without a list fills.
-func (w *remoteWrite) tableColumns(ctx context.Context) (_ []Column, err error) {
-	switch t := w.table; {
-	case w.columns != nil:
-	case !w.matches():
-		w.columns, err = w.describe(ctx, t.catalog.Read(t.remote, t.name).query(), nil)
-	default:
-		err = w.within(ctx, func(ctx context.Context) (err error) {
-			w.columns, err = t.catalog.Columns(ctx, t.remote, t.name)
-			return err
-		})
-		if err != nil {
-			err = w.errorf("%w", err)
-		}
+// native returns the lines that say how the server could run the statement itself, or "".
+func (w *remoteWrite) native(ctx context.Context) string {
+	t := w.table
+	if t.catalog.Native == nil {
+		return ""
 	}
-	return w.columns, err
+	const longest = 500 // of each half
+	before, after := w.Around(t.database)
+	table := t.name
+	if strings.HasSuffix(w.Verb, "SCHEMA") {
+		table = TableName{Name: w.Name[len(w.Name)-1]}
+	}
+	var call Call
+	if w.within(ctx, func(ctx context.Context) (err error) {
+		call, err = t.catalog.Native(ctx, t.remote, prose.Shorten(before, longest), table, prose.Shorten(after, longest))
+		return err
+	}) != nil {
+		return ""
+	}
+	args := each.Join(call.Args, ", ", func(arg string) string {
+		if strings.Contains(arg, "'") && !strings.Contains(arg+"$", "$$") {
+			return "$$" + arg + "$$"
+		}
+		return sqltext.String(arg)
+	})
+	return fmt.Sprintf("\nTo have the server run it, in its own SQL and on its own tables:\n  FROM %s(%s)", call.Name, args)
 }

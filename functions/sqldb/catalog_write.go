@@ -57,10 +57,13 @@ func listColumns(ctx context.Context, remote tablefunc.Remote, table tablefunc.T
 	}
 	for _, f := range each.Where(target.Columns, func(f *rdbms.Field) bool { return !f.Generated }) {
 		column := tablefunc.Column{Name: f.Name, Type: tablefunc.Other(f.Declared)}
-		if f.Untyped {
+		switch {
+		case f.Untyped:
 			column.Type = nil
-		} else if f.Kind == rdbms.TextKind {
+		case f.Kind == rdbms.TextKind:
 			column.Type = tablefunc.Varchar
+		case f.Kind == rdbms.IntegerKind:
+			column.Type = tablefunc.HugeInt // which holds those of every size
 		}
 		columns = append(columns, column)
 	}

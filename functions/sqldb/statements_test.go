@@ -3,6 +3,8 @@ package sqldb_test
 import (
 	"database/sql"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -157,6 +159,18 @@ func TestAStoredQueryCannotWriteByAFunction(t *testing.T) {
 	r.run(t, "CREATE TABLE t (id int); CREATE FUNCTION note() RETURNS int LANGUAGE sql AS 'INSERT INTO t VALUES (1) RETURNING id'")
 	r.WantError(t, "CREATE VIEW stored AS FROM sql_query('@crm', 'SELECT note()'); FROM stored", "may only read from a named connection")
 	r.wantRows(t, "true", 0)
+}
+
+func TestCreateTableMakesTheFileOfAName(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "new.db")
+	t.Setenv("GADWALL_CONNECTION_LITE", "sqlite:"+path)
+	db := sqltest.Open(t, sqldb.Functions()...)
+	db.WantError(t, "INSERT INTO lite.t VALUES (1)", "cannot open")
+	db.WantError(t, "CREATE TABLE lite.t AS SELECT error('no') AS n", "no")
+	if _, err := os.Stat(path); err == nil {
+		t.Error("a statement that failed has made the file")
+	}
+	db.Want(t, "CREATE TABLE lite.t AS SELECT 1 AS n; FROM lite.t", "1")
 }
 
 // After Register, COMMIT is the driver's business, so a write must not wait for it.

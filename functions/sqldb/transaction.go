@@ -27,6 +27,8 @@ type transaction struct {
 	streaming atomic.Bool
 	shared    bool // it is that of a BEGIN
 	begun     bool // on the server; it is false after a statement with autocommit
+	// unfinished says that a write is under way, or has failed.
+	unfinished bool
 }
 
 func (t *transaction) Commit(ctx context.Context) error {
@@ -54,13 +56,14 @@ func (t *transaction) Rollback(ctx context.Context) error {
 	switch err := t.session.Rollback(ctx); {
 	case errors.Is(err, rdbms.ErrStays):
 		return err
-	case err != nil && t.shared && t.session.Dialect().CommitsImplicitly:
+	case (err != nil || t.unfinished) && t.shared && t.session.Dialect().CommitsImplicitly:
 		return t.findPermanent(ctx)
 	}
 	return nil
 }
 
-// findPermanent says what a ROLLBACK that got no answer would have: that a table keeps its changes.
+// findPermanent says that a table keeps its changes, where the server cannot be relied on to: if
+// ROLLBACK got no answer, or a write was cut short.
 func (t *transaction) findPermanent(ctx context.Context) error {
 	const unknown = "the server rolls back by itself, but if a table has no transactions, as with MyISAM, its changes stay: %w"
 	session, err := t.db.Open(ctx)
@@ -76,7 +79,7 @@ func (t *transaction) findPermanent(ctx context.Context) error {
 	for _, name := range slices.CompactFunc(t.named, slices.Equal) {
 		// Most of a statement's words name no table.
 		if target, _ := writer.Describe(ctx, session.Conn, name[max(0, len(name)-2):]); target != nil && target.Permanent {
-			return fmt.Errorf("%w: %s has no transactions", rdbms.ErrStays, target.SQL)
+			return fmt.Errorf("%w: %s has no transactions, so whatever has reached it stays", rdbms.ErrStays, target.SQL)
 		}
 	}
 	return nil
@@ -157,6 +160,7 @@ func (d database) write(ctx context.Context, table outline.Name) (_ *writing, er
 		return nil, err
 	}
 	w.Session, w.transaction.named = w.transaction.session, append(w.transaction.named, table)
+	w.transaction.unfinished = true
 	if err := w.transaction.begin(ctx); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
@@ -165,7 +169,7 @@ func (d database) write(ctx context.Context, table outline.Name) (_ *writing, er
 
 // Commit makes the writes last, or inside BEGIN leaves that to COMMIT. Its error says what is known of them.
 func (w *writing) Commit(ctx context.Context) error {
-	if w.Shared {
+	if w.transaction.unfinished = false; w.Shared {
 		return nil
 	}
 	return w.transaction.commit(ctx)

@@ -1,7 +1,6 @@
-package tablefunc
+package rewrite
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -18,7 +17,7 @@ var csvOptions = []string{"header", "delimiter", "delim", "sep", "separator", "q
 var madeUpName = regexp.MustCompile(`^column0+$`)
 
 // load reads a CSV file as text, since DuckDB's casts would round.
-func (w *remoteWrite) load(ctx context.Context) (none intent.Statement, _ error) {
+func (t Table) load(w *intent.Write) (*Copy, error) {
 	l := w.Loaded()
 	args := []string{l.File, "hive_partitioning = false"}
 	switch l.Format {
@@ -26,39 +25,30 @@ func (w *remoteWrite) load(ctx context.Context) (none intent.Statement, _ error)
 		args = append(args, "all_varchar = true")
 	case "parquet":
 	default:
-		return none, w.errorf("only CSV and Parquet files can be copied in: write INSERT INTO %s BY NAME FROM %s", w.Table(), l.File)
+		return nil, refuse("only CSV and Parquet files can be copied in: write INSERT INTO %s BY NAME FROM %s", w.Table(), l.File)
 	}
 	for _, name := range l.Names {
 		if l.Format != "csv" || !slices.Contains(csvOptions, name) {
-			return none, w.errorf("%s is not supported here: write INSERT INTO %s FROM read_%s(%s, ...), with the options in that call",
+			return nil, refuse("%s is not supported here: write INSERT INTO %s FROM read_%s(%s, ...), with the options in that call",
 				strings.ToUpper(name), w.Table(), l.Format, l.File)
 		}
 		args = append(args, `"`+name+`" = `+l.Options[name])
 	}
 	guesses := l.Format == "csv" && l.Options["header"] == ""
-	names, err := w.namesFor(ctx, l.Columns, true)
+	names, err := t.namesFor(l.Columns, true)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
-	if !w.matches() {
-		if _, err := w.tableColumns(ctx); err != nil {
-			return none, err
-		}
-	}
-	w.fit = func(columns []Column) ([]Column, error) {
-		if len(columns) != len(names) {
-			return nil, wrongCount(len(columns), names)
+	fit := func(header []string) ([]string, error) {
+		if len(header) != len(names) {
+			return nil, wrongCount(len(header), names)
 		}
 		// DuckDB guesses that any file which holds only text has a header.
-		if header := columnNames(columns); guesses && !madeUpName.MatchString(header[0]) && !slices.EqualFunc(header, names, strings.EqualFold) {
+		if guesses && !madeUpName.MatchString(header[0]) && !slices.EqualFunc(header, names, strings.EqualFold) {
 			return nil, errors.New("the file's first line may be a header, but does not name the columns in their order: " +
 				"give (HEADER true) to skip it, or (HEADER false) to load it")
 		}
-		for i := range names {
-			columns[i].Name = names[i]
-		}
-		return columns, nil
+		return names, nil
 	}
-	target, err := w.copyTo(ctx, Change{Kind: Insert})
-	return w.Becomes(fmt.Sprintf("COPY (FROM read_%s(%s)) %s", l.Format, strings.Join(args, ", "), target)), err
+	return &Copy{To: copying(w, fmt.Sprintf("FROM read_%s(%s)", l.Format, strings.Join(args, ", "))), Fit: fit}, nil
 }
