@@ -31,7 +31,8 @@ type Catalog struct {
 	// positional argument. It has no effects. For a kind that it lacks it returns [errors.ErrUnsupported].
 	Write func(ctx context.Context, db Remote, table TableName, change Change) (Call, error)
 	// Columns, if set, returns those of a table that take values, in order. Their Type is Varchar for
-	// text, nil where it is not fixed, and else any other. The format must then follow a Change's
+	// text, an integer type for integers, nil where it is not fixed, and else any other.
+	// The format must then follow a Change's
 	// Columns, and convert values exactly, text too. Otherwise it is given the names and types that Read shows.
 	Columns func(ctx context.Context, db Remote, table TableName) ([]Column, error)
 	// Key, if set, is the column that identifies a row in every table. Messages name it.

@@ -219,15 +219,22 @@ func TestAProgramsOwnPoolIsWrittenAndGivenBack(t *testing.T) {
 	})
 }
 
-func TestTheCopiesOfTheManualRun(t *testing.T) {
-	t.Parallel()
+func TestTheWritesOfTheManualRun(t *testing.T) {
 	r, dir := newRemote(t, "postgres"), t.TempDir()+"/"
 	local := strings.NewReplacer("postgres://ann@localhost/shop", r.url, "sqlite:", "sqlite:"+dir,
 		"'orders.", "'"+dir+"orders.", "'customers.", "'"+dir+"customers.", "'bad.", "'"+dir+"bad.")
 	r.Exec(t, local.Replace("COPY (SELECT 1 AS customer, 2.5 AS total) TO 'orders.parquet'; COPY (SELECT 1 AS id) TO 'customers.csv'"))
+	t.Setenv("GADWALL_CONNECTION_CRM", r.url)
 	for _, example := range sqltest.Examples(t, "writing.md") {
 		if strings.HasPrefix(example, "COPY") {
 			r.Want(t, local.Replace(example), "1")
 		}
 	}
+	r.run(t, "DROP TABLE IF EXISTS ltv, customers; CREATE TABLE customers AS SELECT 9 AS id")
+	for _, example := range sqltest.Examples(t, "writing.md") {
+		if !strings.HasPrefix(example, "COPY") {
+			r.Exec(t, local.Replace(example))
+		}
+	}
+	r.Want(t, "SELECT customer_id, ltv FROM crm.ltv ORDER BY ALL", "1|2.50", "7|120.50", "9|0.00")
 }

@@ -36,7 +36,11 @@ func fieldOf(name, declared string, strict bool) *rdbms.Field {
 	if size := firstNumber.FindStringSubmatch(upper); size != nil && !strings.HasPrefix(upper, dialect.SQLiteLongDecimal) {
 		d.size, _ = strconv.Atoi(size[1]) // or no limit
 	}
-	return &rdbms.Field{Name: name, Declared: cmp.Or(declared, "a column without a type"), Untyped: declared == "" || strings.EqualFold(declared, "ANY"), Native: d}
+	f := &rdbms.Field{Name: name, Declared: cmp.Or(declared, "a column without a type"), Untyped: declared == "" || strings.EqualFold(declared, "ANY"), Native: d}
+	if tablefunc.IsInteger(d.Type) { // the rest of its Domain waits for the rows' type
+		f.Kind = rdbms.IntegerKind
+	}
+	return f
 }
 
 var anyDecimal = rdbms.Domain{Kind: rdbms.DecimalKind, Whole: 1000, Scale: 1000}
