@@ -2,6 +2,7 @@ package mongo_test
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -47,10 +48,15 @@ func TestThousandsOfStatementsLeaveNothing(t *testing.T) {
 	}
 	run(800)
 	before := f.footprint()
-	run(4000)
-	after := f.footprint()
-	t.Logf("%+v\n%+v", before, after)
-	if after.heap > before.heap+512<<10 || after.resident > before.resident+16<<20 || after.goroutines > before.goroutines+5 ||
+	// A leak shows in every round. The allocators and the race detector grow in steps.
+	after, leastGrowth := before, int64(math.MaxInt64)
+	for range 4 {
+		run(800)
+		now := f.footprint()
+		after, leastGrowth = now, min(leastGrowth, now.resident-after.resident)
+	}
+	t.Logf("%+v\n%+v\nleast growth of a round: %d", before, after, leastGrowth)
+	if after.heap > before.heap+512<<10 || leastGrowth > 4<<20 || after.goroutines > before.goroutines+5 ||
 		after.descriptors > before.descriptors+3 || after.cursors > before.cursors {
 		t.Errorf("grew from %+v to %+v", before, after)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
@@ -111,38 +112,31 @@ type copyIn struct {
 }
 
 func (in copyIn) write(ctx context.Context, rows iter.Seq[rdbms.Rows]) (int64, error) {
-	format, data := "text", new(copyData)
+	format, header, trailer := "text", "", ""
 	if in.binary {
-		format, data.rest, data.end = "binary", []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"), []byte{0xff, 0xff}
+		format, header, trailer = "binary", "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00", "\xff\xff"
 	}
 	statement, err := in.charset.encode(fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT %s)", in.table, in.columns, format))
 	if err != nil {
 		return 0, err
 	}
-	next, stop := iter.Pull(rows)
-	defer stop()
-	data.next = next
-	tag, err := in.pg.CopyFrom(ctx, data, statement)
-	return tag.RowsAffected(), refusal(explain(err), in.name)
-}
-
-// copyData is the rows of a COPY, between the first rest and end.
-type copyData struct {
-	next      func() (rdbms.Rows, bool)
-	rest, end []byte
-}
-
-func (d *copyData) Read(p []byte) (int, error) {
-	if len(d.rest) == 0 {
-		if rows, ok := d.next(); ok {
-			d.rest = rows.Bytes()
-		} else if d.rest, d.end = d.end, nil; d.rest == nil {
-			return 0, io.EOF
+	// When the connection is lost, CopyFrom returns while a goroutine of its own still reads. A pipe keeps that from the rows.
+	data, feed := io.Pipe()
+	var tag pgconn.CommandTag
+	var copying errgroup.Group
+	copying.Go(func() (err error) {
+		defer data.Close()
+		tag, err = in.pg.CopyFrom(ctx, io.MultiReader(strings.NewReader(header), data, strings.NewReader(trailer)), statement)
+		return err
+	})
+	for piece := range rows {
+		if _, err := feed.Write(piece.Bytes()); err != nil {
+			break // CopyFrom says why
 		}
 	}
-	n := copy(p, d.rest)
-	d.rest = d.rest[n:]
-	return n, nil
+	_ = feed.Close() // which cannot fail
+	err = copying.Wait()
+	return tag.RowsAffected(), refusal(explain(err), in.name)
 }
 
 // copyLine follows the table's name where an error arose in COPY, in whatever language.
