@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -116,9 +117,26 @@ func (s *sink) model(doc bson.Raw) mongo.WriteModel {
 	case s.mode == ReplaceMode: // only a pipeline can replace several
 		return mongo.NewUpdateManyModel().SetFilter(filter).SetUpdate(bson.A{bsonval.Op("$replaceWith", bsonval.Op("$literal", doc))}).SetUpsert(true)
 	case unique:
-		return mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(bsonval.Op("$set", doc)).SetUpsert(true)
+		return mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(settingAllButID(doc)).SetUpsert(true)
 	}
 	return mongo.NewUpdateManyModel().SetFilter(filter).SetUpdate(bsonval.Op("$set", doc)).SetUpsert(true)
+}
+
+// settingAllButID leaves an _id as it is stored. The server would refuse to make the 1 of a
+// NumberLong that of a NumberInt, and gives a new document the _id of the filter.
+func settingAllButID(doc bson.Raw) bson.D {
+	elements, _ := bsoncore.Document(doc).Elements() // we have made it
+	start, rest := bsoncore.AppendDocumentStart(make([]byte, 0, len(doc)))
+	for _, e := range elements {
+		if e.Key() != "_id" {
+			rest = append(rest, e...)
+		}
+	}
+	if len(elements) == 1 {
+		return bsonval.Op("$setOnInsert", doc)
+	}
+	rest, _ = bsoncore.AppendDocumentEnd(rest, start) // which fails only for a wrong start
+	return bsonval.Op("$set", bson.Raw(rest))
 }
 
 // filter matches the documents whose keys equal those of doc. Equality alone would also
