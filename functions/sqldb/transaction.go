@@ -253,7 +253,7 @@ func writesWithin(ctx context.Context, q *rdbms.Query) bool {
 func (d database) openFor(ctx context.Context, q *rdbms.Query, autocommit bool) (*rdbms.Session, error) {
 	if !writesWithin(ctx, q) && d.joined == nil {
 		return d.OpenFor(ctx, q, d.setup...)
-	} else if !writesWithin(ctx, q) {
+	} else if !writesWithin(ctx, q) && !autocommit {
 		return d.joined.stream(ctx, false)
 	}
 	t, err := d.join(ctx)

@@ -9,20 +9,8 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
-
-// fewest returns the least traffic of a few runs. On a busy machine, what is sent together
-// may arrive apart.
-func fewest(p *proxy.Proxy, work func(run int)) (least proxy.Counts) {
-	for run := range 3 {
-		if c := p.Count(func() { work(run) }); run == 0 || c.InARow < least.InARow {
-			least = c
-		}
-	}
-	return least
-}
 
 // fillOrders makes a table of 50 columns, among them the types that take more than others to describe or to read.
 func (r *remote) fillOrders(t *testing.T) {
@@ -40,7 +28,7 @@ func TestARepeatedLookupTakesTwoRoundTrips(t *testing.T) {
 		p := r.throughProxy(t)
 		r.Exec(t, "ATTACH "+sqltext.String(r.url)+" AS shop; FROM shop.orders")
 		for _, key := range []string{"id = %d", `code = 'a\%d'`} {
-			got := fewest(p, func(id int) {
+			got := p.Fewest(func(id int) {
 				if rows := r.Rows(t, "FROM shop.orders WHERE "+fmt.Sprintf(key, id)); len(rows) != 1 || !strings.Contains(rows[0], "|16777216.0|") {
 					t.Errorf("%s gave %q", key, rows)
 				}
@@ -49,7 +37,7 @@ func TestARepeatedLookupTakesTwoRoundTrips(t *testing.T) {
 				t.Error("that is too many")
 			}
 		}
-		got := fewest(p, func(id int) {
+		got := p.Fewest(func(id int) {
 			var code string
 			if err := r.Conn.QueryRowContext(t.Context(), "SELECT code FROM shop.orders WHERE id = ?", id).Scan(&code); err != nil {
 				t.Error(err)
@@ -86,7 +74,7 @@ func TestAColdLookupTakesLittleMoreThanTheServersClient(t *testing.T) {
 		p := r.throughProxy(t)
 		p.SetDelay(5 * time.Millisecond)
 		count := func(program string, args ...string) int {
-			return fewest(p, func(int) {
+			return p.Fewest(func(int) {
 				cmd := exec.CommandContext(t.Context(), program, args...)
 				cmd.Env = append(os.Environ(), "GADWALL_CONNECTION_SHOP="+r.url)
 				if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "1677") {

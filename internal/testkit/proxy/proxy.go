@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"cmp"
 	"net"
 	"strings"
 	"sync"
@@ -117,6 +118,17 @@ func (p *Proxy) Count(work func()) (c Counts) {
 	work()
 	p.locked(func() { c = p.counts })
 	return c
+}
+
+// Fewest returns the least traffic of a few runs. On a busy machine what is sent together may
+// arrive apart, and a driver's heartbeat may fall into a run.
+func (p *Proxy) Fewest(work func(run int)) (least Counts) {
+	for run := range 3 {
+		if c := p.Count(func() { work(run) }); run == 0 || cmp.Or(c.InARow-least.InARow, c.RoundTrips-least.RoundTrips) < 0 {
+			least = c
+		}
+	}
+	return least
 }
 
 // Open returns how many connections are open.
