@@ -63,7 +63,7 @@ func entrySource(name string, declared []string) (string, error) {
 	entry := template.Must(template.New("entry").Funcs(template.FuncMap{
 		// The template defines a few functions itself.
 		"replaced": func(name string) bool {
-			return slices.Contains([]string{"duckdb_open_ext", "duckdb_get_or_create_from_cache", "duckdb_create_instance_cache"}, name)
+			return slices.Contains([]string{"duckdb_open_ext", "duckdb_get_or_create_from_cache", "duckdb_create_instance_cache", "duckdb_vector_size"}, name)
 		},
 	}).Parse(entryTemplate))
 	stable := stableFunctions()

@@ -91,6 +91,16 @@ print(*db.execute(load).execute('SELECT n FROM counter(1000000000000)').fetchone
 `), "0")
 }
 
+// Go starts when the file is opened, and does not wait for the host to call the entry.
+func TestGoStartsBeforeTheHostGivesItsFunctions(t *testing.T) {
+	wantLines(t, python(t, `
+import ctypes, time
+ctypes.CDLL(load.split("'")[1])
+time.sleep(0.3)
+print(*connect().execute(load).execute('SELECT count(*) FROM counter(5000)').fetchone())
+`), "5000")
+}
+
 func TestLoadRefusesToShadowAFunction(t *testing.T) {
 	stock.Each(t, func(t *testing.T, client stock.Client) {
 		cmd := client.Session(t, load, "SELECT upper('whole')", "FROM reach()")
