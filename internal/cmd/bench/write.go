@@ -16,21 +16,29 @@ import (
 )
 
 func init() {
-	suites["write"] = func(b *bench) error {
-		w := writes{b, b.rows(2_000_000)}
-		for _, part := range []func() error{w.makeFiles, w.postgres, w.mysql, w.sqlite} {
-			if err := part(); err != nil {
-				return err
-			}
-		}
-		return nil
+	suites["write"] = func(b *bench) error { return writes{b, b.rows(2_000_000), false}.run() }
+	suites["write-memory"] = func(b *bench) error {
+		once := *b
+		once.rounds = 1
+		return writes{&once, b.rows(20_000_000), true}.run()
 	}
+}
+
+func (w writes) run() error {
+	for _, part := range []func() error{w.makeFiles, w.postgres, w.mysql, w.sqlite} {
+		if err := part(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // writes measures FORMAT sql, into the table that the suite sql reads.
 type writes struct {
 	*bench
 	orders int
+	// forMemory says that only large loads are run, with no rival.
+	forMemory bool
 }
 
 const (
@@ -43,14 +51,17 @@ const (
 func (w writes) path(name string) string { return filepath.Join(w.dir, name) }
 
 func (w writes) makeFiles() error {
-	orders := fmt.Sprintf(generatedOrders, w.orders)
-	_, err := command{args: w.sql(fmt.Sprintf(`COPY (%s) TO %s; COPY (%[1]s) TO %[3]s (HEADER false); COPY (%s) TO %s;
-		COPY (SELECT 'INSERT INTO orders VALUES ' || string_agg(format('({},{},''{}'',''{}'')', id, amount::VARCHAR, day, note), ',' ORDER BY id) || ';'
-			FROM %[2]s GROUP BY id // 16000 ORDER BY min(id)) TO %[6]s (FORMAT csv, HEADER false, QUOTE '', ESCAPE '');
-		COPY (SELECT i // 8 AS part, i AS id, repeat(md5(i::VARCHAR), 31250) AS body FROM range(%d) r(i)) TO %s (FORMAT parquet, PARTITION_BY part)`,
-		orders, sqltext.String(w.path("orders.parquet")), sqltext.String(w.path("orders.csv")),
-		fmt.Sprintf(generatedOrders, 10*w.orders), sqltext.String(w.path("tenfold.parquet")),
-		sqltext.String(w.path("orders.sql")), w.rows(wideRows), sqltext.String(w.path("wide"))))}.run()
+	file := func(name string) string { return sqltext.String(w.path(name)) }
+	script := fmt.Sprintf("COPY ("+generatedOrders+") TO %s;", w.orders, file("orders.parquet"))
+	if w.forMemory {
+		script += fmt.Sprintf(`COPY (SELECT i // 8 AS part, i AS id, repeat(md5(i::VARCHAR), 31250) AS body FROM range(%d) r(i))
+			TO %s (FORMAT parquet, PARTITION_BY part)`, w.rows(wideRows), file("wide"))
+	} else {
+		script += fmt.Sprintf(`COPY (FROM %s) TO %s (HEADER false);
+			COPY (SELECT 'INSERT INTO orders VALUES ' || string_agg(format('({},{},''{}'',''{}'')', id, amount::VARCHAR, day, note), ',' ORDER BY id) || ';'
+			FROM %[1]s GROUP BY id // 16000 ORDER BY min(id)) TO %[3]s (HEADER false, QUOTE '', ESCAPE '')`, file("orders.parquet"), file("orders.csv"), file("orders.sql"))
+	}
+	_, err := command{args: w.sql(script)}.run()
 	return err
 }
 
@@ -77,12 +88,12 @@ func serverSink(name string, db *dbtest.Database) sink {
 }
 
 // load has ours and the rivals fill an empty table in turn, and checks what each has left.
-func (w writes) load(s sink, label, file string, rows int, rivals ...command) error {
+func (w writes) load(s sink, label, options string, rivals ...command) error {
 	filled := false
 	reset := func() error {
 		if filled {
-			if n, err := s.run("SELECT count(*) FROM orders"); err != nil || n != rows {
-				return cmp.Or(err, fmt.Errorf("the run before left %d rows, and not %d", n, rows))
+			if n, err := s.run("SELECT count(*) FROM orders"); err != nil || n != w.orders {
+				return cmp.Or(err, fmt.Errorf("the run before left %d rows, and not %d", n, w.orders))
 			}
 		}
 		filled = true
@@ -92,33 +103,32 @@ func (w writes) load(s sink, label, file string, rows int, rivals ...command) er
 	for i := range rivals {
 		rivals[i].before = reset
 	}
-	ours := command{label: "Into " + s.name + label, before: reset, args: w.copy("FROM "+sqltext.String(w.path(file)), s.url, "table_name 'orders'")}
+	ours := command{label: "Into " + s.name + label, before: reset, args: w.copy("FROM "+sqltext.String(w.path("orders.parquet")), s.url, "table_name 'orders'"+options)}
 	if err := w.compare(ours, rivals...); err != nil {
 		return err
 	}
 	return reset()
 }
 
-// rest has what is measured in every database: an upsert, and memory, for which one run will do.
-func (w writes) rest(s sink) error {
+// race measures a load against the database's own loader, and an upsert.
+func (w writes) race(s sink, loader command) error {
 	upsert := func(label, table string, rows int) (command, error) {
 		_, err := command{args: w.copy(fmt.Sprintf(generatedOrders, rows), s.url, "table_name '"+table+"', key 'id'")}.run()
 		return command{label: label, limit: 1.5, args: w.copy("SELECT 7 AS id, 'new' AS note", s.url, "table_name '"+table+"', write_mode 'update'")}, err
 	}
-	large, err := upsert("An upsert of one row into "+s.name, "large", w.orders)
-	if err != nil {
+	if err := w.load(s, "", "", loader); err != nil {
 		return err
 	}
-	small, err := upsert("The same into a thousand rows", "small", 1000)
-	if err == nil {
-		err = w.compare(large, small)
+	large, largeErr := upsert("An upsert of one row into "+s.name, "large", w.orders)
+	small, smallErr := upsert("the same into a thousand rows", "small", 1000)
+	if err := errors.Join(largeErr, smallErr); err != nil {
+		return err
 	}
-	once := *w.bench
-	once.rounds, w.bench = 1, &once
-	if err == nil {
-		err = w.load(s, ", ten times the rows", "tenfold.parquet", 10*w.orders)
-	}
-	if err != nil {
+	return w.compare(large, small)
+}
+
+func (w writes) memory(s sink) error {
+	if err := w.load(s, ", ten times the rows", ""); err != nil {
 		return err
 	}
 	return w.compare(command{label: "Into " + s.name + ", rows of 1 MB",
@@ -146,24 +156,28 @@ func (w writes) onServer(start func() (*dbtest.Server, error), work func(db *dbt
 func (w writes) postgres() error {
 	return w.onServer(dbtest.StartPostgres, func(db *dbtest.Database, psql []string) error {
 		s, binary := serverSink("PostgreSQL", db), sqltext.String(w.path("orders.bin"))+" (FORMAT binary)"
-		_, err := command{args: append(psql, "-c", ordersTable, "-c", `\copy orders FROM `+sqltext.String(w.path("orders.csv"))+" (FORMAT csv)", "-c", `\copy orders TO `+binary)}.run()
-		if err == nil {
-			err = w.load(s, "", "orders.parquet", w.orders, command{label: "`psql`, binary COPY", limit: 1.15, args: append(psql, "-c", `\copy orders FROM `+binary)})
+		if w.forMemory {
+			return w.memory(s)
 		}
+		_, err := command{args: append(psql, "-c", ordersTable, "-c", `\copy orders FROM `+sqltext.String(w.path("orders.csv"))+" (FORMAT csv)", "-c", `\copy orders TO `+binary)}.run()
 		if err != nil {
 			return err
 		}
-		return w.rest(s)
+		return w.race(s, command{label: "`psql`, binary COPY", limit: 1.15, args: append(psql, "-c", `\copy orders FROM `+binary)})
 	})
 }
 
 func (w writes) mysql() error {
 	return w.onServer(dbtest.StartMySQL, func(db *dbtest.Database, mysql []string) error {
 		s := serverSink("MySQL", db)
-		err := w.load(s, "", "orders.parquet", w.orders, command{label: "`mysql`, LOAD DATA LOCAL", limit: 1.3,
-			args: append(mysql, "--local-infile", "-e", "LOAD DATA LOCAL INFILE "+sqltext.String(w.path("orders.csv"))+" INTO TABLE orders FIELDS TERMINATED BY ','")})
-		if err == nil {
-			err = w.rest(s)
+		if w.forMemory {
+			return w.memory(s)
+		}
+		loadData := command{label: "`mysql`, LOAD DATA LOCAL", limit: 1.3,
+			args: append(mysql, "--local-infile", "-e", "LOAD DATA LOCAL INFILE "+sqltext.String(w.path("orders.csv"))+" INTO TABLE orders FIELDS TERMINATED BY ','")}
+		err := w.race(s, loadData)
+		if loadData.limit = 0; err == nil { // so that a kill leaves no table, the server writes these rows twice
+			err = w.load(s, ", a new table", ", create_table 'replace'", loadData)
 		}
 		if err == nil {
 			_, err = s.run("SET GLOBAL local_infile = OFF")
@@ -171,7 +185,7 @@ func (w writes) mysql() error {
 		if err != nil {
 			return err
 		}
-		return w.load(s, " with `local_infile` off", "orders.parquet", w.orders, command{label: "`mysql`, extended INSERTs", limit: 1.1,
+		return w.load(s, " with `local_infile` off", "", command{label: "`mysql`, extended INSERTs", limit: 1.1,
 			args: append([]string{"sh", "-c", `exec "$@" < "$0"`, w.path("orders.sql")}, mysql...)})
 	})
 }
@@ -190,9 +204,8 @@ func (w writes) sqlite() error {
 		_, _ = fmt.Sscan(string(output), &n) // some give no number
 		return n, err
 	}}
-	err = w.load(s, "", "orders.parquet", w.orders, command{label: "`sqlite3 .import`", limit: 1, args: []string{sqlite, path, ".import --csv " + sqltext.String(w.path("orders.csv")) + " orders"}})
-	if err != nil {
-		return err
+	if w.forMemory {
+		return w.memory(s)
 	}
-	return w.rest(s)
+	return w.race(s, command{label: "`sqlite3 .import`", limit: 1, args: []string{sqlite, path, ".import --csv " + sqltext.String(w.path("orders.csv")) + " orders"}})
 }
