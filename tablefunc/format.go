@@ -109,6 +109,9 @@ func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error)
 		t.sink, err = b.plan.Open(t.ctx, b.db.realTarget(path))
 		return err
 	}
+	if t.mayWait {
+		defer t.statement.target.Store(t)
+	}
 	return t, t.run(func() error {
 		switch err := t.checkAccess(); {
 		case err != nil:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -90,5 +91,36 @@ func TestWideRowsNeedNotFitInMemory(t *testing.T) {
 	db.Exec(t, "COPY (SELECT 1::BIGINT, repeat('x', 8000) || range FROM range(40000)) TO 'out' (FORMAT summing)")
 	if total != 40000 {
 		t.Errorf("wrote %d rows", total)
+	}
+}
+
+// A countedSink tells how many are open.
+type countedSink struct {
+	pickySink
+	open *atomic.Int64
+}
+
+func (s *countedSink) Close() error { s.open.Add(-1); return nil }
+
+func TestASinkIsClosedBeforeItsStatementFails(t *testing.T) {
+	for _, kind := range []tablefunc.TargetKind{tablefunc.OwnFile, tablefunc.Server} {
+		var open atomic.Int64
+		db := sqltest.Open(t, &tablefunc.Format{
+			Spec:   tablefunc.Spec{Name: "counted", Doc: "Takes small numbers."},
+			Target: kind,
+			Bind: func(context.Context, tablefunc.Target) (*tablefunc.CopyPlan, error) {
+				return &tablefunc.CopyPlan{Open: func(context.Context, string) (tablefunc.Sink, error) {
+					open.Add(1)
+					return &countedSink{open: &open}, nil
+				}}, nil
+			},
+		})
+		for range 100 {
+			for _, query := range []string{"SELECT error('too much')::BIGINT", "FROM range(2000)"} {
+				if db.WantError(t, "COPY ("+query+") TO 'out' (FORMAT counted)", "too much"); open.Load() != 0 {
+					t.Fatalf("%s: %d sinks are open", query, open.Load())
+				}
+			}
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
+	"sync"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 	"golang.org/x/sync/errgroup"
@@ -24,9 +25,17 @@ type copyTarget struct {
 	threads int // that DuckDB has
 	// mayWait says that the commit can be left to the statement, and waits that it has been.
 	mayWait, waits bool
+	// busy keeps DuckDB's calls apart from the closing, which the statement may do first.
+	busy   sync.Mutex
+	closed bool
 }
 
 func (t *copyTarget) Write(run *capi.Run) error {
+	t.busy.Lock()
+	defer t.busy.Unlock()
+	if t.closed {
+		return t.ctx.Err()
+	}
 	if t.threads = run.Threads; !t.holds {
 		return t.write(run.Each, run.Caster)
 	}
@@ -92,6 +101,8 @@ func (t *copyTarget) writeChunk(chunk capi.PinnedChunk, before int, caster *capi
 // Finalize leaves the commit until DuckDB has reported success, since it also finalizes a
 // COPY whose scan has failed to start.
 func (t *copyTarget) Finalize(caster *capi.Caster) error {
+	t.busy.Lock()
+	defer t.busy.Unlock()
 	if err := t.writeHeld(caster); err != nil {
 		return err
 	}
@@ -100,7 +111,6 @@ func (t *copyTarget) Finalize(caster *capi.Caster) error {
 	}
 	return t.unlessStopped(func() error {
 		t.waits = true
-		t.statement.target.Store(t)
 		return nil
 	})
 }
@@ -145,16 +155,23 @@ func (t *copyTarget) unlessStopped(step func() error) error {
 }
 
 func (t *copyTarget) Close() {
-	if !t.waits {
+	if !t.isWaiting() {
 		t.close()
 	}
 }
 
-// settle ends the COPY that waits for the statement.
+func (t *copyTarget) isWaiting() bool {
+	t.busy.Lock()
+	defer t.busy.Unlock()
+	return t.waits
+}
+
+// settle ends the statement's COPY. DuckDB may close one that has failed only after it has
+// reported that, when the user already counts on the target being as it was.
 func (s *statement) settle(succeeded bool) error {
 	if t := s.target.Swap(nil); t != nil {
 		defer t.close()
-		if !succeeded {
+		if !succeeded || !t.isWaiting() {
 			return nil
 		}
 		if err := t.commit(); err != nil {
@@ -198,8 +215,14 @@ func (r countRows) Next(row []driver.Value) error {
 }
 
 func (t *copyTarget) close() {
-	defer t.end()
 	t.stop(nil)
+	t.busy.Lock()
+	defer t.busy.Unlock()
+	if t.closed {
+		return
+	}
+	t.closed = true
+	defer t.end()
 	if t.held != nil {
 		t.held.Close()
 	}

@@ -86,7 +86,7 @@ type statement struct {
 	plans     sync.Map                  // has the *Plan of each function and its arguments, or the error that a catalog met
 	failure   atomic.Pointer[callError] // the last
 	recorder  recorder
-	target    atomic.Pointer[copyTarget] // that waits to be committed
+	target    atomic.Pointer[copyTarget] // that the statement commits and closes
 	count     *int64                     // that its Sink has given, or nil
 	bindings  sync.Map                   // has each *binding that DuckDB holds
 	names     remoteNames
