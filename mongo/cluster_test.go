@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -136,7 +137,9 @@ func TestReplicaSet(t *testing.T) {
 		f.Exec(t, fmt.Sprintf("SET VARIABLE uri = 'mongodb://%s,%s/%s?replicaSet=rs&tls=true&w=1%s'", members[1].Address(), members[0].Address(), f.database, options))
 	}
 	use("&serverSelectionTimeoutMS=500")
-	f.wantError("FROM @c", "cannot reach", "certificate")
+	sqltest.Eventually(t, "a handshake ends in time to say why it fails", func() bool {
+		return strings.Contains(f.wantError("FROM @c", "cannot reach"), "certificate")
+	})
 	use("&tlsCAFile=" + pemFile)
 	const documents = 60000
 	f.fill("c", documents)

@@ -1,32 +1,34 @@
 package mongo_test
 
 import (
+	"bytes"
 	"fmt"
-	"math"
 	"os"
+	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"strings"
 	"testing"
+
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 // A footprint is what a process must give back after each statement.
-type footprint struct{ heap, resident, goroutines, descriptors, cursors int64 }
+type footprint struct{ heap, goroutines, descriptors, cursors int64 }
 
-func (f *fixture) footprint() (now footprint) {
+func (f *fixture) footprint() footprint {
 	debug.FreeOSMemory()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	descriptors, _ := os.ReadDir("/proc/self/fd") // Linux only, like the next
-	pages, _ := os.ReadFile("/proc/self/statm")
-	_, _ = fmt.Sscan(string(pages), new(int64), &now.resident)
-	return footprint{int64(stats.HeapAlloc), now.resident * int64(os.Getpagesize()), int64(runtime.NumGoroutine()), int64(len(descriptors)), f.openCursors()}
+	descriptors, _ := os.ReadDir("/proc/self/fd") // Linux only
+	return footprint{int64(stats.HeapAlloc), int64(runtime.NumGoroutine()), int64(len(descriptors)), f.openCursors()}
 }
 
-func TestThousandsOfStatementsLeaveNothing(t *testing.T) {
-	f := open(t)
+// everyEnding returns statements that finish, stop early, and fail at each stage.
+func (f *fixture) everyEnding() []string {
 	f.fill("c", 110) // just past a first batch, so that there is a cursor
-	statements := []string{
+	return []string{
 		f.sql("SELECT count(*) FROM @c[[sample_size = 1]] WHERE v < 3"),
 		f.sql("FROM @c[[sample_size = 1]] LIMIT 1"),
 		f.sql("FROM @c[[columns = {pad: 'INT'}]]"),
@@ -36,6 +38,11 @@ func TestThousandsOfStatementsLeaveNothing(t *testing.T) {
 		"SELECT mongo_close('none')",
 		"FROM mongo_query('c', '{}', port = 'x', columns = {a: 'INT[]'})",
 	}
+}
+
+func TestThousandsOfStatementsLeaveNothing(t *testing.T) {
+	f := open(t)
+	statements := f.everyEnding()
 	run := func(n int) {
 		for i := range n {
 			query := statements[i%len(statements)]
@@ -46,18 +53,35 @@ func TestThousandsOfStatementsLeaveNothing(t *testing.T) {
 			f.Notices()
 		}
 	}
-	run(800)
+	run(400)
 	before := f.footprint()
-	// A leak shows in every round. The allocators and the race detector grow in steps.
-	after, leastGrowth := before, int64(math.MaxInt64)
-	for range 4 {
-		run(800)
-		now := f.footprint()
-		after, leastGrowth = now, min(leastGrowth, now.resident-after.resident)
-	}
-	t.Logf("%+v\n%+v\nleast growth of a round: %d", before, after, leastGrowth)
-	if after.heap > before.heap+512<<10 || leastGrowth > 4<<20 || after.goroutines > before.goroutines+5 ||
-		after.descriptors > before.descriptors+3 || after.cursors > before.cursors {
+	run(2400)
+	after := f.footprint()
+	if after.heap > before.heap+300<<10 || after.goroutines > before.goroutines+5 || after.descriptors > before.descriptors+3 || after.cursors > before.cursors {
 		t.Errorf("grew from %+v to %+v", before, after)
+	}
+}
+
+// Memory outside Go's heap is judged in the command, since the race detector's own grows with each goroutine.
+func TestThousandsOfStatementsLeaveNoMemoryInC(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has /proc/self/statm")
+	}
+	f := open(t)
+	round := strings.Join(f.everyEnding(), ";\n") + ";\n"
+	const resident = "SELECT 'pages ' || split_part(content, ' ', 2) FROM read_text('/proc/self/statm');\n"
+	shell := exec.Command(must(tools.Gadwall(t.TempDir())), "-csv")
+	shell.Stdin = strings.NewReader(".bail off\nSET VARIABLE uri = " + sqltext.String(server.URI(f.database)) + ";\n" +
+		strings.Repeat(round, 100) + resident + strings.Repeat(round, 250) + resident)
+	output, _ := shell.Output() // some statements fail
+	var pages []int
+	for line := range bytes.Lines(output) {
+		var n int
+		if _, err := fmt.Sscanf(string(line), "pages %d", &n); err == nil {
+			pages = append(pages, n)
+		}
+	}
+	if t.Log(pages); len(pages) != 2 || (pages[1]-pages[0])*os.Getpagesize() > 10<<20 {
+		t.Errorf("the resident pages were %v", pages)
 	}
 }
