@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
@@ -100,7 +101,11 @@ type countedSink struct {
 	open *atomic.Int64
 }
 
-func (s *countedSink) Close() error { s.open.Add(-1); return nil }
+func (s *countedSink) Close() error {
+	time.Sleep(time.Millisecond) // as a rollback does
+	s.open.Add(-1)
+	return nil
+}
 
 func TestASinkIsClosedBeforeItsStatementFails(t *testing.T) {
 	for _, kind := range []tablefunc.TargetKind{tablefunc.OwnFile, tablefunc.Server} {
@@ -115,8 +120,8 @@ func TestASinkIsClosedBeforeItsStatementFails(t *testing.T) {
 				}}, nil
 			},
 		})
-		for range 100 {
-			for _, query := range []string{"SELECT error('too much')::BIGINT", "FROM range(2000)"} {
+		for range 300 {
+			for _, query := range []string{"SELECT error('too much') AS n", "FROM range(2000)"} {
 				if db.WantError(t, "COPY ("+query+") TO 'out' (FORMAT counted)", "too much"); open.Load() != 0 {
 					t.Fatalf("%s: %d sinks are open", query, open.Load())
 				}
