@@ -105,8 +105,11 @@ func (b *copyBinding) Open(caller capi.Caller, path string) (capi.Target, error)
 	// DuckDB does its own work on an EngineFile, and a folder has too many files to keep open.
 	format := b.db.formatOf(t.statement.copy)
 	t.mayWait = format.Target != EngineFile && !t.statement.copy.Splits()
-	t.open = func() (err error) {
-		t.sink, err = b.plan.Open(t.ctx, b.db.realTarget(path))
+	t.open = func() error {
+		sink, err := b.plan.Open(t.ctx, b.db.realTarget(path))
+		if err == nil {
+			t.sink = sink
+		}
 		return err
 	}
 	if t.mayWait {
