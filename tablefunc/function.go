@@ -129,6 +129,13 @@ type Plan struct {
 	// reports whether the next Bind may differ. The statement then runs once more, where it
 	// would after a [Rebind].
 	Recheck func(ctx context.Context) (changed bool)
+	// Push, if set, asks for more than DuckDB tells a function: a join's keys and the conditions
+	// that have no constant as hints, and a [Top] or a [Grouping]. It is shown each Request
+	// before Init, and for EXPLAIN, so it must have no effects.
+	//
+	// It returns what the source would be sent, without secrets. Or it returns an error that says
+	// why it cannot do the Top or the Grouping exactly, and is then shown the Request without.
+	Push func(ctx context.Context, req Request) (sent string, refusal error)
 	// Init starts an execution. Its context ends when the statement is cancelled or
 	// fails, and just before the scan is closed.
 	Init func(ctx context.Context, req Request) (*Scan, error)
@@ -140,7 +147,12 @@ type Request struct {
 	// There is at least one, even for count(*).
 	Columns []int
 	// Where holds hints, all of which are true of the rows that the query keeps.
+	// The keys of a join come as In, with up to 100,000 values, or as a range.
 	Where []Condition
+	// At most one of Top and Grouping is set, and only if [Plan.Push] has agreed to it.
+	// Where is then the query's whole condition, and no mere hint.
+	Top      *Top
+	Grouping *Grouping
 
 	use explain.Use
 }
