@@ -1,0 +1,120 @@
+package side
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/host"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// An Engine is the one connection, to a DuckDB in memory, on which both sides are read and
+// written. Its time zone is UTC, and what outgrows its memory spills to a temporary folder.
+type Engine struct {
+	Conn *sql.Conn
+	// Explain, if set, is told each statement of Stage and Change, and those of Change do not run.
+	Explain func(statement string)
+
+	db      *sql.DB
+	scratch string
+	names   int
+}
+
+// Start opens an engine with DuckDB's settings, such as memory_limit, and further functions.
+func Start(ctx context.Context, settings map[string]string, functions ...tablefunc.Function) (_ *Engine, err error) {
+	e := new(Engine)
+	if e.scratch, err = os.MkdirTemp("", "gadwall-spill-"); err != nil {
+		return nil, err
+	}
+	all := map[string]string{"temp_directory": e.scratch, "preserve_insertion_order": "false"}
+	maps.Copy(all, settings)
+	if e.db, err = host.Open("", host.WithSettings(all), host.WithFunctions(functions...)); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(e.scratch))
+	}
+	if e.Conn, err = e.db.Conn(ctx); err != nil {
+		return nil, errors.Join(err, e.db.Close(), os.RemoveAll(e.scratch))
+	}
+	if _, err := e.Exec(ctx, "SET TimeZone = 'UTC'"); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+// Close rolls back what is not committed.
+func (e *Engine) Close() error {
+	return errors.Join(e.Conn.Close(), e.db.Close(), os.RemoveAll(e.scratch))
+}
+
+// Exec runs a statement that is no part of an explanation, and returns its count of rows.
+func (e *Engine) Exec(ctx context.Context, statement string) (int64, error) {
+	result, err := e.Conn.ExecContext(ctx, statement)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Change is Exec for a statement that changes a side. It does not run while the engine explains.
+func (e *Engine) Change(ctx context.Context, statement string) (int64, error) {
+	if e.Explain != nil {
+		e.Explain(redact.Text(statement))
+		return 0, nil
+	}
+	return e.Exec(ctx, statement)
+}
+
+// Stage keeps the rows of a query in a new temporary table, and returns its name, as SQL. It
+// lasts until Unstage. While the engine explains, the table has the columns and no rows.
+func (e *Engine) Stage(ctx context.Context, purpose, query string) (table string, err error) {
+	e.names++
+	table = "temp.main." + sqltext.Name(fmt.Sprintf("%s_%d", purpose, e.names))
+	create := "CREATE TEMP TABLE " + table + " AS "
+	if e.Explain != nil {
+		e.Explain(redact.Text(create + query))
+		query = "FROM (" + query + ") LIMIT 0"
+	}
+	_, err = e.Exec(ctx, create+query)
+	return table, err
+}
+
+// Unstage drops every temporary table.
+func (e *Engine) Unstage(ctx context.Context) error {
+	tables, err := e.Texts(ctx, "SELECT table_name FROM information_schema.tables WHERE table_catalog = 'temp' AND table_type = 'LOCAL TEMPORARY'")
+	if err == nil && len(tables) > 0 {
+		_, err = e.Exec(ctx, each.Join(tables, ";", func(row []string) string { return "DROP TABLE temp.main." + sqltext.Name(row[0]) }))
+	}
+	return err
+}
+
+// Texts returns a small result, with each value as DuckDB spells it. NULL is "".
+func (e *Engine) Texts(ctx context.Context, query string) ([][]string, error) {
+	return sqltext.Rows(e.Conn.QueryContext(ctx, "SELECT COLUMNS(*)::VARCHAR FROM ("+query+"\n)"))
+}
+
+// Count returns the number of rows of a query.
+func (e *Engine) Count(ctx context.Context, query string) (rows int64, err error) {
+	err = e.Conn.QueryRowContext(ctx, "SELECT count(*) FROM ("+query+"\n)").Scan(&rows)
+	return rows, err
+}
+
+// Columns returns those of a query, and reads none of its rows.
+func (e *Engine) Columns(ctx context.Context, query string) (columns []tablefunc.Column, err error) {
+	err = tablefunc.Stream(ctx, e.Conn, "FROM ("+query+"\n) LIMIT 0", func(r *tablefunc.Result) error {
+		columns = r.Columns
+		return nil
+	})
+	return columns, err
+}
+
+// Call returns the call of a table function with texts for arguments, and then named ones such as "a = 1".
+func Call(function string, texts []string, named ...string) string {
+	return function + "(" + strings.Join(append(each.Map(texts, sqltext.String), named...), ", ") + ")"
+}

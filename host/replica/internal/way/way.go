@@ -1,0 +1,80 @@
+// Package way is the contract between sync and its ways of finding what has changed in a source.
+// A way reads the source and stages rows in the engine. It never sees the target.
+package way
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gadwall-db/gadwall/host/internal/side"
+)
+
+// A Position is a way's own text for what the copy of a table has had. It commits with the rows,
+// comes back only to a way of the same Name, and holds no password.
+type Position string
+
+// A Way finds changes. One serves all tables of a source for as long as it stays connected.
+type Way interface {
+	// Name is what a run prints, such as "change stream".
+	Name() string
+	// Mark returns the present position. It is called BEFORE a table is first loaded or read whole,
+	// so that Changes from there has all that is written meanwhile.
+	Mark(ctx context.Context, t *side.Table) (Position, error)
+	// Changes finds what has happened to a table that has a key. It fails with [ErrLost] if it cannot tell.
+	Changes(ctx context.Context, t *side.Table, since Position) (Changes, error)
+}
+
+// ErrLost has sync call Mark, compare the whole table, and go on. Wrap it with the reason, which
+// is printed: fmt.Errorf("the table was truncated: %w", way.ErrLost).
+var ErrLost = errors.New("comparing it whole")
+
+// Changes bring a copy to a position. Each query may be "", and may be read more than once, so it
+// reads tables from [side.Engine.Stage]. Those are dropped after each round over the tables.
+type Changes struct {
+	// Rows gives whole rows, one for each key. They may be ones that the copy has already.
+	Rows string
+	// Gone gives the key columns of rows to delete. A key that is also in Rows stays.
+	Gone string
+	// Within is a condition on the copy's key columns, in DuckDB's SQL. Rows that pass it and are not
+	// in Rows are deleted. It may hold subqueries of staged tables.
+	Within string
+	Next   Position
+}
+
+// A Log is a Way whose cost is that of the changes, so that --follow asks it twice a second.
+type Log interface {
+	Way
+	// Begin comes first in each round, with every table that has a key, so that one read may serve them all.
+	Begin(ctx context.Context, tables []Followed) error
+	// Committed ends a round, with the position that each of those tables has in the target now. One
+	// that has failed still has its old one.
+	Committed(ctx context.Context, tables []Followed) error
+}
+
+// A Followed is a table with its position, which is "" if Mark is yet to be called.
+type Followed struct {
+	*side.Table
+	Position Position
+}
+
+// A Place is how far a first load has come.
+type Place struct {
+	// Position starts as that of Mark. A Cutter may keep it, or add what it learns from each part.
+	Position Position
+	// After is the Cutter's own text for the end of the last part, and "" before the first.
+	After string
+}
+
+// A Cutter returns the next part of a first load of a table that has a key. The parts together have
+// each key at most once. A Way that is also a Cutter, by its method Cut, cuts its own tables.
+type Cutter interface {
+	Cut(ctx context.Context, t *side.Table, at Place) (Part, error)
+}
+
+// A Part is some seconds' worth of a first load. It commits by itself, and what it has staged is then dropped.
+type Part struct {
+	// Rows is a query that is read once, so it may stream from the source. Its columns may differ from the last part's.
+	Rows string
+	Next Place
+	Last bool
+}
