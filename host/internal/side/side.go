@@ -44,6 +44,9 @@ type Side struct {
 	// Dialect is nil for Mongo and Files.
 	Dialect *dialect.Dialect
 
+	// Nested has MongoDB's documents and arrays read as structs and lists, and not as JSON.
+	Nested bool
+
 	// The others are set by Open.
 
 	Engine *Engine

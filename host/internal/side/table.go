@@ -67,20 +67,19 @@ type Table struct {
 	Entry
 	// Columns are nil for a collection, whose documents decide them. [Engine.Columns] has those of a query.
 	Columns []tablefunc.Column
-	// Types has the columns that are read as another type than the usual, because of a value that did not fit.
-	Types map[string]string
+	Learnt
 }
 
 // Describe returns a table of the side's list. A key, if one is given, takes the place of its own.
-func (s *Side) Describe(ctx context.Context, entry Entry, key []string, types map[string]string) (t *Table, err error) {
-	t = &Table{Side: s, Entry: entry, Types: map[string]string{}}
+func (s *Side) Describe(ctx context.Context, entry Entry, key []string, earlier Learnt) (t *Table, err error) {
+	t = &Table{Side: s, Entry: entry, Learnt: Learnt{Types: map[string]string{}, Shape: earlier.Shape}}
 	if s.Kind != Mongo {
 		if t.Columns, err = s.Engine.Columns(ctx, "FROM "+t.Relation()); err != nil {
 			return nil, err
 		}
 	}
 	for i, c := range t.Columns {
-		if name, ok := types[c.Name]; ok {
+		if name, ok := earlier.Types[c.Name]; ok {
 			t.Types[c.Name] = name
 			if t.Columns[i].Type, err = tablefunc.ParseType(name); err != nil {
 				return nil, err

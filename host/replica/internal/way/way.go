@@ -1,5 +1,5 @@
 // Package way is the contract between sync and its ways of finding what has changed in a source.
-// A way reads the source and stages rows in the engine. It never sees the target.
+// A way reads the source and stages rows in the engine. It never writes the target.
 package way
 
 import (
@@ -21,7 +21,21 @@ type Way interface {
 	// so that Changes from there has all that is written meanwhile.
 	Mark(ctx context.Context, t *side.Table) (Position, error)
 	// Changes finds what has happened to a table that has a key. It fails with [ErrLost] if it cannot tell.
-	Changes(ctx context.Context, t *side.Table, since Position) (Changes, error)
+	// It is called again, with the same position, if [side.Table.Adapt] mends its error. The relation
+	// copied has the target's rows, under the source's names and in the target's types.
+	Changes(ctx context.Context, t *side.Table, since Position, copied string) (Changes, error)
+}
+
+// A Reader is a Way whose position must come from the same statement as the rows.
+type Reader interface {
+	// Read takes the place of Mark where a table is compared whole. It stages all rows, and sets Rows and Next.
+	Read(ctx context.Context, t *side.Table) (Changes, error)
+}
+
+// A Finisher is a Way that amends its position once a first load, or a comparison of the whole table, has committed.
+// A kill may come first, so the old position must serve too.
+type Finisher interface {
+	Finish(ctx context.Context, t *side.Table, at Position, copied string) (Position, error)
 }
 
 // ErrLost has sync call Mark, compare the whole table, and go on. Wrap it with the reason, which
