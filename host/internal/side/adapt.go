@@ -3,6 +3,7 @@ package side
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -15,6 +16,12 @@ type Learnt struct {
 	Types map[string]string `json:"types,omitempty"`
 	// Shape is what has been seen of a collection's documents.
 	Shape string `json:"shape,omitempty"`
+}
+
+// Clone returns a copy that Adapt leaves alone.
+func (l Learnt) Clone() Learnt {
+	l.Types = maps.Clone(l.Types)
+	return l
 }
 
 // An Adaptation says what to do about a failed read.

@@ -82,6 +82,18 @@ func parsePattern(text string) (pattern, error) {
 	return p, nil
 }
 
+// ParseName reads what [Name.String] has written.
+func ParseName(text string) Name {
+	p, err := parsePattern(text)
+	if err != nil || len(p.from) > 2 {
+		return Name{Table: text}
+	}
+	if len(p.from) == 2 {
+		return Name{p.from[0].text, p.from[1].text}
+	}
+	return Name{Table: p.from[0].text}
+}
+
 func (p pattern) isWild() bool {
 	return slices.ContainsFunc(p.from, func(p part) bool { return p.wild })
 }

@@ -26,6 +26,9 @@ type Engine struct {
 	db      *sql.DB
 	scratch string
 	names   int
+	staged  []string
+	// released is a DuckDB file that is attached again when a statement names it.
+	released *Side
 }
 
 // Start opens an engine with DuckDB's settings, such as memory_limit, and further functions.
@@ -55,6 +58,9 @@ func (e *Engine) Close() error {
 
 // Exec runs a statement that is no part of an explanation, and returns its count of rows.
 func (e *Engine) Exec(ctx context.Context, statement string) (int64, error) {
+	if err := e.regain(ctx, statement); err != nil {
+		return 0, err
+	}
 	result, err := e.Conn.ExecContext(ctx, statement)
 	if err != nil {
 		return 0, err
@@ -81,32 +87,47 @@ func (e *Engine) Stage(ctx context.Context, purpose, query string) (table string
 		e.Explain(redact.Text(create + query))
 		query = "FROM (" + query + ") LIMIT 0"
 	}
-	_, err = e.Exec(ctx, create+query)
+	if _, err = e.Exec(ctx, create+query); err == nil {
+		e.staged = append(e.staged, table)
+	}
 	return table, err
 }
 
-// Unstage drops every temporary table.
-func (e *Engine) Unstage(ctx context.Context) error {
-	tables, err := e.Texts(ctx, "SELECT table_name FROM information_schema.tables WHERE table_catalog = 'temp' AND table_type = 'LOCAL TEMPORARY'")
-	if err == nil && len(tables) > 0 {
-		_, err = e.Exec(ctx, each.Join(tables, ";", func(row []string) string { return "DROP TABLE temp.main." + sqltext.Name(row[0]) }))
+// Staged returns how many tables are staged.
+func (e *Engine) Staged() int { return len(e.staged) }
+
+// Unstage drops all but the first keep of them.
+func (e *Engine) Unstage(ctx context.Context, keep int) error {
+	for ; len(e.staged) > keep; e.staged = e.staged[:len(e.staged)-1] {
+		if _, err := e.Exec(ctx, "DROP TABLE IF EXISTS "+e.staged[len(e.staged)-1]); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Texts returns a small result, with each value as DuckDB spells it. NULL is "".
 func (e *Engine) Texts(ctx context.Context, query string) ([][]string, error) {
+	if err := e.regain(ctx, query); err != nil {
+		return nil, err
+	}
 	return sqltext.Rows(e.Conn.QueryContext(ctx, "SELECT COLUMNS(*)::VARCHAR FROM ("+query+"\n)"))
 }
 
 // Count returns the number of rows of a query.
 func (e *Engine) Count(ctx context.Context, query string) (rows int64, err error) {
+	if err := e.regain(ctx, query); err != nil {
+		return 0, err
+	}
 	err = e.Conn.QueryRowContext(ctx, "SELECT count(*) FROM ("+query+"\n)").Scan(&rows)
 	return rows, err
 }
 
 // Columns returns those of a query, and reads none of its rows.
 func (e *Engine) Columns(ctx context.Context, query string) (columns []tablefunc.Column, err error) {
+	if err := e.regain(ctx, query); err != nil {
+		return nil, err
+	}
 	err = tablefunc.Stream(ctx, e.Conn, "FROM ("+query+"\n) LIMIT 0", func(r *tablefunc.Result) error {
 		columns = r.Columns
 		return nil

@@ -2,11 +2,13 @@ package side
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // OwnPrefix begins the names of the tables that sync keeps for itself.
@@ -21,6 +23,7 @@ var listings = map[Kind]string{
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
 		LEFT JOIN (pg_catalog.pg_constraint CROSS JOIN unnest(conkey) WITH ORDINALITY k(number, place)
 			JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = number) ON conrelid = c.oid AND contype = 'p'
+			AND NOT (relkind = 'r' AND relhassubclass) -- its heirs' rows are read too, and may repeat a key
 		WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND nspname <> 'information_schema' AND nspname !~ '^pg_'
 		ORDER BY 1, 2, place`,
 	// A join of the two would be slow, and blind to letter case.
@@ -76,6 +79,21 @@ func (s *Side) List(ctx context.Context) (entries []Entry, err error) {
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return slices.Compare([]string{a.Schema, a.Table}, []string{b.Schema, b.Table}) })
 	return entries, err
+}
+
+// CheckMissing returns an error unless a table that List leaves out is gone, and not only hidden from this user.
+func (s *Side) CheckMissing(ctx context.Context, n Name) (err error) {
+	switch s.Kind {
+	case MySQL:
+		if _, err = s.Ask(ctx, "SELECT 1 FROM "+s.SQL(n)+" LIMIT 0"); err != nil && strings.Contains(err.Error(), "doesn't exist") {
+			return nil
+		}
+	case Mongo:
+		if _, err = s.Engine.Texts(ctx, "FROM "+Call("mongo_scan", []string{s.Address, s.SchemaOf(n), n.Table})+" LIMIT 1"); errors.Is(err, tablefunc.ErrNoTable) {
+			return nil
+		}
+	}
+	return err
 }
 
 // IsOwn reports whether the table is one that sync keeps for itself.

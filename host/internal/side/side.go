@@ -17,7 +17,6 @@ import (
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
-	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
 // A Kind is a kind of side, as messages name it.
@@ -152,6 +151,8 @@ func (s *Side) open(ctx context.Context, e *Engine, readOnly bool) (err error) {
 	var rows [][]string
 	switch s.Kind {
 	case DuckDB:
+		e.names++
+		s.Catalog, s.Default = fmt.Sprintf("gadwall_file_%d", e.names), "main"
 		return s.attach(ctx, readOnly)
 	case SQLite:
 		if s.Default = "main"; s.Missing() && !readOnly {
@@ -167,23 +168,6 @@ func (s *Side) open(ctx context.Context, e *Engine, readOnly bool) (err error) {
 	if len(rows) > 0 {
 		s.Default = rows[0][0]
 	}
-	return err
-}
-
-func (s *Side) attach(ctx context.Context, readOnly bool) error {
-	s.Engine.names++
-	s.Catalog, s.Default = fmt.Sprintf("file_%d", s.Engine.names), "main"
-	path, options := files.Canonical(s.Address), "TYPE duckdb"
-	if readOnly && s.Missing() {
-		path = ":memory:"
-	} else if readOnly {
-		options += ", READ_ONLY"
-	}
-	statement := fmt.Sprintf("ATTACH %s AS %s (%s)", sqltext.String(path), s.Catalog, options)
-	if s.Engine.Explain != nil {
-		s.Engine.Explain(fmt.Sprintf("ATTACH %s AS %s", sqltext.String(s.Address), s.Catalog))
-	}
-	_, err := s.Engine.Exec(ctx, statement)
 	return err
 }
 

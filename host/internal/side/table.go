@@ -21,7 +21,7 @@ type Name struct{ Schema, Table string }
 // String returns the name as --table takes it.
 func (n Name) String() string {
 	return each.Join(n.Parts(), ".", func(part string) string {
-		if strings.ContainsAny(part, `."*?=`) {
+		if strings.ContainsAny(part, `."*?=`) || part != strings.TrimSpace(part) {
 			return sqltext.Name(part)
 		}
 		return part
@@ -119,11 +119,14 @@ func (t *Table) Relation() string {
 }
 
 // Options returns the named arguments with which sql_scan or sql_query reads the table's columns as Relation does.
-func (t *Table) Options() []string {
-	if len(t.Types) == 0 {
-		return nil
+func (t *Table) Options() (options []string) {
+	if t.Side.Kind == SQLite { // a column without a type must have the same one in each statement
+		options = append(options, "sample_size = -1")
 	}
-	return []string{"types = {" + each.Join(slices.Sorted(maps.Keys(t.Types)), ", ", func(name string) string {
+	if len(t.Types) == 0 {
+		return options
+	}
+	return append(options, "types = {"+each.Join(slices.Sorted(maps.Keys(t.Types)), ", ", func(name string) string {
 		return sqltext.String(name) + ": " + sqltext.String(t.Types[name])
-	}) + "}"}
+	})+"}")
 }

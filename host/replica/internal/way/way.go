@@ -92,3 +92,8 @@ type Part struct {
 	Next Place
 	Last bool
 }
+
+// A Choosy is a Way that serves only some tables. The others go to the next way.
+type Choosy interface {
+	Serves(t *side.Table) bool
+}
