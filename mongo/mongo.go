@@ -27,6 +27,7 @@ func Functions() []tablefunc.Function {
 	c := newCatalog()
 	return []tablefunc.Function{
 		queryFunction(), scanFunction(), aggregateFunction(), collectionsFunction(), schemaFunction(),
+		changesFunction(), copyFunction(), shapeFunction(),
 		connectFunction(), closeFunction(), attachFunction(c), readFunction(), format(), c,
 	}
 }
@@ -197,7 +198,9 @@ func collectionsFunction() *tablefunc.Table {
 		Name: "mongo_collections",
 		Doc: "Lists the collections and views of a database, or of all databases if none is named. " +
 			"The number of documents is the server's estimate.",
-		Named:    serverParams,
+		Named: slices.Concat(serverParams, []tablefunc.Param{
+			{Name: "counts", Type: tablefunc.Boolean, Default: "true", Doc: "False leaves the numbers out, which saves a request for each collection."},
+		}),
 		Examples: []string{`FROM mongo_collections(database = 'app')`},
 		External: true,
 	}, rowsOf(catalog.Collections))

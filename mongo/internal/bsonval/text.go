@@ -89,6 +89,10 @@ const (
 	SafeJSON
 	// ExactJSON spells out a small int64, and refuses the rest.
 	ExactJSON
+	// DistinctJSON is relaxed, but wraps a document that looks like another kind of value in $literal.
+	DistinctJSON
+	// KeyJSON is also the same for numbers that the server holds equal, such as 1 and 1.0.
+	KeyJSON
 )
 
 var (
@@ -107,21 +111,18 @@ var reservedKeys = map[string]bool{
 }
 
 // Spell returns v as JSON.
-func (v Value) Spell(as Spelling) ([]byte, error) {
-	// The driver would mend bad UTF-8 silently, and it writes only whole documents.
+func (v Value) Spell(as Spelling) ([]byte, error) { return v.AppendSpelled(nil, as) }
+
+// AppendSpelled appends v as JSON.
+func (v Value) AppendSpelled(dst []byte, as Spelling) ([]byte, error) {
 	err := v.Check(0, true)
-	if err == nil && as != RelaxedJSON {
+	if err == nil && (as == SafeJSON || as == ExactJSON) {
 		v, err = v.unambiguous(as)
 	}
 	if err != nil {
 		return nil, err
 	}
-	wrapped := bsoncore.BuildDocument(nil, append(bsoncore.AppendHeader(nil, bsoncore.Type(v.Kind), ""), v.Data...))
-	text, err := bson.MarshalExtJSON(bson.Raw(wrapped), false, false)
-	if err != nil {
-		return nil, err
-	}
-	return text[len(`{"":`) : len(text)-1], nil
+	return v.appendJSON(dst, as)
 }
 
 // unambiguous returns a value whose relaxed JSON reads back as v.
@@ -151,3 +152,12 @@ func (v Value) unambiguous(as Spelling) (Value, error) {
 
 // QuoteJSON returns s as a JSON string.
 func QuoteJSON(s string) string { return string(gjson.AppendJSONString(nil, s)) }
+
+// IDOf returns the _id of a document, or null if it has none.
+func IDOf(doc []byte) Value {
+	id, err := bson.Raw(doc).LookupErr("_id")
+	if err != nil {
+		return Value{Kind: bson.TypeNull}
+	}
+	return Value{id.Type, id.Value}
+}

@@ -40,7 +40,7 @@ func Collections(ctx context.Context, args *tablefunc.Args) (rows []CollectionRo
 		}
 		for _, l := range listings {
 			row := CollectionRow{Database: database, Name: l.Name, Type: l.Type}
-			if l.Type == "collection" {
+			if l.Type == "collection" && args.Bool("counts") {
 				n, err := c.Database(database).Collection(l.Name).EstimatedDocumentCount(ctx)
 				if err == nil {
 					row.Documents = &n

@@ -24,7 +24,9 @@ type converter func(d *decoder, t *target, row int, v bsonval.Value) error
 func (d *decoder) set(t *target, row int, v bsonval.Value) error {
 	switch v.Kind {
 	case bson.TypeNull:
-		return nil
+		if t.Spelling != bsonval.KeyJSON { // null is a key like any other
+			return nil
+		}
 	case t.opens:
 		return t.open(d, t, row, v)
 	}
@@ -34,16 +36,15 @@ func (d *decoder) set(t *target, row int, v bsonval.Value) error {
 	return nil
 }
 
-func (d *decoder) setJSON(t *target, row int, v bsonval.Value) error {
+func (d *decoder) setJSON(t *target, row int, v bsonval.Value) (err error) {
 	spelling := t.Spelling
 	if t.Restored && d.parcels == nil { // of two scans in a join, only one carries
 		spelling = bsonval.SafeJSON
 	}
-	text, err := v.Spell(spelling)
-	if err != nil {
+	if d.spelled, err = v.AppendSpelled(d.spelled[:0], spelling); err != nil {
 		return err
 	}
-	return t.out.SetText(row, text)
+	return t.out.SetText(row, d.spelled)
 }
 
 func (d *decoder) setStruct(t *target, row int, doc bsonval.Value) error {

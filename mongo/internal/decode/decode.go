@@ -78,6 +78,7 @@ type decoder struct {
 	columns []*target // those with a path
 	whole   []*target
 	hexID   [24]byte
+	spelled []byte
 
 	extra     *target
 	leftovers []byte // the elements of the current row's extra
@@ -162,10 +163,10 @@ func (d *decoder) newTarget(out *tablefunc.Vector, l *schema.Layout, path string
 	t := &target{out: out, Layout: l, path: path, convert: (*decoder).setScalar}
 	switch typ := l.Type.(type) {
 	case tablefunc.Basic:
-		if t.basic = typ; typ == tablefunc.Varchar {
-			t.convert = (*decoder).setVarchar
-		} else if typ == tablefunc.JSON {
+		if t.basic = typ; typ == tablefunc.JSON || l.Spelling == bsonval.KeyJSON {
 			t.convert = (*decoder).setJSON
+		} else if typ == tablefunc.Varchar {
+			t.convert = (*decoder).setVarchar
 		}
 		if d.doubt != nil && l.TakesAnything() {
 			t.convert = watchful(t.convert)
@@ -440,6 +441,8 @@ func (d *decoder) mismatch(t *target, v bsonval.Value, reason error) error {
 	if d.schema.Tolerance.Leniency == tablefunc.Fail {
 		const lenient = ", or set on_mismatch to 'null' or 'drop'"
 		switch {
+		case d.schema.Fixed:
+			return errors.New(explain() + ". Mend the document")
 		case errors.Is(reason, bsonval.ErrNotUTF8):
 			return errors.New(explain() + ". Give the field the type BLOB in types" + lenient)
 		case t.Declared || d.schema.SawAll:

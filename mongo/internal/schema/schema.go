@@ -55,6 +55,8 @@ type Schema struct {
 	// Thorough says that the statement, and not the user, has asked for every document.
 	Thorough bool
 	Doubt    Doubt // nil unless the sample is remembered
+	// Fixed says that no argument changes a type, so that a message must suggest none.
+	Fixed bool
 }
 
 // misledKey is the key, in [tablefunc.Shared], of a statement that a sample has misled.
