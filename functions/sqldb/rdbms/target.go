@@ -61,3 +61,14 @@ func (s *Session) FindTarget(ctx context.Context, name []string) (*Target, error
 func SameNames(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
+
+// A Misfit is the error of a write whose column cannot hold a value.
+type Misfit struct {
+	Row    int64
+	Column string
+	// Null says that the value is NULL, which no other type would mend.
+	Null   bool
+	Reason string
+}
+
+func (m *Misfit) Error() string { return fmt.Sprintf("row %d: %s", m.Row, m.Reason) }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
-	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/dialect"
 )
 
 // create makes a temporary table, which ends with the connection however that ends. DDL cannot be
@@ -76,39 +76,20 @@ func (c *conn) checkReplaceable(ctx context.Context, target *rdbms.Target) error
 	return err
 }
 
-// body returns all that follows the name in CREATE TABLE. Its key tells all texts apart. An index
-// takes only the beginning of a long value, so each gets an equal share of the room.
+// body returns all that follows the name in CREATE TABLE.
 func (c *conn) body(d *rdbms.Definition) string {
-	const (
-		indexBytes = 3072
-		// widestFixed is the room that any other type takes at most: a UUID or an interval as ASCII.
-		widestFixed = 100
-	)
 	exact := "utf8mb4_0900_bin"
 	if c.mariadb {
 		exact = "utf8mb4_nopad_bin"
 	} else if slices.Compare(c.version[:], []int{8, 0, 17}) < 0 {
 		exact = "utf8mb4_bin" // under which 'a' and 'a ' clash, with an error
 	}
-	types := slices.Clone(d.Types)
-	typeOf := func(column string) *string { return &types[slices.Index(d.Columns, column)] }
-	long := len(each.Where(d.Key, func(column string) bool { return strings.HasPrefix(*typeOf(column), "LONG") }))
-	share := (indexBytes - widestFixed*(len(d.Key)-long)) / max(long, 1)
-	key := each.Join(d.Key, ", ", func(column string) string {
-		switch t := typeOf(column); {
-		case strings.HasPrefix(*t, "LONGTEXT"):
-			*t += " COLLATE " + exact
-			return fmt.Sprintf("%s(%d)", quote(column), share/4)
-		case strings.HasPrefix(*t, "LONGBLOB"):
-			return fmt.Sprintf("%s(%d)", quote(column), share)
-		}
-		return quote(column)
-	})
+	types, key := dialect.MySQLKey(d.Columns, d.Types, d.Key, exact)
 	body := (&rdbms.Definition{Columns: d.Columns, Types: types}).Body(&c.dialect)
 	if key != "" {
 		body = strings.TrimSuffix(body, ")") + ", PRIMARY KEY (" + key + "))"
 	}
-	return " " + body + " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4"
+	return " " + body + dialect.MySQLTable
 }
 
 // publish sends statements in one packet, so that the server runs them all even if we are killed.

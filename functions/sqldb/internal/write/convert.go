@@ -22,7 +22,7 @@ func newConverter(values *tablefunc.Values, d *rdbms.Domain, zone *time.Location
 	if direct := directConverter(values, d, zone); direct != nil {
 		return direct, nil
 	}
-	if d.Kind == rdbms.ListKind && elemOf(values.Type()) != nil {
+	if d.Kind == rdbms.ListKind && rdbms.ElemOf(values.Type()) != nil {
 		return listConverter(values, d, zone)
 	}
 	text, err := textOf(values, d)
@@ -79,7 +79,7 @@ func directConverter(values *tablefunc.Values, d *rdbms.Domain, zone *time.Locat
 
 func listConverter(values *tablefunc.Values, d *rdbms.Domain, zone *time.Location) (converter, error) {
 	elements := values.Elem()
-	if inner := elemOf(elements.Type()); inner == nil || d.Elem.Kind == rdbms.JSONKind { // else it is one more dimension
+	if inner := rdbms.ElemOf(elements.Type()); inner == nil || d.Elem.Kind == rdbms.JSONKind { // else it is one more dimension
 		d = d.Elem
 	}
 	convert, err := newConverter(elements, d, zone)

@@ -43,6 +43,8 @@ type column struct {
 
 // A misfit is a value that its column cannot hold.
 type misfit struct {
+	column       string
+	null         bool
 	row          int
 	fate         tablefunc.Leniency
 	reason, text string
@@ -132,7 +134,7 @@ func appendMark(dst []byte, mark string) []byte {
 // tolerate notes a misfit in the i'th column, and reports whether that is now NULL.
 func (b *batch) tolerate(i, row int, err error) bool {
 	c := &b.columns[i]
-	m := misfit{row: row, fate: b.leniency, reason: fmt.Sprintf("column %q: %v", c.Name, err)}
+	m := misfit{row: row, column: c.Name, null: c.value.Null, fate: b.leniency, reason: fmt.Sprintf("column %q: %v", c.Name, err)}
 	if !c.value.Null {
 		m.reason = fmt.Sprintf("column %q: %q does not fit %s: %v", c.Name, prose.Shorten(b.text(i, row), 60), c.Declared, err)
 	}

@@ -3,7 +3,6 @@
 package write
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,7 +131,9 @@ func (p *Plan) target(ctx context.Context, tx Transaction, w *rdbms.Writer) (*rd
 		}
 		d.Key = append(d.Key, d.Columns[i])
 	}
-	d.Types = each.Map(p.columns, func(c tablefunc.Column) string { return typeName(w.Types, c.Type, slices.Contains(d.Key, c.Name)) })
+	d.Types = each.Map(p.columns, func(c tablefunc.Column) string {
+		return rdbms.TypeName(w.Types, c.Type, slices.Contains(d.Key, c.Name))
+	})
 	for _, name := range p.notNull {
 		i, err := find(name, d.Columns)
 		if err != nil {
@@ -147,57 +148,6 @@ func (p *Plan) target(ctx context.Context, tx Transaction, w *rdbms.Writer) (*rd
 		return nil, fmt.Errorf("making the table %q: %w", p.table, err)
 	}
 	return made, nil
-}
-
-func typeName(types dialect.Types, t tablefunc.Type, keyed bool) string {
-	name := t.String()
-	switch elem := elemOf(t); {
-	case elem != nil && types.Arrays && !tablefunc.IsNested(elem): // lists of lists may be ragged
-		return typeName(types, elem, keyed) + "[]"
-	case tablefunc.IsNested(t):
-		name = "JSON"
-	case tablefunc.Is[tablefunc.Decimal](t):
-		name = "DECIMAL"
-	case types.Plain[name] == "":
-		name = "VARCHAR"
-	}
-	if hasLongNumber(t) && types.Plain["LONG "+name] != "" {
-		name = "LONG " + name
-	}
-	own := types.Plain[name]
-	if keyed {
-		own = cmp.Or(types.Keyed[name], own)
-	}
-	if d, ok := t.(tablefunc.Decimal); ok && strings.Contains(own, "%") {
-		return fmt.Sprintf(own, d.Width, d.Scale)
-	}
-	return own
-}
-
-// hasLongNumber reports whether t is or holds a number that a double or a BIGINT would round.
-func hasLongNumber(t tablefunc.Type) bool {
-	switch t := t.(type) {
-	case tablefunc.Decimal:
-		return t.Width > dialect.ShortDigits
-	case tablefunc.List, tablefunc.Array:
-		return hasLongNumber(elemOf(t))
-	case tablefunc.Map:
-		return hasLongNumber(t.Value)
-	case tablefunc.Struct:
-		return slices.ContainsFunc(t, func(f tablefunc.Column) bool { return hasLongNumber(f.Type) })
-	}
-	return t == tablefunc.HugeInt || t == tablefunc.UHugeInt || t == tablefunc.BigNum
-}
-
-// elemOf returns nil unless t is a list or an array.
-func elemOf(t tablefunc.Type) tablefunc.Type {
-	switch t := t.(type) {
-	case tablefunc.List:
-		return t.Elem
-	case tablefunc.Array:
-		return t.Elem
-	}
-	return nil
 }
 
 // find takes a name in another letter case too, if that leaves no doubt. Its error follows a subject.

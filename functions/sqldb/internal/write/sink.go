@@ -3,7 +3,6 @@ package write
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -104,7 +103,7 @@ func (s *sink) take(b *batch) error {
 				return err
 			}
 		default:
-			return fmt.Errorf("row %d: %s", reject.Line, m.reason)
+			return &rdbms.Misfit{Row: reject.Line, Column: m.column, Null: m.null, Reason: m.reason}
 		}
 	}
 	if s.piece.add(b.out, s.rows); s.piece.size() < s.sender.pieceBytes() {
