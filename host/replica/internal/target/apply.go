@@ -1,0 +1,224 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// All is the Within of changes that are the source's whole table.
+const All = "true"
+
+// Changes are queries with the source's names and types. Each may be "", and is read more than once.
+type Changes struct {
+	// Rows gives whole rows, one for each key. Those that the copy has already are not written or counted.
+	Rows string
+	// Gone gives the keys to delete, unless Rows has them.
+	Gone string
+	// Within is a condition on the key. The copy's rows that pass it are deleted, unless Rows has them.
+	Within string
+	// Key may be empty only with All. The table is then replaced if it differs.
+	Key []string
+}
+
+// Apply commits changes together with a state. With All it ends a load that has not been published.
+func (t *Table) Apply(ctx context.Context, c Changes, state string) (Result, error) {
+	to, whole := t.target, c.Within == All && c.Rows != ""
+	if t.Live == nil && !whole {
+		return Result{}, fmt.Errorf("the target has no copy yet: %w", ErrNeedsAllRows)
+	}
+	if c.Rows == "" && c.Gone == "" && c.Within == "" {
+		return Result{}, t.Save(ctx, state)
+	}
+	if t.Live == nil {
+		return t.adopt(ctx, c, state)
+	}
+	p := &pass{Table: t, Changes: c, whole: whole, drift: &drift{from: *t.Live, to: *t.Live.clone()}}
+	var err error
+	if c.Rows != "" {
+		if p.given, err = to.Engine.Columns(ctx, c.Rows); err != nil {
+			return Result{}, err
+		}
+		if p.drift, err = to.drift(*t.Live, p.given, c.Key, whole); err != nil {
+			return Result{}, err
+		}
+	}
+	if p.doubt != "" && !whole {
+		return Result{}, fmt.Errorf("%s: %w", p.doubt, ErrNeedsAllRows)
+	}
+	return t.fitting(p.drift, func() (Result, error) { return p.run(ctx, state) })
+}
+
+// fitting tries again, with a wider type, for as long as a value does not fit its column.
+func (t *Table) fitting(d *drift, try func() (Result, error)) (Result, error) {
+	for {
+		result, err := try()
+		if err == nil {
+			result.Drift = d.notes
+			return result, nil
+		}
+		if misfit, ok := errors.AsType[*rdbms.Misfit](err); !ok || !t.target.loosen(d, misfit) {
+			return Result{}, err
+		}
+	}
+}
+
+// A pass finds how changes differ from the copy, and writes that.
+type pass struct {
+	*Table
+	Changes
+	*drift
+	// given are the columns of Rows.
+	given []tablefunc.Column
+	whole bool
+}
+
+// rows returns the query of Rows as they are to be stored.
+func (p *pass) rows() string {
+	if p.Changes.Rows == "" {
+		return "SELECT " + selection(p.to.live(), column.null) + " WHERE false"
+	}
+	return "SELECT " + selection(p.to.live(), func(c column) string { return c.incoming(p.given) }) + " FROM (" + p.Changes.Rows + "\n)"
+}
+
+func (p *pass) run(ctx context.Context, state string) (result Result, err error) {
+	w := &write{Table: p.Table, name: p.name, drift: p.drift, state: state, endsLoad: p.whole}
+	if err := p.target.checkKey(ctx, p.to, p.rows()); err != nil {
+		return result, err
+	}
+	if len(p.to.Key) == 0 || p.anew {
+		result, err = p.replace(ctx, w)
+	} else {
+		result, err = p.merge(ctx, w)
+	}
+	if err != nil {
+		return result, err
+	}
+	w.growth = result.Inserted - result.Deleted
+	return result, w.run(ctx)
+}
+
+func ownName(c column) string { return sqltext.Name(c.Name) }
+
+func (p *pass) carried(c column) string { return c.carried(p.from) }
+
+// merge stages the rows to upsert and the keys to delete.
+func (p *pass) merge(ctx context.Context, w *write) (result Result, err error) {
+	to, key, rows := p.target, list(p.to.key()), "("+p.rows()+")"
+	scan := to.scan(p.name, p.from)
+	held := "SELECT " + selection(p.to.key(), p.carried) + ", " + to.digest(p.to.live(), p.carried) + " AS _gadwall_digest FROM "
+	var doomed []string
+	if p.whole {
+		held, err = to.Engine.Stage(ctx, "held", held+scan)
+		doomed = append(doomed, "SELECT "+key+" FROM "+held)
+	} else {
+		keys := "SELECT " + key + " FROM " + rows
+		if p.Gone != "" {
+			var given []tablefunc.Column
+			if given, err = to.Engine.Columns(ctx, p.Gone); err != nil {
+				return result, err
+			}
+			gone := "SELECT " + selection(p.to.key(), func(c column) string { return c.sought(given) }) + " FROM (" + p.Gone + "\n)"
+			keys += " UNION ALL " + gone
+		}
+		held, err = p.lookup(ctx, p.from, p.to, held, keys)
+		doomed = append(doomed, "SELECT "+key+" FROM "+held) // since what is not in Rows is in Gone
+	}
+	if err != nil {
+		return result, err
+	}
+	if p.Within != "" && !p.whole {
+		sourced := each.Join(p.from.key(), ", ", func(c column) string { return c.outgoing() + " AS " + sqltext.Name(c.Source) })
+		given := each.Map(p.from.key(), func(c column) tablefunc.Column { return tablefunc.Column{Name: c.Source, Type: c.Type.Type} })
+		doomed = append(doomed, fmt.Sprintf("SELECT %s FROM (FROM (SELECT %s FROM %s) WHERE %s\n)",
+			selection(p.to.key(), func(c column) string { return c.incoming(given) }), sourced, scan, p.Within))
+	}
+	deletes, err := to.Engine.Stage(ctx, "deletes", fmt.Sprintf("SELECT DISTINCT * FROM (%s) ANTI JOIN %s USING (%s)", strings.Join(doomed, " UNION ALL "), rows, key))
+	if err != nil {
+		return result, err
+	}
+	upserts, err := to.Engine.Stage(ctx, "upserts", fmt.Sprintf(
+		"SELECT fresh.*, _gadwall_digest IS NULL AS _gadwall_new FROM %s fresh LEFT JOIN %s USING (%s) WHERE _gadwall_digest IS DISTINCT FROM %s",
+		rows, held, key, to.digest(p.to.live(), func(c column) string { return "fresh." + ownName(c) })))
+	if err != nil {
+		return result, err
+	}
+	err = to.Engine.Conn.QueryRowContext(ctx, fmt.Sprintf("SELECT count(*) FILTER (_gadwall_new), count(*) FILTER (NOT _gadwall_new), (SELECT count(*) FROM %s) FROM %s",
+		deletes, upserts)).Scan(&result.Inserted, &result.Updated, &result.Deleted)
+	if result.Deleted > 0 || to.explains() {
+		w.deletes = "FROM " + deletes
+	}
+	if result.Inserted > 0 || to.explains() {
+		w.inserts = "SELECT " + list(p.to.live()) + " FROM " + upserts + " WHERE _gadwall_new"
+	}
+	if result.Updated > 0 || to.explains() {
+		w.updates = "SELECT " + list(p.to.live()) + " FROM " + upserts + " WHERE NOT _gadwall_new"
+	}
+	return result, err
+}
+
+// sought is incoming for a key that is only looked for. One that the column cannot hold is NULL.
+func (c column) sought(given []tablefunc.Column) string {
+	for _, g := range given {
+		if name := sqltext.Name(g.Name); g.Name == c.Source && !holds(c.Type, g.Type) {
+			cast := fmt.Sprintf("TRY_CAST(%s AS %s)", name, c.Type)
+			return fmt.Sprintf("CASE WHEN TRY_CAST(%s AS %s) = %s THEN %s END", cast, g.Type, name, convert(cast, c.Type.Type, c.Stored.Type))
+		}
+	}
+	return c.incoming(given)
+}
+
+// replace counts the rows that differ, and has all written anew if there are any.
+func (p *pass) replace(ctx context.Context, w *write) (result Result, err error) {
+	to := p.target
+	// A row is known by its key or, where there is none to go by, by all of its values.
+	identity := p.to.live()
+	if len(p.to.Key) > 0 && rdbms.SameNames(p.from.Key, p.to.Key) {
+		identity = p.to.key()
+	}
+	digests := func(value func(column) string) string {
+		return to.digest(identity, value) + " AS identity, " + to.digest(p.to.live(), value) + " AS digest"
+	}
+	counts, err := to.Engine.Stage(ctx, "counts", fmt.Sprintf(`SELECT coalesce(sum(greatest(fresh - held, 0)), 0)::BIGINT AS inserted,
+		count(*) FILTER (differs) AS updated, coalesce(sum(greatest(held - fresh, 0)), 0)::BIGINT AS deleted
+		FROM (SELECT count(*) FILTER (is_new) AS fresh, count(*) FILTER (NOT is_new) AS held, fresh > 0 AND min(digest) <> max(digest) AS differs
+			FROM (SELECT %s, true AS is_new FROM (%s) UNION ALL SELECT %s, false FROM %s) GROUP BY identity)`,
+		digests(ownName), p.rows(), digests(p.carried), to.scan(p.name, p.from)))
+	if err != nil {
+		return result, err
+	}
+	if !to.explains() {
+		err = to.Engine.Conn.QueryRowContext(ctx, "FROM "+counts).Scan(&result.Inserted, &result.Updated, &result.Deleted)
+	}
+	if p.anew || to.explains() || result.Inserted+result.Updated+result.Deleted > 0 {
+		w.all = p.rows()
+	}
+	return result, err
+}
+
+var errNoKey = errors.New("give --key columns that tell all rows apart and are never NULL")
+
+// checkKey refuses rows that the key of l does not tell apart.
+func (t *Target) checkKey(ctx context.Context, l layout, rows string) error {
+	if len(l.Key) == 0 || t.explains() {
+		return nil
+	}
+	key := list(l.key())
+	isNull := each.Join(l.key(), " OR ", func(c column) string { return ownName(c) + " IS NULL" })
+	bad, err := t.Engine.Texts(ctx, fmt.Sprintf("SELECT %s, count(*), %s FROM (%s) GROUP BY %[2]s HAVING count(*) > 1 OR %[1]s LIMIT 1", isNull, key, rows))
+	switch {
+	case err != nil || len(bad) == 0:
+		return err
+	case bad[0][0] == "true":
+		return fmt.Errorf("the key (%s) is NULL in a row: %w", strings.Join(l.Key, ", "), errNoKey)
+	}
+	values := each.Join(bad[0][2:], ", ", func(value string) string { return fmt.Sprintf("%q", prose.Shorten(value, 60)) })
+	return fmt.Errorf("%s rows have the key (%s) = (%s): %w", bad[0][1], strings.Join(l.Key, ", "), values, errNoKey)
+}

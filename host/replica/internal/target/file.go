@@ -1,0 +1,165 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/sqllex"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+)
+
+type sqlite struct{ server }
+
+func (s *sqlite) lock(ctx context.Context) error { return s.lockFile(ctx, s.Path()) }
+
+func (s *sqlite) create(_ context.Context, name side.Name, l layout, _ bool) ([]string, error) {
+	if name.Schema != "" {
+		return nil, fmt.Errorf("SQLite has no schema %q: give the copy a name without one, by --table TABLE=NAME", name.Schema)
+	}
+	return []string{s.createTable(name, l, l.Key)}, nil
+}
+
+// publish renames in the old way, which does not mind a view of the table that is yet to come.
+func (s *sqlite) publish(hidden, name side.Name, _ layout) []string {
+	return []string{"PRAGMA legacy_alter_table = ON", s.rename(hidden, name)}
+}
+
+func (s *sqlite) inPlace(_ context.Context, _ side.Name, a alteration) (bool, error) {
+	return !a.rebuilds(), nil
+}
+
+func (s *sqlite) alter(ctx context.Context, name side.Name, a alteration) (before, after []string, err error) {
+	if !a.rebuilds() {
+		return s.addColumns(name, a.added), nil, nil
+	}
+	rows, err := s.ask(ctx, "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL ORDER BY type <> 'table'", name.Table)
+	if err != nil || len(rows) == 0 {
+		return nil, nil, err
+	}
+	return s.remake(name, rows[0][0], a), firstColumn(rows[1:]), nil
+}
+
+type duckDB struct {
+	*Target
+	holding
+}
+
+// lock does not rely on DuckDB's own, since the file may be detached for a while so that others can read it.
+func (d *duckDB) lock(ctx context.Context) error { return d.lockFile(ctx, d.Path()) }
+
+func (d *duckDB) close() error {
+	d.release()
+	return nil
+}
+
+// of is a condition on DuckDB's lists of things that belong to a table.
+func (d *duckDB) of(name side.Name) string {
+	return fmt.Sprintf(" WHERE database_name = %s AND lower(schema_name) = lower(%s) AND lower(table_name) = lower(%s)",
+		sqltext.String(d.Catalog), sqltext.String(d.SchemaOf(name)), sqltext.String(name.Table))
+}
+
+func (d *duckDB) describe(ctx context.Context, name side.Name) (*rdbms.Target, error) {
+	rows, err := d.Engine.Texts(ctx, fmt.Sprintf(`SELECT column_name, data_type,
+			(SELECT bool_or(column_name IN constraint_column_names) FROM duckdb_constraints() %s AND constraint_type = 'PRIMARY KEY'), is_generated
+		FROM duckdb_columns() %[1]s ORDER BY column_index`, d.of(name)))
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	found := new(rdbms.Target)
+	for _, row := range rows {
+		if found.Columns = append(found.Columns, &rdbms.Field{Name: row[0], Declared: row[1], Generated: row[3] == "true"}); row[2] == "true" {
+			found.Primary = append(found.Primary, row[0])
+		}
+	}
+	return found, nil
+}
+
+func (d *duckDB) declare(c column) string { return c.Stored.String() }
+
+func (d *duckDB) create(_ context.Context, name side.Name, l layout, hidden bool) (statements []string, _ error) {
+	if name.Schema != "" {
+		statements = append(statements, "CREATE SCHEMA IF NOT EXISTS "+d.Dialect.QuotePath(d.Catalog, name.Schema))
+	}
+	if hidden {
+		l.Key = nil // an index is built quicker from all rows at once
+	}
+	return append(statements, d.createTable(name, l, l.Key)), nil
+}
+
+func (d *duckDB) publish(hidden, name side.Name, l layout) []string {
+	return append([]string{d.rename(hidden, name)}, d.addKey(name, l.Key)...)
+}
+
+// inPlace is false where DuckDB refuses: for a column of the key, and in a table with other indexes or checks.
+func (d *duckDB) inPlace(ctx context.Context, name side.Name, a alteration) (bool, error) {
+	if !a.rebuilds() || a.touchesKey() {
+		return !a.rebuilds(), nil
+	}
+	n, err := d.Engine.Count(ctx, "SELECT 1 FROM duckdb_indexes()"+d.of(name)+
+		" UNION ALL SELECT 1 FROM duckdb_constraints()"+d.of(name)+" AND constraint_type NOT IN ('PRIMARY KEY', 'NOT NULL')")
+	return n == 0, err
+}
+
+func (d *duckDB) alter(ctx context.Context, name side.Name, a alteration) (before, after []string, err error) {
+	if !a.emptied {
+		return append(d.addColumns(name, a.added), each.Map(a.retyped, func(c column) string {
+			return fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s", d.SQL(name), ownName(c), c.Stored)
+		})...), nil, nil
+	}
+	rows, err := d.Engine.Texts(ctx, fmt.Sprintf(`SELECT 'definition', sql, '' FROM duckdb_tables() %s
+		UNION ALL SELECT 'index', sql, index_name FROM duckdb_indexes() %[1]s
+		UNION ALL SELECT 'table', comment, '' FROM duckdb_tables() %[1]s AND comment IS NOT NULL
+		UNION ALL SELECT 'column', comment, column_name FROM duckdb_columns() %[1]s AND comment IS NOT NULL`, d.of(name)))
+	for _, row := range rows {
+		switch kind, text := row[0], row[1]; kind {
+		case "definition":
+			before = d.remake(name, text, a)
+		case "index": // its text does not say which database has the table
+			code := d.Dialect.Syntax.Code(text)
+			on := code.Index("on")
+			_, rest := code.From(on + 1).Name()
+			after = append(after, text[:code[on].End()]+" "+d.SQL(name)+" "+text[rest[0].At:])
+		case "table":
+			after = append(after, "COMMENT ON TABLE "+d.SQL(name)+" IS "+sqltext.String(text))
+		default:
+			after = append(after, "COMMENT ON COLUMN "+d.SQL(name)+"."+sqltext.Name(row[2])+" IS "+sqltext.String(text))
+		}
+	}
+	return before, after, err
+}
+
+// remake returns the statements that drop a table, and make it again by its definition with an alteration.
+// All else that the definition says stays. Views go by the name.
+func (t *Target) remake(name side.Name, definition string, a alteration) []string {
+	code := t.Dialect.Syntax.Code(definition)
+	inside, rest := code.From(slices.IndexFunc(code, func(token sqllex.Token) bool { return token.Is("(") })).Group()
+	declared := func(c column) string { return t.Dialect.Quote(c.Name) + " " + t.product.declare(c) }
+	var columns, constraints []string
+	rekeys := a.rekeyed
+	for _, item := range inside.Split(",") {
+		primary := item.Index("primary")
+		retyped := slices.IndexFunc(a.retyped, func(c column) bool { return c.Name == item[0].Value() })
+		switch {
+		case item[0].Is("constraint", "primary", "unique", "check", "foreign"):
+			if primary < 0 || !a.rekeyed {
+				constraints = append(constraints, item.In(definition))
+			}
+		case retyped >= 0:
+			columns, rekeys = append(columns, declared(a.retyped[retyped])), rekeys || primary >= 0
+		case primary >= 0 && a.rekeyed:
+			columns = append(columns, item[:primary].In(definition))
+		default:
+			columns = append(columns, item.In(definition))
+		}
+	}
+	if rekeys && len(a.to.Key) > 0 {
+		constraints = append(constraints, "PRIMARY KEY ("+t.Dialect.QuoteList(a.to.Key...)+")")
+	}
+	body := strings.Join(slices.Concat(columns, each.Map(a.added, declared), constraints), ", ")
+	return []string{"DROP TABLE " + t.SQL(name), fmt.Sprintf("CREATE TABLE %s (%s) %s", t.SQL(name), body, rest.In(definition))}
+}

@@ -1,0 +1,109 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"hash/fnv"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/products"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
+)
+
+// A server is what the products that FORMAT sql writes have in common.
+type server struct {
+	*Target
+	source *rdbms.Source
+	types  dialect.Types
+	holding
+}
+
+func connect(t *Target) (product, error) {
+	source, err := products.FromURL(t.URL, rdbms.Login{})
+	if err != nil {
+		return nil, err
+	}
+	s := server{Target: t, source: source.Keeping()}
+	switch t.Kind {
+	case side.Postgres:
+		s.types = dialect.PostgresTypes
+		return &postgres{s}, nil
+	case side.MySQL:
+		s.types = dialect.MySQLTypes
+		return &mysql{server: s}, nil
+	default:
+		s.types = dialect.SQLiteTypes
+		return &sqlite{s}, nil
+	}
+}
+
+func (s *server) close() error {
+	s.release()
+	return s.source.Close()
+}
+
+func (s *server) describe(ctx context.Context, name side.Name) (*rdbms.Target, error) {
+	if s.Missing() {
+		return nil, nil
+	}
+	session, err := s.source.Open(ctx)
+	if err != nil {
+		return nil, s.source.Redact(err)
+	}
+	defer session.Close() // it has only been asked
+	writer, err := session.Writer()
+	if err != nil {
+		return nil, err
+	}
+	found, err := writer.Describe(ctx, session.Conn, []string{s.SchemaOf(name), name.Table})
+	return found, s.source.Redact(err)
+}
+
+// ask returns the small result of a query in the server's dialect.
+func (s *server) ask(ctx context.Context, query string, params ...any) ([][]string, error) {
+	session, err := s.source.Open(ctx)
+	if err != nil {
+		return nil, s.source.Redact(err)
+	}
+	defer session.Close() // it has only been asked
+	rows, err := session.Texts(ctx, query, params...)
+	return rows, s.source.Redact(err)
+}
+
+func (s *server) declare(c column) string { return rdbms.TypeName(s.types, c.Stored.Type, false) }
+
+// lockID is the same for all syncs of one source into one schema.
+func (s *server) lockID() int64 {
+	h := fnv.New64a()
+	h.Write([]byte("gadwall sync\x00" + s.Default + "\x00" + cmp.Or(s.options.Lock, s.options.Source)))
+	return int64(h.Sum64() >> 1)
+}
+
+// createTable returns the statement that makes a table with the columns of l, and a key that may be empty.
+func (t *Target) createTable(name side.Name, l layout, key []string) string {
+	d := rdbms.Definition{Columns: names(l.Columns), Types: each.Map(l.Columns, t.product.declare), Key: key}
+	return "CREATE TABLE " + t.SQL(name) + " " + d.Body(t.Dialect)
+}
+
+func (t *Target) addColumns(name side.Name, columns []column) []string {
+	return each.Map(columns, func(c column) string {
+		return "ALTER TABLE " + t.SQL(name) + " ADD COLUMN " + t.Dialect.Quote(c.Name) + " " + t.product.declare(c)
+	})
+}
+
+func (t *Target) addKey(name side.Name, key []string) []string {
+	if len(key) == 0 {
+		return nil
+	}
+	return []string{"ALTER TABLE " + t.SQL(name) + " ADD PRIMARY KEY (" + t.Dialect.QuoteList(key...) + ")"}
+}
+
+func (t *Target) rename(from, to side.Name) string {
+	return "ALTER TABLE " + t.SQL(from) + " RENAME TO " + t.Dialect.Quote(to.Table)
+}
+
+func firstColumn(rows [][]string) []string {
+	return each.Map(rows, func(row []string) string { return row[0] })
+}

@@ -1,0 +1,164 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+)
+
+// A Table is the copy of one of the source's. After an error, ask the [Target] for it again.
+type Table struct {
+	target *Target
+	name   side.Name
+	record
+	// explained is the query of the last Part, while the engine explains.
+	explained string
+}
+
+// A Result is what has been done to a table.
+type Result struct {
+	Inserted, Updated, Deleted int64
+	// Drift has a sentence for each change of a column.
+	Drift []string
+}
+
+// Table returns the copy of the source's table origin. Unless the options say Full, it refuses
+// one that has rows or a state from elsewhere. It ends what a killed run has left half done.
+func (t *Target) Table(ctx context.Context, name side.Name, origin string) (*Table, error) {
+	if name.Table = t.Dialect.FitName(name.Table); name.Schema == t.Default {
+		name.Schema = ""
+	}
+	if strings.HasPrefix(strings.ToLower(name.Table), "_gadwall_") {
+		return nil, errors.New("names that begin with _gadwall_ are sync's own: give the copy another, by --table TABLE=NAME")
+	}
+	if other, ok := t.origins[t.identity(name)]; ok && other != origin {
+		return nil, fmt.Errorf("%s has the same name in the target: give one of them another, by --table TABLE=NAME", other)
+	}
+	t.origins[t.identity(name)] = origin
+	records, err := t.records(ctx, "table_name = "+sqltext.String(t.identity(name)))
+	if err != nil {
+		return nil, err
+	}
+	table := &Table{target: t, name: name}
+	if len(records) > 0 {
+		table.record = records[0]
+	}
+	if err := table.settle(ctx); err != nil {
+		return nil, err
+	}
+	return table, table.claim(ctx, origin)
+}
+
+// claim forgets what the state says of tables that are gone, or that are another source's copy.
+func (t *Table) claim(ctx context.Context, origin string) error {
+	to := t.target
+	found, err := to.product.describe(ctx, t.name)
+	if err != nil {
+		return err
+	}
+	if t.Hidden != nil {
+		if hidden, err := to.product.describe(ctx, t.beside("load")); err != nil {
+			return err
+		} else if hidden == nil {
+			t.Hidden, t.Progress = nil, ""
+		}
+	}
+	if t.Live != nil && found == nil {
+		if t.Live = nil; t.Hidden == nil {
+			t.Progress = ""
+		}
+	}
+	if foreign := !to.isOurs(t.source) || t.Origin != origin; foreign && (t.Live != nil || t.Hidden != nil) {
+		if !to.options.Full {
+			return fmt.Errorf("in the target it is the copy of %s at %s: give --full to replace its rows, or another name by --table TABLE=NAME", t.Origin, t.source)
+		}
+		t.Live, t.Hidden = nil, nil
+	}
+	if t.source, t.Copy = to.options.Source, (Copy{t.name, origin}); t.Live == nil && t.Hidden == nil {
+		t.Progress = ""
+	}
+	if found == nil {
+		return nil
+	} else if t.Live == nil {
+		_, err = t.mayAdopt(ctx)
+		return err
+	}
+	return t.checkColumns(found)
+}
+
+// mayAdopt refuses a table that is not ours and has rows, and returns how many it has.
+func (t *Table) mayAdopt(ctx context.Context) (rows int64, err error) {
+	to := t.target
+	query := "SELECT 1 FROM " + to.SQL(t.name)
+	if !to.options.Full {
+		query += " LIMIT 1"
+	}
+	if query = "SELECT count(*) FROM (" + query + ") AS counted"; to.Kind != side.DuckDB {
+		query = "FROM " + to.Query(query)
+	}
+	if err := to.Engine.Conn.QueryRowContext(ctx, query).Scan(&rows); err != nil || rows == 0 || to.options.Full {
+		return rows, err
+	}
+	return 0, errors.New("the target has a table of that name, with rows that no sync has written: give --full to replace them, or another name by --table TABLE=NAME")
+}
+
+// checkColumns finds the columns that a user has dropped from the copy. Full takes the table over anew.
+func (t *Table) checkColumns(found *rdbms.Target) error {
+	has := rdbms.FieldNames(found.Columns)
+	t.Live.Columns = slices.DeleteFunc(t.Live.Columns, func(c column) bool { return c.Dropped && !slices.Contains(has, c.Name) })
+	for _, c := range t.Live.Columns {
+		if slices.Contains(has, c.Name) || c.Unsettled {
+			continue
+		} else if !t.target.options.Full {
+			return fmt.Errorf("the copy has lost its column %q: give --full to load it again", c.Name)
+		}
+		t.Live, t.Hidden, t.Progress = nil, nil, ""
+		break
+	}
+	return nil
+}
+
+// beside names a table of ours that goes with t.
+func (t *Table) beside(purpose string) side.Name {
+	sum := sha256.Sum256([]byte(t.target.identity(t.name)))
+	return side.Name{Schema: t.name.Schema, Table: fmt.Sprintf("_gadwall_%s_%x", purpose, sum[:8])}
+}
+
+// State returns the text that was committed last, or "" if the table must be loaded.
+func (t *Table) State() string { return t.Progress }
+
+// Loading reports whether a load has begun and is not published.
+func (t *Table) Loading() bool { return t.Hidden != nil }
+
+// Rows returns how many rows the copy has or, while it is Loading, how many have been loaded.
+func (t *Table) Rows() int64 {
+	if t.Hidden != nil {
+		return t.Hidden.Rows
+	} else if t.Live != nil {
+		return t.Live.Rows
+	}
+	return 0
+}
+
+// Save commits a state, and no rows.
+func (t *Table) Save(ctx context.Context, state string) error {
+	next := t.record
+	next.Progress = state
+	return t.commit(ctx, &next, nil)
+}
+
+// Relation returns what stands after FROM for the copy's rows, with the source's names and types.
+// It is "" if nothing has been published.
+func (t *Table) Relation() string {
+	if t.Live == nil {
+		return ""
+	}
+	return "(" + t.Live.relation(t.target.scan(t.name, *t.Live)) + ")"
+}

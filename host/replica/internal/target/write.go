@@ -1,0 +1,228 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
+)
+
+// A write is one transaction on a live or a hidden table: its drift, its rows and the state.
+type write struct {
+	*Table
+	*drift
+	name side.Name
+	// hidden says that it is the table of a load, and endsLoad that such a table is no longer needed.
+	hidden, endsLoad bool
+	state            string
+
+	// These are queries of the live columns as they are stored, and deletes of the key. Each may be "".
+	inserts, updates, deletes string
+	// all takes the place of the others, and of every row that the table has.
+	all string
+	// adopted, if set, is what a table needs that was not ours. None of its values is kept.
+	adopted *alteration
+
+	// growth is by how many rows a live table grows. inserted counts those that inserts has given.
+	growth, inserted int64
+}
+
+// Values of write_mode.
+const (
+	insertMode   = "insert"
+	updateMode   = "update"
+	deleteMode   = "delete"
+	truncateMode = "truncate"
+)
+
+func (w *write) run(ctx context.Context) error {
+	to := w.target
+	var before, after []string
+	a, castable := to.alteration(w.drift)
+	var err error
+	switch {
+	case w.adopted != nil:
+		a = *w.adopted
+	case len(w.from.Columns) == 0:
+		if before, err = to.product.create(ctx, w.name, w.to, true); err != nil {
+			return err
+		}
+		before, a = slices.Insert(before, 0, to.drop(w.name)), alteration{}
+	default:
+		if a.emptied, err = w.prepare(ctx, a, castable); err != nil {
+			return err
+		}
+	}
+	if w.hidden && to.Kind != side.MySQL && to.Kind != side.SQLite {
+		a.to.Key = nil // it gets its key when it is published
+	}
+	if to.Dialect.CommitsImplicitly {
+		return w.runInMySQL(ctx, before, a)
+	}
+	if !a.isEmpty() {
+		if before, after, err = to.product.alter(ctx, w.name, a); err != nil {
+			return err
+		}
+	}
+	return w.commitRows(ctx, w.name, w.record, before, after)
+}
+
+// prepare checks the table for an alteration, and reports whether all rows are to be written anew.
+func (w *write) prepare(ctx context.Context, a alteration, castable bool) (anew bool, err error) {
+	if w.all == "" && castable && a.isEmpty() {
+		return false, nil
+	}
+	found, err := w.target.product.describe(ctx, w.name)
+	if err != nil || found == nil { // which it is only while a load is explained
+		return false, err
+	}
+	// Others are the columns that users have added, and those that the source has dropped.
+	var others []string
+	for _, f := range found.Columns {
+		if i := slices.IndexFunc(a.added, func(c column) bool { return strings.EqualFold(c.Name, f.Name) }); i >= 0 {
+			return false, fmt.Errorf("the source has a new column %q, and the copy has one of that name that no sync has made: rename or drop that one", a.added[i].Source)
+		}
+		if c := w.to.named(f.Name); !f.Generated && (c == nil || c.Dropped) {
+			others = append(others, f.Name)
+		}
+	}
+	if w.all == "" && castable {
+		if ok, err := w.target.product.inPlace(ctx, w.name, a); ok || err != nil {
+			return false, err
+		}
+	}
+	return true, w.gather(ctx, others)
+}
+
+func (w *write) layoutIn(r *record) **layout {
+	if w.hidden {
+		return &r.Hidden
+	}
+	return &r.Live
+}
+
+// gather stages every row that the table is to have, with its values of the other columns.
+func (w *write) gather(ctx context.Context, others []string) (err error) {
+	to, key := w.target, list(w.to.key())
+	scan := to.scan(w.name, w.from)
+	carried := func(c column) string { return c.carried(w.from) }
+	if w.all == "" {
+		kept := "FROM (SELECT " + selection(w.to.live(), carried) + " FROM " + scan + ")"
+		for i, changed := range each.Where([]string{w.deletes, w.updates}, isSet) {
+			kept += fmt.Sprintf(" ANTI JOIN (%s) changed_%d USING (%s)", changed, i, key)
+		}
+		w.all = each.Join(each.Where([]string{kept, w.updates, w.inserts}, isSet), " UNION ALL ", func(query string) string { return "(" + query + ")" })
+	} else if len(others) == 0 {
+		return nil // it does not read the table
+	}
+	if len(others) > 0 && len(w.to.Key) > 0 {
+		w.all = fmt.Sprintf("FROM (%s) LEFT JOIN (SELECT DISTINCT ON (%s) * FROM (SELECT %s, %s FROM %s)) USING (%[2]s)",
+			w.all, key, selection(w.to.key(), carried), each.Join(others, ", ", sqltext.Name), scan)
+	}
+	staged, err := to.Engine.Stage(ctx, "whole", w.all)
+	w.all = "FROM " + staged
+	return err
+}
+
+func isSet(query string) bool { return query != "" }
+
+// commitRows writes the rows to a table, between statements of the target's own, and commits them with the state.
+func (w *write) commitRows(ctx context.Context, name side.Name, next record, before, after []string) error {
+	to, l, load := w.target, w.to.clone(), w.beside("load")
+	if w.endsLoad && next.Hidden != nil && !to.Dialect.CommitsImplicitly {
+		after = append(after, to.drop(load))
+	}
+	next.Progress, *w.layoutIn(&next) = w.state, l
+	dropsLoad := w.endsLoad && next.Hidden != nil
+	if w.endsLoad {
+		next.Hidden = nil
+	}
+	err := w.commit(ctx, &next, func() (err error) {
+		if w.all != "" && name == w.name {
+			if err := to.empty(ctx, name); err != nil {
+				return err
+			}
+		}
+		if err := to.run(ctx, before...); err != nil {
+			return err
+		}
+		if err := w.copyRows(ctx, name, l); err != nil {
+			return err
+		}
+		if err := to.run(ctx, after...); err != nil {
+			return fmt.Errorf("a view or an index of the copy does not suit its new columns, so change or drop that: %w", err)
+		}
+		return nil
+	})
+	if err == nil && dropsLoad && to.Dialect.CommitsImplicitly {
+		err = to.define(ctx, to.drop(load))
+	}
+	return err
+}
+
+func (w *write) copyRows(ctx context.Context, name side.Name, l *layout) (err error) {
+	to := w.target
+	if w.all != "" {
+		l.Rows, err = to.copy(ctx, name, *l, insertMode, w.all)
+		w.inserted = l.Rows - w.from.Rows
+		return err
+	}
+	// Deletes go first, since they may free a value of a user's unique index.
+	if _, err := to.copy(ctx, name, *l, deleteMode, w.deletes); err != nil {
+		return err
+	}
+	if _, err := to.copy(ctx, name, *l, updateMode, w.updates); err != nil {
+		return err
+	}
+	w.inserted, err = to.copy(ctx, name, *l, insertMode, w.inserts)
+	if l.Rows += w.growth; w.hidden {
+		l.Rows += w.inserted
+	}
+	return err
+}
+
+// copy writes the rows of a query in a write_mode, and returns their count.
+func (t *Target) copy(ctx context.Context, name side.Name, l layout, mode, rows string) (int64, error) {
+	if rows == "" {
+		return 0, nil
+	}
+	if t.Kind != side.DuckDB {
+		options := fmt.Sprintf("table_name %s, create_table 'never', write_mode '%s'", sqltext.String(name.Quoted()), mode)
+		if mode == updateMode || mode == deleteMode {
+			options += ", key [" + each.Join(l.Key, ", ", sqltext.String) + "]"
+		}
+		return t.Engine.Change(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT sql, %s)", rows, sqltext.String(t.Address), options))
+	}
+	matches := each.Join(l.key(), " AND ", func(c column) string { return fmt.Sprintf("own.%s = changed.%[1]s", ownName(c)) })
+	switch mode {
+	case deleteMode:
+		return t.Engine.Change(ctx, fmt.Sprintf("DELETE FROM %s own USING (%s) changed WHERE %s", t.SQL(name), rows, matches))
+	case updateMode:
+		set := each.Join(each.Where(l.live(), func(c column) bool { return !l.isKey(c) }), ", ", func(c column) string {
+			return fmt.Sprintf("%s = changed.%[1]s", ownName(c))
+		})
+		return t.Engine.Change(ctx, fmt.Sprintf("UPDATE %s own SET %s FROM (%s) changed WHERE %s", t.SQL(name), set, rows, matches))
+	}
+	return t.Engine.Change(ctx, fmt.Sprintf("INSERT INTO %s BY NAME %s", t.SQL(name), rows))
+}
+
+// empty deletes all rows, unless that would change another table.
+func (t *Target) empty(ctx context.Context, name side.Name) error {
+	if t.Kind == side.DuckDB {
+		return t.run(ctx, "DELETE FROM "+t.SQL(name))
+	}
+	found, err := t.product.describe(ctx, name)
+	if found == nil {
+		return err
+	}
+	first := each.Where(found.Columns, func(f *rdbms.Field) bool { return !f.Generated })[0]
+	_, err = t.copy(ctx, name, layout{}, truncateMode, "SELECT NULL::VARCHAR AS "+sqltext.Name(first.Name)+" WHERE false")
+	return err
+}
+
+func (t *Target) drop(name side.Name) string { return "DROP TABLE IF EXISTS " + t.SQL(name) }
