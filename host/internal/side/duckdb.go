@@ -21,8 +21,19 @@ func (s *Side) attach(ctx context.Context, readOnly bool) error {
 	if s.Engine.Explain != nil {
 		s.Engine.Explain(fmt.Sprintf("ATTACH %s AS %s", sqltext.String(s.Address), s.Catalog))
 	}
-	_, err := s.Engine.Exec(ctx, fmt.Sprintf("ATTACH %s AS %s (%s)", sqltext.String(path), s.Catalog, options))
-	return err
+	const pause, silentTries = 50 * time.Millisecond, 100
+	for tries := 1; ; tries++ {
+		_, err := s.Engine.Exec(ctx, fmt.Sprintf("ATTACH %s AS %s (%s)", sqltext.String(path), s.Catalog, options))
+		switch {
+		case err == nil || !strings.Contains(err.Error(), "Conflicting lock"):
+			return err
+		case !s.Waits:
+			return fmt.Errorf("another sync or another program has %v open, and DuckDB lets only one have it: %w", s, err)
+		case tries == silentTries:
+			tablefunc.Notify(ctx, tablefunc.Notice{Function: "sync", Text: fmt.Sprintf("waiting for another program to close %v", s)})
+		}
+		time.Sleep(pause)
+	}
 }
 
 // Release lets other processes open a DuckDB target, until a statement of the engine next names it.
@@ -37,21 +48,12 @@ func (s *Side) Release(ctx context.Context) error {
 	return err
 }
 
-// regain attaches the released file, if a statement needs it. It waits for as long as another process has it.
+// regain attaches the released file, if a statement needs it.
 func (e *Engine) regain(ctx context.Context, statement string) error {
 	s := e.released
 	if s == nil || !strings.Contains(statement, s.Catalog) {
 		return nil
 	}
 	e.released = nil
-	const pause, patience = 50 * time.Millisecond, 100
-	for tries := 1; ; tries++ {
-		err := s.attach(ctx, false)
-		if err == nil || ctx.Err() != nil || !strings.Contains(err.Error(), "Conflicting lock") {
-			return err
-		}
-		if time.Sleep(pause); tries == patience {
-			tablefunc.Notify(ctx, tablefunc.Notice{Function: "sync", Text: fmt.Sprintf("waiting for another program to close %v", s)})
-		}
-	}
+	return s.attach(ctx, false)
 }

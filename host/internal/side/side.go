@@ -45,6 +45,8 @@ type Side struct {
 
 	// Nested has MongoDB's documents and arrays read as structs and lists, and not as JSON.
 	Nested bool
+	// Waits has a DuckDB file waited for while another process has it open.
+	Waits bool
 
 	// The others are set by Open.
 

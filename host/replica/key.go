@@ -1,0 +1,50 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
+)
+
+// checkKey makes sure of a key that the source does not vouch for: one from --key, or SQLite's,
+// which may be NULL, or both 1 and '1'. A table whose own key fails is synced as one without.
+func (t *table) checkKey(ctx context.Context) error {
+	key := t.source.Key
+	isOwn := rdbms.SameNames(key, t.From.Key)
+	if isOwn && t.from.Kind != side.SQLite || len(key) == 0 || t.Explain != nil {
+		return nil
+	}
+	// The server's answer spares reading the keys, but its collation may take two for one.
+	if d := t.from.Dialect; t.from.Kind == side.Postgres || t.from.Kind == side.MySQL {
+		if rows, err := t.from.Ask(ctx, badKeys(d, "1", t.from.SQL(t.source.Name), key)); len(rows) == 0 || err != nil {
+			return err
+		}
+	}
+	nulls := each.Join(key, " OR ", func(name string) string { return dialect.DuckDB.Quote(name) + " IS NULL" })
+	rows, err := t.engine.Texts(ctx, badKeys(dialect.DuckDB, "count(*), "+nulls+", "+dialect.DuckDB.QuoteList(key...), t.source.Relation(), key))
+	if len(rows) == 0 || err != nil {
+		return err
+	}
+	if isOwn {
+		t.source.Key, t.way = nil, fullPass{}
+		return nil
+	}
+	count, isNull, values := rows[0][0], rows[0][1] == "true", rows[0][2:]
+	problem := fmt.Sprintf("is not unique: %s rows have %q", count, prose.Shorten(strings.Join(values, ", "), 100))
+	if isNull {
+		problem = "is NULL in some rows"
+	}
+	return fmt.Errorf("--key %s %s; give columns that tell all rows apart, or leave --key out", strings.Join(key, ","), problem)
+}
+
+// badKeys returns a query for the first key that is repeated or NULL.
+func badKeys(d *dialect.Dialect, selected, table string, key []string) string {
+	nulls := each.Join(key, "", func(name string) string { return " OR count(" + d.Quote(name) + ") = 0" })
+	return fmt.Sprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1%s LIMIT 1", selected, table, d.QuoteList(key...), nulls)
+}
