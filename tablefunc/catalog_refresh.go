@@ -69,12 +69,6 @@ func (l lookup) namedViews() (found []namedView) {
 	return found
 }
 
-// mayBeListed reports whether the call may be that of a view which DuckDB binds only to list its
-// columns, as under a user's view of information_schema. DuckDB would swallow an error then.
-func (b *binding) mayBeListed() bool {
-	return !b.boundIn.names.viewed.Load() && slices.ContainsFunc(slices.Collect(maps.Values(b.args.Given())), attachedAddress.MatchString)
-}
-
 // viewed returns the table whose view DuckDB may take a name to mean.
 func (d *directory) viewed(name TableName) (TableName, bool) {
 	if schemas := d.schemasFor(name.Schema); len(schemas) == 1 {

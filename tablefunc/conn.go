@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/duckdb/duckdb-go/v2/mapping"
@@ -22,6 +23,7 @@ type conn struct {
 	// prepared has the statements of SQL's PREPARE, by name.
 	prepared    map[string]*request
 	transaction *transaction // nil outside BEGIN
+	unwrapped   bool         // so that a BEGIN may have passed us by
 }
 
 func newConn(inner *duckdb.Conn, connector *connector) (*conn, error) {
@@ -30,7 +32,10 @@ func newConn(inner *duckdb.Conn, connector *connector) (*conn, error) {
 }
 
 // Unwrap returns the connection that go-duckdb's own functions expect.
-func (c *conn) Unwrap() *duckdb.Conn { return c.Conn }
+func (c *conn) Unwrap() *duckdb.Conn {
+	c.unwrapped = true
+	return c.Conn
+}
 
 // split returns the statements of query. If there are several, a syntax error in one stops all.
 func (c *conn) split(query string) ([]intent.Statement, error) {
@@ -59,7 +64,7 @@ func (c *conn) last(ctx context.Context, query string) (intent.Statement, error)
 		if len(statements) == 1 {
 			return statements[0], nil
 		}
-		_, err = run(ctx, c, request{Statement: statements[0]}, c.Conn.ExecContext)
+		_, err = run(ctx, c, request{Statement: statements[0]}, c.exec)
 	}
 	return intent.Statement{}, err
 }
@@ -69,7 +74,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 	if err != nil {
 		return nil, err
 	}
-	return run(ctx, c, request{Statement: last, args: args}, c.Conn.ExecContext)
+	return run(ctx, c, request{Statement: last, args: args}, c.exec)
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
@@ -77,7 +82,49 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 	if err != nil {
 		return nil, err
 	}
-	return run(ctx, c, request{Statement: last, args: args}, c.Conn.QueryContext)
+	return run(ctx, c, request{Statement: last, args: args}, c.query)
+}
+
+// exec and query are the driver's calls, with a stop between preparing and running: see errPlanFirst.
+func (c *conn) exec(ctx context.Context, text string, args []driver.NamedValue) (driver.Result, error) {
+	if !statementIn(ctx).mayPlan {
+		return c.Conn.ExecContext(ctx, text, args)
+	}
+	prepared, err := c.prepareUnplanned(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	defer prepared.Close()
+	return prepared.ExecContext(ctx, args)
+}
+
+func (c *conn) query(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
+	if !statementIn(ctx).mayPlan {
+		return c.Conn.QueryContext(ctx, text, args)
+	}
+	prepared, err := c.prepareUnplanned(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := prepared.QueryContext(ctx, args)
+	if err != nil {
+		_ = prepared.Close() // there is an error to report already
+		return nil, err
+	}
+	capi.CloseWithRows(prepared)
+	return rows, nil
+}
+
+func (c *conn) prepareUnplanned(ctx context.Context, text string) (*duckdb.Stmt, error) {
+	stop := repeat(ctx.Done(), 20*time.Millisecond, func() { mapping.Interrupt(c.inside.Handle) })
+	prepared, err := c.Conn.PrepareContext(ctx, text)
+	if stop(); err != nil {
+		return nil, err
+	}
+	if statementIn(ctx).mustPlan() {
+		return nil, errors.Join(errPlanFirst, prepared.Close())
+	}
+	return prepared.(*duckdb.Stmt), nil
 }
 
 func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
@@ -129,7 +176,7 @@ func execute[T any](ctx context.Context, s *stmt, args []driver.NamedValue, anew
 	stale := s.inner == nil || s.reliesOnTypes() || s.conn.connector.db.formatOf(s.Copy()).Study != nil || len(pipes.Find(s.conn, s.Statement, args)) > 0
 	return run(ctx, s.conn, request{Statement: s.Statement, args: args, shared: cloned(s.shared)},
 		func(ctx context.Context, text string, args []driver.NamedValue) (T, error) {
-			if stale || ctx.Value(statementKey{}).(*statement).write != nil {
+			if running := statementIn(ctx); stale || running.write != nil || running.planner != nil {
 				return anew(ctx, text, args)
 			}
 			stale = true
@@ -138,11 +185,11 @@ func execute[T any](ctx context.Context, s *stmt, args []driver.NamedValue, anew
 }
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	return execute(ctx, s, args, s.conn.Conn.ExecContext, s.inner.ExecContext)
+	return execute(ctx, s, args, s.conn.exec, s.inner.ExecContext)
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return execute(ctx, s, args, s.conn.Conn.QueryContext, s.inner.QueryContext)
+	return execute(ctx, s, args, s.conn.query, s.inner.QueryContext)
 }
 
 var errNoContext = errors.New("use the method that takes a context")

@@ -142,11 +142,15 @@ func (db *database) timeZone(caller capi.Caller) *time.Location {
 		names, _ := db.askHost("SELECT value FROM system.main.duckdb_settings() WHERE name = 'TimeZone'")
 		name = strings.Join(names, "")
 	}
-	if slices.Contains(namesOfUTC, strings.TrimPrefix(strings.ToUpper(name), "ETC/")) {
+	if isUTC(name) {
 		return time.UTC
 	}
 	zone, _ := time.LoadLocation(name)
 	return zone
+}
+
+func isUTC(zone string) bool {
+	return slices.Contains(namesOfUTC, strings.TrimPrefix(strings.ToUpper(zone), "ETC/"))
 }
 
 var namesOfUTC = []string{"", "UTC", "UCT", "GMT", "GMT0", "GMT+0", "GMT-0", "GREENWICH", "UNIVERSAL", "ZULU", "UNKNOWN"}

@@ -154,7 +154,8 @@ type Request struct {
 	Top      *Top
 	Grouping *Grouping
 
-	use explain.Use
+	use  explain.Use
+	kept []string // says, for EXPLAIN, what DuckDB does itself and why
 }
 
 // Uses reports whether the query may use a field of a STRUCT column, which path names after

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -43,6 +44,13 @@ func Open(config Config) (*sql.DB, error) {
 	if err := checkFunctions(config.Functions); err != nil {
 		return nil, err
 	}
+	// DuckDB would refuse this setting, which it learns of only later.
+	pushdown, ok := parseBool(cmp.Or(config.Settings[capi.PushdownSetting], "true"))
+	if !ok {
+		return nil, fmt.Errorf("the setting %s must be true or false", capi.PushdownSetting)
+	}
+	config.Settings = maps.Clone(config.Settings)
+	delete(config.Settings, capi.PushdownSetting)
 	dsn, err := dataSource(config)
 	if err != nil {
 		return nil, err
@@ -59,7 +67,7 @@ func Open(config Config) (*sql.DB, error) {
 	capi.Opening(func() { c.inner, err = duckdb.NewConnector(dsn, nil) }, func(ext capi.Extension) (err error) {
 		pending, err = c.db.registerV2(ext, pending)
 		started = true
-		return err
+		return errors.Join(err, capi.RegisterPushdownSetting(ext, pushdown))
 	})
 	if err != nil {
 		_ = c.db.release() // it has no connections yet

@@ -41,7 +41,7 @@ func TestConditions(t *testing.T) {
 		"NOT o.even":                        "[#2.even = false]",
 		"i = 1 OR s = 'x' AND len(s) = 1":   "[(#0 = 1 OR (#1 = x))]",
 		"i = 1 OR len(s) = 1":               "[]",
-		"i = 1.5":                           "[]",
+		"i = 1.5":                           "[#0 >= 2 #0 < 2]",
 		"s COLLATE nocase = 'ROW 1'":        "[]",
 		"s COLLATE nocase IN ('A', 'B')":    "[]",
 		"s COLLATE nocase LIKE 'ROW%'":      "[]",

@@ -55,13 +55,13 @@ type repeats struct{}
 var errRepeats = errors.New("DuckDB would read it again for each round: keep its rows with CREATE TABLE ... AS first")
 
 // sharedScan returns the one scan that serves all, if DuckDB may ask for b's rows more than once.
-func (b *binding) sharedScan(s *statement, columns []int) (_ Request, ok bool) {
+func (b *binding) sharedScan(s *statement, req Request) (_ Request, ok bool) {
 	common, copied := b.common()
 	if copied || s.does.Pivots() { // whose first query wants one column, without its NULLs
 		return Request{Columns: everyColumn(b.plan), Where: slices.DeleteFunc(common, func(c Condition) bool { return c.Op == IsNotNull || b.plan.Effects })}, true
 	}
 	_, seen := s.shared.Load(repeats{})
-	return Request{Columns: columns, Where: b.where}, seen || s.does.Repeats() || b.plan.Eager || s != b.boundIn && s.transaction != nil && (s.followsWrite || b.plan.Effects)
+	return req, seen || s.does.Repeats() || b.plan.Eager || s != b.boundIn && s.transaction != nil && (s.followsWrite || b.plan.Effects)
 }
 
 // A recorder keeps the rows of scans that DuckDB asks for more than once, since a source need
@@ -81,10 +81,13 @@ type recording struct {
 }
 
 // serves reports whether the recording has all that a scan needs.
-func (r *recording) serves(b *binding, columns []int) bool {
+func (r *recording) serves(b *binding, req Request) bool {
+	if r.Top != nil || r.Grouping != nil {
+		return r.plan == b.plan && r.equals(req)
+	}
 	return r.plan == b.plan &&
-		each.Passes(columns, func(c int) bool { return slices.Contains(r.Columns, c) }) &&
-		each.Passes(r.Where, func(c Condition) bool { return hasCondition(b.where, c) })
+		each.Passes(req.Columns, func(c int) bool { return slices.Contains(r.Columns, c) }) &&
+		each.Passes(r.Where, func(c Condition) bool { return hasCondition(req.Where, c) || hasCondition(b.where, c) })
 }
 
 func hasCondition(where []Condition, c Condition) bool {
@@ -92,10 +95,10 @@ func hasCondition(where []Condition, c Condition) bool {
 }
 
 // replay returns an execution that gives the recorded rows, and scans only if there are none.
-func (r *recorder) replay(b *binding, caller capi.Caller, columns []int, shared Request) (capi.Execution, error) {
+func (r *recorder) replay(b *binding, caller capi.Caller, req, shared Request) (capi.Execution, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i := slices.IndexFunc(r.recordings, func(r *recording) bool { return r.serves(b, columns) })
+	i := slices.IndexFunc(r.recordings, func(r *recording) bool { return r.serves(b, req) })
 	if i < 0 {
 		made := &recording{Request: shared, plan: b.plan}
 		if err := made.record(b, caller); err != nil {
@@ -103,8 +106,8 @@ func (r *recorder) replay(b *binding, caller capi.Caller, columns []int, shared 
 		}
 		i, r.recordings = len(r.recordings), append(r.recordings, made)
 	}
-	places := make([]int, len(columns))
-	for at, c := range columns {
+	places := make([]int, len(req.Columns))
+	for at, c := range req.Columns {
 		places[at] = slices.Index(r.recordings[i].Columns, c)
 	}
 	return r.recordings[i].rows.Replay(places), nil

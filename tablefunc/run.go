@@ -87,12 +87,13 @@ func runInEngine[T any](ctx context.Context, c *conn, r request, call driverCall
 
 // originOf returns the PREPARE whose plan an EXECUTE uses, or nil. If that plan will not do, r
 // becomes the whole statement: a pipe among its arguments must be seen, and so must types that have changed.
+// And without arguments DuckDB would not bind it again, as pushdown needs.
 func (c *conn) originOf(r *request) *request {
 	origin := c.prepared[r.Executes]
 	if origin == nil || !r.Begins("execute") {
 		return origin
 	}
-	if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 || origin.reliesOnTypes() {
+	if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 || origin.reliesOnTypes() || wantsPlan(origin.shared) && len(r.Code) <= 4 {
 		r.Statement = whole
 		return nil
 	}
@@ -174,20 +175,20 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 	if r.ChangesCatalogs() {
 		defer c.session(s).holdCatalogs()()
 	}
-	given := db.vault.Hide(db.moveTarget(r.Statement), db, db.finder())
+	given := db.given(r.Statement)
 	if err = c.study(within, s, r); err == nil {
-		s.mayExplain = r.rebindable
-		result, err = call(within, given.Text, r.args)
-	}
-	if err != nil && s.mustExplain && !s.scanning.Load() {
-		c.explainPlan(within, s, given.Text, r.args)
-		result, err = call(within, given.Text, r.args)
+		result, err = callPlanned(within, c, s, r, &given, call)
 	}
 	if succeeded = err == nil; !succeeded {
 		err = s.explain(ctx, err, given)
 		c.lookAgain(ctx, s, err)
 	}
 	return result, err
+}
+
+// given returns the statement that DuckDB is given for s.
+func (db *database) given(s intent.Statement) intent.Statement {
+	return db.vault.Hide(db.moveTarget(s), db, db.finder())
 }
 
 // discard closes a result that nobody will get, and returns none.

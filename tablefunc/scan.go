@@ -12,8 +12,10 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/explain"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/pushdown"
 )
 
 // Serial returns a Scan in which one thread runs s. It closes s even if no thread
@@ -73,6 +75,8 @@ type binding struct {
 	boundIn *statement
 	where   []Condition
 	copied  bool // by the optimizer
+	// signature is set only while the statement is planned.
+	signature pushdown.Signature
 
 	executed atomic.Pointer[statement] // the last to do so
 }
@@ -93,13 +97,11 @@ func (t *Table) bind(db *database, caller capi.Caller, given capi.Args) (capi.Bi
 	switch {
 	case err != nil:
 		return nil, err
-	case b.plan.AsksFields && b.boundIn.mayExplain && !b.mayBeListed():
-		b.boundIn.mustExplain = true
-		return nil, errExplainFirst
 	case b.copied: // with the filters above it, which it may not be shown again
 		b.where, _ = b.common()
 	}
 	b.boundIn.bindings.Store(b, true)
+	b.boundIn.noteBind(b, given)
 	return b, nil
 }
 
@@ -174,7 +176,9 @@ func (b *binding) Unordered() bool       { return b.plan.Threads > 1 && !b.table
 
 func (b *binding) Filter(exprs []capi.Expr) {
 	// The optimizer shows the same conditions in more than one pass.
-	for _, c := range (translator{b.boundIn.ctx, b.plan.Columns}).all(exprs) {
+	t := translator{ctx: b.boundIn.ctx, columns: b.plan.Columns, gregorian: b.caller.Gregorian()}
+	where, _ := t.all(each.Map(exprs, pushdown.Shown))
+	for _, c := range where {
 		if !hasCondition(b.where, c) {
 			b.where = append(b.where, c)
 		}
@@ -184,10 +188,11 @@ func (b *binding) Filter(exprs []capi.Expr) {
 func (b *binding) Init(caller capi.Caller, columns []int) (e capi.Execution) {
 	var err error
 	s := b.db.statement(b.caller)
-	if shared, ok := b.sharedScan(s, columns); ok && caller.CanRecord() && s.connector != nil {
-		e, err = s.recorder.replay(b, caller, columns, shared)
+	req := s.planner.requestOf(b, columns)
+	if shared, ok := b.sharedScan(s, req); ok && caller.CanRecord() && s.connector != nil {
+		e, err = s.recorder.replay(b, caller, req, shared)
 	} else {
-		e, err = b.execute(caller, Request{Columns: columns, Where: b.where})
+		e, err = b.execute(caller, req)
 	}
 	if err != nil {
 		return failedExecution{err}
@@ -230,7 +235,9 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 		if e.plan.Effects {
 			e.statement.irreversible.Store(true)
 		}
-		e.scan, err = e.plan.Init(e.ctx, Request{Columns: slices.Clone(e.columns), Where: req.Where, use: explain.UseOf(e.statement.explained, b.table.Name)})
+		req.Columns, req.use = slices.Clone(e.columns), explain.UseOf(e.statement.explained, b.table.Name)
+		req = e.offer(e.plan, req)
+		e.scan, err = e.plan.Init(e.ctx, req)
 		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
 			return errors.New("its Init gave no Scan with a NewScanner")
 		}

@@ -95,14 +95,19 @@ type statement struct {
 	followsWrite bool         // the transaction had a participant when the statement began
 	enlisted     atomic.Bool  // the statement has written through that
 
-	mayExplain, mustExplain bool // see errExplainFirst
-	explained               gjson.Result
+	mayPlan    bool         // see errPlanFirst
+	planner    *planner     // nil unless it has been planned
+	asksFields atomic.Bool  // one of its Plans does
+	explained  gjson.Result // for that Plan
 
 	holding sync.Mutex
 	held    map[any]io.Closer
 }
 
 type statementKey struct{}
+
+// statementIn returns the statement whose context a driverCall has been given.
+func statementIn(ctx context.Context) *statement { return ctx.Value(statementKey{}).(*statement) }
 
 func (c *conn) newStatement(ctx context.Context, m *memory) *statement {
 	s := &statement{memory: m, connector: c.connector, held: map[any]io.Closer{}}

@@ -88,6 +88,10 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	if mapping.PrepareExtractedStatement(conn, statements, i, &prepared) == mapping.StateError {
 		return &duckdb.Error{Msg: mapping.PrepareError(prepared)}
 	}
+	statement := statementIn(ctx)
+	if statement.mustPlan() {
+		return errPlanFirst
+	}
 	for _, arg := range args {
 		mapping.BindVarchar(prepared, mapping.IdxT(arg.Ordinal), arg.Value.(string))
 	}
@@ -103,7 +107,12 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	}
 	kind := s.kind(prepared)
 	defer s.abandon(conn)
-	switch statement := ctx.Value(statementKey{}).(*statement); kind {
+	if mapping.PreparedStatementType(prepared) != mapping.StatementTypeSelect { // it has run to its end
+		if err := statement.planner.finish(true); err != nil {
+			return err
+		}
+	}
+	switch kind {
 	case RowsResult:
 		statement.irreversible.Store(true)
 	case CountResult: // which has run to its end, and is shown only once it is true
@@ -128,7 +137,7 @@ func (s *stream) abandon(conn mapping.Connection) {
 		return
 	}
 	s.done = true
-	s.ctx.Value(statementKey{}).(*statement).stop(nil)
+	statementIn(s.ctx).stop(nil)
 	_, _ = ask(conn, "SELECT") // any statement will do, and this one is none
 }
 
@@ -170,7 +179,7 @@ func (s *stream) start(prepared mapping.PreparedStatement) error {
 
 func (s *stream) kind(prepared mapping.PreparedStatement) ResultKind {
 	switch returns := mapping.ResultReturnType(s.result); {
-	case mapping.PreparedStatementType(prepared) == mapping.StatementTypeExplain: // the result's type is EXECUTE
+	case mapping.PreparedStatementType(prepared) == mapping.StatementTypeExplain, statementIn(s.ctx).planner.explains(): // the result's type is EXECUTE
 		return PlanResult
 	case returns == mapping.ResultTypeChangedRows:
 		return CountResult

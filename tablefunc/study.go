@@ -93,12 +93,8 @@ func (c *conn) study(ctx context.Context, s *statement, r request) error {
 	return cmp.Or(err, q.failure)
 }
 
-// A connection cannot be asked while it binds. So the first bind of a Plan that wants to know
-// more of the query fails, and the statement is explained and bound again.
-var errExplainFirst = errors.New("the statement must be explained first")
-
+// explainPlan is for a Plan that asks for fields.
 func (c *conn) explainPlan(ctx context.Context, s *statement, text string, args []driver.NamedValue) {
-	s.mayExplain = false
 	q := &Query{ctx: ctx, conn: c, statement: s, args: args}
 	rows, _ := q.Ask(explain.Prefix + text) // the statement itself will say what is wrong
 	for _, row := range rows {

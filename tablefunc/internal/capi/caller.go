@@ -23,6 +23,8 @@ type Caller struct {
 	// ExternalAccess is the setting enable_external_access.
 	ExternalAccess bool
 	TimeZone       string
+	// NoPushdown says that the setting [PushdownSetting] is false.
+	NoPushdown bool
 	// Copying says that the optimizer binds a call again, to scan its source twice.
 	Copying bool
 
@@ -32,6 +34,9 @@ type Caller struct {
 
 // CanRecord reports whether Record may be given the caller.
 func (c Caller) CanRecord() bool { return c.factory != nil }
+
+// Gregorian reports whether the connection's dates are in that calendar.
+func (c Caller) Gregorian() bool { return c.calendar == "gregorian" }
 
 // CallerOf describes a connection.
 func CallerOf(conn mapping.Connection) Caller {
@@ -72,6 +77,7 @@ func newCaller(client mapping.ClientContext, setting func(name string) string) C
 		ID:             uint64(mapping.ClientContextGetConnectionId(client)),
 		ExternalAccess: setting("enable_external_access") == "true",
 		TimeZone:       setting("TimeZone"),
+		NoPushdown:     setting(PushdownSetting) == "false",
 		calendar:       setting("Calendar"),
 	}
 }
@@ -119,6 +125,9 @@ func Inspect(conn *duckdb.Conn) (Conn, error) {
 	}
 	return Conn{*handle, *id, contexts}, nil
 }
+
+// CloseWithRows makes the rows of a statement close it, as go-duckdb does for a query of its own.
+func CloseWithRows(stmt *duckdb.Stmt) { *field[bool](reflect.ValueOf(stmt), "closeOnRowsClose") = true }
 
 // field returns a field of the struct that owner points to, or nil if it has none
 // of that name and type.

@@ -80,6 +80,14 @@ int duckdb_v2_expression_column_ref_get_index(ref, idx *, ref *);
 int duckdb_v2_expression_constant_get_value(ref, ref *, ref *);
 int duckdb_v2_expression_function_get_name(ref, text *, ref *);
 
+int duckdb_v2_custom_option_create(ref factory, ref *, ref *);
+int duckdb_v2_custom_option_destroy(ref *);
+int duckdb_v2_custom_option_set_name(ref, const text *, ref *);
+int duckdb_v2_custom_option_set_description(ref, const text *, ref *);
+int duckdb_v2_custom_option_set_type(ref, ref type, ref *);
+int duckdb_v2_custom_option_set_default_value(ref, ref value, ref *);
+int duckdb_v2_extension_register_custom_option(ref, ref, ref *);
+
 int duckdb_v2_replacement_scan_create(ref factory, ref *, ref *);
 int duckdb_v2_replacement_scan_destroy(ref *);
 int duckdb_v2_replacement_scan_set_user_data(ref, opaque *, ref *);

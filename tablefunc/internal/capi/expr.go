@@ -11,7 +11,7 @@ import (
 )
 
 // An Expr is a node of a condition, valid during Binding.Filter.
-type Expr struct{ context, scan, handle C.ref }
+type Expr struct{ scan, handle C.ref }
 
 // ExprKind is DuckDB's number for a kind of expression.
 type ExprKind int
@@ -72,9 +72,6 @@ func (e Expr) listed(count int) []C.ref {
 	}
 	return unsafe.Slice(operator.first, count)
 }
-
-// Setting returns a setting of the connection that will evaluate e.
-func (e Expr) Setting(name string) string { return settingV2(e.context, name) }
 
 // Column returns the index of a ColumnRef among the bound columns.
 func (e Expr) Column() (index int, ok bool) {

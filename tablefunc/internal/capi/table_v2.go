@@ -67,12 +67,12 @@ func (t *Table) declareParameters(ext Extension, f C.ref) {
 	witness := mapping.CreateVarchar("")
 	defer mapping.DestroyValue(&witness)
 	t.witness = addressOf(C.ref(witness.Ptr))
-	must(C.duckdb_v2_function_signature_add_parameter(signature, textOf(witnessName), typeV2(anyType), C.ref(witness.Ptr), namedOnly, nil))
+	must(C.duckdb_v2_function_signature_add_parameter(signature, textOf(Witness), typeV2(anyType), C.ref(witness.Ptr), namedOnly, nil))
 }
 
-// witnessName is a last parameter that nobody gives. Its default shows when the optimizer has copied
+// Witness is a last parameter that nobody gives. Its default shows when the optimizer has copied
 // a call: the text then lies at another address.
-const witnessName = "gadwall_internal"
+const Witness = "gadwall_internal"
 
 func addressOf(varchar C.ref) uintptr {
 	var t C.text
@@ -132,11 +132,11 @@ func describeResult(result C.ref, binding Binding) {
 // some rewrites bind a second scan that is never shown the condition.
 //
 //export gadwallFilterV2
-func gadwallFilterV2(info, context C.ref, failure *C.ref) {
+func gadwallFilterV2(info, _ C.ref, failure *C.ref) {
 	guardV2(failure, func() error {
 		filters := make([]Expr, count(C.duckdb_v2_table_function_filter_pushdown_get_filter_count, info))
 		for i := range filters {
-			filters[i] = Expr{context, info, getAt[C.ref](C.duckdb_v2_table_function_filter_pushdown_get_filter, info, i)}
+			filters[i] = Expr{info, getAt[C.ref](C.duckdb_v2_table_function_filter_pushdown_get_filter, info, i)}
 		}
 		heldBy[Binding](C.duckdb_v2_table_function_filter_pushdown_get_bind_data, info).Filter(filters)
 		return nil

@@ -29,20 +29,46 @@ func (s Statement) ExecutedBy(execute Statement) Statement {
 	args := map[string]string{}
 	for i, arg := range list.Split(",") {
 		name, value := named(arg)
-		args["$"+cmp.Or(name, strconv.Itoa(i+1))] = "(" + value.In(execute.Text) + ")"
+		args[cmp.Or(name, strconv.Itoa(i+1))] = "(" + value.In(execute.Text) + ")"
 	}
-	s = Parse(s.body.In(s.Text))
+	return Parse(s.body.In(s.Text)).Given(args)
+}
+
+// Given returns the statement with SQL in the place of its parameters, by their numbers or
+// their names in lower case.
+func (s Statement) Given(args map[string]string) Statement {
 	var edits []Edit
 	for i, t := range s.body {
-		name := strings.ToLower(t.Text)
+		name, isParameter := strings.CutPrefix(strings.ToLower(t.Text), "$")
 		if t.Is("?") {
-			name = "$" + strconv.Itoa(len(edits)+1)
+			name, isParameter = strconv.Itoa(len(edits)+1), true
 		}
-		if value, ok := args[name]; ok {
+		if value, ok := args[name]; ok && isParameter {
 			edits = append(edits, Edit{s.body[i : i+1], value})
 		}
 	}
 	return Parse(s.With(edits...).Text)
+}
+
+// Planned returns the part of the statement whose plan shows how it uses its sources, or "" if it
+// runs no query or may run several.
+func (s Statement) Planned() string {
+	kind, _, _ := s.Creates()
+	switch first := s.body.At(0); {
+	case s.Prepares != "" || s.Pivots() || s.Mentions("describe", "summarize", "show"):
+	case first.Is("copy") && s.body.Has("to") && !s.body.Has("from"):
+		return s.Copied()
+	case first.Is("set") && s.body.At(1).Is("variable") && s.body.At(4).Is("("):
+		return "SELECT " + s.body.From(4).In(s.Text)
+	case kind == "table", first.Is("select", "from", "with", "(", "values", "table", "insert", "update", "delete", "merge"):
+		return s.body.In(s.Text)
+	}
+	return ""
+}
+
+// Analyzes reports whether the statement is an EXPLAIN that runs its query.
+func (s Statement) Analyzes() bool {
+	return s.Begins("explain") && s.Code[:len(s.Code)-len(s.body)].Mentions("analyze", "analyse")
 }
 
 // named cuts name := or name => from the start of an argument.

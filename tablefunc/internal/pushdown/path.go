@@ -1,0 +1,100 @@
+package pushdown
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gadwall-db/gadwall/internal/each"
+)
+
+// A Path is the way of a Get's rows up the plan, for as long as each is treated by itself: kept,
+// dropped by a filter, or repeated.
+type Path struct {
+	Get *Operator
+	// Filters are the conditions on the way, over the Get's columns. One that needs other columns is nil.
+	Filters []*Expr
+	// End is the first operator that does more, or nil.
+	End *Operator
+	// Alone says that the End sees these rows once each and no others: no join or UNION lies on the way.
+	Alone bool
+	// Volatile says that the End calls a function which would notice that rows are missing.
+	Volatile bool
+
+	order []SortKey // the last
+}
+
+// Climb returns the Path from a Get. The functions for which ours is true are volatile too.
+func Climb(get *Operator, ours func(function string) bool) Path {
+	p := Path{Get: get, Alone: true}
+	volatile := func(e *Expr) bool { return e.Volatile(ours) }
+	for from := get; from.Parent != nil; from = from.Parent {
+		o := from.Parent
+		p.Volatile = slices.ContainsFunc(slices.Concat(o.Exprs, o.On, o.Groups), volatile)
+		switch {
+		case o.Step == Filter:
+			p.Filters = append(p.Filters, each.Map(o.Exprs, func(e *Expr) *Expr { return e.Over(get) })...)
+		case o.Step == Order:
+			p.order = o.Orders
+		case o.Step == Projection, o.Step == MaterializedCTE && from == o.Children[1]:
+		case o.keepsRowsOf(from):
+			p.Alone = false
+		default:
+			p.End = o
+		}
+		if p.Volatile || p.End != nil {
+			p.End = o
+			break
+		}
+	}
+	return p
+}
+
+// keepsRowsOf reports whether each row of a child gives at least one of o's, unless none does.
+func (o *Operator) keepsRowsOf(child *Operator) bool {
+	switch o.Step {
+	case Union:
+		return o.JSON.Get("setop_all").Bool()
+	case CrossProduct:
+		return true
+	case ComparisonJoin, AsOfJoin, AnyJoin:
+		if child == o.Children[0] {
+			return o.Join == "LEFT" || o.Join == "SINGLE" || o.Join == "MARK"
+		}
+		return o.Join == "RIGHT"
+	}
+	return false
+}
+
+// Top returns how many of the rows that pass the Filters are used, if the Path ends in a limit,
+// and by what order. A key that needs other columns than the Get's has no By.
+func (p Path) Top() (order []SortKey, rows int64, ok bool) {
+	if p.End == nil {
+		return nil, 0, false
+	}
+	var limit, offset uint64
+	switch node := p.End.JSON; {
+	case p.End.Step == TopN:
+		order, limit, offset = p.End.Orders, node.Get("limit").Uint(), node.Get("offset").Uint()
+	case p.End.Step == Limit && node.Get("limit_val.type").Str == "CONSTANT_VALUE" &&
+		slices.Contains([]string{"CONSTANT_VALUE", "UNSET"}, node.Get("offset_val.type").Str):
+		order, limit, offset = p.order, node.Get("limit_val.constant_integer").Uint(), node.Get("offset_val.constant_integer").Uint()
+	}
+	if limit == 0 || max(limit, offset) > math.MaxInt64/2 {
+		return nil, 0, false
+	}
+	order = each.Map(order, func(key SortKey) SortKey {
+		key.By = key.By.Over(p.Get)
+		return key
+	})
+	return slices.DeleteFunc(order, func(key SortKey) bool { return key.By != nil && key.By.Kind == Constant }), int64(limit + offset), true
+}
+
+// Limited reports whether there is a limit anywhere above the Path.
+func (p Path) Limited() bool {
+	for o := p.End; o != nil; o = o.Parent {
+		if o.Step == Limit || o.Step == TopN {
+			return true
+		}
+	}
+	return false
+}

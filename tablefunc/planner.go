@@ -1,0 +1,191 @@
+package tablefunc
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/gadwall-db/gadwall/internal/sqllex"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/pushdown"
+)
+
+// A connection cannot be asked while it binds. So a statement is prepared, and if that has bound a
+// Plan which wants to know more of the query, its driverCall stops with errPlanFirst. DuckDB has
+// seen no failure then, so an open transaction goes on. Other statements cost nothing.
+var errPlanFirst = errors.New("the statement must be planned first")
+
+// pushes is a key in [Shared], once the statement has bound a Plan with a Push.
+type pushes struct{}
+
+func wantsPlan(shared *sync.Map) bool {
+	_, wants := shared.Load(pushes{})
+	return wants
+}
+
+func (s *statement) mustPlan() bool { return s.mayPlan && (wantsPlan(s.shared) || s.asksFields.Load()) }
+
+func (s *statement) noteBind(b *binding, given capi.Args) {
+	if b.plan.Push != nil && b.caller.CanRecord() {
+		s.shared.Store(pushes{}, true)
+	}
+	if b.plan.AsksFields {
+		s.asksFields.Store(true)
+	}
+	if p := s.planner; p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.calls = append(p.calls, b); p.reading {
+			b.signature = pushdown.SignatureOf(b.table.Name, paramNames(b.table.Params), given)
+		}
+	}
+}
+
+// A planner reads the plan of one run of a statement, and finds how little each scan must fetch.
+type planner struct {
+	ctx       context.Context // in which callbacks find the statement
+	conn      *conn
+	statement *statement
+	// runs and args are what will be run. To change them is to plan for that.
+	runs intent.Statement
+	args []driver.NamedValue
+
+	root    *pushdown.Operator // nil if there is no plan
+	refusal error              // says why
+	needs   []*need
+	planned []*binding // the calls that were bound for the plan, in order
+	begun   bool       // a transaction of its own is open
+
+	mu      sync.Mutex
+	reading bool
+	calls   []*binding // that have been bound since
+	sent    []sending
+}
+
+// callPlanned gives a statement to DuckDB, and plans it first if a source asks. It may change given.
+func callPlanned[T any](ctx context.Context, c *conn, s *statement, r request, given *intent.Statement, call driverCall[T]) (result T, err error) {
+	s.mayPlan = c.connector.inner != nil && !r.onlyBinds && !r.streams && r.Prepares == "" && c.executed(r.Statement).Planned() != ""
+	if !s.mustPlan() && (!s.mayPlan || !c.bindsLate(r)) {
+		if result, err = call(ctx, given.Text, r.args); !errors.Is(err, errPlanFirst) {
+			return result, err
+		}
+	}
+	p := &planner{ctx: ctx, conn: c, statement: s, runs: r.Statement, args: r.args}
+	s.mayPlan, s.planner = false, p
+	defer p.finish(false) //nolint:errcheck // a rollback has none
+	if err := p.plan(); err != nil {
+		return result, err
+	}
+	if *given = c.connector.db.given(p.runs); s.asksFields.Load() && r.rebindable {
+		c.explainPlan(ctx, s, given.Text, p.args)
+	}
+	p.calls = nil
+	if p.explains() {
+		return explainWithSources(p, given.Text, call)
+	}
+	if result, err = call(ctx, given.Text, p.args); err != nil {
+		return result, err
+	}
+	if err := p.finish(true); err != nil {
+		return discard(result), err
+	}
+	return result, nil
+}
+
+// explains reports whether the statement is an EXPLAIN. The planner may be nil.
+func (p *planner) explains() bool { return p != nil && p.runs.Begins("explain") }
+
+// executed returns what an EXECUTE runs, with its arguments, and any other statement as it is.
+func (c *conn) executed(s intent.Statement) intent.Statement {
+	if origin := c.prepared[s.Executes]; origin != nil {
+		return origin.ExecutedBy(s)
+	}
+	return s
+}
+
+// bindsLate reports whether a parameter may be the argument of a source, which to prepare the statement does not bind.
+func (c *conn) bindsLate(r request) bool {
+	return (len(r.args) > 0 || r.Executes != "") &&
+		slices.ContainsFunc(c.executed(r.Statement).Code, func(t sqllex.Token) bool { return t.IsName() && c.connector.db.HasTable(t.Value()) })
+}
+
+// plan fills in the needs. A statement whose plan cannot be had simply has none.
+func (p *planner) plan() error {
+	if capi.CallerOf(p.conn.inside.Handle).NoPushdown {
+		return nil
+	}
+	if err := p.begin(); err != nil {
+		return err
+	}
+	whole, err := p.whole()
+	if p.refusal = err; err != nil {
+		return nil //nolint:nilerr // the run will say if anything is wrong
+	}
+	if err := p.read(whole); err != nil || p.root == nil {
+		return err
+	}
+	p.findNeeds()
+	return nil
+}
+
+// whole returns the statement with the values of its parameters written in.
+func (p *planner) whole() (intent.Statement, error) {
+	literals, err := p.literals()
+	return p.conn.executed(p.runs).Given(literals), err
+}
+
+// read sets root and planned to those of a statement without parameters, or else refusal.
+// Its error is one that ends the statement.
+func (p *planner) read(s intent.Statement) error {
+	db := p.conn.connector.db
+	text := db.vault.Hide(s, db, db.finder()).Planned()
+	if p.root, p.planned = nil, nil; !utf8.ValidString(text) {
+		p.refusal = errors.New("its text is not UTF-8")
+		return nil
+	}
+	p.calls, p.reading = nil, true
+	answer, err := p.ask(pushdown.Query(text))
+	p.planned, p.reading = p.calls, false
+	if err == nil {
+		p.root, p.refusal = pushdown.Parse(answer[0][0])
+	}
+	return err
+}
+
+// ask runs a query of ours in the statement's transaction, which a failure ends. Values that are not text are "".
+func (p *planner) ask(query string, args ...driver.NamedValue) ([][]string, error) {
+	return (&Query{ctx: p.ctx, conn: p.conn, statement: p.statement, args: args}).Ask(query)
+}
+
+// begin opens a transaction, unless the user has. The plan and the run then have the same now(),
+// and see the same rows in local tables.
+func (p *planner) begin() error {
+	c := p.conn
+	if c.transaction != nil || c.unwrapped && c.stillOpen() {
+		return nil
+	}
+	_, err := c.Ask("BEGIN")
+	p.begun = err == nil
+	return err
+}
+
+// finish ends that transaction, if it is open. The planner may be nil.
+func (p *planner) finish(commit bool) error {
+	if p == nil || !p.begun {
+		return nil
+	}
+	if p.begun = false; !commit {
+		_, _ = p.conn.Ask("ROLLBACK") // which fails only if there is nothing left to undo
+		return nil
+	}
+	if _, err := p.conn.Ask("COMMIT"); err != nil {
+		return &duckdb.Error{Type: duckdb.ErrorTypeTransaction, Msg: err.Error()}
+	}
+	return nil
+}
