@@ -37,6 +37,8 @@ type command struct {
 	want string
 	// limit, of a rival, is the ratio against it that Gadwall should stay under, or 0.
 	limit float64
+	// mostMiB, of ours, is the memory that it should stay under, or 0.
+	mostMiB int64
 }
 
 // sql returns the arguments that run a query in gadwall.
@@ -104,6 +106,9 @@ func (b *bench) compare(ours command, rivals ...command) error {
 		return err
 	}
 	own := costs[0]
+	if ours.mostMiB > 0 && own.peakBytes>>20 > ours.mostMiB {
+		log.Printf("%s: %d MiB are over its limit of %d", ours.label, own.peakBytes>>20, ours.mostMiB)
+	}
 	row := func(rival, ratio, theirs string) {
 		fmt.Printf("| %s | %s | %s | %s | %s | %s | %d MiB |\n", ours.label, rival, ratio, seconds(own.wall), seconds(own.cpu), theirs, own.peakBytes>>20)
 	}
