@@ -94,16 +94,19 @@ func (t *table) isDue() bool { return t.ready && !time.Now().Before(t.due) }
 
 func (t *table) isDueWithoutLog() bool { return t.isDue() && !t.isLogged() }
 
-// roundOfDue takes the tables that have a log first, so that they wait for no comparison.
+// roundOfDue runs the tables that have a log. So that those wait for no more than one comparison, the others then take turns.
 func (s *session) roundOfDue(ctx context.Context) error {
 	logged := each.Where(s.tables, func(t *table) bool { return t.isDue() && t.isLogged() })
 	others := each.Where(s.tables, (*table).isDueWithoutLog)
 	if len(logged)+len(others) == 0 {
 		return nil
 	}
+	if s.begun && len(logged) > 0 && len(others) > 1 {
+		others = []*table{slices.MinFunc(others, func(a, b *table) int { return a.due.Compare(b.due) })}
+	}
 	err := s.round(ctx, slices.Concat(logged, others))
 	var took time.Duration
-	for _, t := range others {
+	for _, t := range each.Where(s.tables, func(t *table) bool { return !t.isLogged() }) {
 		took += t.took
 	}
 	for _, t := range each.Where(others, func(t *table) bool { return t.ready && !t.behind }) {

@@ -17,13 +17,13 @@ import (
 func (t *table) checkKey(ctx context.Context) error {
 	key := t.source.Key
 	isOwn := rdbms.SameNames(key, t.From.Key)
-	if isOwn && t.from.Kind != side.SQLite || len(key) == 0 || t.Explain != nil {
+	if isOwn && t.from.Kind != side.SQLite || len(key) == 0 || t.Explain != nil || t.isLogged() && t.reported {
 		return nil
 	}
-	// The server's answer spares reading the keys, but its collation may take two for one.
-	if d := t.from.Dialect; t.from.Kind == side.Postgres || t.from.Kind == side.MySQL {
-		if rows, err := t.from.Ask(ctx, badKeys(d, "1", t.from.SQL(t.source.Name), key)); len(rows) == 0 || err != nil {
-			return err
+	// The source's own answer spares reading the keys, but it may be a false alarm: a collation takes two keys for one.
+	if query := t.keyAlarm(isOwn); query != "" {
+		if alarms, err := t.from.Ask(ctx, query); len(alarms) == 0 && err == nil {
+			return nil
 		}
 	}
 	nulls := each.Join(key, " OR ", func(name string) string { return dialect.DuckDB.Quote(name) + " IS NULL" })
@@ -41,6 +41,18 @@ func (t *table) checkKey(ctx context.Context) error {
 		problem = "is NULL in some rows"
 	}
 	return fmt.Errorf("--key %s %s; give columns that tell all rows apart, or leave --key out", strings.Join(key, ","), problem)
+}
+
+// keyAlarm returns a query of the source's that has no rows if the key is sound, or "".
+func (t *table) keyAlarm(isOwn bool) string {
+	switch d, key := t.from.Dialect, t.source.Key; {
+	case t.from.Kind == side.Postgres, t.from.Kind == side.MySQL:
+		return badKeys(d, "1", t.from.SQL(t.source.Name), key)
+	case isOwn: // SQLite sorts by the kind of value first, so an index answers this at once
+		const mixed = "EXISTS (SELECT 1 FROM %[1]s WHERE %[2]s IS NULL) OR typeof((SELECT min(%[2]s) FROM %[1]s)) <> typeof((SELECT max(%[2]s) FROM %[1]s))"
+		return "SELECT 1 WHERE " + each.Join(key, " OR ", func(name string) string { return fmt.Sprintf(mixed, t.from.SQL(t.source.Name), d.Quote(name)) })
+	}
+	return ""
 }
 
 // badKeys returns a query for the first key that is repeated or NULL.

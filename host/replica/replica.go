@@ -71,10 +71,13 @@ func Run(ctx context.Context, options Options) error {
 		return r.follow(ctx)
 	}
 	s, err := r.connect(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		err = errors.Join(s.first(ctx), s.close(), r.verdict())
 	}
-	return errors.Join(s.first(ctx), s.close(), r.verdict())
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // A run outlasts its sessions.

@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -111,6 +112,32 @@ func TestTheStateBelongsToItsSource(t *testing.T) {
 			to.Same(t, from, allOrders)
 			synctest.Sync(t, other.URL, to.URL, "--full")
 			to.Same(t, other, allOrders)
+		})
+	}
+}
+
+func TestAnotherDefaultSchemaHasOtherTables(t *testing.T) {
+	t.Parallel()
+	from, to := ends(t, "postgres", "sqlite", orders+"CREATE TABLE own AS SELECT 1 AS n; CREATE SCHEMA tenant; CREATE TABLE tenant.orders (id int PRIMARY KEY)")
+	synctest.Sync(t, from.URL, to.URL, "--table", "*", "--exclude", "onw").Says(t, `--exclude onw names no table; did you mean "own"`)
+	synctest.Fails(t, from.URL+"?currentSchema=tenant", to.URL, "--table", "*").Says(t, "public.orders", "--full")
+	to.Want(t, "SELECT count(*) FROM orders, own", "3")
+}
+
+func TestRowsThatTheLoginCannotSeeAreNotDeleted(t *testing.T) {
+	t.Parallel()
+	for kind, c := range map[string]struct{ grant, hide, want string }{
+		"postgres": {"CREATE ROLE reader LOGIN PASSWORD '%s'; GRANT SELECT ON orders, kept TO reader", "ALTER TABLE orders ENABLE ROW LEVEL SECURITY", "BYPASSRLS"},
+		"mariadb":  {"CREATE USER reader IDENTIFIED BY '%s'; GRANT SELECT ON orders TO reader; GRANT SELECT ON kept TO reader", "REVOKE SELECT ON orders FROM reader", "denied"},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			from, to := ends(t, kind, "sqlite", orders+"CREATE TABLE kept (n int);"+fmt.Sprintf(c.grant, dbtest.Password))
+			reader := strings.Replace(from.URL, dbtest.User+":", "reader:", 1)
+			synctest.Sync(t, reader, to.URL)
+			from.Exec(t, c.hide)
+			synctest.Fails(t, reader, to.URL).Says(t, c.want)
+			to.Same(t, from, allOrders)
 		})
 	}
 }

@@ -148,9 +148,10 @@ func (s *session) round(ctx context.Context, due []*table) error {
 			break
 		}
 		if t.ready {
-			start := time.Now()
-			t.settle(ctx, t.sync(ctx))
-			t.took = time.Since(start)
+			start, isFirst := time.Now(), !t.reported
+			if t.settle(ctx, t.sync(ctx)); !isFirst { // a load says nothing of later runs
+				t.took = time.Since(start)
+			}
 		}
 	}
 	if ctx.Err() != nil {

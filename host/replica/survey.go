@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -44,18 +43,19 @@ func (s *session) choose(ctx context.Context) (pairs []side.Pair, dropped map[si
 	}
 	listed := map[string]bool{}
 	for _, e := range entries {
-		listed[e.String()] = true
+		listed[s.origin(e.Name)] = true
 	}
 	var missing []side.Entry
 	for _, origin := range s.copies {
 		if !listed[origin] {
-			listed[origin], missing = true, append(missing, side.Entry{Name: side.ParseName(origin)})
+			name := side.ParseName(origin)
+			listed[origin], missing = true, append(missing, side.Entry{Name: s.from.Named(name.Schema, name.Table)})
 		}
 	}
 	dropped = map[side.Name]bool{}
 	orphans, _ := s.choice.Pairs(s.from, missing, s.to) // most of what is chosen is not among them
 	for _, p := range orphans {
-		if s.copies[s.to.Fold(p.To)] == p.From.String() {
+		if s.copies[s.to.Fold(p.To)] == s.origin(p.From.Name) {
 			dropped[p.From.Name], entries = true, append(entries, p.From)
 		}
 	}
@@ -68,6 +68,9 @@ func (s *session) choose(ctx context.Context) (pairs []side.Pair, dropped map[si
 		return nil, nil, err
 	}
 	if message := fmt.Sprint(err); message != s.lastListing {
+		for _, text := range s.choice.Idle(s.from, slices.Concat(entries, missing)) {
+			s.warn(ctx, "%s", text)
+		}
 		if s.lastListing = message; err != nil {
 			s.fail(err)
 		} else if len(pairs) == 0 {
@@ -75,6 +78,11 @@ func (s *session) choose(ctx context.Context) (pairs []side.Pair, dropped map[si
 		}
 	}
 	return pairs, dropped, s.checkOverlap(pairs)
+}
+
+// origin names a table in the state. It has the schema, since another login or URL may have another default.
+func (s *session) origin(n side.Name) string {
+	return side.Name{Schema: s.from.SchemaOf(n), Table: n.Table}.String()
 }
 
 // inTarget returns the target's name for a table of the source, where they share a database.
@@ -113,5 +121,5 @@ func (s *session) checkCursor() error {
 }
 
 func (s *session) warn(ctx context.Context, format string, args ...any) {
-	tablefunc.Notify(ctx, tablefunc.Notice{Function: "sync", Text: strings.TrimSpace(fmt.Sprintf(format, args...))})
+	tablefunc.Notify(ctx, tablefunc.Notice{Function: "sync", Text: fmt.Sprintf(format, args...)})
 }

@@ -63,7 +63,7 @@ func (t *table) isFull() bool { return t.Full && !t.reported }
 // prepare reads the state, once, and the source's columns.
 func (t *table) prepare(ctx context.Context) (err error) {
 	if t.copy == nil {
-		if t.copy, err = t.target.Table(ctx, t.To, t.From.String()); err != nil {
+		if t.copy, err = t.target.Table(ctx, t.To, t.origin(t.From.Name)); err != nil {
 			return err
 		}
 		if t.state, err = parseState(t.copy.State()); err != nil && !t.isFull() {
@@ -73,6 +73,9 @@ func (t *table) prepare(ctx context.Context) (err error) {
 	}
 	if t.source, t.way, t.ready = nil, nil, t.dropped; t.dropped {
 		return nil
+	}
+	if t.From.Filtered {
+		return errors.New("row-level security may hide rows of it: use a login with BYPASSRLS, name a view of it to copy the visible rows, or --exclude it")
 	}
 	if t.source, err = t.from.Describe(ctx, t.From, t.Key, t.state.Learnt); err != nil {
 		return err
@@ -102,7 +105,7 @@ func (t *table) sync(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if t.copy, err = t.target.Table(ctx, t.To, t.From.String()); err != nil {
+		if t.copy, err = t.target.Table(ctx, t.To, t.origin(t.From.Name)); err != nil {
 			return err
 		}
 		if adaptation == side.Respelled || t.copy.State() == "" {
@@ -182,7 +185,7 @@ func (t *table) stateAt(position way.Position) state {
 
 // committed takes note of what the target has now.
 func (t *table) committed(s state, result target.Result) {
-	t.copies[t.to.Fold(t.To)] = t.From.String()
+	t.copies[t.to.Fold(t.To)] = t.origin(t.From.Name)
 	t.state, t.seen, t.saved = s, s.Position, time.Now()
 	t.report.Inserted += result.Inserted
 	t.report.Updated += result.Updated

@@ -161,6 +161,21 @@ func (c Choice) Pairs(from *Side, all []Entry, to *Side) (pairs []Pair, err erro
 	return pairs, errors.Join(append(problems, err)...)
 }
 
+// Idle returns a sentence for each --exclude that names no table, since a typo there lets one through.
+func (c Choice) Idle(s *Side, all []Entry) []string {
+	return each.Map(each.Where(c.excluded, func(p pattern) bool { return !p.isWild() && len(p.among(s, all)) == 0 }), func(p pattern) string {
+		return fmt.Sprintf("--exclude %s names no table%s", p.text, p.hint(all))
+	})
+}
+
+func (p pattern) hint(all []Entry) string {
+	written := each.Join(p.from, ".", func(p part) string { return p.text })
+	if elsewhere := each.Where(all, func(e Entry) bool { return strings.EqualFold(e.Table, written) }); len(elsewhere) > 0 {
+		return "; there is " + prose.Some(each.Map(elsewhere, Entry.String))
+	}
+	return prose.Hint(written, each.Map(all, Entry.String))
+}
+
 func rank(p pattern) int {
 	if p.isWild() {
 		return 1
@@ -173,17 +188,11 @@ func (p pattern) choose(s *Side, all []Entry) ([]Entry, error) {
 	if p.isWild() {
 		found = each.Where(found, func(e Entry) bool { return !e.Derived })
 	}
-	names := func(entries []Entry) []string { return each.Map(entries, func(e Entry) string { return e.String() }) }
 	switch {
 	case len(found) == 0 && p.text != "":
-		written := each.Join(p.from, ".", func(p part) string { return p.text })
-		hint := prose.Hint(written, names(all))
-		if elsewhere := each.Where(all, func(e Entry) bool { return strings.EqualFold(e.Table, written) }); len(elsewhere) > 0 {
-			hint = "; there is " + prose.Some(names(elsewhere))
-		}
-		return nil, fmt.Errorf("--table %s: %w in %v%s", p.text, ErrNoMatch, s, hint)
+		return nil, fmt.Errorf("--table %s: %w in %v%s", p.text, ErrNoMatch, s, p.hint(all))
 	case len(found) > 1 && !p.isWild():
-		return nil, fmt.Errorf("--table %s may mean %s: spell it exactly", p.text, strings.Join(names(found), " or "))
+		return nil, fmt.Errorf("--table %s may mean %s: spell it exactly", p.text, each.Join(found, " or ", Entry.String))
 	}
 	return found, nil
 }
@@ -207,6 +216,9 @@ func (p pattern) counterpart(n Name, to *Side) Name {
 
 // Fold returns what is equal for two names that the side may not tell apart.
 func (s *Side) Fold(n Name) Name {
+	if s.Dialect != nil {
+		n.Table = s.Dialect.FitName(n.Table)
+	}
 	if s.Kind == Postgres || s.Kind == Mongo {
 		return n
 	}

@@ -16,10 +16,11 @@ const OwnPrefix = "_gadwall_"
 
 // listings give a row for each column of each table's primary key, in order, or one without a
 // column: the schema, the table, 1 if it is derived, its estimated rows, and the column.
+// PostgreSQL adds 1 if it is filtered.
 var listings = map[Kind]string{
 	Postgres: `SELECT nspname::text, relname::text, (relkind NOT IN ('r', 'p') OR relispartition OR EXISTS (
 				SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = c.oid AND deptype = 'e'))::int,
-			reltuples::bigint, attname::text
+			reltuples::bigint, attname::text, row_security_active(c.oid)::int
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
 		LEFT JOIN (pg_catalog.pg_constraint CROSS JOIN unnest(conkey) WITH ORDINALITY k(number, place)
 			JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = number) ON conrelid = c.oid AND contype = 'p'
@@ -71,7 +72,8 @@ func (s *Side) List(ctx context.Context) (entries []Entry, err error) {
 		name := s.Named(row[0], row[1])
 		if _, seen := places[name]; !seen {
 			estimate, _ := strconv.ParseInt(row[3], 10, 64) // it may be unknown
-			places[name], entries = len(entries), append(entries, Entry{Name: name, Derived: row[2] == "1", Rows: max(estimate, 0)})
+			places[name] = len(entries)
+			entries = append(entries, Entry{Name: name, Derived: row[2] == "1", Filtered: len(row) > 5 && row[5] == "1", Rows: max(estimate, 0)})
 		}
 		if entry := &entries[places[name]]; row[4] != "" {
 			entry.Key = append(entry.Key, row[4])

@@ -55,6 +55,8 @@ type Entry struct {
 	Name
 	// Derived marks a view, a partition or the like, which has no rows of its own to add. No pattern chooses it.
 	Derived bool
+	// Filtered says that row-level security may hide rows from this login.
+	Filtered bool
 	// Key is the primary key, in order, or _id.
 	Key []string
 	// Rows is an estimate, or 0.
