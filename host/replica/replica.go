@@ -68,7 +68,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	ctx = tablefunc.WithObserver(ctx, tablefunc.Observer{Notice: r.Notice})
 	if r.Follow && r.Explain == nil {
-		return r.follow(ctx)
+		return side.Plain(r.follow(ctx))
 	}
 	s, err := r.connect(ctx)
 	if err == nil {
@@ -77,7 +77,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return err
+	return side.Plain(err)
 }
 
 // A run outlasts its sessions.
@@ -139,7 +139,7 @@ func (r *run) sides() (from, to *side.Side, err error) {
 // fail takes note of a failure that sync goes on after.
 func (r *run) fail(err error) {
 	if r.Failed != nil {
-		r.Failed(err)
+		r.Failed(side.Plain(err))
 	}
 	if !r.begun {
 		r.failures = append(r.failures, err)

@@ -128,7 +128,7 @@ func TestRowsThatTheLoginCannotSeeAreNotDeleted(t *testing.T) {
 	t.Parallel()
 	for kind, c := range map[string]struct{ grant, hide, want string }{
 		"postgres": {"CREATE ROLE reader LOGIN PASSWORD '%s'; GRANT SELECT ON orders, kept TO reader", "ALTER TABLE orders ENABLE ROW LEVEL SECURITY", "BYPASSRLS"},
-		"mariadb":  {"CREATE USER reader IDENTIFIED BY '%s'; GRANT SELECT ON orders TO reader; GRANT SELECT ON kept TO reader", "REVOKE SELECT ON orders FROM reader", "denied"},
+		"mariadb":  {"CREATE USER reader IDENTIFIED BY '%s'; GRANT SELECT ON orders TO reader; GRANT SELECT ON kept TO reader", "REVOKE SELECT ON orders FROM reader", "orders: Error 1142"},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
