@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"context"
 	"slices"
 
 	"github.com/gadwall-db/gadwall/mongo/internal/read"
@@ -20,6 +21,12 @@ var (
 // An OutgrownError is that of a mongo_copy which has met a document outside its shape. It has
 // the shape with which to try again.
 type OutgrownError = shape.Outgrown
+
+// An Identity is what a deployment says of itself, whichever address reaches it.
+type Identity = server.Identity
+
+// Identify asks the servers of a connection string or an @name who they are.
+func Identify(ctx context.Context, uri string) (Identity, error) { return server.Identify(ctx, uri) }
 
 func changesFunction() *tablefunc.Table {
 	return &tablefunc.Table{

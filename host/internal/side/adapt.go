@@ -38,7 +38,10 @@ const (
 )
 
 // Adapt changes how the table is read, if a statement has failed at a value that another type would hold.
-func (t *Table) Adapt(_ context.Context, failure error) (Adaptation, error) {
+func (t *Table) Adapt(ctx context.Context, failure error) (Adaptation, error) {
+	if t.Side.Kind == Mongo {
+		return t.reshape(ctx, failure)
+	}
 	bad, ok := errors.AsType[*rdbms.ValueError](failure)
 	if !ok {
 		return Failed, failure

@@ -11,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/mongo"
 )
 
 // An Identity tells one database from all others, whatever its URL, login or @name. It holds no password.
@@ -54,6 +55,11 @@ func (s *Side) Identity(ctx context.Context) (id Identity, err error) {
 			rows, err = s.Ask(ctx, "SELECT 'system', system_identifier FROM pg_catalog.pg_control_system()")
 		} else {
 			rows = nil
+		}
+	case Mongo:
+		var servers mongo.Identity
+		if servers, err = s.Deployment(ctx); servers.Mark != "" {
+			hosts = append(hosts, servers.Mark)
 		}
 	case MySQL: // the server that takes over has another, so its address counts too, unless that may be a tunnel's
 		rows, err = s.Ask(ctx, "SHOW VARIABLES WHERE Variable_name IN ('server_uuid', 'server_uid', 'group_replication_group_name') AND Value <> ''")

@@ -17,6 +17,7 @@ import (
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/internal/redact"
+	"github.com/gadwall-db/gadwall/mongo"
 )
 
 // A Kind is a kind of side, as messages name it.
@@ -43,10 +44,11 @@ type Side struct {
 	// Dialect is nil for Mongo and Files.
 	Dialect *dialect.Dialect
 
-	// Nested has MongoDB's documents and arrays read as structs and lists, and not as JSON.
-	Nested bool
 	// Waits has a DuckDB file waited for while another process has it open.
 	Waits bool
+	// Into is the kind of side whose types a collection is read in. For DuckDB, or "", documents
+	// and arrays are structs and lists. For the others they are JSON.
+	Into Kind
 
 	// The others are set by Open.
 
@@ -55,6 +57,8 @@ type Side struct {
 	Catalog string
 	// Default is the schema, or the database of MySQL or MongoDB, that a Name without one is in. It may be "".
 	Default string
+
+	deployment *mongo.Identity
 }
 
 var (

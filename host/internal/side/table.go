@@ -70,6 +70,8 @@ type Table struct {
 	// Columns are nil for a collection, whose documents decide them. [Engine.Columns] has those of a query.
 	Columns []tablefunc.Column
 	Learnt
+
+	respellings int
 }
 
 // Describe returns a table of the side's list. A key, if one is given, takes the place of its own.
@@ -77,6 +79,10 @@ func (s *Side) Describe(ctx context.Context, entry Entry, key []string, earlier 
 	t = &Table{Side: s, Entry: entry, Learnt: Learnt{Types: map[string]string{}, Shape: earlier.Shape}}
 	if s.Kind != Mongo {
 		if t.Columns, err = s.Engine.Columns(ctx, "FROM "+t.Relation()); err != nil {
+			return nil, err
+		}
+	} else if t.Shape == "" {
+		if err := t.sample(ctx, firstSample); err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +118,7 @@ func (t *Table) Relation() string {
 	case DuckDB:
 		return s.SQL(t.Name)
 	case Mongo:
-		return t.collection()
+		return t.Documents()
 	case Files:
 		return s.fileReader()
 	default:

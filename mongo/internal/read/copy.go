@@ -244,6 +244,7 @@ func (c copying) fetch(ctx context.Context, wanted map[string]bsonval.Value, con
 	for _, id := range wanted {
 		ids = append(ids, bson.RawValue{Type: id.Kind, Value: id.Data})
 	}
+	found := map[string]bool{}
 	find := c.Command(bsonval.Op("filter", bsonval.Op("_id", bsonval.Op("$in", ids))), concern)
 	return c.Client.Producer(find)(ctx, func(b bsonval.Batch) error {
 		kept := b.Data[:0]
@@ -252,9 +253,11 @@ func (c copying) fetch(ctx context.Context, wanted map[string]bsonval.Value, con
 			if err != nil {
 				return err
 			}
-			if key := keyOf(doc); wanted[key].Kind != 0 {
+			if key := keyOf(doc); found[key] {
+				return fmt.Errorf("%s is on two shards, so _id is no key of this collection: give sync a --key", bsonval.Describe(doc))
+			} else if wanted[key].Kind != 0 {
 				delete(wanted, key)
-				kept = append(kept, doc...)
+				kept, found[key] = append(kept, doc...), true
 			}
 		}
 		return send(bsonval.Batch{Data: kept})
