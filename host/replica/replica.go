@@ -132,7 +132,7 @@ func (r *run) sides() (from, to *side.Side, err error) {
 	case from.Kind == side.DuckDB && to.Kind == side.DuckDB && files.Same(from.Path(), to.Path()):
 		err = errors.New("--from and --to are the same file")
 	}
-	from.Nested, to.Waits = to.Kind == side.DuckDB, r.Follow
+	from.Into, to.Waits = to.Kind, r.Follow
 	return from, to, err
 }
 

@@ -320,8 +320,8 @@ func (t *table) showProgress(p tablefunc.Progress) {
 	if t.Progress == nil {
 		return
 	}
-	if p.Rows += t.loaded.Load(); p.Rows < t.From.Rows {
-		p.Done = float64(p.Rows) / float64(t.From.Rows)
+	if p.Rows += t.loaded.Load(); t.source != nil && p.Rows < t.source.Rows {
+		p.Done = float64(p.Rows) / float64(t.source.Rows)
 	}
 	t.Progress(t.From.String(), p)
 }

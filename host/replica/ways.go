@@ -4,17 +4,29 @@ import (
 	"context"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/stream"
 	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 )
 
 // openWays returns the ways that the source and the flags allow, the best first. A table that none
 // of them serves is compared by a full pass.
-func (s *session) openWays(_ context.Context) (ways []way.Way, err error) {
+func (s *session) openWays(ctx context.Context) (ways []way.Way, err error) {
+	if s.from.Kind == side.Mongo {
+		changes, err := stream.Open(ctx, s.from)
+		if err != nil {
+			return nil, err
+		} else if changes != nil {
+			ways = append(ways, changes)
+		}
+	}
 	return ways, nil
 }
 
 // cutter returns what cuts a table into the parts of a first load, if its way does not.
 func (s *session) cutter() way.Cutter {
+	if s.from.Kind == side.Mongo {
+		return stream.Parts{}
+	}
 	return onePart{}
 }
 
