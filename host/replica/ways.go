@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/ranges"
 	"github.com/gadwall-db/gadwall/host/replica/internal/stream"
 	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 )
@@ -11,6 +12,9 @@ import (
 // openWays returns the ways that the source and the flags allow, the best first. A table that none
 // of them serves is compared by a full pass.
 func (s *session) openWays(ctx context.Context) (ways []way.Way, err error) {
+	if s.Cursor != "" {
+		ways = append(ways, ranges.Cursor{Column: s.Cursor})
+	}
 	if s.from.Kind == side.Mongo {
 		changes, err := stream.Open(ctx, s.from)
 		if err != nil {
@@ -19,13 +23,16 @@ func (s *session) openWays(ctx context.Context) (ways []way.Way, err error) {
 			ways = append(ways, changes)
 		}
 	}
-	return ways, nil
+	return append(ways, ranges.Comparison{}), nil
 }
 
 // cutter returns what cuts a table into the parts of a first load, if its way does not.
 func (s *session) cutter() way.Cutter {
 	if s.from.Kind == side.Mongo {
 		return stream.Parts{}
+	}
+	if ranges.Cuts(s.from) {
+		return ranges.Parts{}
 	}
 	return onePart{}
 }

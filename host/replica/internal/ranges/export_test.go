@@ -1,0 +1,6 @@
+package ranges
+
+// PartRows is small in tests, so that every first load has several parts.
+const PartRows = 170
+
+func init() { partRows = PartRows }

@@ -1,0 +1,220 @@
+package ranges
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
+)
+
+// A check finds the keys that have left a source, beside some rows that have been written there. It
+// also brings the rows of keys that the copy lacks for any other reason.
+type check struct {
+	*table
+	// written is the source's query of the rows, and changes has them once they are staged.
+	written string
+	changes way.Changes
+	// copiedKeys reads the target.
+	copiedKeys string
+}
+
+// follow returns the rows of a query with all that the check of the keys finds.
+func (t *table) follow(ctx context.Context, at position, written, copied string) (_ way.Changes, err error) {
+	if err := t.learnKeys(ctx, &at, copied); err != nil {
+		return way.Changes{}, err
+	}
+	c := &check{table: t, written: written, copiedKeys: t.keysOf("FROM " + copied)}
+	if p, ok := t.ordered(); ok && at.Ranges != nil {
+		at.Ranges, err = c.byRanges(ctx, p, at.Ranges)
+	} else {
+		err = c.byCount(ctx)
+	}
+	c.changes.Next = at.encode()
+	return c.changes, err
+}
+
+// learnKeys reads the copy's keys once, if their ranges are worth keeping.
+func (t *table) learnKeys(ctx context.Context, at *position, copied string) error {
+	p, ok := t.ordered()
+	if !ok || !t.indexed && !t.hashes() {
+		at.Ranges = nil
+		return nil
+	} else if at.Ranges != nil || at.Scattered {
+		return nil
+	}
+	keys, err := t.stage(ctx, "keys", t.keysOf("FROM "+copied))
+	if err != nil {
+		return err
+	}
+	if at.Ranges, err = t.recordKeys(ctx, p, newLedger(), keys); err == nil && at.Ranges.lumpy() {
+		at.Ranges, at.Scattered = nil, true
+	}
+	return err
+}
+
+// measureKeys counts them, and sums their low bits where that is cheap, to notice one that took another's place.
+func measureKeys(p placing) measure {
+	const row, bits = 1 << 28, 1<<24 - 1
+	m := measure{total: fmt.Sprintf("COUNT(*) * %d", row), local: fmt.Sprintf("%d::BIGINT", row), ofKeys: true}
+	if p.lead == nil {
+		m.total, m.local = m.total+fmt.Sprintf(" + SUM(%s & %d)", p.source, bits), m.local+fmt.Sprintf(" + (%s & %d)", p.local, bits)
+	} else if p.isNumber() {
+		m.total, m.local = m.total+fmt.Sprintf(" + SUM(%s & %d)", p.source, bits), m.local+fmt.Sprintf(" + (%s::HUGEINT & %d)::BIGINT", p.lead.local(), bits)
+	}
+	return m
+}
+
+func (t *table) recordKeys(ctx context.Context, p placing, l ledger, keys string) (ledger, error) {
+	return l.record(ctx, t.engine, "SELECT "+p.local+", "+measureKeys(p).local+" FROM ("+keys+")")
+}
+
+// byRanges looks at the target only where a row has been written, or where the source's digest has changed.
+func (c *check) byRanges(ctx context.Context, p placing, l ledger) (_ ledger, err error) {
+	if c.changes.Rows, err = c.stage(ctx, "rows", c.written); err != nil {
+		return nil, err
+	}
+	digests, err := c.digests(ctx, p, l, measureKeys(p))
+	if err != nil {
+		return nil, err
+	}
+	suspect, err := c.touched(ctx, p, l, l.differing(digests), c.changes.Rows)
+	spans := l.spans(suspect)
+	if err != nil || spans == nil {
+		return l, err
+	}
+	held, err := c.hold(ctx, c.within(p, spans, c.copiedKeys))
+	if err != nil {
+		return nil, err
+	}
+	rest := l.without(suspect)
+	expected := make([]int64, len(l))
+	for i, r := range rest {
+		expected[i] = r.digest
+	}
+	for place, hash := range pairs(ctx, c.engine, "SELECT "+p.local+", "+measureKeys(p).local+" "+held, &err) {
+		expected[l.find(place)] += hash
+	}
+	if err != nil {
+		return nil, err
+	}
+	wrong := make(selection, len(l))
+	for i := range wrong {
+		wrong[i] = expected[i] != digests[i]
+	}
+	if err := c.settleRanges(ctx, p, l, wrong, held); err != nil {
+		return nil, err
+	}
+	if c.changes.Gone != "" {
+		held = c.join(held, "ANTI", c.changes.Gone) + " UNION " + c.keysOf(c.changes.Rows)
+	}
+	if l, err = c.recordKeys(ctx, p, rest, held); err != nil {
+		return nil, err
+	}
+	return l.compact(), nil
+}
+
+// byCount is for keys whose ranges no index finds. Every new key is among the written rows, so if the
+// counts agree nothing has gone. The source counts first, lest a later insert hide a delete.
+func (c *check) byCount(ctx context.Context) error {
+	theirs, err := c.count(ctx)
+	if err != nil {
+		return err
+	}
+	if c.changes.Rows, err = c.stage(ctx, "rows", c.written); err != nil {
+		return err
+	}
+	counts := [3]int64{}
+	for i, query := range []string{c.copiedKeys, c.changes.Rows, c.join(c.copiedKeys, "SEMI", c.changes.Rows)} {
+		if counts[i], err = c.engine.Count(ctx, query); err != nil {
+			return err
+		}
+	}
+	if copied, written, updated := counts[0], counts[1], counts[2]; theirs == copied+written-updated {
+		return nil
+	}
+	held, err := c.hold(ctx, c.copiedKeys)
+	if err != nil {
+		return err
+	}
+	if !c.hashes() {
+		// A key that is missing has most likely just been written, which is quicker to ask.
+		return c.settle(ctx, held, c.allKeys(), func(string) ([]string, error) { return []string{c.written, c.rowsWhere("")}, nil })
+	}
+	p := c.scattered()
+	l, err := c.recordKeys(ctx, p, newLedger(), held)
+	if err != nil {
+		return err
+	}
+	digests, err := c.digests(ctx, p, l, measureKeys(p))
+	if err != nil {
+		return err
+	}
+	return c.settleRanges(ctx, p, l, l.differing(digests), held)
+}
+
+func (t *table) allKeys() string {
+	if t.product == nil {
+		return t.keysOf("FROM " + t.Keys("{}"))
+	}
+	return t.keysOf(t.selection(t.key, "", ""))
+}
+
+func (t *table) count(ctx context.Context) (int64, error) {
+	if t.product == nil {
+		return t.countDocuments(ctx)
+	}
+	rows, err := t.Side.Ask(ctx, "SELECT COUNT(*) AS n"+t.from(""), "types = {'n': 'BIGINT'}")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(rows[0][0], 10, 64)
+}
+
+// hold stages some keys of the copy with those that are about to join it.
+func (c *check) hold(ctx context.Context, copiedKeys string) (string, error) {
+	return c.stage(ctx, "held", c.join(copiedKeys, "ANTI", c.changes.Rows)+" UNION ALL "+c.keysOf(c.changes.Rows))
+}
+
+// settleRanges reads the source's keys in the chosen ranges.
+func (c *check) settleRanges(ctx context.Context, p placing, l ledger, chosen selection, held string) error {
+	spans := l.spans(chosen)
+	if spans == nil {
+		return nil
+	}
+	present := c.selection(c.key, "", c.inSource(p, spans))
+	if !c.hashes() {
+		present = c.within(p, spans, c.keysOf(present))
+	}
+	return c.settle(ctx, c.within(p, spans, held), present, func(missing string) ([]string, error) {
+		lacking, err := c.touched(ctx, p, l, make(selection, len(l)), missing)
+		return []string{c.rowsWhere(c.inSource(p, l.spans(lacking)))}, err
+	})
+}
+
+// settle compares held keys with those that are present in the source. Missing rows are looked for in
+// the queries that sources gives for their keys, one after the other.
+func (c *check) settle(ctx context.Context, held, present string, sources func(missing string) ([]string, error)) (err error) {
+	if present, err = c.stage(ctx, "present", present); err != nil {
+		return err
+	}
+	if c.changes.Gone, err = c.stage(ctx, "gone", c.join(held, "ANTI", present)); err != nil {
+		return err
+	}
+	var queries []string
+	for tried := 0; tried == 0 || tried < len(queries); tried++ {
+		missing := c.join(c.join(present, "ANTI", held), "ANTI", c.changes.Rows)
+		if n, err := c.engine.Count(ctx, missing); n == 0 || err != nil {
+			return err
+		}
+		if queries, err = sources(missing); err != nil {
+			return err
+		}
+		found, err := c.stage(ctx, "rows", c.join(queries[tried], "SEMI", missing))
+		if err != nil {
+			return err
+		}
+		c.changes.Rows += " UNION ALL " + found
+	}
+	return nil
+}
