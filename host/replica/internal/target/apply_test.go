@@ -1,0 +1,199 @@
+package target_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/target"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+)
+
+func TestChangesAreCountedAsTheyDiffer(t *testing.T) {
+	on(t, allKinds, func(p *place) {
+		p.load(rows("id, v", "(1, 'a'), (2, 'b')"), rows("id, v", "(3, NULL), (4, 'd'), (8, 'h'), (9, 'i')"))
+		p.wantKey()
+		p.apply(target.Changes{
+			Rows: rows("id, v", "(1, 'a'), (2, 'B'), (3, ''), (5, 'e'), (9, 'i')"), Gone: rows("id", "(2), (4), (4), (6), (NULL)"), Within: "id > 7",
+		}, "1 2 2")
+		p.want("SELECT * FROM t ORDER BY id", "1|a, 2|B, 3|, 5|e, 9|i")
+		p.apply(target.Changes{Gone: rows("id", "(1.4), (5.0), (99999999999)")}, "0 0 1")
+		p.apply(target.Changes{}, "0 0 0")
+		p.apply(whole(rows("id, v", "(1, 'a'), (2, 'B '), (7, 'g')")), "1 1 2")
+		p.holds(rows("id, v", "(1, 'a'), (2, 'B '), (7, 'g')"))
+		found, err := p.table().Lookup(p.Context(), rows("id", "(7), (8)"))
+		p.must(err)
+		if got, err := p.to.Engine.Texts(p.Context(), "FROM "+found); fmt.Sprint(got) != "[[7 g]]" {
+			p.Errorf("Lookup gave %v, %v", got, err)
+		}
+		for values, reason := range map[string]string{"(1, 'a'), (1, 'b')": `2 rows have the key (id) = ("1")`, "(1, 'a'), (NULL, 'b')": "is NULL in a row"} {
+			_, err = p.try(whole(rows("id, v", values)))
+			p.fails(err, reason)
+		}
+		p.wantTables("_gadwall_sync t")
+	})
+}
+
+func TestEveryTypeComesBackAsItWent(t *testing.T) {
+	values := []string{
+		"true", "(-128)::TINYINT", "255::UTINYINT", "65535::USMALLINT", "4294967295::UINTEGER", "(-9223372036854775808)::BIGINT", "18446744073709551615::UBIGINT",
+		"170141183460469231731687303715884105727::HUGEINT", "0.1::FLOAT", "16777216::FLOAT", "0.30000000000000004::DOUBLE", "1e308", "5e-324", "1.50", "12345678901234567890.123456789012345678",
+		"''", "'a é😀 \\ '' \t\n '", "'007'", `'\x00\xFF'::BLOB`, "''::BLOB", "'0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e5f'::UUID", "DATE '0001-01-01'", "TIME '23:59:59.999999'",
+		"TIMETZ '01:02:03+05:30'", "TIMESTAMP '2024-03-10 02:30:00.000001'", "TIMESTAMPTZ '2024-11-03 05:30:00.5+00'", "TIMESTAMPTZ '2100-01-01 00:00:00+00'",
+		"INTERVAL '1 month -2 days 3 microseconds'", `'{"a": [1, 1.5, null, "é"], "b": {}}'::JSON`, `'null'::JSON`, "[1, NULL]", "['a,b', 'NULL', NULL, '']", "[[1], [2, 3]]",
+		"{a: 1.5, b: [{c: TIMESTAMPTZ '2024-01-01 00:00:00+00'}], d: 12345678901234567890.12}", "MAP {'k': 1}",
+		// Not every target has a type of its own for these.
+		"'nan'::DOUBLE", "'-inf'::FLOAT", "DATE 'infinity'", "DATE '0044-03-15 (BC)'", "TIMESTAMPTZ '12000-01-01 00:00:00+00'", "TIMESTAMP_NS '2024-01-01 00:00:00.000000001'",
+		"'a' || chr(0) || 'b'", `'[1.00000000000000000001, {"a":1,"a":2}]'::JSON`, "['nan'::DOUBLE]", "TIME '24:00:00'", "['a' || chr(0)]",
+	}
+	var columns []string
+	for i, value := range values {
+		columns = append(columns, fmt.Sprintf("CASE WHEN id = filled THEN %s END AS c%d", value, i))
+	}
+	query := func(filled int) string {
+		return fmt.Sprintf("SELECT id, %s FROM range(2) r(id), (SELECT %d AS filled)", strings.Join(columns, ", "), filled)
+	}
+	on(t, allKinds, func(p *place) {
+		p.options.Arrays = p.kind == "pgbouncer"
+		p.reopen()
+		drift := p.load(query(0))
+		if p.Log(drift); strings.Contains(drift, `"c34"`) || p.is(side.DuckDB) != (drift == "") {
+			p.Errorf("the drift is:\n%s", drift)
+		}
+		p.holds(query(0))
+		p.apply(some(query(1)), "0 2 0")
+		p.holds(query(1))
+	})
+}
+
+func TestKeysThatDifferNeverMerge(t *testing.T) {
+	on(t, allKinds, func(p *place) {
+		for i, keys := range []string{
+			"['a', 'A', 'a ', 'á', '', '1', '01', '1.0', '😀', '😁', '\\', '''', repeat('x', 700) || 'a', repeat('x', 700) || 'b']",
+			`['a', 'A', 'a\x00', '']::BLOB[]`, `['1', '"1"', '1.0', '{"a":1,"b":2}', '{"b":2,"a":1}']::JSON[]`, "[1.5, 1.50000000000000000001]",
+			"['2024-11-03 05:30:00+00', '2024-11-03 06:30:00+00']::TIMESTAMPTZ[]", "[INTERVAL 1 MONTH, INTERVAL 30 DAY]", "[0.1, 0.3]::FLOAT[]",
+			"['0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e5f', '0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e50']::UUID[]",
+		} {
+			p.name = fmt.Sprint("t", i)
+			query := fmt.Sprintf("SELECT * FROM unnest(%s) WITH ORDINALITY k(id, n)", keys)
+			n, err := p.to.Engine.Count(p.Context(), query)
+			p.must(err)
+			p.load(query + " WHERE n = 1")
+			p.apply(some("SELECT id, -n AS n FROM ("+query+")"), fmt.Sprint(n-1, 1, 0))
+			p.apply(target.Changes{Rows: query + " WHERE n > 1", Gone: query + " WHERE n = 1"}, fmt.Sprint(0, n-1, 1))
+			p.holds(query + " WHERE n > 1")
+		}
+	})
+}
+
+func TestManyKeysOfSeveralColumnsAreLookedUp(t *testing.T) {
+	on(t, []string{"postgres"}, func(p *place) {
+		const query = "SELECT i // 200 AS a, (i % 200)::VARCHAR AS b, 0 AS v FROM range(20000) r(i)"
+		p.key = []string{"a", "b"}
+		p.load(query)
+		p.apply(some("SELECT a, b, (a % 2)::INTEGER AS v FROM ("+query+") WHERE b::INTEGER < 8"), "0 400 0")
+		p.want("SELECT sum(v), count(*) FROM t", "400|20000")
+	})
+}
+
+func TestATableWithoutAKeyIsReplacedIfItDiffers(t *testing.T) {
+	on(t, products, func(p *place) {
+		p.key = nil
+		p.apply(whole(rows("a, b", "(1, 'x'), (1, 'x'), (2, NULL)")), "3 0 0")
+		p.apply(whole(rows("a, b", "(1, 'x'), (2, NULL), (2, NULL), (2, '')")), "2 0 1")
+		p.holds(rows("a, b", "(1, 'x'), (2, NULL), (2, NULL), (2, '')"))
+		sqltest.Contains(p, p.apply(whole(rows("a, b, c", "('one', 'x', 1)")), "1 0 4"), "is now VARCHAR", `new column "c"`)
+		p.want("SELECT * FROM t", "one|x|1")
+	})
+}
+
+func TestALoadIsHiddenAndGoesOn(t *testing.T) {
+	on(t, products, func(p *place) {
+		part := func(values string, first bool) {
+			_, err := p.table().Load(p.Context(), target.Part{Rows: rows("id, v", values), Key: id, First: first}, values)
+			p.must(err)
+		}
+		publish := func() string {
+			r, err := p.table().Publish(p.Context(), "done")
+			return fmt.Sprint(r.Inserted, r.Updated, r.Deleted, err)
+		}
+		part("(9, 'z')", true)
+		part("(1, 'a')", true)
+		_, err := p.table().Load(p.Context(), target.Part{Rows: "SELECT i::INTEGER AS id, if(i < 5000, 'x', error('cut')) AS v FROM range(2, 9000) r(i)", Key: id}, "lost")
+		p.fails(err, "cut")
+		if p.reopen(); p.table().State() != "(1, 'a')" || !p.table().Loading() || p.table().Relation() != "" {
+			p.Errorf("after a failure the state is %q", p.table().State())
+		}
+		_, err = p.table().Load(p.Context(), target.Part{Rows: rows("id, v", "('x', 'a')"), Key: id}, "lost")
+		if !errors.Is(err, target.ErrNeedsAllRows) {
+			p.Errorf("a key of another kind gave %v", err)
+		}
+		part("(2::BIGINT, 'b')", false)
+		sqltest.Contains(p, publish(), "2 0 0 <nil>")
+		p.wantKey()
+
+		p.run("CREATE VIEW seen AS SELECT * FROM t")
+		part("(2, 'B'), (3, 'c')", true)
+		p.want("SELECT * FROM seen ORDER BY id", "1|a, 2|b")
+		sqltest.Contains(p, publish(), "1 1 1 <nil>")
+		p.want("SELECT * FROM seen ORDER BY id", "2|B, 3|c")
+		p.wantTables("_gadwall_sync seen t")
+
+		if p.is(side.Postgres) || p.is(side.DuckDB) { // the others have the key from the start
+			p.name = "twice"
+			part("(1, 'a'), (1, 'b')", true)
+			sqltest.Contains(p, publish(), "2 rows have the key")
+			p.wantTables("_gadwall_sync seen t")
+		}
+	})
+}
+
+func TestWhatIsNotOursIsRefused(t *testing.T) {
+	on(t, products, func(p *place) {
+		p.run("CREATE TABLE t (old INTEGER PRIMARY KEY, ID VARCHAR(3), v INTEGER)", "INSERT INTO t VALUES (1, 'a', 1)", "CREATE INDEX mine ON t (v)")
+		_, err := p.open()
+		p.fails(err, "rows that no sync has written", "--full")
+		p.wantTables("t")
+
+		p.options.Full = true
+		p.reopen()
+		p.load(rows("id, v, w", "(1, 'x', 2), (2, 'y', 3)"))
+		p.want("SELECT id, v, w FROM t ORDER BY id", "1|x|2, 2|y|3")
+		p.wantIndex("mine")
+		p.wantKey()
+
+		p.options = target.Options{Source: "elsewhere"}
+		p.reopen()
+		_, err = p.open()
+		p.fails(err, "the copy of t at here")
+		p.options.Full = true
+		if p.reopen(); p.table().State() != "" {
+			p.Error("another source's state is given")
+		}
+		p.apply(whole(rows("id, v", "(5, 'z')")), "1 0 2")
+		p.holds(rows("id, v", "(5, 'z')"))
+		_, err = p.target.Table(p.Context(), side.Name{Table: "t"}, "other")
+		p.fails(err, "t has the same name")
+
+		if p.run("DROP TABLE t"); p.table().State() != "" {
+			p.Error("a dropped table has a state")
+		}
+		p.run("UPDATE _gadwall_sync SET format = 2")
+		_, err = p.open()
+		p.fails(err, "a later release")
+	})
+}
+
+func TestAnEmptyTableKeepsItsTypesWhileTheyFit(t *testing.T) {
+	on(t, allKinds[1:], func(p *place) {
+		p.run("CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(3), n SMALLINT, mine INTEGER DEFAULT 7)")
+		if drift := p.load(rows("id, v, n", "(1::BIGINT, 'abc', 1)")); drift != "" {
+			p.Error(drift)
+		}
+		sqltest.Contains(p, p.apply(some(rows("id, v, n", "(2::BIGINT, 'abcd', 100000)")), "1 0 0"), `"abcd" does not fit`)
+		p.holds(rows("id, v, n", "(1::BIGINT, 'abc', 1), (2, 'abcd', 100000)"))
+		p.want("SELECT mine, n + 1 FROM t ORDER BY id", "7|2, 7|100001")
+	})
+}
