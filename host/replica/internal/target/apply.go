@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -64,6 +65,9 @@ func (t *Table) fitting(d *drift, try func() (Result, error)) (Result, error) {
 			result.Drift = d.notes
 			return result, nil
 		}
+		if t.target.Kind == side.MySQL {
+			err = explainMySQL(err, d.to)
+		}
 		if misfit, ok := errors.AsType[*rdbms.Misfit](err); !ok || !t.target.loosen(d, misfit) {
 			return Result{}, err
 		}
@@ -116,7 +120,9 @@ func (p *pass) merge(ctx context.Context, w *write) (result Result, err error) {
 	held := "SELECT " + selection(p.to.key(), p.carried) + ", " + to.digest(p.to.live(), p.carried) + " AS _gadwall_digest FROM "
 	var doomed []string
 	if p.whole {
-		held, err = to.Engine.Stage(ctx, "held", held+scan)
+		if held, err = to.Engine.Stage(ctx, "held", held+scan); err == nil {
+			p.to.Rows, err = to.Engine.Count(ctx, "FROM "+held) // users may have changed it
+		}
 		doomed = append(doomed, "SELECT "+key+" FROM "+held)
 	} else {
 		keys := "SELECT " + key + " FROM " + rows

@@ -50,20 +50,21 @@ func TestEveryTypeComesBackAsItWent(t *testing.T) {
 	}
 	var columns []string
 	for i, value := range values {
-		columns = append(columns, fmt.Sprintf("CASE WHEN id = filled THEN %s END AS c%d", value, i))
+		columns = append(columns, fmt.Sprintf("CASE WHEN i = filled THEN %s END AS c%d", value, i))
 	}
 	query := func(filled int) string {
-		return fmt.Sprintf("SELECT id, %s FROM range(2) r(id), (SELECT %d AS filled)", strings.Join(columns, ", "), filled)
+		return fmt.Sprintf("SELECT encode(i::VARCHAR) AS id, %s FROM range(2) r(i), (SELECT %d AS filled)", strings.Join(columns, ", "), filled)
 	}
 	on(t, allKinds, func(p *place) {
 		p.options.Arrays = p.kind == "pgbouncer"
 		p.reopen()
 		drift := p.load(query(0))
-		if p.Log(drift); strings.Contains(drift, `"c34"`) || p.is(side.DuckDB) != (drift == "") {
+		if strings.Contains(drift, `"c34"`) || p.is(side.DuckDB) != (drift == "") {
 			p.Errorf("the drift is:\n%s", drift)
 		}
 		p.holds(query(0))
 		p.apply(some(query(1)), "0 2 0")
+		p.apply(some(query(1)), "0 0 0")
 		p.holds(query(1))
 	})
 }
@@ -73,7 +74,7 @@ func TestKeysThatDifferNeverMerge(t *testing.T) {
 		for i, keys := range []string{
 			"['a', 'A', 'a ', 'á', '', '1', '01', '1.0', '😀', '😁', '\\', '''', repeat('x', 700) || 'a', repeat('x', 700) || 'b']",
 			`['a', 'A', 'a\x00', '']::BLOB[]`, `['1', '"1"', '1.0', '{"a":1,"b":2}', '{"b":2,"a":1}']::JSON[]`, "[1.5, 1.50000000000000000001]",
-			"['2024-11-03 05:30:00+00', '2024-11-03 06:30:00+00']::TIMESTAMPTZ[]", "[INTERVAL 1 MONTH, INTERVAL 30 DAY]", "[0.1, 0.3]::FLOAT[]",
+			"['2024-11-03 05:30:00+00', '2024-11-03 06:30:00+00']::TIMESTAMPTZ[]", "[INTERVAL 1 MONTH, INTERVAL 30 DAY]", "[0.1, 0.3]::FLOAT[]", "['2024-01-01', '0001-01-01']::DATE[]",
 			"['0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e5f', '0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e50']::UUID[]",
 		} {
 			p.name = fmt.Sprint("t", i)
@@ -84,6 +85,10 @@ func TestKeysThatDifferNeverMerge(t *testing.T) {
 			p.apply(some("SELECT id, -n AS n FROM ("+query+")"), fmt.Sprint(n-1, 1, 0))
 			p.apply(target.Changes{Rows: query + " WHERE n > 1", Gone: query + " WHERE n = 1"}, fmt.Sprint(0, n-1, 1))
 			p.holds(query + " WHERE n > 1")
+		}
+		if p.name = "t0"; p.is(side.MySQL) {
+			_, err := p.try(some("SELECT repeat('x', 768) || i AS id, i AS n FROM range(2) r(i)"))
+			p.fails(err, "differ only after")
 		}
 	})
 }
@@ -177,8 +182,11 @@ func TestWhatIsNotOursIsRefused(t *testing.T) {
 		_, err = p.target.Table(p.Context(), side.Name{Table: "t"}, "other")
 		p.fails(err, "t has the same name")
 
-		if p.run("DROP TABLE t"); p.table().State() != "" {
-			p.Error("a dropped table has a state")
+		for _, statement := range []string{"DELETE FROM t", "DROP TABLE t"} {
+			if p.run(statement); p.table().State() != "" {
+				p.Errorf("after %s there is a state", statement)
+			}
+			p.load(rows("id, v", "(5, 'z')"))
 		}
 		p.run("UPDATE _gadwall_sync SET format = 2")
 		_, err = p.open()

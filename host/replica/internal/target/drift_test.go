@@ -109,7 +109,7 @@ func TestPostgresViewsComeBackWhole(t *testing.T) {
 		p.load(rows("id, n", "(1, 1)"))
 		reader := p.server.Name + "_reader"
 		p.server.Exec(p, `CREATE ROLE `+reader+`; GRANT SELECT ON t TO `+reader+`;
-			CREATE VIEW v WITH (security_barrier) AS SELECT id, n, E'\\é' AS s, DATE '2024-02-01' AS d, 0.30000000000000004::float8 AS f FROM t WHERE n > 0 WITH CHECK OPTION;
+			CREATE VIEW v WITH (security_barrier) AS SELECT id, n, 'é' AS s, DATE '2024-02-01' AS d, 0.30000000000000004::float8 AS f FROM t WHERE n > 0 WITH CHECK OPTION;
 			GRANT SELECT (n), UPDATE ON v TO `+reader+` WITH GRANT OPTION; COMMENT ON VIEW v IS 'mine'; COMMENT ON COLUMN v.n IS 'n';
 			CREATE MATERIALIZED VIEW m AS SELECT sum(n) FROM v; CREATE INDEX on_m ON m (sum); ALTER MATERIALIZED VIEW m OWNER TO odd;
 			ALTER DEFAULT PRIVILEGES FOR ROLE odd GRANT SELECT ON TABLES TO PUBLIC`)
@@ -119,10 +119,10 @@ func TestPostgresViewsComeBackWhole(t *testing.T) {
 		p.apply(some(rows("id, n", "(2, 5000000000)")), "1 0 0")
 		p.want(facts, before)
 		p.want("SELECT sum::text FROM m", "5000000001")
-		p.want("SELECT s, d::text, f::text FROM v WHERE id = 1", `\é|2024-02-01|0.30000000000000004`)
+		p.want("SELECT s, d::text, f::text FROM v WHERE id = 1", `é|2024-02-01|0.30000000000000004`)
 
 		_, err := p.try(whole(rows("id, n", "(1, 'one')")))
-		p.fails(err, "does not suit its new columns", `"v"`)
+		p.fails(err, "does not suit the copy's new columns", `"v"`)
 		p.holds(rows("id, n", "(1, 1), (2, 5000000000)"))
 	})
 }

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +16,18 @@ import (
 
 type sqlite struct{ server }
 
-func (s *sqlite) lock(ctx context.Context) error { return s.lockFile(ctx, s.Path()) }
+// lock also has SQLite roll back the journal of a killed run, which a connection that only reads cannot.
+func (s *sqlite) lock(ctx context.Context) error {
+	if err := s.lockFile(ctx, s.Path()); err != nil {
+		return err
+	}
+	session, err := s.source.Open(rdbms.ToWrite(ctx))
+	if err != nil {
+		return err
+	}
+	_, err = session.Texts(ctx, "PRAGMA schema_version")
+	return errors.Join(err, session.Close())
+}
 
 func (s *sqlite) create(_ context.Context, name side.Name, l layout, _ bool) ([]string, error) {
 	if name.Schema != "" {

@@ -174,9 +174,12 @@ func (t *Target) scan(name side.Name, l layout) string {
 	if t.Kind == side.DuckDB {
 		return t.SQL(name)
 	}
-	return side.Call("sql_scan", []string{t.Address, name.Quoted()}, "types = {"+each.Join(l.Columns, ", ", func(c column) string {
-		return sqltext.String(c.Name) + ": " + sqltext.String(c.Stored.String())
-	})+"}")
+	return side.Call("sql_scan", []string{t.Address, name.Quoted()}, l.types())
+}
+
+// types is the argument that has a server's columns read as they are stored.
+func (l layout) types() string {
+	return "types = {" + each.Join(l.Columns, ", ", func(c column) string { return sqltext.String(c.Name) + ": " + sqltext.String(c.Stored.String()) }) + "}"
 }
 
 // relation returns rows of the target as the source has them.
@@ -186,7 +189,8 @@ func (l layout) relation(rows string) string {
 
 // digest returns the SQL of 128 bits that tell a row with the stored values of columns from any other.
 func (t *Target) digest(columns []column, value func(column) string) string {
-	return "md5_number(create_sort_key(" + each.Join(columns, ", ", func(c column) string {
+	// The text keeps a short key from being a number.
+	return "md5_number(create_sort_key('', 'ASC NULLS LAST', " + each.Join(columns, ", ", func(c column) string {
 		v := value(c)
 		switch stored := c.Stored.Type; {
 		case stored == tablefunc.JSON && (t.Kind == side.MySQL || c.Given):

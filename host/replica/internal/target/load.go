@@ -101,5 +101,5 @@ func (t *Table) forgetIfKeyless(ctx context.Context, failure error) error {
 	}
 	next := t.record
 	next.Hidden, next.Progress = nil, ""
-	return errors.Join(err, t.commit(ctx, &next, nil), t.target.define(ctx, t.target.drop(t.beside("load"))))
+	return errors.Join(err, t.commit(ctx, &next, nil), t.target.discard(ctx, t.beside("load")))
 }

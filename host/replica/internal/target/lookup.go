@@ -2,9 +2,11 @@ package target
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/dialect"
@@ -17,6 +19,8 @@ const (
 	constantsPerLookup = 900
 	// rowsPerLookup is about how many rows are scanned in the time that it takes to look up one.
 	rowsPerLookup = 20
+	// mostLookups bounds the keys that are held in memory.
+	mostLookups = 200_000
 )
 
 // Lookup stages the copy's rows that have the keys of a query, and returns them as Relation does.
@@ -45,27 +49,30 @@ func (t *Table) lookup(ctx context.Context, from, to layout, query, keys string)
 	if err != nil {
 		return "", err
 	}
-	where := func(condition string) string {
-		return fmt.Sprintf("FROM (%s%s WHERE %s) SEMI JOIN %s USING (%s)", query, t.target.scan(t.name, from), condition, keys, key)
+	among := func(rows string) string {
+		return fmt.Sprintf("FROM (%s%s) SEMI JOIN %s USING (%s)", query, rows, keys, key)
 	}
-	sent := each.Where(to.key(), func(c column) bool {
-		return same(c.Stored, from.named(c.Name).Stored) && t.target.filters(c.Stored.Type)
-	})
+	sent, rowsWith := t.target.finder(t.name, from, each.Where(to.key(), func(c column) bool { return same(c.Stored, from.named(c.Name).Stored) }))
 	switch {
 	case count == 0 && !t.target.explains():
-		return engine.Stage(ctx, "held", where("false"))
-	case len(sent) == 0 || count == 0 || count > max(int64(constantsPerLookup/len(sent)), from.Rows/rowsPerLookup):
-		return engine.Stage(ctx, "held", where("true"))
+		return engine.Stage(ctx, "held", among(t.target.scan(t.name, from)+" LIMIT 0"))
+	case len(sent) == 0 || count == 0 || count > max(int64(constantsPerLookup/len(sent)), min(from.Rows/rowsPerLookup, mostLookups)):
+		return engine.Stage(ctx, "held", among(t.target.scan(t.name, from)))
 	}
-	values, err := engine.Texts(ctx, "SELECT DISTINCT "+list(sent)+" FROM "+keys+" ORDER BY ALL")
+	values, err := engine.Texts(ctx, "SELECT DISTINCT "+each.Join(sent, ", ", func(c column) string {
+		if c.Stored.Type == tablefunc.Blob {
+			return "hex(" + ownName(c) + ")"
+		}
+		return ownName(c)
+	})+" FROM "+keys+" ORDER BY ALL")
 	if err != nil {
 		return "", err
 	}
 	for batch := range slices.Chunk(values, constantsPerLookup/len(sent)) {
 		if staged == "" {
-			staged, err = engine.Stage(ctx, "held", where(among(sent, batch)))
+			staged, err = engine.Stage(ctx, "held", among(rowsWith(batch)))
 		} else {
-			_, err = engine.Exec(ctx, "INSERT INTO "+staged+" "+where(among(sent, batch)))
+			_, err = engine.Exec(ctx, "INSERT INTO "+staged+" "+among(rowsWith(batch)))
 		}
 		if err != nil {
 			return "", err
@@ -77,26 +84,56 @@ func (t *Table) lookup(ctx context.Context, from, to layout, query, keys string)
 	return staged, nil
 }
 
-// among returns a condition that is true for each of some rows, which are given as texts.
-func among(columns []column, rows [][]string) (condition string) {
-	for i, c := range columns {
-		texts := slices.Compact(slices.Sorted(slices.Values(each.Map(rows, func(row []string) string { return row[i] }))))
-		condition += ownName(c) + " IN (" + each.Join(texts, ", ", func(text string) string {
-			constant, _ := dialect.DuckDB.Text(nil, []byte(text)) // DuckDB has a constant for every text
-			return fmt.Sprintf("%s::%s", constant, c.Stored)
-		}) + ") AND "
+// finder returns those of a key's columns by which a server can find rows, and what stands after FROM
+// for at least the rows that have some texts in them. A DuckDB file is served by the join alone.
+func (t *Target) finder(name side.Name, l layout, key []column) (sent []column, rowsWith func(texts [][]string) string) {
+	if t.Kind == side.DuckDB {
+		return nil, nil
 	}
-	return condition + "true"
+	// A scan sends no condition on these, so they are written in the server's own SQL.
+	unsent := func(c column) bool {
+		return c.Stored.Type == tablefunc.Blob || c.Stored.Type == tablefunc.UUID && t.Kind != side.Postgres || c.Stored.Type == tablefunc.Date && t.Kind == side.SQLite
+	}
+	if sent = each.Where(key, func(c column) bool { return unsent(c) && !c.Given }); len(sent) > 0 {
+		return sent, func(texts [][]string) string {
+			return t.Query("SELECT "+each.Join(l.Columns, ", ", t.selected)+" FROM "+t.SQL(name)+" WHERE "+conditions(t.Dialect, sent, texts), l.types())
+		}
+	}
+	sent = each.Where(key, func(c column) bool {
+		stored := c.Stored.Type
+		return stored == tablefunc.Varchar || tablefunc.IsInteger(stored) ||
+			t.Kind != side.SQLite && !unsent(c) && !tablefunc.IsFloat(stored) && !tablefunc.IsNested(stored)
+	})
+	return sent, func(texts [][]string) string {
+		return t.scan(name, l) + " WHERE " + conditions(dialect.DuckDB, sent, texts)
+	}
 }
 
-// filters reports whether the target itself applies a condition on a column of a type. If not, each
-// lookup would read all rows. A DuckDB file is filtered by the join.
-func (t *Target) filters(of tablefunc.Type) bool {
-	switch {
-	case t.Kind == side.DuckDB:
-		return false
-	case of == tablefunc.Varchar, tablefunc.IsInteger(of):
-		return true
+// selected returns a column for a query of the server's, which does not know what a DATETIME stands for.
+func (t *Target) selected(c column) string {
+	name := t.Dialect.Quote(c.Name)
+	if t.Kind == side.MySQL && !c.Given && tablefunc.IsInstant(c.Stored.Type) {
+		return "CONCAT(" + name + ", '+00') AS " + name
 	}
-	return t.Kind != side.SQLite && of != tablefunc.Blob && !tablefunc.IsFloat(of) && !tablefunc.IsNested(of)
+	return name
+}
+
+// conditions is true for each of some rows, which are given as texts, and blobs in hex.
+func conditions(in *dialect.Dialect, columns []column, rows [][]string) string {
+	var terms []string
+	for i, c := range columns {
+		texts := slices.Compact(slices.Sorted(slices.Values(each.Map(rows, func(row []string) string { return row[i] }))))
+		terms = append(terms, in.Quote(c.Name)+" IN ("+each.Join(texts, ", ", func(text string) string {
+			// Only DuckDB, which has a constant for any text, gets more than digits and dashes.
+			constant, _ := in.Text(nil, []byte(text))
+			if c.Stored.Type == tablefunc.Blob {
+				data, _ := hex.DecodeString(text)
+				constant, _ = in.Blob(nil, data)
+			} else if in == dialect.DuckDB {
+				constant = fmt.Appendf(constant, "::%s", c.Stored)
+			}
+			return string(constant)
+		})+")")
+	}
+	return strings.Join(terms, " AND ")
 }

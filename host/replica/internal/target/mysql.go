@@ -10,6 +10,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // In mysql, DDL commits by itself. So the state says first what is to be done, and settle does it,
@@ -163,6 +164,20 @@ func (m *mysql) typeOf(c *column, declared string) string {
 	return m.declare(*c)
 }
 
+// explainMySQL says what is behind a row that the server has refused.
+func explainMySQL(err error, l layout) error {
+	const checkFailed, duplicate = "(error 4025)", "(error 1062)"
+	for _, c := range l.Columns {
+		switch text, stored := err.Error(), c.Stored.Type; {
+		case stored == tablefunc.JSON && strings.Contains(text, checkFailed) && strings.Contains(text, "."+c.Name+"`"): // which is all that MariaDB's JSON is
+			return &rdbms.Misfit{Column: c.Name, Reason: fmt.Sprintf("column %q: a value does not fit JSON", c.Name)}
+		case (stored == tablefunc.Varchar || stored == tablefunc.Blob) && l.isKey(c) && strings.Contains(text, duplicate):
+			return fmt.Errorf("%w; two rows have one key, or keys that differ only after the 3,072 bytes that MySQL's index holds: give other columns with --key", err)
+		}
+	}
+	return err
+}
+
 // runInMySQL is run where DDL cannot share the rows' transaction. making makes a new hidden table.
 func (w *write) runInMySQL(ctx context.Context, making []string, a alteration) error {
 	to, m := w.target, w.target.product.(*mysql)
@@ -221,15 +236,15 @@ func (w *write) runBeside(ctx context.Context, m *mysql, a alteration) error {
 	if err != nil {
 		return err
 	}
-	if err := to.define(ctx, append([]string{to.drop(twin), "CREATE TABLE " + to.SQL(twin) + " LIKE " + to.SQL(w.name)}, altering...)...); err != nil {
+	if err := to.discard(ctx, twin); err != nil {
+		return err
+	}
+	if err := to.define(ctx, append([]string{"CREATE TABLE " + to.SQL(twin) + " LIKE " + to.SQL(w.name)}, altering...)...); err != nil {
 		return err
 	}
 	next := w.record
 	next.Swap, next.SwapsHidden = twin.Table, w.hidden
-	if err := w.commitRows(ctx, twin, next, nil, nil); err != nil {
-		return err
-	}
-	return w.settle(ctx)
+	return w.commitRows(ctx, twin, next, nil, nil)
 }
 
 // settle runs the DDL that the state has announced, and then takes the announcement back.
@@ -239,8 +254,13 @@ func (t *Table) settle(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	pending := t.Swap != ""
-	if pending {
+	pending := t.Swap != "" || t.Spent
+	if next.Spent = false; t.Spent {
+		if err := to.discard(ctx, t.beside("load")); err != nil {
+			return err
+		}
+	}
+	if t.Swap != "" {
 		name := t.name
 		if t.SwapsHidden {
 			name = t.beside("load")
@@ -298,13 +318,12 @@ func (m *mysql) swap(ctx context.Context, fresh, name, old side.Name) error {
 	if err != nil {
 		return err
 	}
-	statements := []string{m.drop(old)}
+	rename := fmt.Sprintf("%s TO %s", m.SQL(fresh), m.SQL(name))
 	switch {
 	case waiting == nil && !m.explains():
+		return m.discard(ctx, old)
 	case taken == nil:
-		statements = []string{fmt.Sprintf("RENAME TABLE %s TO %s", m.SQL(fresh), m.SQL(name))}
-	default:
-		statements = []string{m.drop(old), fmt.Sprintf("RENAME TABLE %s TO %s, %s TO %[1]s", m.SQL(name), m.SQL(old), m.SQL(fresh)), m.drop(old)}
+		return m.Target.define(ctx, "RENAME TABLE "+rename)
 	}
-	return m.Target.define(ctx, statements...)
+	return m.Target.define(ctx, fmt.Sprintf("RENAME TABLE %s TO %s, %s", m.SQL(name), m.SQL(old), rename), m.drop(old))
 }

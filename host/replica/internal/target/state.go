@@ -49,6 +49,8 @@ type record struct {
 	// Swap is a table that MySQL may yet have to put in the place of the live one, or of the hidden one.
 	Swap        string `json:"swap,omitempty"`
 	SwapsHidden bool   `json:"swapsHidden,omitempty"`
+	// Spent says that MySQL may yet have to drop the table of a load.
+	Spent bool `json:"spent,omitempty"`
 }
 
 // Tables returns the copies that the source has here.
@@ -149,13 +151,14 @@ func (t *Table) store(ctx context.Context, next *record) error {
 	if to.Kind != side.DuckDB {
 		statement = "FROM " + to.Query(statement, "params = ["+strings.Join(params, ", ")+"]")
 	}
-	if to.explains() {
-		_, err := to.Engine.Change(ctx, statement)
-		return err
-	}
 	var changed int64
-	if err := to.Engine.Conn.QueryRowContext(ctx, statement).Scan(&changed); err != nil || changed == 1 {
-		return err
+	if to.Kind == side.DuckDB || to.explains() {
+		changed, err = to.Engine.Change(ctx, statement)
+	} else {
+		err = to.Engine.Conn.QueryRowContext(ctx, statement).Scan(&changed)
 	}
-	return ErrBusy
+	if err == nil && changed != 1 && !to.explains() {
+		return ErrBusy
+	}
+	return err
 }

@@ -84,29 +84,44 @@ func (t *Table) claim(ctx context.Context, origin string) error {
 	if t.source, t.Copy = to.options.Source, (Copy{t.name, origin}); t.Live == nil && t.Hidden == nil {
 		t.Progress = ""
 	}
-	if found == nil {
+	switch {
+	case found == nil:
 		return nil
-	} else if t.Live == nil {
+	case found.Permanent:
+		return errors.New("the target's table has no transactions, so its rows could not commit with the state: make it InnoDB")
+	case t.Live == nil:
 		_, err = t.mayAdopt(ctx)
 		return err
+	case t.Live.Rows > 0 && t.Hidden == nil:
+		rows, err := t.count(ctx, " LIMIT 1")
+		if err != nil {
+			return err
+		} else if rows == 0 { // a user has emptied it
+			t.Live.Rows, t.Progress = 0, ""
+		}
 	}
 	return t.checkColumns(found)
 }
 
-// mayAdopt refuses a table that is not ours and has rows, and returns how many it has.
-func (t *Table) mayAdopt(ctx context.Context) (rows int64, err error) {
+func (t *Table) count(ctx context.Context, limit string) (rows int64, err error) {
 	to := t.target
-	query := "SELECT 1 FROM " + to.SQL(t.name)
-	if !to.options.Full {
-		query += " LIMIT 1"
-	}
-	if query = "SELECT count(*) FROM (" + query + ") AS counted"; to.Kind != side.DuckDB {
+	query := "SELECT count(*) FROM (SELECT 1 FROM " + to.SQL(t.name) + limit + ") AS counted"
+	if to.Kind != side.DuckDB {
 		query = "FROM " + to.Query(query)
 	}
-	if err := to.Engine.Conn.QueryRowContext(ctx, query).Scan(&rows); err != nil || rows == 0 || to.options.Full {
-		return rows, err
+	err = to.Engine.Conn.QueryRowContext(ctx, query).Scan(&rows)
+	return rows, err
+}
+
+// mayAdopt refuses a table that is not ours and has rows, and returns how many it has.
+func (t *Table) mayAdopt(ctx context.Context) (rows int64, err error) {
+	if t.target.options.Full {
+		return t.count(ctx, "")
 	}
-	return 0, errors.New("the target has a table of that name, with rows that no sync has written: give --full to replace them, or another name by --table TABLE=NAME")
+	if rows, err = t.count(ctx, " LIMIT 1"); rows > 0 {
+		err = errors.New("the target has a table of that name, with rows that no sync has written: give --full to replace them, or another name by --table TABLE=NAME")
+	}
+	return 0, err
 }
 
 // checkColumns finds the columns that a user has dropped from the copy. Full takes the table over anew.

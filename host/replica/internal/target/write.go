@@ -9,6 +9,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
@@ -23,8 +24,8 @@ type write struct {
 
 	// These are queries of the live columns as they are stored, and deletes of the key. Each may be "".
 	inserts, updates, deletes string
-	// all takes the place of the others, and of every row that the table has.
-	all string
+	// all, with rest, takes the place of those, and of every row that the table has.
+	all, rest string
 	// adopted, if set, is what a table needs that was not ours. None of its values is kept.
 	adopted *alteration
 
@@ -49,10 +50,13 @@ func (w *write) run(ctx context.Context) error {
 	case w.adopted != nil:
 		a = *w.adopted
 	case len(w.from.Columns) == 0:
+		if err := to.discard(ctx, w.name); err != nil {
+			return err
+		}
 		if before, err = to.product.create(ctx, w.name, w.to, true); err != nil {
 			return err
 		}
-		before, a = slices.Insert(before, 0, to.drop(w.name)), alteration{}
+		a = alteration{}
 	default:
 		if a.emptied, err = w.prepare(ctx, a, castable); err != nil {
 			return err
@@ -120,12 +124,14 @@ func (w *write) gather(ctx context.Context, others []string) (err error) {
 	} else if len(others) == 0 {
 		return nil // it does not read the table
 	}
-	if len(others) > 0 && len(w.to.Key) > 0 {
-		w.all = fmt.Sprintf("FROM (%s) LEFT JOIN (SELECT DISTINCT ON (%s) * FROM (SELECT %s, %s FROM %s)) USING (%[2]s)",
-			w.all, key, selection(w.to.key(), carried), each.Join(others, ", ", sqltext.Name), scan)
-	}
 	staged, err := to.Engine.Stage(ctx, "whole", w.all)
-	w.all = "FROM " + staged
+	if w.all = "FROM " + staged; err != nil || len(others) == 0 || len(w.to.Key) == 0 {
+		return err
+	}
+	kept, err := to.Engine.Stage(ctx, "kept", fmt.Sprintf("SELECT DISTINCT ON (%s) * FROM (SELECT %s, %s FROM %s)",
+		key, selection(w.to.key(), carried), each.Join(others, ", ", sqltext.Name), scan))
+	// New rows go by themselves, so that they get the columns' defaults.
+	w.all, w.rest = fmt.Sprintf("%s JOIN %s USING (%s)", w.all, kept, key), fmt.Sprintf("%s ANTI JOIN %s USING (%s)", w.all, kept, key)
 	return err
 }
 
@@ -133,16 +139,14 @@ func isSet(query string) bool { return query != "" }
 
 // commitRows writes the rows to a table, between statements of the target's own, and commits them with the state.
 func (w *write) commitRows(ctx context.Context, name side.Name, next record, before, after []string) error {
-	to, l, load := w.target, w.to.clone(), w.beside("load")
-	if w.endsLoad && next.Hidden != nil && !to.Dialect.CommitsImplicitly {
-		after = append(after, to.drop(load))
-	}
+	to, l := w.target, w.to.clone()
 	next.Progress, *w.layoutIn(&next) = w.state, l
-	dropsLoad := w.endsLoad && next.Hidden != nil
-	if w.endsLoad {
-		next.Hidden = nil
+	if w.endsLoad && next.Hidden != nil {
+		if next.Hidden, next.Spent = nil, to.Dialect.CommitsImplicitly; !next.Spent {
+			before = append(before, to.drop(w.beside("load")))
+		}
 	}
-	err := w.commit(ctx, &next, func() (err error) {
+	err := w.commit(ctx, &next, func() error {
 		if w.all != "" && name == w.name {
 			if err := to.empty(ctx, name); err != nil {
 				return err
@@ -154,23 +158,31 @@ func (w *write) commitRows(ctx context.Context, name side.Name, next record, bef
 		if err := w.copyRows(ctx, name, l); err != nil {
 			return err
 		}
-		if err := to.run(ctx, after...); err != nil {
-			return fmt.Errorf("a view or an index of the copy does not suit its new columns, so change or drop that: %w", err)
+		for _, statement := range after {
+			if err := to.run(ctx, statement); err != nil {
+				return fmt.Errorf("%s does not suit the copy's new columns, so change or drop that: %w", prose.Shorten(strings.Join(strings.Fields(statement), " "), 80), err)
+			}
 		}
 		return nil
 	})
-	if err == nil && dropsLoad && to.Dialect.CommitsImplicitly {
-		err = to.define(ctx, to.drop(load))
+	if err != nil {
+		return err
 	}
-	return err
+	return w.settle(ctx)
 }
 
 func (w *write) copyRows(ctx context.Context, name side.Name, l *layout) (err error) {
 	to := w.target
 	if w.all != "" {
-		l.Rows, err = to.copy(ctx, name, *l, insertMode, w.all)
+		l.Rows = 0
+		for _, rows := range []string{w.all, w.rest} {
+			n, err := to.copy(ctx, name, *l, insertMode, rows)
+			if l.Rows += n; err != nil {
+				return err
+			}
+		}
 		w.inserted = l.Rows - w.from.Rows
-		return err
+		return nil
 	}
 	// Deletes go first, since they may free a value of a user's unique index.
 	if _, err := to.copy(ctx, name, *l, deleteMode, w.deletes); err != nil {
@@ -225,4 +237,12 @@ func (t *Target) empty(ctx context.Context, name side.Name) error {
 	return err
 }
 
-func (t *Target) drop(name side.Name) string { return "DROP TABLE IF EXISTS " + t.SQL(name) }
+func (t *Target) drop(name side.Name) string { return "DROP TABLE " + t.SQL(name) }
+
+// discard drops a table of ours, if it is there. IF EXISTS would have a server warn.
+func (t *Target) discard(ctx context.Context, name side.Name) error {
+	if found, err := t.product.describe(ctx, name); found == nil {
+		return err
+	}
+	return t.define(ctx, t.drop(name))
+}
