@@ -154,8 +154,11 @@ type Request struct {
 	Top      *Top
 	Grouping *Grouping
 
-	use  explain.Use
-	kept []string // says, for EXPLAIN, what DuckDB does itself and why
+	use   explain.Use
+	kept  []string // says, for EXPLAIN, what DuckDB does itself and why
+	later []string // and what is known only once the statement runs
+	// needless says that a join has no keys for the scan, which is then not started.
+	needless bool
 }
 
 // Uses reports whether the query may use a field of a STRUCT column, which path names after

@@ -156,7 +156,7 @@ func (db *database) registerV2(ext capi.Extension, functions []Function) (rest [
 			return nil, fmt.Errorf("function %s: %w", f.Describe().Name, err)
 		}
 	}
-	return rest, capi.Replacer(db.replace).RegisterV2(ext)
+	return rest, errors.Join(db.declareKept().RegisterV2(ext), capi.Replacer(db.replace).RegisterV2(ext))
 }
 
 func (db *database) registerV1(conn mapping.Connection, functions []Function) (err error) {

@@ -62,6 +62,11 @@ type planner struct {
 	planned []*binding // the calls that were bound for the plan, in order
 	begun   bool       // a transaction of its own is open
 
+	parts     []part // of the statement
+	files     []*file
+	described map[string][]Column // has those of each reader
+	kept      []*kept
+
 	mu      sync.Mutex
 	reading bool
 	calls   []*binding // that have been bound since
@@ -82,10 +87,13 @@ func callPlanned[T any](ctx context.Context, c *conn, s *statement, r request, g
 	if err := p.plan(); err != nil {
 		return result, err
 	}
-	if *given = c.connector.db.given(p.runs); s.asksFields.Load() && r.rebindable {
+	if s.asksFields.Load() && r.rebindable {
 		c.explainPlan(ctx, s, given.Text, p.args)
 	}
-	p.calls = nil
+	if err := p.findKeys(); err != nil {
+		return result, err
+	}
+	*given, p.calls = c.connector.db.given(p.runs), nil
 	if p.explains() {
 		return explainWithSources(p, given.Text, call)
 	}
@@ -127,7 +135,7 @@ func (p *planner) plan() error {
 	if p.refusal = err; err != nil {
 		return nil //nolint:nilerr // the run will say if anything is wrong
 	}
-	if err := p.read(whole); err != nil || p.root == nil {
+	if err := p.readWithFiles(whole); err != nil || p.root == nil {
 		return err
 	}
 	p.findNeeds()

@@ -16,6 +16,7 @@ import (
 type sending struct {
 	Function string   `json:"function"`
 	Sent     string   `json:"sent"`
+	Later    []string `json:"sent_when_run,omitempty"`
 	NotSent  []string `json:"not_sent"`
 }
 
@@ -27,7 +28,10 @@ func (c *call) offer(plan *Plan, req Request) Request {
 	if plan.Push == nil {
 		return req
 	}
-	sent, refusal := plan.Push(c.ctx, req)
+	sent, refusal := "nothing, since the other side of a join has no keys", error(nil)
+	if !req.needless {
+		sent, refusal = plan.Push(c.ctx, req)
+	}
 	if refusal != nil && (req.Top != nil || req.Grouping != nil) {
 		what := "LIMIT: "
 		if req.Grouping != nil {
@@ -40,7 +44,7 @@ func (c *call) offer(plan *Plan, req Request) Request {
 		hide := func(text string) string { return redact.Text(c.redact(text)) }
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.sent = append(p.sent, sending{c.name(), hide(sent), append([]string{}, each.Map(req.kept, hide)...)})
+		p.sent = append(p.sent, sending{c.name(), hide(sent), req.later, append([]string{}, each.Map(req.kept, hide)...)})
 	}
 	return req
 }
@@ -112,6 +116,9 @@ func describeSendings(all []sending, asJSON bool) string {
 	}
 	for _, s := range all {
 		fmt.Fprintf(&text, "%s\n  Sent: %s\n", s.Function, s.Sent)
+		for _, what := range s.Later {
+			fmt.Fprintf(&text, "  Sent when it runs: %s\n", what)
+		}
 		for _, why := range s.NotSent {
 			fmt.Fprintf(&text, "  Not sent: %s\n", why)
 		}

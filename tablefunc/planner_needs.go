@@ -23,6 +23,8 @@ type need struct {
 	place int
 	// exact says that Where is all that the path's filters say.
 	exact bool
+	// keyed says that Where has the keys of a join.
+	keyed bool
 }
 
 // findNeeds makes a need of each scan of a function of ours, whether or not it has a Push.
@@ -220,6 +222,6 @@ func (p *planner) candidatesOf(b *binding, columns []int) (_ []*need, why string
 }
 
 func (r Request) equals(other Request) bool {
-	r.kept, r.use, other.kept, other.use = nil, nil, nil, nil
+	r.kept, r.later, r.use, other.kept, other.later, other.use = nil, nil, nil, nil, nil, nil
 	return reflect.DeepEqual(r, other)
 }

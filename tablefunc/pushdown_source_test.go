@@ -1,6 +1,7 @@
 package tablefunc_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -45,6 +46,8 @@ var awkwardColumns = []tf.Column{
 // A server is a second DuckDB, behind the function remote(). It sends no row that it need not.
 type server struct {
 	db *sql.DB
+	// onScan, if set, runs when a scan starts.
+	onScan func() error
 
 	mu    sync.Mutex
 	asked []tf.Request
@@ -70,7 +73,7 @@ func openRemote(t *testing.T) (*sqltest.DB, *server) {
 func (s *server) bind(_ context.Context, args *tf.Args) (*tf.Plan, error) {
 	mode := args.String("mode")
 	return &tf.Plan{
-		Columns: awkwardColumns, Rows: 1e6, Init: s.scan,
+		Columns: awkwardColumns, Rows: cmp.Or(map[string]int64{"small": 300}[mode], 1e6), Init: s.scan,
 		WholeRows: mode == "whole", Effects: mode == "effects", Eager: mode == "eager",
 		Push: func(_ context.Context, req tf.Request) (string, error) {
 			if mode == "refuses" && (req.Top != nil || req.Grouping != nil) {
@@ -149,6 +152,11 @@ func (s *server) scan(ctx context.Context, req tf.Request) (*tf.Scan, error) {
 	s.mu.Lock()
 	s.asked = append(s.asked, req)
 	s.mu.Unlock()
+	if s.onScan != nil {
+		if err := s.onScan(); err != nil {
+			return nil, err
+		}
+	}
 	const null = "\x01"
 	rows, err := sqltext.Rows(s.db.QueryContext(ctx, "SELECT coalesce(COLUMNS(*)::VARCHAR, chr(1)) FROM ("+queryFor(req)+")")) //nolint:rowserrcheck // Rows does
 	var set func(v *tf.Vector, row int, text string) error

@@ -73,7 +73,7 @@ type recorder struct {
 
 type recording struct {
 	Request
-	plan *Plan
+	call *binding // nil for the rows of a file
 	rows interface {
 		Replay(columns []int) capi.Execution
 		Close()
@@ -82,11 +82,13 @@ type recording struct {
 
 // serves reports whether the recording has all that a scan needs.
 func (r *recording) serves(b *binding, req Request) bool {
-	if r.Top != nil || r.Grouping != nil {
-		return r.plan == b.plan && r.equals(req)
+	if r.call == nil || !r.call.isLike(b) {
+		return false
 	}
-	return r.plan == b.plan &&
-		each.Passes(req.Columns, func(c int) bool { return slices.Contains(r.Columns, c) }) &&
+	if r.Top != nil || r.Grouping != nil || r.needless {
+		return r.equals(req)
+	}
+	return each.Passes(req.Columns, func(c int) bool { return slices.Contains(r.Columns, c) }) &&
 		each.Passes(r.Where, func(c Condition) bool { return hasCondition(req.Where, c) || hasCondition(b.where, c) })
 }
 
@@ -94,13 +96,30 @@ func hasCondition(where []Condition, c Condition) bool {
 	return slices.ContainsFunc(where, func(other Condition) bool { return reflect.DeepEqual(other, c) })
 }
 
+func (r *recorder) add(made *recording) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recordings = append(r.recordings, made)
+}
+
+// has reports whether a scan has been recorded.
+func (r *recorder) has(b *binding, req Request) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.recordings, func(r *recording) bool { return r.serves(b, req) })
+}
+
 // replay returns an execution that gives the recorded rows, and scans only if there are none.
 func (r *recorder) replay(b *binding, caller capi.Caller, req, shared Request) (capi.Execution, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i := slices.IndexFunc(r.recordings, func(r *recording) bool { return r.serves(b, req) })
+	// Its own comes first, since that may have given a join its keys.
+	i := slices.IndexFunc(r.recordings, func(r *recording) bool { return r.serves(b, req) && r.equals(req) })
 	if i < 0 {
-		made := &recording{Request: shared, plan: b.plan}
+		i = slices.IndexFunc(r.recordings, func(r *recording) bool { return r.serves(b, req) })
+	}
+	if i < 0 {
+		made := &recording{Request: shared, call: b}
 		if err := made.record(b, caller); err != nil {
 			return nil, err
 		}

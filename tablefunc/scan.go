@@ -25,7 +25,7 @@ func Serial(s Scanner) *Scan {
 	return &Scan{
 		NewScanner: func(context.Context) (Scanner, error) {
 			if taken.Swap(true) {
-				return FillFunc(func(context.Context, *Chunk) (int, error) { return 0, nil }), nil
+				return noRows, nil
 			}
 			return s, nil
 		},
@@ -37,6 +37,8 @@ func Serial(s Scanner) *Scan {
 		},
 	}
 }
+
+var noRows = FillFunc(func(context.Context, *Chunk) (int, error) { return 0, nil })
 
 func closeScanner(s Scanner) error {
 	if closer, ok := s.(io.Closer); ok {
@@ -189,7 +191,7 @@ func (b *binding) Init(caller capi.Caller, columns []int) (e capi.Execution) {
 	var err error
 	s := b.db.statement(b.caller)
 	req := s.planner.requestOf(b, columns)
-	if shared, ok := b.sharedScan(s, req); ok && caller.CanRecord() && s.connector != nil {
+	if shared, ok := b.sharedScan(s, req); (ok || s.recorder.has(b, req)) && caller.CanRecord() && s.connector != nil {
 		e, err = s.recorder.replay(b, caller, req, shared)
 	} else {
 		e, err = b.execute(caller, req)
@@ -236,7 +238,10 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 			e.statement.irreversible.Store(true)
 		}
 		req.Columns, req.use = slices.Clone(e.columns), explain.UseOf(e.statement.explained, b.table.Name)
-		req = e.offer(e.plan, req)
+		if req = e.offer(e.plan, req); req.needless {
+			e.scan = Serial(noRows)
+			return nil
+		}
 		e.scan, err = e.plan.Init(e.ctx, req)
 		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
 			return errors.New("its Init gave no Scan with a NewScanner")

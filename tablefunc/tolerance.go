@@ -150,3 +150,13 @@ func (t *Tally) close() (err error) {
 	}
 	return err
 }
+
+// forget drops the count of a scan that will start again.
+func (t *Tally) forget() {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.nulled = losses{}
+}

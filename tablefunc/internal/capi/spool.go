@@ -19,6 +19,7 @@ type Spool struct {
 	release func() // of the columns
 	layouts []*layout
 	chunks  []spooled
+	rows    int64
 
 	file    *os.File // nil while all fits in pending
 	written int64
@@ -59,6 +60,7 @@ func (s *Spool) Add(chunk mapping.DataChunk) (err error) {
 		}
 		kept.offsets = append(kept.offsets, end())
 	}
+	s.rows += int64(kept.rows)
 	if s.chunks = append(s.chunks, kept); len(s.pending) < spoolMemory {
 		return nil
 	}
@@ -67,6 +69,9 @@ func (s *Spool) Add(chunk mapping.DataChunk) (err error) {
 	}
 	return nil
 }
+
+// Rows returns how many have been added.
+func (s *Spool) Rows() int64 { return s.rows }
 
 func (s *Spool) flush() (err error) {
 	if s.file == nil {

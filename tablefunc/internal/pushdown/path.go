@@ -26,10 +26,9 @@ type Path struct {
 // Climb returns the Path from a Get. The functions for which ours is true are volatile too.
 func Climb(get *Operator, ours func(function string) bool) Path {
 	p := Path{Get: get, Alone: true}
-	volatile := func(e *Expr) bool { return e.Volatile(ours) }
 	for from := get; from.Parent != nil; from = from.Parent {
 		o := from.Parent
-		p.Volatile = slices.ContainsFunc(slices.Concat(o.Exprs, o.On, o.Groups), volatile)
+		p.Volatile = o.isVolatile(ours)
 		switch {
 		case o.Step == Filter:
 			p.Filters = append(p.Filters, each.Map(o.Exprs, func(e *Expr) *Expr { return e.Over(get) })...)

@@ -1,0 +1,276 @@
+package tablefunc
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/pushdown"
+)
+
+// maxKeys is the most that a source is sent. Beyond it, it is sent their range.
+const maxKeys = 100_000
+
+// A join is a comparison by which a scan could fetch less, once the values of its other side are known.
+type join struct {
+	pushdown.Match
+	target *need
+	place  Condition // the Column and Path of the Subject
+	typ    Type      // of that
+	ways   []pushdown.Keys
+	// why says why the scan has no condition from it. It is "" once the join is settled.
+	why string
+}
+
+// joins are those of one statement.
+type joins struct {
+	*planner
+	writer pushdown.Writer
+	all    []*join
+	// feeders has each scan that a join can ask for keys, by its Get.
+	feeders map[*pushdown.Operator]*feeder
+}
+
+// findKeys adds to each need what the other sides of its joins allow. Local tables and files come
+// first. Then sources feed each other, from the one that is likely to have the fewest rows.
+func (p *planner) findKeys() error {
+	j := &joins{planner: p, feeders: map[*pushdown.Operator]*feeder{}}
+	if j.find(); len(j.all) == 0 {
+		return nil
+	}
+	for next := new(feeder); next != nil; next = j.nextFeeder() {
+		if err := j.feed(next); err != nil {
+			return err
+		}
+		for _, join := range j.all {
+			if err := j.settle(join); err != nil {
+				return err
+			}
+		}
+	}
+	for _, join := range j.all {
+		if join.why != "" {
+			join.target.kept = append(join.target.kept, join.label()+": "+join.why)
+		}
+	}
+	if runs := p.conn.executed(p.runs); !p.rehearses() && slices.ContainsFunc(p.files, (*file).isRead) {
+		p.runs = standIn(runs, p.parts, (*file).isRead)
+	}
+	return nil
+}
+
+// rehearses reports whether the statement is an EXPLAIN that runs nothing.
+func (p *planner) rehearses() bool { return p.runs.Begins("explain") && !p.runs.Analyzes() }
+
+func (j *joins) find() {
+	for _, n := range j.needs {
+		if n.call.plan.Push == nil || n.call.plan.Effects {
+			continue
+		}
+		matches := n.path.Get.Matches(j.conn.connector.db.HasScalar)
+		for _, m := range matches {
+			if place, typ, ok := j.translatorOf(n).place(m.Subject); ok && isKey(typ) {
+				j.all = append(j.all, &join{Match: m, target: n, place: place, typ: typ, why: "the other side may give other values each time, or is too involved to be asked first"})
+			}
+		}
+		if len(matches) == 0 && n.path.Get.Joined() {
+			n.kept = append(n.kept, "the keys of a join: it needs rows that have no partner, or compares no plain column of this source")
+		}
+	}
+	if len(j.all) == 0 {
+		return
+	}
+	setting := func(name string) string { return capi.Setting(j.conn.inside.Handle, name) }
+	session := j.all[0].target.call.caller
+	j.writer = pushdown.Writer{
+		Rows: j.rowsOf, Ours: j.conn.connector.db.HasScalar, InUTC: isUTC(session.TimeZone) && session.Gregorian(),
+		Collates: setting("default_collation") != "", KeepsOrder: setting("preserve_insertion_order") == "true",
+	}
+	for _, join := range j.all {
+		join.ways = slices.DeleteFunc(j.writer.Keys(join.Match), func(way pushdown.Keys) bool { return slices.Contains(way.Calls, join.target.path.Get) })
+	}
+}
+
+func isKey(t Type) bool {
+	switch t.(type) {
+	case Basic, Decimal, Enum:
+		return true
+	}
+	return false
+}
+
+func (j *join) label() string {
+	return "the keys of a join on " + strings.Join(append([]string{j.target.call.plan.Columns[j.place.Column].Name}, j.place.Path...), ".")
+}
+
+// rowsOf is the writer's Rows.
+func (j *joins) rowsOf(get *pushdown.Operator) string {
+	if f := j.fileOf(get); f != nil {
+		return f.call()
+	}
+	if f := j.feederOf(get); f != nil {
+		return f.call()
+	}
+	return ""
+}
+
+// fileOf returns the file of a Get, or nil if it has none that can be read ahead.
+func (j *joins) fileOf(get *pushdown.Operator) *file {
+	i := slices.IndexFunc(j.files, func(f *file) bool { return f.get == get && !f.fixed })
+	// EXPLAIN ANALYZE EXECUTE runs the text that was prepared.
+	if i < 0 || j.runs.Executes != "" && (j.runs.Analyzes() || len(j.args) > 0) {
+		return nil
+	}
+	return j.files[i]
+}
+
+// settle gives a join's target its condition, by the first way whose sources have been read.
+func (j *joins) settle(join *join) error {
+	for i := 0; i < len(join.ways) && join.why != ""; i++ {
+		way := join.ways[i]
+		if slices.ContainsFunc(way.Calls, j.awaits) {
+			join.why = "the other side is not known to be small"
+			continue
+		}
+		join.ways, i = slices.Delete(join.ways, i, i+1), i-1
+		if err := j.follow(join, way); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *joins) follow(join *join, way pushdown.Keys) error {
+	// To read a file takes a fraction of the time that the source would take for as many rows.
+	rows := cmp.Or(join.target.call.plan.Rows, usualRows)
+	most := min(max(rows, 2*maxKeys), 40*maxKeys)
+	for _, get := range way.Calls {
+		if from := j.feeders[get]; from != nil && j.rehearses() {
+			join.why, join.target.keyed = "", true
+			join.target.later = append(join.target.later, join.label()+", unless "+from.need.call.table.Name+" gives too many rows")
+			return nil
+		}
+		f := j.fileOf(get)
+		if f != nil && !f.isRead() && f.exceeds < most {
+			if err := j.readFile(f, j.writer.Wanted(get), most); err != nil {
+				return err
+			}
+		}
+		if f != nil && !f.isRead() {
+			join.why = fmt.Sprintf("the other side has more than %d rows", most)
+			return nil
+		}
+	}
+	found, err := j.keysOf(join, way.SQL, 10*max(rows, most))
+	if join.why = found.why; err == nil && found.why == "" {
+		join.restrict(found)
+	}
+	return err
+}
+
+// usualRows stands for the size of a source that gives no estimate.
+const usualRows = 1_000_000
+
+// keys are the values of a join's other side.
+type keys struct {
+	// bounds are the least and the greatest, unless there are none. All of them are in list, unless they are too many.
+	bounds, list []Value
+	null         bool
+	// why says why they are not known, or is "".
+	why string
+}
+
+// keysOf asks a query from [pushdown.Keys], if it has at most some number of rows.
+func (p *planner) keysOf(join *join, query string, most int64) (keys, error) {
+	// Nothing that can fail is asked, since that would end the transaction.
+	if answer, err := p.ask(pushdown.Query(query + " LIMIT 0")); err != nil || !pushdown.Binds(answer[0][0]) {
+		return keys{why: join.why}, err
+	}
+	const summary = `SELECT (count(*) > %[2]d)::VARCHAR, bool_or(vague)::VARCHAR, (count(key) < count(*))::VARCHAR, approx_count_distinct(key)::VARCHAR, %[3]s, %[4]s
+		FROM (%[1]s LIMIT %[2]d + 1)`
+	answer, err := p.ask(fmt.Sprintf(summary, query, most, keyText("min(key)", join.typ), keyText("max(key)", join.typ)))
+	if err != nil {
+		return keys{}, err
+	}
+	facts := answer[0]
+	found := keys{null: facts[2] == "true"}
+	estimate, _ := strconv.ParseInt(facts[3], 10, 64)
+	// More keys than the source has rows would cost more than they save.
+	limit := min(maxKeys, max(cmp.Or(join.target.call.plan.Rows, maxKeys), maxKeys/10))
+	switch {
+	case facts[0] == "true":
+		found.why = fmt.Sprintf("the other side has more than %d rows", most)
+	case facts[1] == "true":
+		found.why = "one of them is beyond what the column's type tells apart"
+	case found.null && join.Marks:
+		found.why = "one of them is NULL, for which IN depends on every row"
+	case estimate > 0:
+		found.bounds = []Value{keyValue(facts[4], join.typ), keyValue(facts[5], join.typ)}
+	}
+	if found.bounds == nil || !join.IsEquality() || estimate > 2*limit {
+		return found, nil
+	}
+	answer, err = p.ask(fmt.Sprintf("SELECT %s FROM (SELECT DISTINCT key FROM (%s) WHERE key IS NOT NULL) ORDER BY key LIMIT %d", keyText("key", join.typ), query, limit+1))
+	if int64(len(answer)) <= limit {
+		found.list = each.Map(answer, func(row []string) Value { return keyValue(row[0], join.typ) })
+	}
+	return found, err
+}
+
+// keyText returns the SQL for the text that keyValue reads.
+func keyText(key string, t Type) string {
+	switch t {
+	case Blob:
+		return "hex(" + key + ")"
+	case TimestampTZ: // in UTC, whatever the session's zone and calendar
+		return fmt.Sprintf("CASE WHEN isfinite(%s) THEN make_timestamp(epoch_us(%[1]s))::VARCHAR || '+00' ELSE %[1]s::VARCHAR END", key)
+	}
+	return key + "::VARCHAR"
+}
+
+func keyValue(text string, t Type) Value {
+	if t == Blob {
+		blob, _ := hex.DecodeString(text)
+		text = string(blob)
+	}
+	return Value{typ: t, text: text, valid: true}
+}
+
+// restrict adds the condition that follows from the keys to the target's.
+func (j *join) restrict(found keys) {
+	test := func(op Op, values ...Value) Condition {
+		return Condition{Op: op, Column: j.place.Column, Path: j.place.Path, Values: values}
+	}
+	var all []Condition
+	switch {
+	case found.bounds == nil:
+	case len(found.list) == 1:
+		all = []Condition{test(Equal, found.list...)}
+	case len(found.list) > 1:
+		all = []Condition{test(In, found.list...)}
+	case j.Kind == pushdown.GreaterEqual:
+		all = []Condition{test(GreaterEqual, found.bounds[0])}
+	case j.Kind == pushdown.LessEqual:
+		all = []Condition{test(LessEqual, found.bounds[1])}
+	default:
+		all = []Condition{test(GreaterEqual, found.bounds[0]), test(LessEqual, found.bounds[1])}
+	}
+	n := j.target
+	switch nulls := j.Marks || found.null && j.Kind == pushdown.NotDistinctFrom; {
+	case !nulls:
+		n.needless = n.needless || all == nil
+	case len(all) == 0:
+		all = []Condition{test(IsNull)}
+	case len(all) == 1:
+		all = []Condition{{Op: Or, Terms: []Condition{all[0], test(IsNull)}}}
+	default:
+		all = []Condition{{Op: Or, Terms: []Condition{{Op: And, Terms: all}, test(IsNull)}}}
+	}
+	n.Where = slices.Concat(n.Where, each.Where(all, func(c Condition) bool { return !hasCondition(n.Where, c) }))
+	n.keyed = n.keyed || found.list != nil || found.bounds == nil
+}
