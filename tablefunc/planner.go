@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -119,8 +120,21 @@ func (c *conn) executed(s intent.Statement) intent.Statement {
 
 // bindsLate reports whether a parameter may be the argument of a source, which to prepare the statement does not bind.
 func (c *conn) bindsLate(r request) bool {
-	return (len(r.args) > 0 || r.Executes != "") &&
-		slices.ContainsFunc(c.executed(r.Statement).Code, func(t sqllex.Token) bool { return t.IsName() && c.connector.db.HasTable(t.Value()) })
+	code := r.Code
+	if origin := c.prepared[r.Executes]; origin != nil {
+		code = origin.Code
+	} else if len(r.args) == 0 {
+		return false
+	}
+	for i, t := range code {
+		if t.IsName() && code.At(i+1).Is("(") && c.connector.db.HasTable(t.Value()) {
+			args, _ := code.From(i + 1).Group()
+			if slices.ContainsFunc(args, func(t sqllex.Token) bool { return t.Is("?") || strings.HasPrefix(t.Text, "$") }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // plan fills in the needs. A statement whose plan cannot be had simply has none.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 )
@@ -41,7 +40,7 @@ func (c *call) offer(plan *Plan, req Request) Request {
 		sent, _ = plan.Push(c.ctx, req)
 	}
 	if p := c.statement.planner; p.explains() {
-		hide := func(text string) string { return redact.Text(c.redact(text)) }
+		hide := func(text string) string { return c.db.finder().Text(c.redact(text)) }
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.sent = append(p.sent, sending{c.name(), hide(sent), req.later, append([]string{}, each.Map(req.kept, hide)...)})

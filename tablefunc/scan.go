@@ -117,6 +117,9 @@ func (t *Table) planFor(c *call, args *Args) (*Plan, error) {
 	if !known {
 		fresh, err := t.newPlan(c.ctx, args)
 		if err != nil {
+			if c.statement.planner != nil { // whose failure is not the statement's: a dead server is waited for once
+				c.statement.plans.Store(key, err)
+			}
 			return nil, err
 		}
 		plan, _ = c.statement.plans.LoadOrStore(key, fresh)

@@ -59,7 +59,7 @@ func (o *Operator) keepsRowsOf(child *Operator) bool {
 		if child == o.Children[0] {
 			return o.Join == "LEFT" || o.Join == "SINGLE" || o.Join == "MARK"
 		}
-		return o.Join == "RIGHT"
+		return o.Join == "RIGHT" && o.Step != AsOfJoin // whose matches depend on the other rows of this side
 	}
 	return false
 }
