@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/exact"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/pushdown"
 )
 
@@ -31,9 +30,7 @@ func (t *translator) acrossCast(c Condition, typ Type) (Condition, bool) {
 			return c, ok && t.gregorian
 		}
 	}
-	test := func(op Op, values ...Value) Condition {
-		return Condition{Op: op, Column: c.Column, Path: c.Path, Values: values}
-	}
+	test := func(op Op, values ...Value) Condition { return Condition{Op: op, Values: values} }
 	switch first := spans[0]; {
 	case len(spans) == 1 && first.single, c.Op == Less, c.Op == GreaterEqual:
 		return test(c.Op, first.from), true
@@ -78,34 +75,35 @@ func scaleOf(t Type) int {
 	return decimal.Scale
 }
 
-// numberSpan is for the casts of integers and decimals that round nothing near v.
+// numberSpan is for the casts of integers and decimals that keep apart the values near v.
 func numberSpan(v Value, column Type) (_ span, ok bool) {
-	n, scale := new(big.Rat), scaleOf(column)
+	scale := scaleOf(column)
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	units, single := new(big.Int), false // of the least value that is not below v
 	switch x, _ := v.Float(); {
-	case IsInteger(column) && (v.typ == Double && math.Abs(x) < 1<<53 || v.typ == Float && math.Abs(x) < 1<<24):
-		n, ok = n.SetFloat64(x), true
+	case v.typ == Double && scale <= 15 && math.Abs(x)*math.Pow10(scale) < 1e15, v.typ == Float && scale == 0 && math.Abs(x) < 1<<24:
+		nearest := math.Round(x * math.Pow10(scale))
+		cast := nearest / math.Pow10(scale) // as DuckDB does it
+		if single = cast == x; cast < x {
+			nearest++
+		}
+		units.SetInt64(int64(nearest))
 	case (IsInteger(v.typ) || Is[Decimal](v.typ)) && scaleOf(v.typ) >= scale:
-		n, ok = n.SetString(v.text)
-	}
-	if !ok {
+		n, ok := new(big.Rat).SetString(v.text)
+		if !ok {
+			return span{}, false
+		}
+		n.Mul(n, new(big.Rat).SetInt(unit))
+		if units.Div(n.Num(), n.Denom()); !n.IsInt() {
+			units.Add(units, big.NewInt(1))
+		}
+		single = n.IsInt()
+	default:
 		return span{}, false
 	}
-	unit, limits := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil), exactRangeOf(column)
-	value := func(units *big.Int) (Value, bool) {
-		text := new(big.Rat).SetFrac(units, unit).FloatString(scale)
-		number, reason := exact.ParseNumber([]byte(text))
-		if reason == "" {
-			_, reason = limits.Fit(number)
-		}
-		return Value{typ: column, text: text, valid: true}, reason == ""
-	}
-	n.Mul(n, new(big.Rat).SetInt(unit))
-	units := new(big.Int).Div(n.Num(), n.Denom())
-	if !n.IsInt() {
-		units.Add(units, big.NewInt(1))
-	}
-	from, fits := value(units)
-	return span{from, from, n.IsInt()}, fits
+	from := Value{typ: column, text: new(big.Rat).SetFrac(units, unit).FloatString(scale), valid: true}
+	_, ok = scalarText(from, column)
+	return span{from, from, single}, ok
 }
 
 const day = 24 * time.Hour
@@ -168,7 +166,7 @@ func acrossZones(c Condition, typ Type) (Condition, bool) {
 			return c, false
 		}
 		bound := func(op Op, offset time.Duration) Condition {
-			return Condition{Op: op, Column: c.Column, Path: c.Path, Values: []Value{timeValue(at.Add(offset).Truncate(grainOf(typ)), typ)}}
+			return Condition{Op: op, Values: []Value{timeValue(at.Add(offset).Truncate(grainOf(typ)), typ)}}
 		}
 		from, to := bound(GreaterEqual, -widestOffset), bound(LessEqual, widestOffset)
 		if v.typ == Date && c.Op != Less {

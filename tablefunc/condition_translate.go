@@ -128,27 +128,44 @@ func (t *translator) flag(e *pushdown.Expr, negated bool) (Condition, bool) {
 
 // test translates the comparison of a column with constants.
 func (t *translator) test(op Op, subject *pushdown.Expr, constants ...*pushdown.Expr) (Condition, bool) {
-	cast := subject
-	if cast.Kind == pushdown.Cast {
-		subject = cast.Operands[0]
-	}
-	c, typ, ok := t.place(subject)
-	if !ok {
-		return c, false
-	}
-	c.Op = op
+	c := Condition{Op: op}
 	for _, constant := range constants {
 		v, ok := constantOf(constant)
-		if !ok || v.IsNull() || cast == subject && v.typ.String() != typ.String() || t.ctx.Err() != nil {
+		if !ok || v.IsNull() || t.ctx.Err() != nil {
 			return c, false
 		}
 		c.Values = append(c.Values, v)
 	}
-	if cast == subject {
+	return t.apply(c, subject)
+}
+
+// apply gives a place to a condition that has none: the column that subject is, or is cast from.
+func (t *translator) apply(c Condition, subject *pushdown.Expr) (_ Condition, ok bool) {
+	if c.Op == And || c.Op == Or {
+		for i := range c.Terms {
+			if c.Terms[i], ok = t.apply(c.Terms[i], subject); !ok {
+				return c, false
+			}
+		}
 		return c, true
 	}
-	t.loose = t.loose || cast.Tries()
-	return t.acrossCast(c, typ)
+	if subject.Kind != pushdown.Cast {
+		place, typ, ok := t.place(subject)
+		c.Column, c.Path = place.Column, place.Path
+		return c, ok && each.Passes(c.Values, func(v Value) bool { return v.typ.String() == typ.String() })
+	}
+	operand := subject.Operands[0]
+	_, typ, ok := t.place(operand)
+	if !ok {
+		if typ, _ = ParseType(operand.Type.String()); typ == nil || operand.Kind != pushdown.Cast {
+			return c, false
+		}
+	}
+	t.loose = t.loose || subject.Tries()
+	if c, ok = t.acrossCast(c, typ); !ok {
+		return c, false
+	}
+	return t.apply(c, operand)
 }
 
 func constantOf(e *pushdown.Expr) (Value, bool) {

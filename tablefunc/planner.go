@@ -22,7 +22,7 @@ import (
 // seen no failure then, so an open transaction goes on. Other statements cost nothing.
 var errPlanFirst = errors.New("the statement must be planned first")
 
-// pushes is a key in [Shared], once the statement has bound a Plan with a Push.
+// pushes is a key in [Shared], once the statement has bound a Plan with a Push that may gain from it.
 type pushes struct{}
 
 func wantsPlan(shared *sync.Map) bool {
@@ -33,7 +33,7 @@ func wantsPlan(shared *sync.Map) bool {
 func (s *statement) mustPlan() bool { return s.mayPlan && (wantsPlan(s.shared) || s.asksFields.Load()) }
 
 func (s *statement) noteBind(b *binding, given capi.Args) {
-	if b.plan.Push != nil && b.caller.CanRecord() {
+	if b.plan.Push != nil && s.connector != nil && b.caller.CanRecord() && !s.isPlain() {
 		s.shared.Store(pushes{}, true)
 	}
 	if b.plan.AsksFields {
@@ -46,6 +46,17 @@ func (s *statement) noteBind(b *binding, given capi.Args) {
 			b.signature = pushdown.SignatureOf(b.table.Name, paramNames(b.table.Params), given)
 		}
 	}
+}
+
+// isPlain reports whether the statement's text shows that its plan would add nothing. That spares a
+// lookup the time. Behind the name of a view of the user's there may be anything.
+func (s *statement) isPlain() bool {
+	name, called := s.does.PlainlyReads()
+	if called {
+		return len(name) == 1 && s.connector.db.HasTable(name[0])
+	}
+	_, remote := s.names.replaced.Load(strings.Join(name, "\x00"))
+	return len(name) > 1 && (remote || s.names.viewed.Load())
 }
 
 // A planner reads the plan of one run of a statement, and finds how little each scan must fetch.

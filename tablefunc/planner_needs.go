@@ -50,7 +50,7 @@ func (p *planner) findNeeds() {
 
 // needsOf pairs the scans and the calls that have one signature.
 func (p *planner) needsOf(gets []*pushdown.Operator, calls []*binding) (needs []*need) {
-	paired := len(gets) == len(calls) && !slices.ContainsFunc(calls, func(b *binding) bool { return b.copied })
+	paired := len(gets) == len(calls) && !slices.ContainsFunc(calls, isCopy)
 	if !paired && !each.Passes(calls, calls[0].isLike) {
 		return nil
 	}
@@ -70,6 +70,8 @@ func (p *planner) needsOf(gets []*pushdown.Operator, calls []*binding) (needs []
 	}
 	return needs
 }
+
+func isCopy(b *binding) bool { return b.copied }
 
 // isLike reports whether two calls have the same function and arguments.
 func (b *binding) isLike(other *binding) bool {
@@ -171,6 +173,12 @@ func (p *planner) requestOf(b *binding, columns []int) Request {
 
 // requestFor returns what requestOf will, for a scan that has not been bound to run.
 func (p *planner) requestFor(n *need) Request {
+	if calls := each.Where(p.planned, n.call.isLike); slices.ContainsFunc(calls, isCopy) {
+		common := each.Where(n.call.where, func(c Condition) bool {
+			return each.Passes(calls, func(b *binding) bool { return hasCondition(b.where, c) })
+		})
+		return agreed(nil, Request{Columns: everyColumn(n.call.plan), Where: common}, "one scan serves several parts of the query")
+	}
 	if n.place >= 0 {
 		return agreed([]*need{n}, Request{Columns: n.Columns, Where: n.call.where}, "")
 	}
@@ -215,7 +223,7 @@ func (p *planner) candidatesOf(b *binding, columns []int) (_ []*need, why string
 	if place < 0 || !slices.ContainsFunc(planned, alike) {
 		return nil, "DuckDB runs another plan than it has shown"
 	}
-	inOrder := len(calls)%len(planned) == 0 && !slices.ContainsFunc(calls, func(b *binding) bool { return b.copied })
+	inOrder := len(calls)%len(planned) == 0 && !slices.ContainsFunc(calls, isCopy)
 	return each.Where(p.needs, func(n *need) bool {
 		return b.isLike(n.call) && slices.Equal(n.Columns, columns) && (n.place < 0 || alike(n.call) && (!inOrder || n.place == place%len(planned)))
 	}), ""

@@ -1,8 +1,10 @@
 package tablefunc_test
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -48,6 +50,8 @@ func TestWhatASourceIsSent(t *testing.T) {
 		{"FROM src WHERE s IS DISTINCT FROM 'a' LIMIT 1", "WHERE (s <> 'a' OR s IS NULL) LIMIT 1"},
 		{"FROM src WHERE i > 1.5 LIMIT 1", "WHERE i >= '2' LIMIT 1"},
 		{"FROM src WHERE d <= 1.505 LIMIT 1", "WHERE d < '1.51' LIMIT 1"},
+		{"FROM src WHERE d > 2.01::DOUBLE LIMIT 1", "WHERE d > '2.01' LIMIT 1"},
+		{"FROM src WHERE instant::DATE > TIMESTAMP '2024-03-21 10:00:00' LIMIT 1", "WHERE instant >= '2024-03-22 00:00:00+00' LIMIT 1"},
 		{"FROM src WHERE x = 'nan' LIMIT 1", "WHERE x = 'nan' LIMIT 1"},
 		{"FROM src WHERE day > TIMESTAMPTZ '2024-03-21 10:00:00+00' LIMIT 1", "WHERE day >= '2024-03-22' LIMIT 1"},
 
@@ -67,6 +71,9 @@ func TestWhatASourceIsSent(t *testing.T) {
 		{"SELECT id, count(*) OVER () FROM src ORDER BY id LIMIT 1", ""},
 		{"FROM src LEFT JOIN copy USING (i) ORDER BY src.id, copy.id LIMIT 3", ""},
 		{"FROM src FULL JOIN copy USING (i) ORDER BY src.id LIMIT 3", ""},
+		{"FROM remote() WITH ORDINALITY ORDER BY id DESC LIMIT 1", ""},
+		{"FROM src USING SAMPLE 5 LIMIT 1", ""},
+		{"FROM copy ASOF RIGHT JOIN src ON copy.i >= src.i ORDER BY src.id LIMIT 1", ""},
 		{"FROM remote('whole') LIMIT 1", ""},
 		{"FROM remote('effects') LIMIT 1", ""},
 		{"FROM remote('refuses') WHERE i > 2 LIMIT 1", "WHERE i > '2'"},
@@ -201,6 +208,7 @@ func TestExplainShowsWhatIsSent(t *testing.T) {
 	for _, c := range [][2]string{
 		{"EXPLAIN " + top, sent},
 		{"EXPLAIN ANALYZE " + top, sent},
+		{"EXPLAIN FROM remote() WHERE id = 4", "WHERE id = '4'"},
 		{"EXPLAIN EXECUTE top(3)", "LIMIT 3"},
 		{"EXPLAIN FROM remote('refuses') LIMIT 1", "Not sent: LIMIT: it cannot"},
 		{"EXPLAIN FROM remote('whole') LIMIT 1", "Not sent: LIMIT: the scan may drop rows"},
@@ -228,6 +236,40 @@ func TestExplainShowsWhatIsSent(t *testing.T) {
 	}))
 	if rows := db.Rows(t, "EXPLAIN FROM copy"); len(rows) != 1 {
 		t.Errorf("without a source it gave %q", rows)
+	}
+}
+
+// Planning shows in the log of queries.
+func TestOnlyWhatMayGainIsPlanned(t *testing.T) {
+	t.Parallel()
+	db, _ := openRemote(t)
+	db.Exec(t, "CALL enable_logging('QueryLog', storage = 'memory')")
+	for query, planned := range map[string]bool{
+		"FROM copy ORDER BY id LIMIT 1": false,
+		"FROM remote()":                 false,
+		"SELECT s FROM remote() WHERE id = 4 AND s IN ('a', 'b')":   false,
+		"FROM remote() WHERE id = 4 LIMIT 1":                        true,
+		"FROM remote() WHERE local = now()":                         true,
+		"FROM src":                                                  true,
+		"FROM remote('db://u:hunter2@h') WHERE id > 4 ORDER BY ALL": true,
+	} {
+		db.Exec(t, "CALL truncate_duckdb_logs();"+query)
+		log := strings.Join(db.Rows(t, "SELECT message FROM duckdb_logs"), "\n")
+		if strings.Contains(log, "json_serialize_plan") != planned || strings.Contains(log, "hunter2") {
+			t.Errorf("%s has logged %s", query, log)
+		}
+	}
+}
+
+func TestAFailedBindIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	binds := 0
+	db := sqltest.Open(t, &tf.Table{
+		Spec: tf.Spec{Name: "dead", Params: []tf.Param{{Name: "url", Type: tf.Varchar}}},
+		Bind: func(context.Context, *tf.Args) (*tf.Plan, error) { binds++; return nil, errBroken },
+	})
+	if _, err := db.Conn.ExecContext(t.Context(), "FROM dead(?) LIMIT 1", "x"); !errors.Is(err, errBroken) || binds != 1 {
+		t.Errorf("%d binds gave %v", binds, err)
 	}
 }
 

@@ -64,7 +64,7 @@ type Operator struct {
 	Step     Step
 	Parent   *Operator
 	Children []*Operator
-	// JSON has all that DuckDB says of it.
+	// JSON has all that DuckDB says of it, but for its children.
 	JSON gjson.Result
 	// Output has each column that it gives. One that it passes on or computes from one row is an
 	// expression over its children. One that begins here, as in a Get, a Union or an Aggregate,
@@ -117,8 +117,11 @@ func (o *Operator) Toward(below *Operator) *Operator {
 }
 
 func parseOperator(node gjson.Result) *Operator {
-	o := &Operator{Step: Step(strings.TrimPrefix(node.Get("type").Str, "LOGICAL_")), JSON: node}
-	o.Children = each.Map(node.Get("children").Array(), parseOperator)
+	children := node.Get("children")
+	if before, after, ok := strings.Cut(node.Raw, children.Raw); ok && children.Exists() { // which each look-up would pass over
+		node = gjson.Parse(before + "[]" + after)
+	}
+	o := &Operator{Step: Step(strings.TrimPrefix(node.Get("type").Str, "LOGICAL_")), JSON: node, Children: each.Map(children.Array(), parseOperator)}
 	for _, child := range o.Children {
 		child.Parent = o
 	}
