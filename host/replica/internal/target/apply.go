@@ -173,7 +173,7 @@ func (p *pass) merge(ctx context.Context, w *write) (result Result, err error) {
 // sought is incoming for a key that is only looked for. One that the column cannot hold is NULL.
 func (c column) sought(given []tablefunc.Column) string {
 	for _, g := range given {
-		if name := sqltext.Name(g.Name); g.Name == c.Source && !holds(c.Type, g.Type) {
+		if name := sqltext.Name(g.Name); g.Name == c.Source && !holds(c.Type.Type, g.Type) {
 			cast := fmt.Sprintf("TRY_CAST(%s AS %s)", name, c.Type)
 			return fmt.Sprintf("CASE WHEN TRY_CAST(%s AS %s) = %s THEN %s END", cast, g.Type, name, convert(cast, c.Type.Type, c.Stored.Type))
 		}

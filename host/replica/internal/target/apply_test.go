@@ -3,6 +3,7 @@ package target_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 )
 
 func TestChangesAreCountedAsTheyDiffer(t *testing.T) {
-	on(t, allKinds, func(p *place) {
+	on(t, products, func(p *place) {
 		p.load(rows("id, v", "(1, 'a'), (2, 'b')"), rows("id, v", "(3, NULL), (4, 'd'), (8, 'h'), (9, 'i')"))
 		p.wantKey()
 		p.apply(target.Changes{
@@ -70,7 +71,7 @@ func TestEveryTypeComesBackAsItWent(t *testing.T) {
 }
 
 func TestKeysThatDifferNeverMerge(t *testing.T) {
-	on(t, allKinds, func(p *place) {
+	on(t, slices.Concat(products, []string{"mysql-odd"}), func(p *place) {
 		for i, keys := range []string{
 			"['a', 'A', 'a ', 'á', '', '1', '01', '1.0', '😀', '😁', '\\', '''', repeat('x', 700) || 'a', repeat('x', 700) || 'b']",
 			`['a', 'A', 'a\x00', '']::BLOB[]`, `['1', '"1"', '1.0', '{"a":1,"b":2}', '{"b":2,"a":1}']::JSON[]`, "[1.5, 1.50000000000000000001]",
@@ -89,6 +90,14 @@ func TestKeysThatDifferNeverMerge(t *testing.T) {
 		if p.name = "t0"; p.is(side.MySQL) {
 			_, err := p.try(some("SELECT repeat('x', 768) || i AS id, i AS n FROM range(2) r(i)"))
 			p.fails(err, "differ only after")
+		} else if p.name = "long"; p.is(side.Postgres) {
+			table := p.table()
+			_, err := table.Load(p.Context(), target.Part{Rows: "SELECT string_agg(md5(i::VARCHAR)) AS id FROM range(200) r(i)", Key: id}, "loading")
+			p.must(err)
+			_, err = table.Publish(p.Context(), "loaded")
+			if p.fails(err, "too long for the target's index"); p.table().Loading() {
+				p.Error("the load that cannot end is kept")
+			}
 		}
 	})
 }
@@ -195,7 +204,7 @@ func TestWhatIsNotOursIsRefused(t *testing.T) {
 }
 
 func TestAnEmptyTableKeepsItsTypesWhileTheyFit(t *testing.T) {
-	on(t, allKinds[1:], func(p *place) {
+	on(t, products[1:], func(p *place) {
 		p.run("CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(3), n SMALLINT, mine INTEGER DEFAULT 7)")
 		if drift := p.load(rows("id, v, n", "(1::BIGINT, 'abc', 1)")); drift != "" {
 			p.Error(drift)

@@ -112,8 +112,6 @@ func (t *Target) loosen(d *drift, misfit *rdbms.Misfit) bool {
 // holds reports whether a cast from narrow to wide keeps every value, and its kind.
 func holds(wide, narrow tablefunc.Type) bool {
 	switch w := wide.(type) {
-	case spelled:
-		return holds(w.Type, narrow)
 	case tablefunc.List:
 		n, ok := narrow.(tablefunc.List)
 		return ok && holds(w.Elem, n.Elem)

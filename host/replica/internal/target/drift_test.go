@@ -92,7 +92,7 @@ func TestAValueThatDoesNotFitTurnsItsColumnToText(t *testing.T) {
 }
 
 func TestOddNamesAreKeptApart(t *testing.T) {
-	on(t, allKinds, func(p *place) {
+	on(t, products, func(p *place) {
 		long := strings.Repeat("é", 70)
 		p.name, p.key, p.options.Documents = long+`"'.`+"`", []string{`a "b' ?.%s`}, true
 		p.reopen()

@@ -3,7 +3,6 @@ package target_test
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -111,15 +110,11 @@ func TestASecondSyncIsRefused(t *testing.T) {
 func TestTheJournalOfAKilledRunIsRolledBack(t *testing.T) {
 	on(t, []string{"sqlite"}, func(p *place) {
 		p.load(rows("id, v", "(1, 'a')"))
-		// The files, as they are in the midst of a transaction, are what a kill leaves.
-		ctx, left := p.Context(), p.TempDir()+"/left.db"
+		ctx := p.Context()
 		_, err := p.to.Engine.Exec(ctx, "BEGIN; FROM "+p.to.Query("PRAGMA cache_size = 5")+
 			"; COPY (SELECT i AS id, repeat('x', 10000) AS v FROM range(2, 900) r(i)) TO '"+p.address+"' (FORMAT sql, table_name 't')")
 		p.must(err)
-		for _, suffix := range []string{"", "-journal"} {
-			data, err := os.ReadFile(p.to.Path() + suffix)
-			p.must(errors.Join(err, os.WriteFile(left+suffix, data, 0o600)))
-		}
+		left := p.killed("-journal")
 		_, err = p.to.Engine.Exec(ctx, "ROLLBACK")
 		p.must(err)
 		p.to = p.connect("sqlite:" + left)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // A Part is some rows of a load.
@@ -67,10 +69,7 @@ func (t *Table) Publish(ctx context.Context, state string) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		key := make([]string, len(l.Key))
-		for i, c := range l.key() {
-			key[i] = c.Source
-		}
+		key := each.Map(l.key(), func(c column) string { return c.Source })
 		result, err := t.Apply(ctx, Changes{Rows: "FROM " + rows, Key: key, Within: All}, state)
 		return result, t.forgetIfKeyless(ctx, err)
 	}
@@ -94,7 +93,7 @@ func (t *Table) forgetIfKeyless(ctx context.Context, failure error) error {
 	l := *t.Hidden
 	err := t.target.checkKey(ctx, l, "FROM "+t.target.scan(t.beside("load"), l))
 	if !errors.Is(err, errNoKey) {
-		if !slices.ContainsFunc([]string{"index row", "key size"}, func(words string) bool { return strings.Contains(failure.Error(), words) }) {
+		if t.target.Kind != side.Postgres || !strings.Contains(failure.Error(), "SQLSTATE 54000") {
 			return failure
 		}
 		err = fmt.Errorf("a value of the key is too long for the target's index: give another with --key: %w", failure)

@@ -3,6 +3,7 @@ package target_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -25,8 +26,8 @@ func TestMain(m *testing.M) {
 
 var (
 	// products has each once. An odd server does all that a plain one does.
-	products = []string{"duckdb", "sqlite", "pgbouncer", "mysql-odd"}
-	allKinds = slices.Concat(products, []string{"postgres-odd", "mariadb-odd"})
+	products = []string{"duckdb", "sqlite", "pgbouncer", "mariadb-odd"}
+	allKinds = slices.Concat(products, []string{"postgres-odd", "mysql-odd"})
 	id       = []string{"id"}
 )
 
@@ -60,9 +61,35 @@ func on(t *testing.T, kinds []string, test func(p *place)) {
 			p.to = p.connect(p.address)
 			p.reopen()
 			t.Cleanup(func() { p.must(p.target.Close()) })
-			test(p)
+			if test(p); p.is(side.DuckDB) {
+				p.replay()
+			}
 		})
 	}
+}
+
+// killed returns a copy of the target's file and its log, which is what a kill would leave now.
+func (p *place) killed(log string) (path string) {
+	path = p.TempDir() + "/left"
+	for _, suffix := range []string{"", log} {
+		if data, err := os.ReadFile(p.to.Path() + suffix); !os.IsNotExist(err) {
+			p.must(errors.Join(err, os.WriteFile(path+suffix, data, 0o600)))
+		}
+	}
+	return path
+}
+
+// replay checks that DuckDB's log of all that a test has done gives the same tables.
+func (p *place) replay() {
+	_, err := p.to.Engine.Exec(p.Context(), "ATTACH "+sqltext.String(p.killed(".wal"))+" AS replayed")
+	p.must(err)
+	tables, err := p.to.Engine.Texts(p.Context(), "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = "+sqltext.String(p.to.Catalog))
+	p.must(err)
+	for _, name := range tables {
+		p.want(fmt.Sprintf("SELECT count(*) FROM ((FROM %s EXCEPT ALL FROM replayed.%[1]s) UNION ALL (FROM replayed.%[1]s EXCEPT ALL FROM %[1]s))", p.to.Dialect.QuotePath(name...)), "0")
+	}
+	p.want("SELECT count(*) FROM duckdb_constraints() WHERE constraint_type = 'PRIMARY KEY' AND database_name = 'replayed'",
+		p.own("SELECT count(*) FROM duckdb_constraints() WHERE constraint_type = 'PRIMARY KEY' AND database_name = current_database()"))
 }
 
 func (p *place) connect(address string) *side.Side {

@@ -9,7 +9,6 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/dialect"
-	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // A server is what the products that FORMAT sql writes have in common.
@@ -79,31 +78,4 @@ func (s *server) lockID() int64 {
 	h := fnv.New64a()
 	h.Write([]byte("gadwall sync\x00" + s.Default + "\x00" + cmp.Or(s.options.Lock, s.options.Source)))
 	return int64(h.Sum64() >> 1)
-}
-
-// createTable returns the statement that makes a table with the columns of l, and a key that may be empty.
-func (t *Target) createTable(name side.Name, l layout, key []string) string {
-	d := rdbms.Definition{Columns: names(l.Columns), Types: each.Map(l.Columns, t.product.declare), Key: key}
-	return "CREATE TABLE " + t.SQL(name) + " " + d.Body(t.Dialect)
-}
-
-func (t *Target) addColumns(name side.Name, columns []column) []string {
-	return each.Map(columns, func(c column) string {
-		return "ALTER TABLE " + t.SQL(name) + " ADD COLUMN " + t.Dialect.Quote(c.Name) + " " + t.product.declare(c)
-	})
-}
-
-func (t *Target) addKey(name side.Name, key []string) []string {
-	if len(key) == 0 {
-		return nil
-	}
-	return []string{"ALTER TABLE " + t.SQL(name) + " ADD PRIMARY KEY (" + t.Dialect.QuoteList(key...) + ")"}
-}
-
-func (t *Target) rename(from, to side.Name) string {
-	return "ALTER TABLE " + t.SQL(from) + " RENAME TO " + t.Dialect.Quote(to.Table)
-}
-
-func firstColumn(rows [][]string) []string {
-	return each.Map(rows, func(row []string) string { return row[0] })
 }

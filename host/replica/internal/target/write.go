@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
@@ -32,14 +31,6 @@ type write struct {
 	// growth is by how many rows a live table grows. inserted counts those that inserts has given.
 	growth, inserted int64
 }
-
-// Values of write_mode.
-const (
-	insertMode   = "insert"
-	updateMode   = "update"
-	deleteMode   = "delete"
-	truncateMode = "truncate"
-)
 
 func (w *write) run(ctx context.Context) error {
 	to := w.target
@@ -196,53 +187,4 @@ func (w *write) copyRows(ctx context.Context, name side.Name, l *layout) (err er
 		l.Rows += w.inserted
 	}
 	return err
-}
-
-// copy writes the rows of a query in a write_mode, and returns their count.
-func (t *Target) copy(ctx context.Context, name side.Name, l layout, mode, rows string) (int64, error) {
-	if rows == "" {
-		return 0, nil
-	}
-	if t.Kind != side.DuckDB {
-		options := fmt.Sprintf("table_name %s, create_table 'never', write_mode '%s'", sqltext.String(name.Quoted()), mode)
-		if mode == updateMode || mode == deleteMode {
-			options += ", key [" + each.Join(l.Key, ", ", sqltext.String) + "]"
-		}
-		return t.Engine.Change(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT sql, %s)", rows, sqltext.String(t.Address), options))
-	}
-	matches := each.Join(l.key(), " AND ", func(c column) string { return fmt.Sprintf("own.%s = changed.%[1]s", ownName(c)) })
-	switch mode {
-	case deleteMode:
-		return t.Engine.Change(ctx, fmt.Sprintf("DELETE FROM %s own USING (%s) changed WHERE %s", t.SQL(name), rows, matches))
-	case updateMode:
-		set := each.Join(each.Where(l.live(), func(c column) bool { return !l.isKey(c) }), ", ", func(c column) string {
-			return fmt.Sprintf("%s = changed.%[1]s", ownName(c))
-		})
-		return t.Engine.Change(ctx, fmt.Sprintf("UPDATE %s own SET %s FROM (%s) changed WHERE %s", t.SQL(name), set, rows, matches))
-	}
-	return t.Engine.Change(ctx, fmt.Sprintf("INSERT INTO %s BY NAME %s", t.SQL(name), rows))
-}
-
-// empty deletes all rows, unless that would change another table.
-func (t *Target) empty(ctx context.Context, name side.Name) error {
-	if t.Kind == side.DuckDB {
-		return t.run(ctx, "DELETE FROM "+t.SQL(name))
-	}
-	found, err := t.product.describe(ctx, name)
-	if found == nil {
-		return err
-	}
-	first := each.Where(found.Columns, func(f *rdbms.Field) bool { return !f.Generated })[0]
-	_, err = t.copy(ctx, name, layout{}, truncateMode, "SELECT NULL::VARCHAR AS "+sqltext.Name(first.Name)+" WHERE false")
-	return err
-}
-
-func (t *Target) drop(name side.Name) string { return "DROP TABLE " + t.SQL(name) }
-
-// discard drops a table of ours, if it is there. IF EXISTS would have a server warn.
-func (t *Target) discard(ctx context.Context, name side.Name) error {
-	if found, err := t.product.describe(ctx, name); found == nil {
-		return err
-	}
-	return t.define(ctx, t.drop(name))
 }

@@ -2,59 +2,13 @@ package target
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
-
-type sqlite struct{ server }
-
-// lock also has SQLite roll back the journal of a killed run, which a connection that only reads cannot.
-func (s *sqlite) lock(ctx context.Context) error {
-	if err := s.lockFile(ctx, s.Path()); err != nil {
-		return err
-	}
-	session, err := s.source.Open(rdbms.ToWrite(ctx))
-	if err != nil {
-		return err
-	}
-	_, err = session.Texts(ctx, "PRAGMA schema_version")
-	return errors.Join(err, session.Close())
-}
-
-func (s *sqlite) create(_ context.Context, name side.Name, l layout, _ bool) ([]string, error) {
-	if name.Schema != "" {
-		return nil, fmt.Errorf("SQLite has no schema %q: give the copy a name without one, by --table TABLE=NAME", name.Schema)
-	}
-	return []string{s.createTable(name, l, l.Key)}, nil
-}
-
-// publish renames in the old way, which does not mind a view of the table that is yet to come.
-func (s *sqlite) publish(hidden, name side.Name, _ layout) []string {
-	return []string{"PRAGMA legacy_alter_table = ON", s.rename(hidden, name)}
-}
-
-func (s *sqlite) inPlace(_ context.Context, _ side.Name, a alteration) (bool, error) {
-	return !a.rebuilds(), nil
-}
-
-func (s *sqlite) alter(ctx context.Context, name side.Name, a alteration) (before, after []string, err error) {
-	if !a.rebuilds() {
-		return s.addColumns(name, a.added), nil, nil
-	}
-	rows, err := s.ask(ctx, "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL ORDER BY type <> 'table'", name.Table)
-	if err != nil || len(rows) == 0 {
-		return nil, nil, err
-	}
-	return s.remake(name, rows[0][0], a), firstColumn(rows[1:]), nil
-}
 
 type duckDB struct {
 	*Target
@@ -143,35 +97,4 @@ func (d *duckDB) alter(ctx context.Context, name side.Name, a alteration) (befor
 		}
 	}
 	return before, after, err
-}
-
-// remake returns the statements that drop a table, and make it again by its definition with an alteration.
-// All else that the definition says stays. Views go by the name.
-func (t *Target) remake(name side.Name, definition string, a alteration) []string {
-	code := t.Dialect.Syntax.Code(definition)
-	inside, rest := code.From(slices.IndexFunc(code, func(token sqllex.Token) bool { return token.Is("(") })).Group()
-	declared := func(c column) string { return t.Dialect.Quote(c.Name) + " " + t.product.declare(c) }
-	var columns, constraints []string
-	rekeys := a.rekeyed
-	for _, item := range inside.Split(",") {
-		primary := item.Index("primary")
-		retyped := slices.IndexFunc(a.retyped, func(c column) bool { return c.Name == item[0].Value() })
-		switch {
-		case item[0].Is("constraint", "primary", "unique", "check", "foreign"):
-			if primary < 0 || !a.rekeyed {
-				constraints = append(constraints, item.In(definition))
-			}
-		case retyped >= 0:
-			columns, rekeys = append(columns, declared(a.retyped[retyped])), rekeys || primary >= 0
-		case primary >= 0 && a.rekeyed:
-			columns = append(columns, item[:primary].In(definition))
-		default:
-			columns = append(columns, item.In(definition))
-		}
-	}
-	if rekeys && len(a.to.Key) > 0 {
-		constraints = append(constraints, "PRIMARY KEY ("+t.Dialect.QuoteList(a.to.Key...)+")")
-	}
-	body := strings.Join(slices.Concat(columns, each.Map(a.added, declared), constraints), ", ")
-	return []string{"DROP TABLE " + t.SQL(name), fmt.Sprintf("CREATE TABLE %s (%s) %s", t.SQL(name), body, rest.In(definition))}
 }
