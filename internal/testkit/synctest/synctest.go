@@ -11,6 +11,7 @@ package synctest
 import (
 	"cmp"
 	"database/sql"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,8 +81,7 @@ func (d *DB) Exec(t testing.TB, statements string) {
 	}
 }
 
-// Try returns the rows of a query, with "|" between the values and NULL as "NULL". A value that
-// the driver gives as no number or text must be cast.
+// Try returns the rows of a query, with "|" between the values and NULL as "NULL".
 func (d *DB) Try(query string) (lines []string, err error) {
 	err = d.use(func(db *sql.DB) error {
 		rows, err := db.Query(query)
@@ -90,19 +90,30 @@ func (d *DB) Try(query string) (lines []string, err error) {
 		}
 		defer rows.Close()
 		names, err := rows.Columns()
-		cells := each.Map(names, func(string) any { return new(sql.NullString) })
+		cells := each.Map(names, func(string) any { return new(cell) })
 		for err == nil && rows.Next() {
 			err = rows.Scan(cells...)
-			lines = append(lines, each.Join(cells, "|", func(cell any) string {
-				if text := cell.(*sql.NullString); text.Valid {
-					return text.String
-				}
-				return "NULL"
-			}))
+			lines = append(lines, each.Join(cells, "|", func(c any) string { return string(*c.(*cell)) }))
 		}
 		return cmp.Or(err, rows.Err())
 	})
 	return lines, err
+}
+
+// A cell is the text of a value.
+type cell string
+
+func (c *cell) Scan(value any) error {
+	var text sql.NullString
+	switch err := text.Scan(value); {
+	case err != nil: // as for DuckDB's decimals and lists
+		*c = cell(fmt.Sprint(value))
+	case text.Valid:
+		*c = cell(text.String)
+	default:
+		*c = "NULL"
+	}
+	return nil
 }
 
 // Rows is Try for a query that must succeed.

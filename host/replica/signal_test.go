@@ -4,8 +4,10 @@ package replica_test
 
 import (
 	"bufio"
+	"bytes"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -84,4 +86,27 @@ func TestATerminalShowsProgressUntilASignal(t *testing.T) {
 		t.Errorf("%v, %v", err, cmd.ProcessState)
 	}
 	to.Want(t, "SELECT name FROM sqlite_master WHERE name = 'slow'")
+}
+
+func TestAFirstLoadGoesOnAfterAKill(t *testing.T) {
+	t.Parallel()
+	from, to := ends(t, "postgres", "postgres", "CREATE TABLE a AS SELECT generate_series(1, 510000) AS id; ALTER TABLE a ADD PRIMARY KEY (id); ANALYZE a")
+	var parts atomic.Int32
+	target := proxy.New(t, to.Server.Address())
+	target.SetFilter(func(data []byte, _ bool, _ int64) (int, proxy.Fate) {
+		if bytes.Contains(data, []byte("FROM STDIN")) && parts.Add(1) == 2 {
+			return 0, proxy.Freeze
+		}
+		return len(data), proxy.GoOn
+	})
+	r := synctest.StartSync(t, from.URL, target.URL(to.URL))
+	sqltest.Eventually(t, "the second part begins", func() bool { return parts.Load() == 2 })
+	r.Signal(syscall.SIGKILL).Wait()
+	target.CutAll()
+	to.Want(t, "SELECT to_regclass('a')", "NULL")
+
+	from.Exec(t, "DELETE FROM a WHERE id IN (1, 510000); INSERT INTO a VALUES (0), (600000)")
+	synctest.Sync(t, from.URL, to.URL).Says(t, "resumed after 500000 rows", "1 inserted, 0 updated, 1 deleted")
+	to.Same(t, from, "SELECT count(*), min(id), max(id), sum(id) FROM a")
+	to.Want(t, "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1", "_gadwall_sync", "a")
 }
