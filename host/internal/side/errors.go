@@ -7,7 +7,7 @@ import (
 )
 
 // ofTheEngine matches DuckDB's excerpt of a statement, and its label before the message of a function of ours.
-var ofTheEngine = regexp.MustCompile(`\n+LINE \d+: .*\n *\^|Invalid Input Error: (?:(?:sql|mongo)_\w+: )?`)
+var ofTheEngine = regexp.MustCompile(`\n+LINE \d+: .*\n *\^+|Invalid Input Error: (?:(?:sql|mongo)_\w+: )?`)
 
 // Plain returns err without what concerns only the engine's statements, which the user has not written.
 func Plain(err error) error {
