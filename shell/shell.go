@@ -30,7 +30,7 @@ func newApp() *cli.App {
 			"Without a DBFILE the database is in memory. Flags take one dash or two.",
 		Flags:    o.flags(),
 		Action:   o.run,
-		Commands: []*cli.Command{connectionsCommand(), runCommand(), syncCommand(), exportCommand(), functionsCommand(), completionCommand()},
+		Commands: []*cli.Command{connectionsCommand(), runCommand(), syncCommand(), diffCommand(), exportCommand(), functionsCommand(), completionCommand()},
 	}
 }
 

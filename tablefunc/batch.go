@@ -244,7 +244,8 @@ func (v *Values) UUID(row int) (id [16]byte) {
 }
 
 // Time returns a value of any date or time type, or false if it is infinite. The
-// TIME types fall on 1 January 1970. All but TIMETZ are in UTC.
+// TIME types fall on 1 January 1970. All but TIMETZ are in UTC. Of an infinite one,
+// t.Unix() is the sign.
 func (v *Values) Time(row int) (t time.Time, finite bool) {
 	basic := v.basic
 	if basic == 0 && v.typ == TimestampTZNS {
@@ -253,7 +254,7 @@ func (v *Values) Time(row int) (t time.Time, finite bool) {
 	v.check(row, Date <= basic && basic <= TimestampTZ)
 	ticks := v.signed(row)
 	if infinity := int64(math.MaxInt64) >> (64 - 8*v.size); ticks == infinity || ticks == -infinity {
-		return time.Time{}, false
+		return time.Unix(ticks/infinity, 0).UTC(), false
 	}
 	switch basic {
 	case Date:

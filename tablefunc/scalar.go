@@ -15,10 +15,13 @@ import (
 )
 
 // A Scalar is a scalar function. It has only positional parameters, all required, to
-// whose types DuckDB casts. It may have effects: it runs once for each row.
+// whose types DuckDB casts. One without a type takes any value as it is.
 type Scalar struct {
 	Spec
 	Returns Type
+	// Pure says that the result follows from the arguments alone. Any other function may have
+	// effects, and so runs once for each row.
+	Pure bool
 	// Call writes a result for each row of in, whose columns are the arguments.
 	// They may be NULL.
 	Call func(ctx context.Context, in *Batch, out *Vector) error
@@ -27,7 +30,9 @@ type Scalar struct {
 func (s *Scalar) check() error {
 	err := checkType(s.Returns)
 	for _, p := range s.Params {
-		err = errors.Join(err, checkType(p.Type))
+		if p.Type != nil {
+			err = errors.Join(err, checkType(p.Type))
+		}
 	}
 	if len(s.Named) > 0 {
 		err = errors.New("a scalar function has no named parameters")
@@ -40,19 +45,37 @@ func (s *Scalar) check() error {
 
 func (s *Scalar) register(db *database, conn mapping.Connection) error {
 	remember(db, s)
-	params := each.Map(s.Params, func(p Param) Column { return Column{p.Name, p.Type} })
-	declared := &capi.Scalar{Name: s.Name, Call: func(caller capi.Caller, in mapping.DataChunk, out mapping.Vector) (err error) {
+	declared := &capi.Scalar{Name: s.Name, Pure: s.Pure, Call: func(caller capi.Caller, in mapping.DataChunk, out mapping.Vector) (err error) {
 		c := site{db: db, spec: &s.Spec, caller: caller}.begin()
 		defer c.end()
-		if c.statement.scanning.Load() { // until then it is an argument, such as getenv(...)
+		if !s.Pure && c.statement.scanning.Load() { // until then it is an argument, such as getenv(...)
 			c.statement.irreversible.Store(true)
 		}
-		read(in, params, nil, func(args *Batch) {
+		read(in, s.arguments(in), nil, func(args *Batch) {
 			err = c.run(func() error { return s.call(c, args, out) })
 		})
 		return err
 	}}
-	return declared.Register(conn, logicalColumns(params), logicalType(s.Returns))
+	types := each.Map(s.Params, func(p Param) mapping.LogicalType {
+		if p.Type == nil {
+			return mapping.CreateLogicalType(mapping.TypeAny)
+		}
+		return logicalType(p.Type)
+	})
+	return declared.Register(conn, capi.Columns{Types: types}, logicalType(s.Returns))
+}
+
+// arguments returns the columns of a call's chunk.
+func (s *Scalar) arguments(in mapping.DataChunk) (columns []Column) {
+	for i, p := range s.Params {
+		if p.Type == nil {
+			logical := mapping.VectorGetColumnType(mapping.DataChunkGetVector(in, mapping.IdxT(i)))
+			p.Type = typeOf(logical)
+			mapping.DestroyLogicalType(&logical)
+		}
+		columns = append(columns, Column{p.Name, p.Type})
+	}
+	return columns
 }
 
 func (s *Scalar) call(c *call, args *Batch, out mapping.Vector) error {

@@ -59,7 +59,7 @@ func (s *Side) List(ctx context.Context) (entries []Entry, err error) {
 	var rows [][]string
 	switch {
 	case s.Kind == Files:
-		return []Entry{s.fileEntry()}, nil
+		return s.fileEntries(), nil
 	case s.Kind == Mongo:
 		entries, err = s.collections(ctx)
 	case s.Kind == DuckDB:

@@ -120,7 +120,7 @@ func (t *Table) Relation() string {
 	case Mongo:
 		return t.Documents()
 	case Files:
-		return s.fileReader()
+		return t.fileReader()
 	default:
 		return Call("sql_scan", []string{s.Address, t.Quoted()}, t.Options()...)
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
 
-// A Scalar is a scalar function. It is volatile, so the planner neither folds nor
-// repeats it, and it sees NULL arguments.
+// A Scalar is a scalar function. It sees NULL arguments.
 type Scalar struct {
 	Name string
+	// Pure lets the planner fold it, repeat it or leave it out.
+	Pure bool
 	Call func(caller Caller, in mapping.DataChunk, out mapping.Vector) error
 }
 
@@ -29,7 +30,9 @@ func (s *Scalar) Register(conn mapping.Connection, parameters Columns, returns m
 		mapping.ScalarFunctionAddParameter(f, t)
 	}
 	mapping.ScalarFunctionSetReturnType(f, returns)
-	mapping.ScalarFunctionSetVolatile(f)
+	if !s.Pure {
+		mapping.ScalarFunctionSetVolatile(f)
+	}
 	mapping.ScalarFunctionSetSpecialHandling(f)
 	mapping.ScalarFunctionSetExtraInfo(f, hold(s), C.gadwallRelease)
 	mapping.ScalarFunctionSetFunction(f, C.gadwallScalarCall)

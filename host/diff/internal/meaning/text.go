@@ -1,0 +1,142 @@
+package meaning
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/gadwall-db/gadwall/internal/exact"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// appendSpelt appends the value of another type that s spells, or else s as text.
+func appendSpelt(dst []byte, s string, other tablefunc.Type) []byte {
+	switch {
+	case other == tablefunc.JSON, tablefunc.IsNested(other):
+		return appendDocument(dst, s, other)
+	case tablefunc.IsNumber(other):
+		if dst, ok := appendNumber(dst, s, other); ok {
+			return dst
+		}
+	case other == tablefunc.Boolean:
+		if b, err := strconv.ParseBool(s); err == nil {
+			return appendBool(dst, b)
+		}
+	case other == tablefunc.UUID:
+		if id, err := hex.DecodeString(strings.Replace(s, "-", "", 4)); err == nil && len(id) == 16 {
+			return append(append(dst, uuid), id...)
+		}
+	case other == tablefunc.Blob:
+		s = escapedByte.ReplaceAllStringFunc(s, func(escape string) string {
+			b, _ := hex.DecodeString(escape[2:]) // the pattern has checked it
+			return string(b)
+		})
+	case tablefunc.IsTemporal(other):
+		kind := kindOfTime(other)
+		if m, ok := exact.ParseMoment([]byte(s), kind == moment); ok {
+			return appendTime(dst, kind, m.Seconds-m.Offset, m.Nanos)
+		}
+		if sign, ok := infinities[s]; ok {
+			return append(dst, infinite, byte(sign))
+		}
+	}
+	return appendText(dst, s)
+}
+
+var (
+	escapedByte = regexp.MustCompile(`\\x[0-9A-F]{2}`) // as DuckDB spells a BLOB
+	infinities  = map[string]int8{"infinity": 1, "-infinity": -1}
+	// bareNotFinite is how DuckDB writes such a float into JSON, which does not allow it.
+	bareNotFinite = strings.NewReplacer("NaN", "0", "Infinity", "0")
+)
+
+// appendDocument appends what s means if it is JSON, and otherwise s as text.
+func appendDocument(dst []byte, s string, other tablefunc.Type) []byte {
+	if !gjson.Valid(s) && (!strings.ContainsAny(s, "[{") || !gjson.Valid(bareNotFinite.Replace(s))) {
+		return appendText(dst, s)
+	}
+	return appendJSON(dst, gjson.Parse(s), other)
+}
+
+func appendJSON(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
+	switch {
+	case j.Type == gjson.Null:
+		return append(dst, null)
+	case j.IsBool():
+		return appendBool(dst, j.Bool())
+	case j.Type == gjson.Number:
+		if dst, ok := appendNumber(dst, j.Raw, other); ok {
+			return dst
+		}
+		return appendText(append(dst, longNumber), j.Raw) // its exponent is beyond all reason
+	case j.Type == gjson.String:
+		if isSpeltInJSON(j.Str, other) {
+			return appendSpelt(dst, j.Str, other)
+		}
+		return appendText(dst, j.Str)
+	case j.IsArray():
+		dst = append(dst, list)
+		element := elementOf(other, tablefunc.JSON)
+		for _, e := range j.ForEach {
+			dst = appendJSON(dst, e, element)
+		}
+		return append(dst, end)
+	}
+	return appendObject(dst, j, other)
+}
+
+// isSpeltInJSON reports whether JSON has no other way to hold such a value than as a string.
+func isSpeltInJSON(s string, t tablefunc.Type) bool {
+	if tablefunc.IsFloat(t) {
+		_, ok := notFinite[strings.ToLower(s)]
+		return ok
+	}
+	return tablefunc.IsTemporal(t) || t == tablefunc.UUID || t == tablefunc.Blob
+}
+
+func appendObject(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
+	type entry struct{ key, raw string }
+	entries := make([]entry, 0, 8)
+	for key, value := range j.ForEach {
+		entries = append(entries, entry{key.Str, value.Raw})
+	}
+	if len(entries) == 1 && other != tablefunc.JSON && !tablefunc.IsNested(other) {
+		if dst, ok := appendExtended(dst, entries[0].key, gjson.Parse(entries[0].raw), other); ok {
+			return dst
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.key, b.key) })
+	dst = append(dst, object)
+	for _, e := range entries {
+		dst = appendMember(dst, e.key, tablefunc.Is[tablefunc.Struct](other), func(dst []byte) []byte {
+			return appendJSON(dst, gjson.Parse(e.raw), memberOf(other, e.key, tablefunc.JSON))
+		})
+	}
+	return append(dst, end)
+}
+
+// appendExtended appends a value that MongoDB's Extended JSON wraps in an object, if its counterpart is of that kind.
+func appendExtended(dst []byte, wrapper string, value gjson.Result, other tablefunc.Type) (_ []byte, ok bool) {
+	switch {
+	case wrapper == "$oid" && other == tablefunc.Varchar, wrapper == "$uuid" && other == tablefunc.UUID,
+		strings.HasPrefix(wrapper, "$number") && tablefunc.IsNumber(other), wrapper == "$date" && tablefunc.IsTemporal(other) && !value.IsObject():
+		return appendSpelt(dst, value.String(), other), value.Type == gjson.String
+	case wrapper == "$date" && tablefunc.IsTemporal(other):
+		millis, err := strconv.ParseInt(value.Get("$numberLong").Str, 10, 64)
+		at := time.UnixMilli(millis)
+		return appendTime(dst, moment, at.Unix(), int64(at.Nanosecond())), err == nil
+	case wrapper == "$binary":
+		data, err := base64.StdEncoding.DecodeString(value.Get("base64").Str)
+		if other == tablefunc.UUID {
+			return append(append(dst, uuid), data...), err == nil && len(data) == 16
+		}
+		return appendText(dst, string(data)), err == nil && other == tablefunc.Blob
+	}
+	return dst, false
+}
