@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gadwall-db/gadwall/host/diff"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/progress"
@@ -31,7 +32,7 @@ func diffCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "table", Usage: "compare this `TABLE` or pattern, with =NAME if --to calls it otherwise; may be repeated"},
 			&cli.StringSliceFlag{Name: "exclude", Usage: "leave out this `TABLE` or pattern; may be repeated"},
 			&cli.StringSliceFlag{Name: "key", Usage: "match rows by this `COLUMN`, or by several; by default the primary key or _id"},
-		}, style.flags()...),
+		}, each.Where(style.flags(), func(f cli.Flag) bool { return f.Names()[0] != "table" })...), // the mode of that name gives way
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return cli.Exit(err, diffFailed) },
 		Action: func(c *cli.Context) error {
 			summary, err := runDiff(c, style)

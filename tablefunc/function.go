@@ -154,9 +154,10 @@ type Request struct {
 	Top      *Top
 	Grouping *Grouping
 
-	use   explain.Use
-	kept  []string // says, for EXPLAIN, what DuckDB does itself and why
-	later []string // and what is known only once the statement runs
+	standIns *standIns // for the Grouping
+	use      explain.Use
+	kept     []string // says, for EXPLAIN, what DuckDB does itself and why
+	later    []string // and what is known only once the statement runs
 	// needless says that a join has no keys for the scan, which is then not started.
 	needless bool
 }

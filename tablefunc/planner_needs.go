@@ -63,6 +63,7 @@ func (p *planner) needsOf(gets []*pushdown.Operator, calls []*binding) (needs []
 		if n.call.plan.Push != nil {
 			p.findWhere(n)
 			p.findTop(n)
+			p.findGroups(n)
 		} else if paired {
 			n.Where = n.call.where
 		}

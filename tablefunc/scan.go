@@ -241,13 +241,13 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 			e.statement.irreversible.Store(true)
 		}
 		req.Columns, req.use = slices.Clone(e.columns), explain.UseOf(e.statement.explained, b.table.Name)
-		if req = e.offer(e.plan, req); req.needless {
+		switch req = e.offer(e.plan, req); {
+		case req.needless:
 			e.scan = Serial(noRows)
-			return nil
-		}
-		e.scan, err = e.plan.Init(e.ctx, req)
-		if err == nil && (e.scan == nil || e.scan.NewScanner == nil) {
-			return errors.New("its Init gave no Scan with a NewScanner")
+		case req.Grouping != nil:
+			e.scan, e.grouped = req.standIns.start(e.plan, req), true
+		default:
+			e.scan, err = e.plan.start(e.ctx, req)
 		}
 		return err
 	})
@@ -260,19 +260,36 @@ func (b *binding) execute(caller capi.Caller, req Request) (capi.Execution, erro
 	return e, nil
 }
 
+func (p *Plan) start(ctx context.Context, req Request) (*Scan, error) {
+	scan, err := p.Init(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if scan == nil || scan.NewScanner == nil {
+		return nil, errors.New("its Init gave no Scan with a NewScanner")
+	}
+	return scan, nil
+}
+
 type execution struct {
 	*call
 	plan    *Plan
 	used    []int // the columns of the engine's chunk
 	columns []int // the columns that scanners write
 	scan    *Scan
+	grouped bool
 	rows    atomic.Int64
 
 	mu      sync.Mutex
 	workers []*worker
 }
 
-func (e *execution) Threads() int { return max(1, e.plan.Threads) }
+func (e *execution) Threads() int {
+	if e.grouped {
+		return 1
+	}
+	return max(1, e.plan.Threads)
+}
 
 func (e *execution) Progress() float64 {
 	if e.scan.Progress != nil {
@@ -349,6 +366,10 @@ func (w *worker) Fill(out mapping.DataChunk) error {
 			return errors.Join(w.closeScanner(), e.tally.flush())
 		case w.chunk.part < lastPart:
 			return fmt.Errorf("it wrote part %d after part %d", w.chunk.part, lastPart)
+		}
+		if w.chunk.repeats > 0 {
+			rows, w.chunk.repeats = w.chunk.repeats, 0
+			capi.Repeat(out, rows)
 		}
 		mapping.DataChunkSetSize(out, mapping.IdxT(rows))
 		e.rows.Add(int64(rows))

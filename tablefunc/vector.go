@@ -21,6 +21,7 @@ const ChunkRows = 2048
 type Chunk struct {
 	vectors []*Vector
 	part    int64
+	repeats int // if set, the one row of this Fill stands for so many
 }
 
 // Vector returns the vector for the i'th column of the [Request].

@@ -53,7 +53,7 @@ func Run(ctx context.Context, o Options, show func(r *tablefunc.Result, rows int
 	if d.to, d.targets, err = d.open(ctx, o.To); err != nil {
 		return summary, fmt.Errorf("--to: %w", err)
 	}
-	d.from.Nested, d.to.Nested = nests(d.to), nests(d.from)
+	d.from.Into, d.to.Into = d.to.Kind, d.from.Kind
 	pairs, err := d.pairs(choice)
 	if err != nil {
 		return summary, err
@@ -100,9 +100,6 @@ func (d *differ) open(ctx context.Context, address string) (*side.Side, []side.E
 	entries, err := s.List(ctx)
 	return s, entries, err
 }
-
-// nests reports whether a side has structs and lists, so that a copy of documents there has them too.
-func nests(s *side.Side) bool { return s.Kind == side.DuckDB || s.Kind == side.Files }
 
 // pairs chooses the tables. A file has no name that counts, so it is paired with the one table that is chosen.
 func (d *differ) pairs(choice side.Choice) ([]side.Pair, error) {

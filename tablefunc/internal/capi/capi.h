@@ -144,6 +144,8 @@ int duckdb_v2_column_data_collection_worker_scan_state_destroy(ref *);
 int duckdb_v2_column_data_collection_scan(ref, ref shared, ref worker, ref chunk, bool *more, ref *);
 
 int duckdb_v2_vector_flatten(ref, ref *);
+int duckdb_v2_vector_get_value(ref, idx row, ref *, ref *);
+int duckdb_v2_vector_make_constant(ref, ref value, idx count, ref *);
 int duckdb_v2_vector_cast(ref factory, ref from, ref to, int mode, bool *converted, ref *cast_error, ref *);
 int duckdb_v2_environment_create(ref *, ref *);
 int duckdb_v2_instance_create_with_options(ref environment, const text *names, const text *values, idx, ref *, ref *);

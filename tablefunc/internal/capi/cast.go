@@ -6,6 +6,7 @@ import "C"
 import (
 	"errors"
 	"sync"
+	"unsafe"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
@@ -86,6 +87,17 @@ func (c *Caster) Cast(from mapping.Vector, rows int, to mapping.LogicalType) (ma
 func Flatten(v mapping.Vector) {
 	if HasV2() {
 		must(C.duckdb_v2_vector_flatten(C.ref(v.Ptr), nil))
+	}
+}
+
+// Repeat makes constants of a chunk's first row, for so many rows. It needs API v2.
+func Repeat(chunk mapping.DataChunk, rows int) {
+	mapping.DataChunkSetSize(chunk, 1)
+	for i := range mapping.DataChunkGetColumnCount(chunk) {
+		v, first := C.ref(mapping.DataChunkGetVector(chunk, i).Ptr), C.ref(nil)
+		must(C.duckdb_v2_vector_get_value(v, 0, &first, nil))
+		must(C.duckdb_v2_vector_make_constant(v, first, C.idx(rows), nil))
+		mapping.DestroyValue(&mapping.Value{Ptr: unsafe.Pointer(first)})
 	}
 }
 
