@@ -168,7 +168,7 @@ func (s *server) scan(ctx context.Context, req tf.Request) (*tf.Scan, error) {
 		case tf.Is[tf.Struct](v.Type()):
 			return errors.Join(v.SetStruct(row), set(v.Field(0), row, strings.Trim(text, "{'n: }")))
 		}
-		return v.SetString(row, text)
+		return v.SetString(row, strings.Replace(text, "-nan", "nan", 1))
 	}
 	return tf.Serial(tf.FillFunc(func(_ context.Context, out *tf.Chunk) (n int, err error) {
 		for n = len(rows); len(rows) > 0; rows = rows[1:] {

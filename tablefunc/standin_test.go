@@ -64,7 +64,7 @@ func TestGroupsGiveTheTotalsOfTheRows(t *testing.T) {
 	grouped := 0
 	for range queries {
 		keys := some(0, 2, "i", "d", "s", "b", "day", "month(day)", "x + 0")
-		totals := some(0, 3, "count(*)", "count(i)", "count(s)", "count(o)", "count(DISTINCT s)", "sum(i)", "sum(d)", "sum(id)", "sum(DISTINCT i)", "sum(x)", "avg(i)", "avg(d)",
+		totals := some(0, 3, "count(*)", "count(i)", "count(s)", "count(o)", "count(DISTINCT s)", "sum(i)", "sum(d)", "sum(id)", "sum(DISTINCT i)", "replace(sum(x)::VARCHAR, '-nan', 'nan')", "avg(i)", "avg(d)",
 			"min(i)", "max(i)", "min(d)", "max(d)", "min(s)", "max(s)", "max(x) + 0", "min(b)", "max(instant)", "min(day)", "sum(i) FILTER (b)", "sum(i::BIGINT + 1)")
 		where := some(0, 2, "i > 0", "i < 7", "i <> 2", "i IN (1, 5)", "d >= 1.5", "d > -1.25", "d < 2.01", "d IS NULL", "i IS NOT NULL", "s > 'a'", "s LIKE 'a%'", "s = ''",
 			"s NOT IN ('a', 'B')", "x > 0", "x = 0", "b", "local < '2024-03-25'", "day > '2024-04-01'", "(i = 1 OR s = 'a')", "(i IS NULL OR i > 2)", "o.n > 2", "o.n IS NULL", "id > 298", "id > 300")

@@ -75,7 +75,7 @@ func Run(ctx context.Context, o Options, show func(r *tablefunc.Result, rows int
 	if d.Summary.Tables == 0 {
 		return d.Summary, failures
 	}
-	const sorted = "SELECT * EXCLUDE (place) FROM " + differences + " ORDER BY place, TRY_CAST(key AS DOUBLE), key NULLS FIRST, kind, columns"
+	const sorted = "SELECT * EXCLUDE (place) FROM " + differences + " ORDER BY place, key IS NOT NULL, TRY_CAST(key AS DOUBLE), key, kind, columns"
 	err = tablefunc.Stream(ctx, d.engine.Conn, sorted, func(r *tablefunc.Result) error { return show(r, d.Differences) })
 	return d.Summary, errors.Join(err, failures)
 }

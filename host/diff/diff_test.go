@@ -56,7 +56,7 @@ var orders = map[string]string{
 	"postgres-odd": `CREATE TABLE orders (id bigint PRIMARY KEY, total numeric, paid bool, placed timestamptz, note text, ship jsonb);
 		INSERT INTO orders VALUES (1, 1.500, true, '2024-06-01 12:00:00+02', '', '{"zip": "007", "kg": 2.0}'), (2, 0.1, false, NULL, NULL, NULL)`,
 	"mariadb": `CREATE TABLE orders (ID int PRIMARY KEY, Total decimal(9,2), paid tinyint, placed datetime, note varchar(9), ship json);
-		INSERT INTO orders VALUES (1, 1.5, 1, '2024-06-01 10:00:00', '', '{"kg": 2, "zip": "007"}'), (2, 0.1, 0, NULL, NULL, NULL)`,
+		INSERT INTO orders VALUES (1, 1.5, 1, '2024-06-01 10:00:00', '', '{"kg":2,"zip":"007"}'), (2, 0.1, 0, NULL, NULL, NULL)`,
 	"sqlite": `CREATE TABLE orders (id INTEGER PRIMARY KEY, total REAL, paid INTEGER, placed TEXT, note TEXT, ship TEXT);
 		INSERT INTO orders VALUES (1, 1.5, 1, '2024-06-01T05:00:00-05:00', '', '{"kg":2,"zip":"007"}'), (2, 0.1, 0, NULL, NULL, NULL)`,
 }

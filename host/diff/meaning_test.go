@@ -87,8 +87,8 @@ encode('\x41')  =  '\x41'
 {a: 1}  #  '{"a": 1, "b": 2}'::JSON
 {a: 1}  =  {b: NULL::INT, a: 1.0}
 {a: NULL::INT}  #  NULL::STRUCT(a INT)
-{at: '2024-01-01 12:00:00+00'::TIMESTAMPTZ, n: 1.10}  =  '{"at": {"$date": "2024-01-01T12:00:00Z"}, "n": {"$numberDecimal": "1.1"}}'
-{at: '1969-12-31 23:59:59.999+00'::TIMESTAMPTZ}  =  '{"at": {"$date": {"$numberLong": "-1"}}}'::JSON
+{t: '2024-01-01 12:00:00+00'::TIMESTAMPTZ, n: 1.10}  =  '{"t": {"$date": "2024-01-01T12:00:00Z"}, "n": {"$numberDecimal": "1.1"}}'
+{t: '1969-12-31 23:59:59.999+00'::TIMESTAMPTZ}  =  '{"t": {"$date": {"$numberLong": "-1"}}}'::JSON
 {b: 'abc'::BLOB}  =  '{"b": {"$binary": {"base64": "YWJj", "subType": "00"}}}'::JSON
 {x: 'nan'::DOUBLE}  =  to_json({x: 'nan'::DOUBLE})
 [{d: DATE '2024-01-01'}, NULL]  =  '[{"d": "2024-01-01"}, null]'::JSON
