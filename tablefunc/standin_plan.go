@@ -16,14 +16,14 @@ import (
 type standIns struct {
 	Grouping
 	rows    int // the place of count(*) in a group, or absent
-	columns map[int]*standIn
+	columns map[int]*recipe
 }
 
 // absent stands for the place of a value that groups do not have.
 const absent = -1
 
-// A standIn is how one column is made, from values at these places in a group.
-type standIn struct {
+// A recipe is how one column is made, from values at these places in a group.
+type recipe struct {
 	key, count, least, most, sum int
 	// witnesses pass the filter on the column, or on fields of it.
 	witnesses []witness
@@ -68,7 +68,7 @@ func planStandIns(columns []Column, where []Condition, keys []int, totals []Tota
 			tests[tested[0]] = append(tests[tested[0]], c)
 		}
 	}
-	p := &standIns{rows: absent, columns: make(map[int]*standIn)}
+	p := &standIns{rows: absent, columns: make(map[int]*recipe)}
 	p.By = slices.Compact(slices.Sorted(slices.Values(keys)))
 	for place, key := range p.By {
 		if !isCopied(columns[key].Type) {
@@ -92,9 +92,9 @@ func planStandIns(columns []Column, where []Condition, keys []int, totals []Tota
 	return p, nil
 }
 
-func (p *standIns) column(i int) *standIn {
+func (p *standIns) column(i int) *recipe {
 	if p.columns[i] == nil {
-		p.columns[i] = &standIn{key: absent, count: absent, least: absent, most: absent, sum: absent}
+		p.columns[i] = &recipe{key: absent, count: absent, least: absent, most: absent, sum: absent}
 	}
 	return p.columns[i]
 }

@@ -176,7 +176,7 @@ func (s *standInScanner) number(place int, otherwise int64) int64 {
 }
 
 // streaksOf appends the values of a column that come before its NULLs.
-func (s *standInScanner) streaksOf(c *standIn, streaks []streak) []streak {
+func (s *standInScanner) streaksOf(c *recipe, streaks []streak) []streak {
 	rows := s.number(c.count, s.left)
 	copyOf := func(place int) func(*Vector, int) error {
 		from, group := s.groups.Column(place), s.group
@@ -235,7 +235,7 @@ func (v *Values) units(row int) *big.Int {
 	return v.Decimal(row).Big()
 }
 
-func (c *standIn) setWitnesses(column *Vector, row int) (err error) {
+func (c *recipe) setWitnesses(column *Vector, row int) (err error) {
 	if c.count != absent { // a STRUCT is counted though its tested field is NULL
 		err = column.setAny(row)
 	}
