@@ -80,14 +80,16 @@ func binder(plan planner) func(context.Context, *tablefunc.Args) (*tablefunc.Pla
 		}
 		query.Leniency = tolerance.Leniency
 		start := func(ctx context.Context, req tablefunc.Request) (_ *tablefunc.Scan, err error) {
-			s := &scanner{db: db, autocommit: query.Table == nil && args.Bool("autocommit")}
-			s.query, s.fields = query.Narrow(req)
+			s := &scanner{db: db, whole: query, request: req, autocommit: query.Table == nil && args.Bool("autocommit")}
+			if s.query, s.fields, err = query.Narrow(req); err != nil {
+				return nil, err
+			}
 			s.tally, err = tolerance.Start(ctx)
 			return tablefunc.Serial(s), err
 		}
 		wholeRows := query.Leniency == tablefunc.DropRow
 		return &tablefunc.Plan{Columns: query.Declared(), Rows: query.Rows, WholeRows: wholeRows, Effects: query.Effects, Init: start,
-			Eager: db.joined != nil || writesWithin(ctx, query)}, types.Check(query)
+			Push: pusher(db, query), Eager: db.joined != nil || writesWithin(ctx, query)}, types.Check(query)
 	}
 }
 
@@ -104,7 +106,10 @@ func sampleSize(ctx context.Context, args *tablefunc.Args) int64 {
 // A scanner connects at its first Fill, so that no server waits while DuckDB is busy
 // with the other side of a join.
 type scanner struct {
-	db     database
+	db      database
+	whole   *rdbms.Query
+	request tablefunc.Request
+	// query and fields are what whole makes of the request.
 	query  *rdbms.Query
 	fields []int
 	tally  *tablefunc.Tally
@@ -113,6 +118,7 @@ type scanner struct {
 
 	session *rdbms.Session
 	reader  *rdbms.Reader
+	filled  bool // some rows have been delivered
 	guarded bool // the session refuses writes
 }
 
@@ -125,7 +131,7 @@ func (s *scanner) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	tablefunc.Notify(ctx, tablefunc.Notice{Text: redact.Text(s.query.SQL), Verbose: true})
+	tablefunc.Notify(ctx, tablefunc.Notice{Text: redact.Text(s.query.Brief()), Verbose: true})
 	reader, err := s.session.Read(ctx, s.query, s.fields)
 	if err == nil {
 		s.reader, reader.Tally = reader, s.tally
@@ -146,7 +152,7 @@ func (s *scanner) isStoredQuery() bool { return s.db.stored && s.query.Table == 
 
 // Fill starts again as a write of the open transaction, if the query proves to be one.
 func (s *scanner) Fill(ctx context.Context, out *tablefunc.Chunk) (int, error) {
-	rows, err := s.fill(ctx, out)
+	rows, err := s.fillPushed(ctx, out)
 	switch {
 	case !s.guarded:
 		return rows, err

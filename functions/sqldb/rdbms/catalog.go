@@ -108,7 +108,8 @@ func (s *Session) describeTable(ctx context.Context, name []string) (*Query, err
 	for _, fact := range facts {
 		if i := slices.IndexFunc(q.Columns, func(c Column) bool { return c.Name == fact[0] }); i >= 0 {
 			q.Columns[i].NotNull, q.Columns[i].Trust, q.Rows = fact[1] == "1", Trust(fact[2]), estimate(fact[3])
-			q.Columns[i].Key = Key(strings.Join(fact[5:], ""))
+			optional := append(slices.Clone(fact[5:]), "", "", "")
+			q.Columns[i].Key, q.Columns[i].Collation, q.room = Key(optional[0]), Collation(optional[1]), int(estimate(optional[2]))
 		}
 		if len(name) <= 2 { // else it may be in another catalog than the facts are
 			q.identity = fact[4]

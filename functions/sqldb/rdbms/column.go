@@ -26,7 +26,10 @@ type Column struct {
 	// Geometry marks a BLOB that is WKT when it is read as text.
 	Geometry bool
 	// Retyped says that the user has chosen another Type than the database's.
-	Retyped    bool
+	Retyped bool
+	// Computed marks a column of groups, which is not the table's own.
+	Computed   bool
+	Collation  Collation
 	Comparison Comparison
 	Trust      Trust
 	Key        Key
@@ -43,8 +46,11 @@ const (
 	AsInteger
 	AsValue      // any, for a type other than text
 	AsText       // any, once the collation is set aside
-	AsPaddedText // only equality, since the database ignores spaces at the end
+	AsPaddedText // likewise, but its type's own equality is loose too, as about spaces at the end
+	AsLabel      // any, but only of its text, since its type refuses other constants than its own
 )
+
+func (c Column) isText() bool { return c.Comparison >= AsText }
 
 // A Trust says which constants a column can be compared with.
 type Trust string
@@ -197,7 +203,7 @@ func (s *Session) Infer(ctx context.Context, q *Query, rows int64) error {
 	if len(untyped) == 0 || rows == 0 {
 		return nil
 	}
-	sample, fields := q.Narrow(tablefunc.Request{Columns: untyped})
+	sample, fields, _ := q.Narrow(tablefunc.Request{Columns: untyped}) // only a Top or a Grouping is refused
 	result, err := s.Open(ctx, sample)
 	if err != nil {
 		return err

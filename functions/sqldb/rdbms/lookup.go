@@ -3,8 +3,6 @@ package rdbms
 import (
 	"fmt"
 	"slices"
-
-	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A Key says what part a column has in telling a table's rows apart.
@@ -19,15 +17,9 @@ const (
 // fewRows is how many a lookup may give.
 const fewRows = 1000
 
-// expect tells narrow whether the conditions likely leave few of q's rows: because they give the
-// values of a key, or of columns that left few the last time.
-func (q *Query) expect(narrow *Query, where []tablefunc.Condition) {
-	var picked []int
-	for _, c := range where {
-		if (c.Op == tablefunc.Equal || c.Op == tablefunc.In) && (&whereWriter{query: q}).all([]tablefunc.Condition{c}) != "" {
-			picked = append(picked, c.Column)
-		}
-	}
+// expect tells narrow whether few of q's rows likely have the values to which the picked columns
+// are held: because those are a key, or left few the last time.
+func (q *Query) expect(narrow *Query, picked []int) {
 	if picked == nil {
 		return
 	}

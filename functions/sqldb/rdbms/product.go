@@ -33,6 +33,7 @@ type Product struct {
 
 	Catalog
 	Conditions
+	Pushdown
 	Job Job
 	// Writer is nil for a product that is only read.
 	Writer       *Writer
@@ -49,7 +50,8 @@ type Catalog struct {
 	// IsMissing reports whether an error says that there is no such table or schema.
 	IsMissing func(error) bool
 	// Facts returns a query for the name, NOT NULL (1 or 0) and Trust of each column of
-	// a table, each with the table's estimated rows and its identity, and perhaps with its Key.
+	// a table, each with the table's estimated rows and its identity, and perhaps with its Key,
+	// its Collation, and the most bytes that a statement may have.
 	// The schema may be "".
 	Facts func(schema, table string) (query string, params []any)
 	// Stamp returns a cheap query for one row: a digest that changes with any of a table's columns,

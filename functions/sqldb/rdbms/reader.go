@@ -64,6 +64,8 @@ func (s *Session) Read(ctx context.Context, q *Query, fields []int) (*Reader, er
 	c, err := s.Open(ctx, q)
 	if err == nil && q.Effects {
 		c, err = hold(c)
+	} else if err == nil && (q.guards > 0 || q.extremes) {
+		c = &groupCursor{Cursor: c, query: q}
 	}
 	return NewReader(c, q, fields), err
 }

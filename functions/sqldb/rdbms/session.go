@@ -60,7 +60,11 @@ type Query struct {
 	// From is the end of the SQL of a table, after its list of columns.
 	From string
 
+	selection
+	grouping
 	product *Product
+	// room is the most bytes that a statement may have, or 0.
+	room int
 	// identity is the same under every name of a table, or "" if it is unknown.
 	identity string
 	// digest is that of the Table's stamp, if it has held while the table was described.

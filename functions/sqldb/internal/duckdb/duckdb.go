@@ -26,7 +26,12 @@ var Product = &rdbms.Product{
 	Dialect: dialect.DuckDB, Connect: connect,
 	Drivers: []string{"duckdb.Driver"}, Borrow: driver.Borrow,
 	Conditions: rdbms.Conditions{Bytewise: "encode(%s)", UTCSuffix: "+00"},
-	Catalog:    catalog,
+	Pushdown: rdbms.Pushdown{Treat: func(name string, c rdbms.Column, t *rdbms.Treatment) {
+		if c.Comparison == rdbms.AsText {
+			t.By("decode(encode("+name+"))", nil) // which has no collation
+		}
+	}},
+	Catalog: catalog,
 }
 
 var catalog = rdbms.Catalog{

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	gomysql "github.com/go-sql-driver/mysql"
@@ -16,7 +15,6 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
-	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -26,10 +24,7 @@ var Product = &rdbms.Product{
 	Dialect: dialect.MySQL, Server: true, Connect: connect, Snapshot: snapshot,
 	Transactions: transactions,
 	Drivers:      []string{"mysql.MySQLDriver"}, Borrow: borrow,
-	Conditions: rdbms.Conditions{
-		Bytewise: "CAST(CONVERT(%s USING utf8mb4) AS BINARY)", Compare: compare,
-		EmptyText: "SPACE(0)", // MariaDB's EMPTY_STRING_IS_NULL
-	},
+	Conditions: conditions, Pushdown: pushdown,
 	Catalog: catalog, Writer: writer,
 	Job: rdbms.Job{
 		Opaque:   []string{"call", "execute", "analyze", "check", "checksum", "optimize", "repair"},
@@ -66,9 +61,10 @@ var catalog = rdbms.Catalog{
 	Facts: func(schema, table string) (string, []any) {
 		const view = "EXISTS (SELECT 1 FROM information_schema.tables" + ofTable + " AND table_type = 'VIEW')"
 		return `SELECT column_name, is_nullable = 'NO',
-			CASE WHEN character_set_name = 'utf8mb4' THEN 'all' WHEN data_type IN ('decimal', 'timestamp') AND ` + view + ` THEN 'computed'
+			CASE WHEN character_set_name = 'utf8mb4' THEN 'all' WHEN data_type IN ('decimal', 'timestamp', 'float') AND ` + view + ` THEN 'computed'
 				WHEN data_type = 'datetime' AND column_comment = '` + dialect.MySQLInstant + `' THEN '` + string(trustInstant) + `' ELSE 'ascii' END,
-			(SELECT MAX(table_rows) FROM information_schema.tables` + ofTable + `), CONCAT_WS('.', table_schema, table_name), column_key
+			(SELECT MAX(table_rows) FROM information_schema.tables` + ofTable + `), CONCAT_WS('.', table_schema, table_name), column_key,
+			` + collationFact + `, @@max_allowed_packet
 			FROM information_schema.columns` + ofTable + " ORDER BY ordinal_position",
 			[]any{schema, table, schema, table, schema, table}
 	},
@@ -82,6 +78,8 @@ var catalog = rdbms.Catalog{
 			c.Type, c.Comparison = tablefunc.Varchar, rdbms.NotCompared
 		} else if c.Trust == trustInstant {
 			c.Type = tablefunc.TimestampTZ
+		} else if c.Trust == rdbms.TrustComputed && nativeOf(*c).name == "FLOAT" { // it may be a DOUBLE until it is sent
+			c.Comparison = rdbms.NotCompared
 		}
 	},
 }
@@ -147,13 +145,17 @@ func columnOf(t *sql.ColumnType) rdbms.Column {
 			n.narrowed = true
 		}
 	case "BIT":
-		column = rdbms.Column{Type: tablefunc.UBigInt}
-	case "FLOAT":
-		if column = (rdbms.Column{Type: tablefunc.Float}); hasFixedDecimals(t) { // which may be more digits than a FLOAT shows
-			column.Type = tablefunc.Double
+		column = rdbms.PlainColumn(tablefunc.UBigInt)
+	case "FLOAT", "DOUBLE":
+		if n.fixed { // it is compared after rounding, and may have more digits than a FLOAT shows
+			column = rdbms.Column{Type: tablefunc.Double}
+		} else if n.name == "FLOAT" {
+			column = rdbms.PlainColumn(tablefunc.Float)
 		}
-	case "YEAR", "DOUBLE", "BOOLEAN": // 24 equals the year 2024, and DOUBLE(5,2) is compared after rounding
+	case "BOOLEAN":
 		column.Comparison = rdbms.NotCompared
+	case "BINARY", "VARBINARY":
+		column.Comparison = rdbms.AsValue
 	case "ENUM", "SET":
 		column = rdbms.Column{Type: tablefunc.Varchar, Comparison: rdbms.AsPaddedText}
 	case "GEOMETRY":
@@ -170,87 +172,4 @@ func hasFixedDecimals(t *sql.ColumnType) bool {
 	const mostDecimals = 30
 	_, scale, _ := t.DecimalSize()
 	return (t.DatabaseTypeName() == "FLOAT" || t.DatabaseTypeName() == "DOUBLE") && scale <= mostDecimals
-}
-
-func compare(name string, column rdbms.Column, c tablefunc.Condition, usual func(string) string) string {
-	switch decimal, _ := column.Type.(tablefunc.Decimal); {
-	case column.Trust == trustInstant:
-		return tickTest(name, column, c)
-	case column.Type == tablefunc.TimestampTZ:
-		return instantTest(name, column, c)
-	case nativeOf(column).tick > time.Microsecond:
-		return tickTest(name, column, c)
-	case column.Trust == rdbms.TrustComputed && decimal.Scale > 0:
-		name = fmt.Sprintf("ROUND(%s, %d)", name, decimal.Scale)
-	}
-	return usual(name)
-}
-
-// times returns the constants of c, or nil if MySQL has no such times. A time of day is on 1 January 2000.
-func times(c tablefunc.Condition) []time.Time {
-	var all []time.Time
-	for _, v := range c.Values {
-		t, ok := v.Time()
-		if v.Type() == tablefunc.Time {
-			var err error
-			t, err = time.Parse(time.DateTime, "2000-01-01 "+v.String())
-			ok = err == nil
-		}
-		if !ok || t.Year() < 1 || t.Year() > 9999 {
-			return nil
-		}
-		all = append(all, t)
-	}
-	return all
-}
-
-// instantTest compares a TIMESTAMP by its seconds since 1970, since a clock that is put back
-// shows an hour twice. A wider range of clock times lets an index serve.
-func instantTest(name string, column rdbms.Column, c tablefunc.Condition) string {
-	instants := times(c)
-	if instants == nil || slices.ContainsFunc(instants, func(t time.Time) bool { return t.Unix() < 0 }) {
-		return ""
-	}
-	constants := each.Map(instants, func(t time.Time) string { return fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000) })
-	var terms []string
-	if exact := rdbms.Test("UNIX_TIMESTAMP("+name+")", c.Op, constants...); exact != "" && column.Trust != rdbms.TrustComputed {
-		terms = append(terms, exact)
-	}
-	bound := func(op tablefunc.Op, seconds int64, needed ...tablefunc.Op) {
-		const day = 24 * 60 * 60
-		if slices.Contains(needed, c.Op) && day < seconds && seconds < math.MaxInt32-day {
-			terms = append(terms, rdbms.Test(name, op, fmt.Sprintf("FROM_UNIXTIME(%d)", seconds)))
-		}
-	}
-	const longestChange = 3 * 60 * 60
-	first, last := slices.MinFunc(instants, time.Time.Compare), slices.MaxFunc(instants, time.Time.Compare)
-	bound(tablefunc.GreaterEqual, first.Unix()-longestChange, tablefunc.Equal, tablefunc.In, tablefunc.Greater, tablefunc.GreaterEqual)
-	bound(tablefunc.LessEqual, last.Unix()+longestChange, tablefunc.Equal, tablefunc.In, tablefunc.Less, tablefunc.LessEqual)
-	return strings.Join(terms, " AND ")
-}
-
-// tickTest sends only constants that the column can hold, which leaves the server nothing to round.
-func tickTest(name string, column rdbms.Column, c tablefunc.Condition) string {
-	layout := rdbms.TimestampLayout
-	if column.Type == tablefunc.Time {
-		_, layout, _ = strings.Cut(layout, " ")
-	}
-	op, constants := c.Op, []string(nil)
-	for _, t := range times(c) {
-		held := t.Truncate(nativeOf(column).tick)
-		if constants = append(constants, held.Format("'"+layout+"'")); held.Equal(t) {
-			continue
-		}
-		switch op {
-		case tablefunc.Less:
-			op = tablefunc.LessEqual
-		case tablefunc.NotEqual, tablefunc.NotIn:
-			return ""
-		default: // the rows that it adds are checked again
-		}
-	}
-	if constants == nil {
-		return ""
-	}
-	return rdbms.Test(name, op, constants...)
 }

@@ -12,11 +12,11 @@ import (
 	"net"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/internal/generic"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
-	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
@@ -85,28 +85,26 @@ func (c *conn) batch(ctx context.Context, statements []string, questions []rdbms
 	return answers, err
 }
 
-// withLiterals puts texts in the places of a query's parameters, spelt so that they mean the
+// withLiterals puts texts and floats in the places of a query's parameters, spelt so that they mean the
 // same in every sql_mode. It is for Gadwall's own queries, whose strings hold no backslash.
-func (c *conn) withLiterals(query string, texts []any) string {
+func (c *conn) withLiterals(query string, params []any) string {
 	var whole strings.Builder
 	for t := range c.dialect.Syntax.All(query) {
 		if !t.Is("?") {
 			whole.WriteString(t.Text)
 			continue
 		}
-		text := texts[0].(string)
-		if texts = texts[1:]; strings.ContainsAny(text, "\\\x00") {
+		param := params[0]
+		params = params[1:]
+		if text, ok := param.(string); !ok {
+			whole.WriteString(strconv.FormatFloat(param.(float64), 'e', -1, 64))
+		} else if strings.ContainsAny(text, "\\\x00") {
 			fmt.Fprintf(&whole, "_utf8mb4 X'%x'", text)
 		} else {
 			whole.WriteString(sqltext.String(text))
 		}
 	}
 	return whole.String()
-}
-
-// allTexts reports whether withLiterals takes these parameters.
-func allTexts(params []any) bool {
-	return each.Passes(params, func(param any) bool { _, ok := param.(string); return ok })
 }
 
 func (c *conn) Reset(ctx context.Context, pristine bool) bool {

@@ -36,9 +36,10 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 	var instants, floats []int
 	// A lookup goes as text, with the question for its warnings, which is one round trip and not three.
 	// Many rows would take longer as text.
-	quick := q.Lookup && c.batches() && allTexts(q.Params)
+	quick := q.Lookup && c.batches()
 	for i, column := range columns {
 		switch {
+		case column.Computed:
 		case nativeOf(column).name == "BIT" && column.Type != tablefunc.Blob:
 			forms[i] = "CAST(%s AS UNSIGNED)"
 		case nativeOf(column).name == "TIMESTAMP" && column.Type == tablefunc.TimestampTZ:
@@ -71,10 +72,17 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 	isCall := c.dialect.Syntax.Code(q.SQL).At(0).Is("call", "execute")
 	c.Spent = c.Spent || isCall
 	var result *generic.Cursor
+	params := q.Params
+	if quick || q.From != "" && len(params) > mostParams {
+		query, params = c.withLiterals(query, params), nil
+	}
+	if q.From != "" {
+		query = c.withRoomForKeys(query)
+	}
 	if quick {
-		result, err = c.Script(ctx, c.withLiterals(query, q.Params)+"; SHOW COUNT(*) WARNINGS; SHOW WARNINGS", columns, true)
+		result, err = c.Script(ctx, query+"; SHOW COUNT(*) WARNINGS; SHOW WARNINGS", columns, true)
 	} else {
-		result, err = c.Query(ctx, query, q.Params, columns)
+		result, err = c.Query(ctx, query, params, columns)
 	}
 	if q.From == "" && len(forms) > 0 && isMisread(err) {
 		return nil, fmt.Errorf("%w; the statement was rewritten to read its TIMESTAMP and BIT columns exactly: "+
@@ -93,7 +101,7 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 		return nil, err
 	}
 	switch {
-	case q.Plain && wasRetyped(m.Rows, q.Columns, forms):
+	case q.Plain && wasRetyped(m.Rows, q, forms):
 	case len(m.names) == len(columns), isCall && len(m.names) == 0:
 		return m, m.adapt()
 	case isCall:
@@ -104,15 +112,19 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err er
 
 // wasRetyped reports whether a table's column has another type than it was planned with. The
 // server may then have answered a condition otherwise than DuckDB would.
-func wasRetyped(rows *sql.Rows, planned []rdbms.Column, forms map[int]string) bool {
+func wasRetyped(rows *sql.Rows, q *rdbms.Query, forms map[int]string) bool {
 	types, _ := rows.ColumnTypes() // reading them will fail too
-	for i, t := range types[:min(len(types), len(planned))] {
-		if forms[i] == "" && t.DatabaseTypeName() != nativeOf(planned[i]).name {
+	for i, t := range types[:min(len(types), len(q.Columns))] {
+		planned, now := nativeOf(q.Columns[i]).name, t.DatabaseTypeName()
+		if forms[i] == "" && !q.Columns[i].Computed && now != planned && (!q.IsUnion() || inUnion[planned] != now) {
 			return true
 		}
 	}
 	return false
 }
+
+// inUnion has the types that a UNION changes.
+var inUnion = map[string]string{"ENUM": "VARCHAR", "SET": "VARCHAR"}
 
 // A cursor reads all the results of a statement.
 type cursor struct {

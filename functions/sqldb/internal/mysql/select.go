@@ -19,15 +19,15 @@ import (
 // selectForms returns the SQL of q with some columns in other forms, which are formats.
 // They take the places of those columns, unless added lists the columns whose forms follow the last.
 func selectForms(q *rdbms.Query, forms map[int]string, syntax sqllex.Syntax) (sql string, added []int) {
+	if q.From != "" {
+		return q.Reformed(forms), nil
+	}
 	list := func(names []string) string {
 		items := make([]string, len(q.Columns))
 		for i := range items {
 			items[i] = fmt.Sprintf(cmp.Or(forms[i], "%s"), quote(names[i]))
 		}
 		return "SELECT " + strings.Join(items, ", ")
-	}
-	if q.From != "" {
-		return list(q.Names()) + q.From, nil
 	}
 	d := &derivedTable{sql: q.SQL, tokens: syntax.Code(q.SQL)}
 	if sql, added = d.withForms(q.Names(), forms); added != nil {

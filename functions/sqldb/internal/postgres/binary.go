@@ -96,7 +96,7 @@ func builtInColumn(oid uint32, modifier int32) (c column, ok bool) {
 	case bpcharOID:
 		c.Comparison, c.wire.text = rdbms.AsPaddedText, generic.SetUnpadded
 	case 17:
-		c.wire.text, c.wire.styled = generic.SetBytea, true
+		c.Comparison, c.wire.text, c.wire.styled = rdbms.AsValue, generic.SetBytea, true
 	case 700, 701, 1082, 1114, 1184, 1186:
 		c.wire.styled = true
 	case 19: // a long constant would be cut to the length of a name

@@ -70,7 +70,7 @@ func (c *conn) Describe(ctx context.Context, s *outline.Statement, params []any)
 }
 
 // typeFacts begins a query for what column must know of types.
-const typeFacts = `SELECT typbasetype, typtypmod, CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem ELSE 0 END, typdelim, typcategory, oid
+const typeFacts = `SELECT typbasetype, typtypmod, CASE WHEN typinput = 'pg_catalog.array_in'::regproc THEN typelem ELSE 0 END, typdelim, typcategory, oid, typname
 	FROM pg_catalog.pg_type`
 
 // columns takes the rows of typeFacts that are at hand.
@@ -121,7 +121,13 @@ func (c *conn) column(ctx context.Context, oid uint32, modifier int32, types [][
 		return arrayColumn(column, rows[0][3]), err
 	}
 	const enumsAddressesStringsAndBits = "EISV"
-	return column{rdbms.Column{Type: tablefunc.Varchar}, wireType{styled: !strings.Contains(enumsAddressesStringsAndBits, rows[0][4])}}, nil
+	text := rdbms.Column{Type: tablefunc.Varchar}
+	if rows[0][4] == "E" {
+		text.Comparison = rdbms.AsLabel
+	} else if rows[0][6] == "citext" {
+		text.Comparison = rdbms.AsPaddedText
+	}
+	return column{text, wireType{styled: !strings.Contains(enumsAddressesStringsAndBits, rows[0][4])}}, nil
 }
 
 func (c *conn) run(ctx context.Context, query string, params []any, formats []int16) (*pgconn.ResultReader, error) {
@@ -173,7 +179,8 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (rdbms.Cursor, error) {
 	formats := make([]int16, len(q.Columns))
 	decoders := make([]rdbms.Decoder, len(q.Columns))
 	for i, column := range q.Columns {
-		wire, leaf := column.Native.(wireType), innermost(column.Type)
+		wire, _ := column.Native.(wireType) // a count, a sum or a computed text has none, and comes as text
+		leaf := innermost(column.Type)
 		recoded := c.charset != nil && (leaf == tablefunc.Varchar || leaf == tablefunc.JSON)
 		if wire.binary != nil && !column.Retyped && !recoded && (q.Leniency != tablefunc.DropRow || canShow(wire.oid)) {
 			formats[i], decoders[i] = pgtype.BinaryFormatCode, wire.binary
@@ -197,8 +204,8 @@ func (c *conn) Open(ctx context.Context, q *rdbms.Query) (rdbms.Cursor, error) {
 		return c.settle(ctx, err)
 	}
 	same := func(f pgconn.FieldDescription, c rdbms.Column) bool {
-		wire := c.Native.(wireType)
-		return f.DataTypeOID == wire.oid && f.Name == wire.name
+		wire, known := c.Native.(wireType)
+		return !known || f.DataTypeOID == wire.oid && (c.Computed || f.Name == wire.name)
 	}
 	fields := slices.Clone(result.FieldDescriptions())
 	switch {

@@ -33,9 +33,9 @@ var Product = &rdbms.Product{
 	Dialect: dialect.Postgres, Server: true, Connect: connect, Snapshot: snapshot, Confine: confine, OnlyPrepares: true,
 	Transactions: transactions,
 	Drivers:      []string{"stdlib.Driver", "pq.Driver"}, Borrow: borrow,
-	Conditions: rdbms.Conditions{Bytewise: `%s COLLATE "C"`, UTCSuffix: "+00"},
-	Catalog:    catalog,
-	Writer:     writer,
+	Conditions: conditions, Pushdown: pushdown,
+	Catalog: catalog,
+	Writer:  writer,
 	Job: rdbms.Job{
 		Identity: "SELECT current_database() || extract(epoch FROM pg_postmaster_start_time()), current_schema()::text AS s, current_user::text AS u",
 		Loose:    tablefunc.Is[tablefunc.Decimal], // a numeric may be NaN, or have any number of digits
@@ -69,7 +69,7 @@ var catalog = rdbms.Catalog{
 					SELECT FROM pg_catalog.pg_constraint WHERE conrelid = member AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey))
 			)
 			SELECT attname, (attname NOT IN (TABLE nullable))::int,
-				CASE current_setting('server_encoding') WHEN 'UTF8' THEN 'all' ELSE 'ascii' END, reltuples::bigint, attrelid
+				CASE current_setting('server_encoding') WHEN 'UTF8' THEN 'all' ELSE 'ascii' END, reltuples::bigint, attrelid, NULL, ` + collationFact + `
 			FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
 			WHERE attrelid = $1::text::regclass AND attnum > 0`, relation(schema, table)
 	},

@@ -31,8 +31,8 @@ var Product = &rdbms.Product{
 	Dialect: dialect.SQLite, Connect: connect,
 	Transactions: transactions,
 	Drivers:      []string{"sqlite3.SQLiteDriver", "sqlite.Driver"}, Borrow: borrow,
-	Conditions: rdbms.Conditions{Bytewise: "CAST(%s AS TEXT) COLLATE BINARY", BlobsAsText: true, Compare: compare},
-	Catalog:    catalog, Writer: writer,
+	Conditions: conditions, Pushdown: pushdown,
+	Catalog: catalog, Writer: writer,
 	Job: rdbms.Job{
 		Identity: "SELECT file, name, '' FROM pragma_database_list WHERE name = 'main'",
 		Options:  []string{"sample_size = -1"}, // else a late value of an expression would be dirty
@@ -52,16 +52,7 @@ var catalog = rdbms.Catalog{
 				lower(?1 || '.' || ?2)
 			FROM pragma_table_xinfo(?2, ?1)`, []any{cmp.Or(schema, "main"), table}
 	},
-	// A column's collation may exist only in the application that made the table, so that
-	// every condition on it fails.
-	Refine: func(ctx context.Context, c rdbms.Conn, table string, column *rdbms.Column) {
-		if column.Comparison == rdbms.NotCompared {
-			return
-		}
-		if _, err := c.Texts(ctx, c.Dialect().Limit("SELECT 1 FROM "+table+" WHERE "+c.Dialect().Quote(column.Name)+" < ''", 0)); err != nil {
-			column.Comparison = rdbms.NotCompared
-		}
-	},
+	Refine: refine,
 }
 
 var sqliteDriver = &generic.Driver{
@@ -80,15 +71,6 @@ var sqliteDriver = &generic.Driver{
 		}
 		return "", nil
 	},
-}
-
-// compare adds the text -inf, which a float column may hold and which sorts after all numbers.
-func compare(name string, column rdbms.Column, c tablefunc.Condition, usual func(string) string) string {
-	term := usual(name)
-	if term != "" && column.Type == tablefunc.Double && (c.Op == tablefunc.Less || c.Op == tablefunc.LessEqual) {
-		return fmt.Sprintf("(%s OR %s > '-' AND %[2]s < '.')", term, name) // as a range, so that an index still serves
-	}
-	return term
 }
 
 // columnNamed follows SQLite's rules of affinity, and takes the names of other types at
@@ -196,10 +178,7 @@ func borrow(ctx context.Context, db *sql.DB) (rdbms.Conn, error) {
 	return lentConn{c}, err
 }
 
-// converted is the Native of a column whose values a pool's driver may convert by its declared type.
-type converted struct{}
-
-// Open fetches such columns once more through a unary plus, which hides the declared type.
+// Open fetches converted columns once more through a unary plus, which hides the declared type.
 func (c lentConn) Open(ctx context.Context, q *rdbms.Query) (_ rdbms.Cursor, err error) {
 	var cursor lentCursor
 	columns, names, again := slices.Clone(q.Columns), tablefunc.UniqueNames(q.Names()), ""
