@@ -116,15 +116,25 @@ func wasRetyped(rows *sql.Rows, q *rdbms.Query, forms map[int]string) bool {
 	types, _ := rows.ColumnTypes() // reading them will fail too
 	for i, t := range types[:min(len(types), len(q.Columns))] {
 		planned, now := nativeOf(q.Columns[i]).name, t.DatabaseTypeName()
-		if forms[i] == "" && !q.Columns[i].Computed && now != planned && (!q.IsUnion() || inUnion[planned] != now) {
+		if q.IsUnion() { // which may widen a type
+			planned, now = family(planned), family(now)
+		}
+		if forms[i] == "" && !q.Columns[i].Computed && now != planned {
 			return true
 		}
 	}
 	return false
 }
 
-// inUnion has the types that a UNION changes.
-var inUnion = map[string]string{"ENUM": "VARCHAR", "SET": "VARCHAR"}
+// family returns one name for all the types that a UNION may make of one another.
+func family(name string) string {
+	for _, parts := range [][]string{{"CHAR", "TEXT", "ENUM", "SET", "JSON", "BINARY", "BLOB", "BIT", "NULL"}, {"INT", "YEAR"}} {
+		if slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) }) {
+			return parts[0]
+		}
+	}
+	return name
+}
 
 // A cursor reads all the results of a statement.
 type cursor struct {

@@ -62,7 +62,7 @@ var (
 		"character_set_results": "'utf8mb4'",
 		"collation_connection":  "IF(@@character_set_connection = 'utf8mb4', @@collation_connection, COLLATION(CONVERT('a' USING utf8mb4)))",
 		"autocommit":            "1",
-		"max_sort_length":       "GREATEST(@@max_sort_length, 1024)",
+		"max_sort_length":       "CAST(GREATEST(@@max_sort_length, 1024) AS UNSIGNED)",
 	}
 )
 
