@@ -75,6 +75,10 @@ var typeCases = map[string][]typeCase{
 		{"text character set latin1", "'größer'", "VARCHAR", "größer"},
 		{"varchar(9) collate utf8mb4_bin", "''", "VARCHAR", ""},
 		{"enum('a','b')", "'b'", "VARCHAR", "b"},
+		{"set('a','b')", "'b,a'", "VARCHAR", "a,b"},
+		{"float(5,2)", "0.1", "DOUBLE", "0.1"},
+		{"double(9,3)", "0.1", "DOUBLE", "0.1"},
+		{"binary(2)", "x'01'", "BLOB", `\x01\x00`},
 		{"varbinary(16)", "x'00ff'", "BLOB", `\x00\xFF`},
 		{"json", `'{"a": [1]}'`, "JSON", `{"a": [1]}`},
 		{"date", "'0001-01-01'", "DATE", "0001-01-01"},
@@ -129,7 +133,9 @@ func TestTypesArriveExactly(t *testing.T) {
 		}
 		r.run(t, fmt.Sprintf("CREATE TABLE t (n int, %s); INSERT INTO t VALUES (1, %s); INSERT INTO t (n) VALUES (2)",
 			strings.Join(columns, ", "), strings.Join(values, ", ")))
-		for _, from := range []string{r.scan("t"), r.query("SELECT * FROM t; -- all")} {
+		// One of the two orders is read by a UNION.
+		first := "(FROM " + r.scan("t") + " ORDER BY n "
+		for _, from := range []string{r.scan("t"), r.query("SELECT * FROM t; -- all"), first + "ASC LIMIT 2)", first + "DESC LIMIT 2)"} {
 			r.Exec(t, "CREATE OR REPLACE TABLE got AS FROM "+from)
 			for i, c := range cases {
 				if c.typ == "JSON" && strings.HasPrefix(r.url, "mariadb") { // where it is a name for LONGTEXT

@@ -110,7 +110,8 @@ func (r *remote) fillAwkward(t *testing.T) (columns []shapes.Column) {
 	r.run(t, create+"INSERT INTO t VALUES "+strings.Join(rows, ", ")+"; CREATE VIEW seen AS SELECT * FROM t")
 	if r.product == "sqlite" {
 		r.run(t, `INSERT INTO t (id, s, f, b, p, z) VALUES (100, x'61', '-Infinity', 'true', '2023-12-31 24:00:00', '2024-10-27 03:00:00+02:00'),
-			(101, x'7e', '+inf', 'F', '2024-1-1 1:30', '2024-11-03T06:00:00Z'), (102, NULL, 'nan', 't', '12024-01-01 00:00:00', '2024-11-03 06:00:00')`)
+			(101, x'7e', '+inf', 'F', '2024-1-1 1:30', '2024-11-03T06:00:00Z'), (102, NULL, 'nan', 't', '12024-01-01 00:00:00', '2024-11-03 06:00:00'),
+			(103, NULL, NULL, NULL, '2999-01-01 (BC) 00:00:00', '2024-11-02 23:59:00-23:00')`)
 	}
 	r.Exec(t, "CREATE TABLE copy AS FROM "+r.scan("t"))
 	for i, c := range columns {

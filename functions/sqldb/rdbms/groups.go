@@ -89,6 +89,9 @@ func (b *builder) seek(totals []tablefunc.Total) {
 	for _, total := range totals {
 		t := b.query.treat(total.Column)
 		read := b.from(cmp.Or(t.Usual, b.name(total.Column)+" IS NOT NULL")) + " ORDER BY " + t.Indexed + direction(total.Of == tablefunc.Max)
+		if total.Of == tablefunc.Max {
+			t.Unusual = b.unusualAmong(1, t)
+		}
 		b.narrow.terms, doubts = append(b.narrow.terms, "(SELECT "+cmp.Or(t.Value, t.Indexed)+read+b.limit(1)+")"), append(doubts, t.Unusual)
 	}
 	for _, column := range b.tested {
@@ -96,8 +99,9 @@ func (b *builder) seek(totals []tablefunc.Total) {
 			doubts = append(doubts, t.Unusual)
 		}
 	}
-	if doubt := or(doubts...); doubt != "" {
-		b.guard("(SELECT 1" + b.from(doubt) + b.limit(1) + ")")
+	// Each by itself, so that its index serves.
+	if doubts = each.Where(doubts, func(doubt string) bool { return doubt != "" }); len(doubts) > 0 {
+		b.guard("COALESCE(" + each.Join(doubts, ", ", func(doubt string) string { return "(SELECT 1" + b.from(doubt) + b.limit(1) + ")" }) + ", NULL)")
 	}
 	b.narrow.reads = []string{""}
 }

@@ -48,7 +48,7 @@ func (q *Query) Narrow(req tablefunc.Request) (narrow *Query, fields []int, refu
 	default:
 		refusal = b.groups(req.Grouping)
 	}
-	if refusal == nil && b.uses*w.size > q.roomForConstants() {
+	if refusal == nil && !q.takes(len(narrow.Params), b.uses*w.size) {
 		refusal = errors.New("the condition is too long to be sent more than once")
 	}
 	if refusal != nil {
@@ -105,7 +105,7 @@ func (b *builder) fetch(columns []int) {
 	}
 }
 
-// from returns FROM and WHERE, with further conditions. Each result must be used once, in order.
+// from returns FROM and WHERE, with further conditions. Each result must be used once.
 func (b *builder) from(further ...string) string {
 	if b.uses++; b.uses == 1 || !b.query.product.Numbered {
 		b.narrow.Params = append(b.narrow.Params, b.params...)
@@ -128,8 +128,11 @@ func (b *builder) top(top *tablefunc.Top, where []tablefunc.Condition) error {
 	}
 	var order, usual, unusual []string
 	setApart := func(column int, t Treatment) {
-		if !slices.Contains(unusual, t.Unusual) {
-			usual, unusual = append(usual, fmt.Sprintf("(%s OR %s IS NULL)", t.Usual, b.name(column))), append(unusual, t.Unusual)
+		if slices.Contains(unusual, t.Unusual) {
+			return
+		}
+		if unusual = append(unusual, t.Unusual); len(top.Order) == 0 || column != top.Order[0].Column {
+			usual = append(usual, fmt.Sprintf("(%s OR %s IS NULL)", t.Usual, b.name(column)))
 		}
 	}
 	for _, column := range b.tested {
@@ -172,11 +175,25 @@ func (b *builder) top(top *tablefunc.Top, where []tablefunc.Condition) error {
 	if read(values, order); nulls != "" {
 		read(nulls, order[1:])
 	}
+	if len(unusual) == 1 && len(top.Order) > 0 && top.Order[0].Descending {
+		if t := q.treat(top.Order[0].Column); t.Unusual == unusual[0] {
+			unusual[0] = b.unusualAmong(top.Rows, t)
+		}
+	}
 	if unusual != nil {
 		b.narrow.reads = append(b.narrow.reads, b.from(or(unusual...)))
 	}
 	b.narrow.Lookup = top.Rows <= fewRows
 	return nil
+}
+
+// unusualAmong returns a condition that holds of the unusual values that may be among the greatest few.
+func (b *builder) unusualAmong(few int64, t Treatment) string {
+	if t.Beyond == nil {
+		return t.Unusual
+	}
+	last := fmt.Sprintf("(SELECT %s%s ORDER BY %[1]s DESC%[3]s OFFSET %d)", t.Indexed, b.from(t.Usual), b.limit(1), max(few-1, 0))
+	return and(t.Unusual, t.Beyond(last))
 }
 
 // mayBeIndexed is false of text that is sorted against its collation, for which a second read is wasted.

@@ -48,6 +48,9 @@ type Treatment struct {
 	Indexed string
 	// Usual and Unusual are conditions that split the values, if not all are usual.
 	Usual, Unusual string
+	// Beyond, if set, returns a condition that an index serves, and that holds of each unusual value
+	// that is not less than a usual one. That comes as SQL, and if it is NULL all are wanted.
+	Beyond func(usual string) string
 	// Strays says that a condition on the column lets all unusual values pass.
 	Strays bool
 	// Seeks says that only ORDER BY and LIMIT find its least or greatest value in an index.

@@ -31,7 +31,7 @@ type Conditions struct {
 	// Pack, if set, says that the product takes long lists. It returns a format that tests the
 	// column for the constants in one parameter, or "" if they are to be listed as usual.
 	Pack func(op tablefunc.Op, constants []any) (format string, param any)
-	// MostParams bounds those of a condition's long lists.
+	// MostParams is set where a statement may have more than usual.
 	MostParams int
 	// Compare writes a condition on a column that is not text.
 	Compare func(Comparer) string
@@ -57,6 +57,7 @@ const (
 	// A long list counts as one, where the product takes such.
 	maxConstants = 900
 	longList     = 100
+	usualParams  = 30_000
 	// usualRoom is how many bytes of constants a statement may have, unless its server tells.
 	usualRoom = 64 << 20
 )
@@ -64,9 +65,10 @@ const (
 // never is the condition that holds of no row.
 const never = "1 = 0"
 
-func (q *Query) roomForConstants() int {
-	const restOfStatement = 64 << 10
-	return max(min(cmp.Or(q.room, usualRoom), usualRoom)-restOfStatement, 0)
+// takes reports whether a statement may have so many parameters, and bytes of constants.
+func (q *Query) takes(params, size int) bool {
+	const restOfStatement = 16 << 10
+	return params <= cmp.Or(q.product.MostParams, usualParams) && (size == 0 || size <= min(cmp.Or(q.room, usualRoom), usualRoom)-restOfStatement)
 }
 
 // A whereWriter writes SQL that is true wherever a condition is. Where it cannot be
@@ -110,7 +112,7 @@ func (w *whereWriter) all(conditions []tablefunc.Condition) string {
 		for _, param := range w.params[len(before.params):] {
 			w.size += sizeOf(param)
 		}
-		if w.constants > maxConstants || len(w.params) > max(w.query.product.MostParams, 4*maxConstants) || w.size > w.query.roomForConstants() {
+		if w.constants > maxConstants || !w.query.takes(len(w.params), w.size) {
 			w.inexact(w.tested[len(w.tested)-1], "does not take so many constants")
 			term = ""
 		}

@@ -1,5 +1,6 @@
 // Command bench builds its data, times whole processes against each other, and prints
-// the ratios as a Markdown table. Its arguments name the suites to run; none is all.
+// the ratios as a Markdown table. Its arguments name the suites to run; none is all
+// but the longest.
 package main
 
 import (
@@ -15,6 +16,9 @@ import (
 
 // suites holds each suite by name. The file of a suite adds it.
 var suites = map[string]func(*bench) error{}
+
+// onlyByName has the suites that take too long to run with all the others.
+var onlyByName = map[string]bool{}
 
 // helpers holds the programs that run as "bench helper NAME ARGS...", so that a
 // baseline written in Go is timed as a process too.
@@ -47,7 +51,7 @@ func main() {
 func (b *bench) run(names []string) (err error) {
 	all := slices.Sorted(maps.Keys(suites))
 	if len(names) == 0 {
-		names = all
+		names = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return onlyByName[name] })
 	}
 	if b.gadwall, err = filepath.Abs(b.gadwall); err != nil {
 		return err
@@ -69,6 +73,9 @@ func (b *bench) run(names []string) (err error) {
 	}
 	if b.traffic != nil {
 		fmt.Println("\n| Work | Round trips in a row | At most | Bytes | Time |\n|---|--:|--:|--:|--:|\n" + strings.Join(b.traffic, "\n"))
+	}
+	if b.inShell != nil {
+		fmt.Println("\n| Work in a running shell | Against | Time | Their time | At most | Bytes moved |\n|---|---|--:|--:|--:|--:|\n" + strings.Join(b.inShell, "\n"))
 	}
 	if b.chart == "" {
 		return nil

@@ -22,6 +22,7 @@ type bench struct {
 	chart   string // where to draw the ratios, if anywhere
 	ratios  []ratio
 	traffic []string // the rows of a second table, of round trips
+	inShell []string // and of a third, of single statements
 }
 
 // rows scales a suite's usual row count.

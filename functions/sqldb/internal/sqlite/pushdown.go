@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,8 +62,11 @@ func treat(name string, c rdbms.Column, t *rdbms.Treatment) {
 	case tablefunc.IsInteger(c.Type):
 		t.Sum.Doubt, t.Sum.MayFail = "typeof("+name+") NOT IN ('integer', 'null')", true
 	default:
-		t.By(bytewise, c.Native)
-		t.Value, t.Usual, t.Strays = "", c.Native.(converted).holds(name), true
+		shape := c.Native.(converted)
+		if t.By(bytewise, shape); shape.longYears != "" {
+			t.Beyond = func(usual string) string { return shape.beyond(name, usual) }
+		}
+		t.Value, t.Usual, t.Strays = "", shape.holds(name), true
 		t.Unusual = "NOT (" + t.Usual + ")"
 	}
 	t.Seeks, t.Count.Doubt, t.Min.Doubt, t.Max.Doubt = true, t.Unusual, t.Unusual, t.Unusual
@@ -93,10 +96,15 @@ func compare(c rdbms.Comparer) string {
 		return c.Usual(c.Name)
 	}
 	shape := c.Subject.Native.(converted)
-	if test := c.TickTest(c.Name+" COLLATE BINARY", shape.tick(), shape.spell); test != "" {
-		return fmt.Sprintf("(%s OR NOT (%s))", test, shape.holds(c.Name))
+	test := c.TickTest(c.Name+" COLLATE BINARY", shape.tick(), shape.spell)
+	if test == "" {
+		return ""
 	}
-	return ""
+	test = fmt.Sprintf("(%s OR NOT (%s))", test, shape.holds(c.Name))
+	if shape.longYears != "" && slices.Contains([]tablefunc.Op{tablefunc.Equal, tablefunc.In, tablefunc.Greater, tablefunc.GreaterEqual}, c.Op) {
+		test += " AND " + shape.beyond(c.Name, slices.MinFunc(c.Times(), time.Time.Compare).Format("'"+time.DateOnly+"'"))
+	}
+	return test
 }
 
 func floatTest(c rdbms.Comparer) string {
@@ -113,13 +121,6 @@ func floatTest(c rdbms.Comparer) string {
 	return test
 }
 
-// converted is the Native of a column whose values a pool's driver may convert by its declared type.
-// For times it has the shape of the first one. Those of one shape sort as their texts do.
-type converted struct {
-	// layout is that of the time package, without the zone.
-	layout, zone string
-}
-
 // refine finds out whether SQLite can compare a column's values.
 func refine(ctx context.Context, c rdbms.Conn, table string, column *rdbms.Column) {
 	name := quote(column.Name)
@@ -128,8 +129,7 @@ func refine(ctx context.Context, c rdbms.Conn, table string, column *rdbms.Colum
 		case t == tablefunc.Boolean, tablefunc.Is[tablefunc.Decimal](t):
 			column.Comparison = rdbms.AsValue
 		case t == tablefunc.Date, t == tablefunc.Timestamp, t == tablefunc.TimestampTZ:
-			first, _ := c.Texts(ctx, fmt.Sprintf("SELECT +v FROM (SELECT %s v FROM %s LIMIT %d) WHERE v NOT NULL LIMIT 1", name, table, sampleRows)) // or none
-			if shape, ok := shapeOf(first, t); ok {
+			if shape, ok := learnShape(ctx, c, table, *column); ok {
 				column.Comparison, column.Native = rdbms.AsValue, shape
 			}
 		}
@@ -141,50 +141,4 @@ func refine(ctx context.Context, c rdbms.Conn, table string, column *rdbms.Colum
 	if _, err := c.Texts(ctx, c.Dialect().Limit("SELECT 1 FROM "+table+" WHERE "+name+" < ''", 0)); err != nil {
 		column.Comparison = rdbms.NotCompared
 	}
-}
-
-var shapedTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(\.\d{1,9})?(Z|\+00|\+00:00)?)?$`)
-
-func shapeOf(sample [][]string, t tablefunc.Type) (converted, bool) {
-	if len(sample) == 0 {
-		return converted{}, false
-	}
-	parts := shapedTime.FindStringSubmatch(sample[0][0])
-	switch {
-	case parts == nil:
-		return converted{}, false
-	case parts[1] == "":
-		return converted{layout: time.DateOnly}, true
-	}
-	shape := converted{layout: time.DateOnly + parts[1] + time.TimeOnly, zone: parts[3]}
-	if parts[2] != "" {
-		shape.layout += "." + strings.Repeat("0", len(parts[2])-1)
-	}
-	return shape, t != tablefunc.Date
-}
-
-func (s converted) spell(t time.Time) string { return t.Format(s.layout) + s.zone }
-
-func (s converted) tick() time.Duration {
-	if s.layout == time.DateOnly {
-		return 24 * time.Hour
-	}
-	_, fraction, _ := strings.Cut(s.layout, ".")
-	tick := time.Second
-	for range fraction {
-		tick /= 10
-	}
-	return tick
-}
-
-// holds returns the condition that a value has the shape. A blob has none, and 24:00 is another day's time.
-func (s converted) holds(name string) string {
-	pattern, clock := "????-??-??", ""
-	if s.layout != time.DateOnly {
-		pattern, clock = pattern+s.layout[len(time.DateOnly):][:1]+"??:??:??", " AND substr("+name+", 12, 2) <> '24'"
-	}
-	if _, fraction, ok := strings.Cut(s.layout, "."); ok {
-		pattern += "." + strings.Repeat("[0-9]", len(fraction))
-	}
-	return fmt.Sprintf("%[1]s COLLATE BINARY > '' AND %[1]s < X'' AND %[1]s GLOB '%s'%s", name, pattern+s.zone, clock)
 }

@@ -1,0 +1,90 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+// converted is the Native of a column whose values a pool's driver may convert by its declared type.
+// For times it has the shape of the first one. Those of one shape sort as their texts do.
+type converted struct {
+	// layout is that of the time package, without the zone.
+	layout, zone string
+	// longYears, if the column has an index, is a condition that holds if it may have a year of
+	// five digits or more, or +infinity.
+	longYears string
+}
+
+// anyLongYear leaps through an index from one year to the next. ':' is the character after '9', and
+// '!' keeps the column's affinity from making a number of a bound.
+const anyLongYear = `EXISTS (WITH RECURSIVE gadwall_years(gadwall_year) AS (SELECT '' UNION ALL ` +
+	`SELECT (SELECT substr(%[1]s, 1, 4) FROM %[2]s WHERE %[1]s >= gadwall_year || iif(gadwall_year = '', '0!', ':') AND %[1]s < ':' AND length(%[1]s) > 4 ORDER BY %[1]s LIMIT 1) ` +
+	`FROM gadwall_years WHERE gadwall_year NOT NULL) ` +
+	`SELECT 1 FROM gadwall_years CROSS JOIN %[2]s WHERE gadwall_year > '' AND %[1]s >= gadwall_year || '0!' AND %[1]s < gadwall_year || ':' ` +
+	`UNION ALL SELECT 1 FROM %[2]s WHERE %[1]s > '+' AND %[1]s < ',')`
+
+var shapedTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(\.\d{1,9})?(Z|\+00|\+00:00)?)?$`)
+
+// learnShape looks at the first value of a column of a table, whose name comes quoted.
+func learnShape(ctx context.Context, c rdbms.Conn, table string, column rdbms.Column) (shape converted, ok bool) {
+	name, path := quote(column.Name), dialect.SQLite.Syntax.Code(table)
+	rows, _ := c.Texts(ctx, fmt.Sprintf(`SELECT +v, EXISTS (SELECT 1 FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) x
+			WHERE NOT partial AND seqno = 0 AND x.name = ? AND upper(coll) = 'BINARY')
+		FROM (SELECT %s v FROM %s LIMIT %d) WHERE v NOT NULL LIMIT 1`, name, table, sampleRows), path.At(len(path)-1).Value(), column.Name)
+	if len(rows) == 0 { // or an error, which reading the table will meet too
+		return shape, false
+	}
+	parts := shapedTime.FindStringSubmatch(rows[0][0])
+	if parts == nil || parts[1] != "" && column.Type == tablefunc.Date {
+		return shape, false
+	}
+	if shape.layout, shape.zone = time.DateOnly, parts[3]; parts[1] != "" {
+		shape.layout += parts[1] + time.TimeOnly
+	}
+	if parts[2] != "" {
+		shape.layout += "." + strings.Repeat("0", len(parts[2])-1)
+	}
+	if rows[0][1] == "1" {
+		shape.longYears = fmt.Sprintf(anyLongYear, name+" COLLATE BINARY", table)
+	}
+	return shape, true
+}
+
+func (s converted) spell(t time.Time) string { return t.Format(s.layout) + s.zone }
+
+func (s converted) tick() time.Duration {
+	if s.layout == time.DateOnly {
+		return 24 * time.Hour
+	}
+	_, fraction, _ := strings.Cut(s.layout, ".")
+	tick := time.Second
+	for range fraction {
+		tick /= 10
+	}
+	return tick
+}
+
+// holds returns the condition that a value has the shape. A blob has none, and 24:00 is another day's time.
+func (s converted) holds(name string) string {
+	pattern, clock := "????-??-??", ""
+	if s.layout != time.DateOnly {
+		pattern, clock = pattern+s.layout[len(time.DateOnly):][:1]+"??:??:??", " AND substr("+name+", 12, 2) <> '24'"
+	}
+	if _, fraction, ok := strings.Cut(s.layout, "."); ok {
+		pattern += "." + strings.Repeat("[0-9]", len(fraction))
+	}
+	return fmt.Sprintf("%[1]s COLLATE BINARY < X'' AND %[1]s GLOB '%s'%s", name, pattern+s.zone, clock)
+}
+
+// beyond returns a range that has every time from that of least on. In whatever spelling and zone,
+// the text of a time sorts no lower than two days before it, unless its year is long.
+func (s converted) beyond(name, least string) string {
+	return fmt.Sprintf("%s COLLATE BINARY >= coalesce(CASE WHEN NOT %s THEN date(substr(%s, 1, 10), '-2 days') END, '')", name, s.longYears, least)
+}
