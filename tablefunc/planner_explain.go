@@ -48,7 +48,7 @@ func (c *call) offer(plan *Plan, req Request) Request {
 	return req
 }
 
-// explainWithSources runs an EXPLAIN, and gives its answer with one more row, on the sources.
+// explainWithSources runs an EXPLAIN, and adds to its last plan what the sources are sent.
 func explainWithSources[T any](p *planner, text string, call driverCall[T]) (result T, err error) {
 	rows, err := p.ask(text, p.args...)
 	if err == nil && !p.runs.Analyzes() {
@@ -60,9 +60,9 @@ func explainWithSources[T any](p *planner, text string, call driverCall[T]) (res
 	if err != nil {
 		return result, err
 	}
-	if len(p.sent) > 0 {
-		asJSON := len(rows) > 0 && json.Valid([]byte(rows[0][1]))
-		rows = append(rows, []string{capi.PushdownSetting, describeSendings(p.sent, asJSON)})
+	if format := p.runs.ExplainFormat(); len(p.sent) > 0 && len(rows) > 0 {
+		plan := &rows[len(rows)-1][1]
+		*plan = withSendings(*plan, format, p.sent)
 	}
 	values := each.Join(rows, ", ", func(row []string) string { return "(" + each.Join(row, ", ", sqltext.String) + ")" })
 	return call(p.ctx, "FROM (VALUES "+values+") AS t(explain_key, explain_value)", nil)
@@ -104,23 +104,26 @@ func (p *planner) scans() (scans []*need) {
 	return scans
 }
 
-func describeSendings(all []sending, asJSON bool) string {
+// withSendings adds to a plan as text, or to the root of one in JSON. Other formats are drawings.
+func withSendings(plan, format string, all []sending) string {
 	var text strings.Builder
-	if asJSON {
+	switch before, members, _ := strings.Cut(plan, "{"); format {
+	case "json":
+		text.WriteString(before + `{"` + capi.PushdownSetting + `": `)
 		encoder := json.NewEncoder(&text)
 		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "    ")
 		_ = encoder.Encode(all) // of strings, into memory
-		return text.String()
-	}
-	for _, s := range all {
-		fmt.Fprintf(&text, "%s\n  Sent: %s\n", s.Function, s.Sent)
-		for _, what := range s.Later {
-			fmt.Fprintf(&text, "  Sent when it runs: %s\n", what)
+		return strings.TrimSpace(text.String()) + "," + members
+	case "text", "":
+		for _, s := range all {
+			fmt.Fprintf(&text, "\n%s\n  Sent: %s\n", s.Function, strings.ReplaceAll(s.Sent, "\n", "\n        "))
+			for _, what := range s.Later {
+				fmt.Fprintf(&text, "  Sent when it runs: %s\n", what)
+			}
+			for _, why := range s.NotSent {
+				fmt.Fprintf(&text, "  Not sent: %s\n", why)
+			}
 		}
-		for _, why := range s.NotSent {
-			fmt.Fprintf(&text, "  Not sent: %s\n", why)
-		}
 	}
-	return text.String()
+	return plan + text.String()
 }

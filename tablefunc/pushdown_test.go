@@ -215,12 +215,13 @@ func TestExplainShowsWhatIsSent(t *testing.T) {
 		{"EXPLAIN FROM src WHERE length(s) = 1 LIMIT 1", "Not sent: a condition on s"},
 		{"EXPLAIN FROM src ORDER BY -id LIMIT 1", "Not sent: LIMIT: its order is not by plain columns"},
 		{"SET gadwall_pushdown = false; EXPLAIN " + top, "gadwall_pushdown is false"},
-		{"RESET gadwall_pushdown; EXPLAIN (FORMAT json) " + top, `"sent": "SELECT i, id FROM`},
+		{"RESET gadwall_pushdown; EXPLAIN (FORMAT json) " + top, `"sent":"SELECT i, id FROM`},
+		{"EXPLAIN (ANALYZE, FORMAT 'json') " + top, `{"gadwall_pushdown": [{"function":"remote"`},
 	} {
 		rows, err := sqltext.Rows(db.Conn.QueryContext(t.Context(), c[0]))
 		check(t, err)
 		last := rows[len(rows)-1]
-		if len(rows) != 2 || last[0] != "gadwall_pushdown" || !strings.Contains(last[1], c[1]) || strings.Contains(rows[0][1]+last[1], "hunter2") ||
+		if len(rows) != 1 || !strings.Contains(last[1], c[1]) || strings.Contains(last[1], "hunter2") ||
 			strings.Contains(c[0], "json") && !json.Valid([]byte(last[1])) {
 			t.Errorf("%s gave %d rows, the last %s", c[0], len(rows), last)
 		}
@@ -234,7 +235,7 @@ func TestExplainShowsWhatIsSent(t *testing.T) {
 		}
 		return nil
 	}))
-	if rows := db.Rows(t, "EXPLAIN FROM copy"); len(rows) != 1 {
+	if rows := db.Rows(t, "EXPLAIN FROM copy"); strings.Contains(rows[0], "Sent") {
 		t.Errorf("without a source it gave %q", rows)
 	}
 }

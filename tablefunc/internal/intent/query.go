@@ -66,6 +66,15 @@ func (s Statement) Planned() string {
 	return ""
 }
 
+// ExplainFormat returns the FORMAT of an EXPLAIN in lower case, or "".
+func (s Statement) ExplainFormat() string {
+	options := s.Code[:len(s.Code)-len(s.body)]
+	if i := slices.IndexFunc(options, func(t sqllex.Token) bool { return t.Is("format") }); i >= 0 {
+		return strings.ToLower(options.At(i + 1).Value())
+	}
+	return ""
+}
+
 // Analyzes reports whether the statement is an EXPLAIN that runs its query.
 func (s Statement) Analyzes() bool {
 	return s.Begins("explain") && s.Code[:len(s.Code)-len(s.body)].Mentions("analyze", "analyse")
