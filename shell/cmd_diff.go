@@ -31,7 +31,7 @@ func diffCommand() *cli.Command {
 			&cli.StringFlag{Name: "to", Usage: "the `SIDE` that should equal it", TakesFile: true},
 			&cli.StringSliceFlag{Name: "table", Usage: "compare this `TABLE` or pattern, with =NAME if --to calls it otherwise; may be repeated"},
 			&cli.StringSliceFlag{Name: "exclude", Usage: "leave out this `TABLE` or pattern; may be repeated"},
-			&cli.StringSliceFlag{Name: "key", Usage: "match rows by this `COLUMN`, or by several; by default the primary key or _id"},
+			&cli.StringSliceFlag{Name: "key", Usage: "match rows by these `COLUMNS`, with commas between; by default the primary key or _id"},
 		}, each.Where(style.flags(), func(f cli.Flag) bool { return f.Names()[0] != "table" })...), // the mode of that name gives way
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return cli.Exit(err, diffFailed) },
 		Action: func(c *cli.Context) error {
@@ -60,7 +60,7 @@ func runDiff(c *cli.Context, flags *styleFlags) (summary diff.Summary, err error
 	line := progress.New(c.App.ErrWriter)
 	defer line.Clear()
 	options := diff.Options{
-		From: c.String("from"), To: c.String("to"), Tables: c.StringSlice("table"), Exclude: c.StringSlice("exclude"), Key: c.StringSlice("key"),
+		From: c.String("from"), To: c.String("to"), Tables: c.StringSlice("table"), Exclude: c.StringSlice("exclude"), Key: keyColumns(c),
 		Progress: line.Steps(), Note: func(text string) { fmt.Fprintln(line, text) },
 	}
 	summary, err = diff.Run(c.Context, options, func(r *tablefunc.Result, found int64) error {

@@ -51,7 +51,9 @@ func valueOf(own, other tablefunc.Column) value {
 // counterparts returns for each of from's columns the place of its namesake in to, or -1.
 func counterparts(from, to *end) []int {
 	places := slices.Repeat([]int{-1}, len(from.columns))
-	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
+	exactly := func(a, b string) bool { return a == b }
+	asSyncWould := func(a, b string) bool { return to.Side.Dialect != nil && to.Side.Dialect.FitName(a) == b }
+	for _, same := range []func(a, b string) bool{exactly, asSyncWould, strings.EqualFold} {
 		for i, c := range from.columns {
 			for j, other := range to.columns {
 				if places[i] < 0 && !slices.Contains(places, j) && same(c.Name, other.Name) {
@@ -111,15 +113,7 @@ func (c *comparison) chooseKey() (err error) {
 	if len(c.from.values) == 0 {
 		return errors.New("the two tables have no column of the same name; if one is a text file, it needs a header")
 	}
-	var given []string
-	for _, names := range c.Key {
-		if _, err := c.from.placesOf([]string{names}); err == nil {
-			given = append(given, names)
-		} else {
-			given = append(given, each.Map(strings.Split(names, ","), strings.TrimSpace)...)
-		}
-	}
-	if c.key, err = c.from.placesOf(given); err != nil {
+	if c.key, err = c.from.placesOf(c.Key); err != nil {
 		return fmt.Errorf("--key: %w", err)
 	}
 	c.unique = false

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -48,12 +49,17 @@ func Run(ctx context.Context, o Options, show func(r *tablefunc.Result, rows int
 	}
 	defer func() { err = errors.Join(err, d.engine.Close()) }()
 	if d.from, d.sources, err = d.open(ctx, o.From); err != nil {
-		return summary, fmt.Errorf("--from: %w", err)
+		return summary, fmt.Errorf("--from: %w", side.Plain(err))
 	}
 	if d.to, d.targets, err = d.open(ctx, o.To); err != nil {
-		return summary, fmt.Errorf("--to: %w", err)
+		return summary, fmt.Errorf("--to: %w", side.Plain(err))
 	}
 	d.from.Into, d.to.Into = d.to.Kind, d.from.Kind
+	if d.from.Kind == side.Mongo && d.to.Kind != side.Mongo && slices.ContainsFunc(d.targets, side.Entry.IsOwn) {
+		d.shapes = replica.Shapes(ctx, d.to)
+	} else if d.to.Kind == side.Mongo && d.from.Kind != side.Mongo && slices.ContainsFunc(d.sources, side.Entry.IsOwn) {
+		d.shapes = replica.Shapes(ctx, d.from)
+	}
 	pairs, err := d.pairs(choice)
 	if err != nil {
 		return summary, err
@@ -67,7 +73,7 @@ func Run(ctx context.Context, o Options, show func(r *tablefunc.Result, rows int
 		if err := d.compare(ctx, pair); ctx.Err() != nil {
 			return d.Summary, context.Cause(ctx)
 		} else if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%v: %w", pair.From.Name, err))
+			failures = errors.Join(failures, fmt.Errorf("%v: %w", pair.From.Name, side.Plain(err)))
 		} else {
 			d.Summary.Tables++
 		}
@@ -86,6 +92,7 @@ type differ struct {
 	engine           *side.Engine
 	from, to         *side.Side
 	sources, targets []side.Entry
+	shapes           map[side.Name]string // by the names of the copies
 	digests          digests
 }
 
@@ -162,13 +169,16 @@ func (d *differ) compare(ctx context.Context, pair side.Pair) (err error) {
 		c.note("%v has no table %v", d.to, pair.To)
 		return c.record(ctx, "SELECT NULL, 'only_from', NULL")
 	}
+	if pair.From.Filtered || target.Filtered {
+		return errors.New("row-level security may hide rows of it: use a login with BYPASSRLS, name a view of it to compare the visible rows, or --exclude it")
+	}
 	if d.Progress != nil {
 		ctx = tablefunc.WithObserver(ctx, tablefunc.Observer{Progress: func(p tablefunc.Progress) { d.Progress(c.name, p) }})
 	}
-	if c.from.Table, err = d.from.Describe(ctx, pair.From, nil, side.Learnt{}); err != nil {
+	if c.from.Table, err = d.from.Describe(ctx, pair.From, nil, side.Learnt{Shape: d.shapes[target.Name]}); err != nil {
 		return err
 	}
-	if c.to.Table, err = d.to.Describe(ctx, target, nil, side.Learnt{}); err != nil {
+	if c.to.Table, err = d.to.Describe(ctx, target, nil, side.Learnt{Shape: d.shapes[pair.From.Name]}); err != nil {
 		return err
 	}
 	return errors.Join(c.settle(ctx), d.engine.Unstage(ctx, 0))

@@ -116,7 +116,7 @@ func TestKeysAndShapes(t *testing.T) {
 		{"a key repeated on both sides", "(1, 'a', 'b'), (1, 'a', 'b')", "(1, 'a', 'b'), (1, 'a', 'b')", []string{"k"}, []string{"t|1|changed|[k]"}},
 		{"a key repeated in the target", "(1, 'a', 'b')", "(1, 'a', 'b'), (1, 'a', 'b')", []string{"k"}, []string{"t|1|changed|[k]"}},
 		{"a NULL key", "(NULL, 'a', 'b'), (1, 'a', 'b')", "(NULL, 'a', 'c'), (1, 'a', 'b')", []string{"k"}, []string{"t|NULL|changed|[b]"}},
-		{"a key of two columns", "(1, 'a', 'b'), (1, 'c', 'd')", "(1, 'a', 'b'), (1, 'c', 'e')", []string{"k, a"}, []string{"t|(1, c)|changed|[b]"}},
+		{"a key of two columns", "(1, 'a', 'b'), (1, 'c', 'd')", "(1, 'a', 'b'), (1, 'c', 'e')", []string{"k", "a"}, []string{"t|(1, c)|changed|[b]"}},
 		{"equal rows with no key", "(1, 'a', 'b'), (1, 'a', 'b')", "(1, 'a', 'b'), (1, 'a', 'b')", nil, nil},
 		{"pairs of rows with no key", "(1, 'a', 'b'), (1, 'a', 'b')", "(2, 'a', 'b'), (2, 'a', 'b')", nil,
 			[]string{`t|{"k":1,"a":"a","b":"b"}|only_from|`, `t|{"k":2,"a":"a","b":"b"}|only_to|`}},
@@ -128,5 +128,20 @@ func TestKeysAndShapes(t *testing.T) {
 			to.Exec(t, "CREATE TABLE t AS FROM (VALUES "+c.to+") v(k, a, b)")
 			want(t, compare(t, from.URL, to.URL, c.key...), c.want...)
 		})
+	}
+}
+
+func TestACopyIsReadAsItHasDrifted(t *testing.T) {
+	t.Parallel()
+	server := mongotest.Named(t, "mongo")
+	for _, kind := range []string{"duckdb", "sqlite"} {
+		database, copied := "drifted_"+kind, synctest.New(t, kind)
+		server.Insert(t, database, "c", `{"_id": "a", "v": {"$date": "2024-01-01T00:00:00Z"}, "V": 1}`, `{"_id": 1, "v": [1]}`)
+		synctest.Sync(t, server.URI(database), copied.URL)
+		server.Run(t, database, `{"delete": "c", "deletes": [{"q": {"_id": 1}, "limit": 1}]}`)
+		want(t, compare(t, server.URI(database), copied.URL), "c|1|only_to|")
+		synctest.Sync(t, server.URI(database), copied.URL)
+		want(t, compare(t, server.URI(database), copied.URL))
+		want(t, compare(t, copied.URL, server.URI(database)))
 	}
 }

@@ -1,11 +1,13 @@
 package replica
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/target"
 	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 )
 
@@ -61,4 +63,16 @@ func columnsDigest(t *side.Table) string {
 		fmt.Fprintf(digest, "%q %v\n", c.Name, c.Type)
 	}
 	return fmt.Sprintf("%.12x", digest.Sum(nil))
+}
+
+// Shapes returns how the collections were read of which a side has copies. Any shape reads a
+// collection exactly, but only this one spells it as the copy does, after all that has drifted.
+// A state that cannot be read gives none.
+func Shapes(ctx context.Context, copies *side.Side) map[side.Name]string {
+	texts, _ := target.Progresses(ctx, copies)
+	for name, text := range texts {
+		s, _ := parseState(text)
+		texts[name] = s.Shape
+	}
+	return texts
 }

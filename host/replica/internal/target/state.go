@@ -60,6 +60,16 @@ func (t *Target) Tables(ctx context.Context) ([]Copy, error) {
 	return each.Map(records, func(r record) Copy { return r.Copy }), err
 }
 
+// Progresses returns the callers' texts for the copies in a side that has the table of the state. It takes no lock.
+func Progresses(ctx context.Context, s *side.Side) (map[side.Name]string, error) {
+	records, err := (&Target{Side: s, hasState: true}).records(ctx, "true")
+	texts := map[side.Name]string{}
+	for _, r := range records {
+		texts[r.Name] = r.Progress
+	}
+	return texts, err
+}
+
 // records returns those whose rows pass a condition.
 func (t *Target) records(ctx context.Context, condition string) ([]record, error) {
 	if !t.hasState {
