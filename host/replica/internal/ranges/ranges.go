@@ -191,8 +191,13 @@ func (l ledger) record(ctx context.Context, e *side.Engine, query string) (ledge
 	if err != nil {
 		return nil, err
 	}
+	// Without this setting, DuckDB hands over the batches of a prepared statement in any order, sorted or not.
+	if _, err := e.Exec(ctx, "SET preserve_insertion_order = true"); err != nil {
+		return nil, err
+	}
 	grown := l.with(pairs(ctx, e, query+" ORDER BY 1", &err), rangeSize(l.rows()+added))
-	return grown, err
+	_, resetErr := e.Exec(context.WithoutCancel(ctx), "SET preserve_insertion_order = false")
+	return grown, cmp.Or(err, resetErr)
 }
 
 var errEnough = errors.New("no more rows are wanted")
