@@ -148,7 +148,7 @@ func (t *table) attempt(ctx context.Context, respelled bool) error {
 	}
 	t.comment("%v: %s", t.From.Name, t.way.Name())
 	t.report.Way = t.way.Name()
-	changes, err := t.way.Changes(ctx, t.source, t.seen, t.copy.Relation())
+	changes, err := t.way.Changes(ctx, t.source, t.seen, t.copy)
 	if err == nil {
 		err = t.applyIfAny(ctx, changes)
 	}
@@ -265,7 +265,7 @@ func (t *table) finish(ctx context.Context) error {
 	if !ok || t.Explain != nil {
 		return nil
 	}
-	position, err := finisher.Finish(ctx, t.source, t.state.Position, t.copy.Relation())
+	position, err := finisher.Finish(ctx, t.source, t.state.Position, t.copy)
 	if err != nil {
 		return err
 	}

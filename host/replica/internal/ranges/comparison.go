@@ -121,7 +121,7 @@ func (Comparison) Read(ctx context.Context, source *side.Table) (c way.Changes, 
 }
 
 // Changes implements [way.Way].
-func (Comparison) Changes(ctx context.Context, source *side.Table, since way.Position, copied string) (c way.Changes, err error) {
+func (Comparison) Changes(ctx context.Context, source *side.Table, since way.Position, copied way.Copy) (c way.Changes, err error) {
 	t, err := inspect(ctx, source)
 	if err != nil {
 		return c, err
@@ -141,7 +141,7 @@ func (Comparison) Changes(ctx context.Context, source *side.Table, since way.Pos
 	return t.follow(ctx, at, t.rowsWhere(written), copied)
 }
 
-func (t *table) compare(ctx context.Context, at position, copied string) (c way.Changes, err error) {
+func (t *table) compare(ctx context.Context, at position, copied way.Copy) (c way.Changes, err error) {
 	p := t.placing(at)
 	digests, err := t.digests(ctx, p, at.Ranges, measure{total: "SUM(" + t.rowHash(t.columns) + ")"})
 	if err != nil {
@@ -153,7 +153,7 @@ func (t *table) compare(ctx context.Context, at position, copied string) (c way.
 		if c.Rows, err = t.fetch(ctx, &at, t.inSource(p, spans)); err != nil {
 			return c, err
 		}
-		c.Gone, err = t.stage(ctx, "gone", t.join(t.within(p, spans, t.keysOf("FROM "+copied)), "ANTI", c.Rows))
+		c.Gone, err = t.stage(ctx, "gone", t.join(t.within(p, spans, "FROM "+copied.Keys()), "ANTI", c.Rows))
 	}
 	at.Ranges = at.Ranges.compact()
 	c.Next = at.encode()

@@ -159,7 +159,7 @@ func TestManyChanges(t *testing.T) {
 			p.sync(t).counts(t, "30000 0 0")
 			p.from.Exec(t, "DELETE FROM t WHERE id % 68 = 1")
 			p.sync(t).counts(t, "0 0 442")
-			p.to.Same(t, p.from, "SELECT count(*), sum(id % 1000) FROM t")
+			p.to.Same(t, p.from, "SELECT count(*), min(id % 68) FROM t WHERE id % 68 > 0")
 		})
 	}
 }

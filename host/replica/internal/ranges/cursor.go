@@ -40,7 +40,7 @@ func (c Cursor) Mark(ctx context.Context, source *side.Table) (way.Position, err
 }
 
 // Finish implements [way.Finisher], so that the next run need not read the copy's keys.
-func (Cursor) Finish(ctx context.Context, source *side.Table, marked way.Position, copied string) (way.Position, error) {
+func (Cursor) Finish(ctx context.Context, source *side.Table, marked way.Position, copied way.Copy) (way.Position, error) {
 	t, err := inspect(ctx, source)
 	if err != nil {
 		return "", err
@@ -54,7 +54,7 @@ func (Cursor) Finish(ctx context.Context, source *side.Table, marked way.Positio
 }
 
 // Changes implements [way.Way].
-func (c Cursor) Changes(ctx context.Context, source *side.Table, since way.Position, copied string) (none way.Changes, err error) {
+func (c Cursor) Changes(ctx context.Context, source *side.Table, since way.Position, copied way.Copy) (none way.Changes, err error) {
 	t, err := inspect(ctx, source)
 	if err != nil {
 		return none, err

@@ -1,8 +1,10 @@
 package ranges
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/gadwall-db/gadwall/host/replica/internal/way"
@@ -15,16 +17,17 @@ type check struct {
 	// written is the source's query of the rows, and changes has them once they are staged.
 	written string
 	changes way.Changes
-	// copiedKeys reads the target.
-	copiedKeys string
+	copied  way.Copy
+	// fresh has the keys of the written rows that the copy lacks.
+	fresh string
 }
 
 // follow returns the rows of a query with all that the check of the keys finds.
-func (t *table) follow(ctx context.Context, at position, written, copied string) (_ way.Changes, err error) {
+func (t *table) follow(ctx context.Context, at position, written string, copied way.Copy) (_ way.Changes, err error) {
 	if err := t.learnKeys(ctx, &at, copied); err != nil {
 		return way.Changes{}, err
 	}
-	c := &check{table: t, written: written, copiedKeys: t.keysOf("FROM " + copied)}
+	c := &check{table: t, written: written, copied: copied}
 	if p, ok := t.ordered(); ok && at.Ranges != nil {
 		at.Ranges, err = c.byRanges(ctx, p, at.Ranges)
 	} else {
@@ -35,7 +38,7 @@ func (t *table) follow(ctx context.Context, at position, written, copied string)
 }
 
 // learnKeys reads the copy's keys once, if their ranges are worth keeping.
-func (t *table) learnKeys(ctx context.Context, at *position, copied string) error {
+func (t *table) learnKeys(ctx context.Context, at *position, copied way.Copy) error {
 	p, ok := t.ordered()
 	if !ok || !t.indexed && !t.hashes() {
 		at.Ranges = nil
@@ -43,7 +46,7 @@ func (t *table) learnKeys(ctx context.Context, at *position, copied string) erro
 	} else if at.Ranges != nil || at.Scattered {
 		return nil
 	}
-	keys, err := t.stage(ctx, "keys", t.keysOf("FROM "+copied))
+	keys, err := t.stage(ctx, "keys", t.keysOf("FROM "+copied.Keys()))
 	if err != nil {
 		return err
 	}
@@ -69,46 +72,54 @@ func (t *table) recordKeys(ctx context.Context, p placing, l ledger, keys string
 	return l.record(ctx, t.engine, "SELECT "+p.local+", "+measureKeys(p).local+" FROM ("+keys+")")
 }
 
-// byRanges looks at the target only where a row has been written, or where the source's digest has changed.
-func (c *check) byRanges(ctx context.Context, p placing, l ledger) (_ ledger, err error) {
+// read stages the written rows.
+func (c *check) read(ctx context.Context) (err error) {
 	if c.changes.Rows, err = c.stage(ctx, "rows", c.written); err != nil {
+		return err
+	}
+	keys := c.keysOf(c.changes.Rows)
+	known, err := c.copied.Lookup(ctx, keys)
+	c.fresh = c.join(keys, "ANTI", c.keysOf("FROM "+known))
+	return err
+}
+
+// byRanges reads keys only where the source's digest is not the one that the written rows lead to.
+func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger, error) {
+	if err := c.read(ctx); err != nil {
+		return nil, err
+	}
+	l, err := c.recordKeys(ctx, p, before, c.fresh)
+	if err != nil {
 		return nil, err
 	}
 	digests, err := c.digests(ctx, p, l, measureKeys(p))
 	if err != nil {
 		return nil, err
 	}
-	suspect, err := c.touched(ctx, p, l, l.differing(digests), c.changes.Rows)
-	spans := l.spans(suspect)
-	if err != nil || spans == nil {
-		return l, err
+	// A range that has grown large is read too, from the target, to be cut up.
+	wrong, large := l.differing(digests), 2*rangeSize(l.rows())
+	anew := slices.Clone(wrong)
+	for i, r := range l {
+		anew[i] = anew[i] || r.rows > large && r.rows > before[before.find(r.first)].rows
 	}
-	held, err := c.hold(ctx, c.within(p, spans, c.copiedKeys))
+	spans := l.spans(anew)
+	if spans == nil {
+		return l, nil
+	}
+	held, err := c.stage(ctx, "held", c.within(p, spans, "FROM "+c.copied.Keys())+" UNION ALL "+c.within(p, spans, c.fresh))
 	if err != nil {
 		return nil, err
-	}
-	rest := l.without(suspect)
-	expected := make([]int64, len(l))
-	for i, r := range rest {
-		expected[i] = r.digest
-	}
-	for place, hash := range pairs(ctx, c.engine, "SELECT "+p.local+", "+measureKeys(p).local+" "+held, &err) {
-		expected[l.find(place)] += hash
-	}
-	if err != nil {
-		return nil, err
-	}
-	wrong := make(selection, len(l))
-	for i := range wrong {
-		wrong[i] = expected[i] != digests[i]
 	}
 	if err := c.settleRanges(ctx, p, l, wrong, held); err != nil {
 		return nil, err
 	}
 	if c.changes.Gone != "" {
-		held = c.join(held, "ANTI", c.changes.Gone) + " UNION " + c.keysOf(c.changes.Rows)
+		held, err = c.stage(ctx, "kept", c.join(held, "ANTI", c.changes.Gone)+" UNION "+c.within(p, spans, c.keysOf(c.changes.Rows)))
 	}
-	if l, err = c.recordKeys(ctx, p, rest, held); err != nil {
+	if err == nil {
+		l, err = c.recordKeys(ctx, p, l.without(anew), held)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return l.compact(), nil
@@ -121,19 +132,15 @@ func (c *check) byCount(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.changes.Rows, err = c.stage(ctx, "rows", c.written); err != nil {
+	if err := c.read(ctx); err != nil {
 		return err
 	}
-	counts := [3]int64{}
-	for i, query := range []string{c.copiedKeys, c.changes.Rows, c.join(c.copiedKeys, "SEMI", c.changes.Rows)} {
-		if counts[i], err = c.engine.Count(ctx, query); err != nil {
-			return err
-		}
+	old, oldErr := c.engine.Count(ctx, "FROM "+c.copied.Keys())
+	fresh, freshErr := c.engine.Count(ctx, c.fresh)
+	if err := cmp.Or(oldErr, freshErr); err != nil || theirs == old+fresh {
+		return err
 	}
-	if copied, written, updated := counts[0], counts[1], counts[2]; theirs == copied+written-updated {
-		return nil
-	}
-	held, err := c.hold(ctx, c.copiedKeys)
+	held, err := c.stage(ctx, "held", c.keysOf("FROM "+c.copied.Keys())+" UNION ALL "+c.fresh)
 	if err != nil {
 		return err
 	}
@@ -171,11 +178,6 @@ func (t *table) count(ctx context.Context) (int64, error) {
 	return strconv.ParseInt(rows[0][0], 10, 64)
 }
 
-// hold stages some keys of the copy with those that are about to join it.
-func (c *check) hold(ctx context.Context, copiedKeys string) (string, error) {
-	return c.stage(ctx, "held", c.join(copiedKeys, "ANTI", c.changes.Rows)+" UNION ALL "+c.keysOf(c.changes.Rows))
-}
-
 // settleRanges reads the source's keys in the chosen ranges.
 func (c *check) settleRanges(ctx context.Context, p placing, l ledger, chosen selection, held string) error {
 	spans := l.spans(chosen)
@@ -184,10 +186,10 @@ func (c *check) settleRanges(ctx context.Context, p placing, l ledger, chosen se
 	}
 	present := c.selection(c.key, "", c.inSource(p, spans))
 	if !c.hashes() {
-		present = c.within(p, spans, c.keysOf(present))
+		present = c.within(p, spans, present)
 	}
 	return c.settle(ctx, c.within(p, spans, held), present, func(missing string) ([]string, error) {
-		lacking, err := c.touched(ctx, p, l, make(selection, len(l)), missing)
+		lacking, err := c.touched(ctx, p, l, missing)
 		return []string{c.rowsWhere(c.inSource(p, l.spans(lacking)))}, err
 	})
 }

@@ -200,15 +200,14 @@ func (t *table) inSource(p placing, spans []span) string {
 	return fmt.Sprintf("MOD(%s, 2) = %d", t.locate(p, bounds), inside)
 }
 
-// within returns the keys, of a query that has just the key's columns, that lie in some spans. A server hears of the spans.
+// within is keysOf for the keys that lie in some spans. A server hears of the spans.
 func (t *table) within(p placing, spans []span, keys string) string {
-	if isAll(spans) {
-		return keys
+	wide := fewer(spans)
+	if p.lead != nil && !isAll(wide) {
+		keys = "FROM (" + keys + ") WHERE " + p.compare(p.lead.local(), wide)
 	}
-	if wide := fewer(spans); p.lead != nil && !isAll(wide) {
-		if keys = "FROM (" + keys + ") WHERE " + p.compare(p.lead.local(), wide); len(wide) == len(spans) {
-			return keys
-		}
+	if keys = t.keysOf(keys); isAll(spans) || p.lead != nil && len(wide) == len(spans) {
+		return keys
 	}
 	list := func(end func(span) int64) string {
 		return "unnest([" + each.Join(spans, ",", func(s span) string { return decimal(end(s)) }) + "]::BIGINT[])"
@@ -218,8 +217,9 @@ ASOF JOIN (SELECT %s AS _gadwall_first, %s AS _gadwall_last) ON _gadwall_place >
 		t.keyList(), p.local, keys, list(func(s span) int64 { return s.first }), list(func(s span) int64 { return s.last }))
 }
 
-// touched chooses, beside others, the ranges in which a query has keys.
-func (t *table) touched(ctx context.Context, p placing, l ledger, chosen selection, query string) (_ selection, err error) {
+// touched chooses the ranges in which a query has keys.
+func (t *table) touched(ctx context.Context, p placing, l ledger, query string) (chosen selection, err error) {
+	chosen = make(selection, len(l))
 	for place := range pairs(ctx, t.engine, "SELECT "+p.local+", 0::BIGINT FROM ("+query+")", &err) {
 		chosen[l.find(place)] = true
 	}

@@ -13,9 +13,10 @@ var postgres = &product{
 	facts: func(t *table) (string, []string) { return postgresFacts, []string{t.Side.SQL(t.Name)} },
 	text:  textOf(dialect.Postgres),
 	countEach: func(t *table, p placing, l ledger, from, to int, digest string) string {
+		// The subquery hides how many bounds there are. The server would else compile the statement, which takes as long as running it.
 		bounds := each.Map(l[from:to+1], func(r keyRange) int64 { return r.first })
 		return fmt.Sprintf(`SELECT _gadwall_n + %d, (SELECT %s%s) FROM (
-	SELECT n AS _gadwall_n, bound AS _gadwall_first, lead(bound) OVER (ORDER BY n) AS _gadwall_next FROM unnest(%s) WITH ORDINALITY u(bound, n)
+	SELECT n AS _gadwall_n, bound AS _gadwall_first, lead(bound) OVER (ORDER BY n) AS _gadwall_next FROM unnest((SELECT %s)) WITH ORDINALITY u(bound, n)
 ) _gadwall WHERE _gadwall_next IS NOT NULL`,
 			from-1, digest, t.from(p.lead.sql+" >= _gadwall_first AND "+p.lead.sql+" < _gadwall_next"), postgresArray(p, bounds))
 	},

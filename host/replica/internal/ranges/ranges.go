@@ -74,8 +74,6 @@ func (l ledger) find(place int64) int {
 // A selection says of each range of a ledger whether it is chosen.
 type selection []bool
 
-func (l ledger) all() selection { return slices.Repeat(selection{true}, len(l)) }
-
 // differing chooses the ranges that have other digests.
 func (l ledger) differing(digests []int64) selection {
 	chosen := make(selection, len(l))
@@ -188,8 +186,8 @@ func (l *ledger) UnmarshalText(text []byte) error {
 // record returns the ledger with the rows of a query of places and hashes, which is read twice.
 func (l ledger) record(ctx context.Context, e *side.Engine, query string) (ledger, error) {
 	added, err := e.Count(ctx, query)
-	if err != nil {
-		return nil, err
+	if added == 0 || err != nil {
+		return l, err
 	}
 	// Without this setting, DuckDB hands over the batches of a prepared statement in any order, sorted or not.
 	if _, err := e.Exec(ctx, "SET preserve_insertion_order = true"); err != nil {

@@ -163,7 +163,7 @@ func (t *table) selection(columns []column, further, condition string) string {
 	for _, c := range columns {
 		items = append(items, c.sql)
 		// Of a query, MySQL's widest decimals are numbers, and the comment that marks an instant is not seen.
-		if _, retyped := t.Types[c.Name]; retyped || c.native == "decimal" {
+		if _, retyped := t.Types[c.Name]; retyped || t.unfiltered || c.native == "decimal" {
 			types = append(types, sqltext.String(c.Name)+": "+sqltext.String(c.Type.String()))
 		} else if c.native == "datetime" && c.Type == tablefunc.TimestampTZ {
 			casts = append(casts, c.local()+"::TIMESTAMPTZ AS "+c.local())

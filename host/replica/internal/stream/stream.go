@@ -128,7 +128,7 @@ func (s *Stream) Mark(ctx context.Context, t *side.Table) (way.Position, error) 
 }
 
 // Changes reads the documents whose _ids the round has met.
-func (s *Stream) Changes(ctx context.Context, t *side.Table, since way.Position, _ string) (way.Changes, error) {
+func (s *Stream) Changes(ctx context.Context, t *side.Table, since way.Position, _ way.Copy) (way.Changes, error) {
 	r, from := s.readings[t.Name], parse(since)
 	if why := r.doubt(t.Table, from); why != "" {
 		return way.Changes{}, fmt.Errorf("%s: %w", why, way.ErrLost)

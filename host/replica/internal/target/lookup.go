@@ -11,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -22,6 +23,16 @@ const (
 	// mostLookups bounds the keys that are held in memory.
 	mostLookups = 200_000
 )
+
+// Keys returns the key's columns as Relation does, but integers as wide as they are stored.
+func (t *Table) Keys() string {
+	return "(SELECT " + each.Join(t.Live.key(), ", ", func(c column) string {
+		if tablefunc.IsInteger(c.Stored.Type) && tablefunc.IsInteger(c.Type.Type) {
+			c.Type = c.Stored
+		}
+		return c.outgoing() + " AS " + sqltext.Name(c.Source)
+	}) + " FROM " + t.target.scan(t.name, *t.Live) + ")"
+}
 
 // Lookup stages the copy's rows that have the keys of a query, and returns them as Relation does.
 func (t *Table) Lookup(ctx context.Context, keys string) (string, error) {

@@ -21,9 +21,16 @@ type Way interface {
 	// so that Changes from there has all that is written meanwhile.
 	Mark(ctx context.Context, t *side.Table) (Position, error)
 	// Changes finds what has happened to a table that has a key. It fails with [ErrLost] if it cannot tell.
-	// It is called again, with the same position, if [side.Table.Adapt] mends its error. The relation
-	// copied has the target's rows, under the source's names and in the target's types.
-	Changes(ctx context.Context, t *side.Table, since Position, copied string) (Changes, error)
+	// It is called again, with the same position, if [side.Table.Adapt] mends its error.
+	Changes(ctx context.Context, t *side.Table, since Position, copied Copy) (Changes, error)
+}
+
+// A Copy is a table in the target. It gives what stands after FROM, with the source's names for the columns.
+type Copy interface {
+	// Keys has the key's columns. An integer may be wider than the source's, so that a condition on it reaches the server.
+	Keys() string
+	// Lookup has the rows whose keys a query gives, and costs about as much as those.
+	Lookup(ctx context.Context, keys string) (string, error)
 }
 
 // A Reader is a Way whose position must come from the same statement as the rows.
@@ -35,7 +42,7 @@ type Reader interface {
 // A Finisher is a Way that amends its position once a first load, or a comparison of the whole table, has committed.
 // A kill may come first, so the old position must serve too.
 type Finisher interface {
-	Finish(ctx context.Context, t *side.Table, at Position, copied string) (Position, error)
+	Finish(ctx context.Context, t *side.Table, at Position, copied Copy) (Position, error)
 }
 
 // ErrLost has sync call Mark, compare the whole table, and go on. Wrap it with the reason, which
