@@ -14,11 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
-	"github.com/gadwall-db/gadwall/mongo/internal/decode"
-	"github.com/gadwall-db/gadwall/mongo/internal/filter"
 	"github.com/gadwall-db/gadwall/mongo/internal/mongosh"
 	"github.com/gadwall-db/gadwall/mongo/internal/relay"
 	"github.com/gadwall-db/gadwall/mongo/internal/schema"
@@ -212,7 +208,8 @@ func orderOf(args *tablefunc.Args) (sort any, limit int64, err error) {
 	return order, limit, nil
 }
 
-// PlanFind plans the find that the arguments ask for. With pushDown it gets SQL's conditions too.
+// PlanFind plans the find that the arguments ask for. With pushDown it gets SQL's conditions too,
+// unless it has a limit: a filter would change which documents come first.
 func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tablefunc.Args, pushDown bool) (*tablefunc.Plan, error) {
 	partitions := int(args.Int("partitions"))
 	if partitions < 1 || partitions > maxPartitions {
@@ -255,58 +252,7 @@ func PlanFind(ctx context.Context, a server.Address, s *schema.Schema, args *tab
 	if f.sort == nil {
 		plan.Threads = partitions
 	}
-	plan.Init = func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
-		if !pushDown || f.limit > 0 { // a filter would change which documents come first
-			req.Where = nil
-		}
-		route := f.and(filter.For(req.Where, s, f.Collection, nil)...).route(ctx)
-		f := f.and(filter.For(req.Where, s, f.Collection, &route)...)
-		extent := server.Extent{Limit: f.limit, Lookup: route.Keys != nil && slices.ContainsFunc(req.Where, isByKey)}
-		if f.IndexedByID {
-			extent.Documents = max(1, known.documents)
-		}
-		if recalled != nil && (!extent.Lookup || !route.Confirms(f.Collection) || s.UsesMixture(req)) {
-			if err := recalled.verify(ctx, tablefunc.OnColumns); err != nil {
-				return nil, err
-			}
-		}
-		f.projection = f.projectionFor(s, req.Columns, seen)
-		if err := s.Vet(ctx, f.producer(), req.Columns, seen); err != nil {
-			return nil, err
-		}
-		return f.start(ctx, s, req, route, extent, partitions, recalled)
-	}
+	sc := &scan{Find: f, schema: s, known: known, seen: seen, recalled: recalled, partitions: partitions, average: average, filtered: pushDown && f.limit == 0}
+	plan.Push, plan.Init = sc.push, sc.init
 	return plan, nil
 }
-
-func isByKey(c tablefunc.Condition) bool {
-	return c.Op == tablefunc.Equal || c.Op == tablefunc.In || c.Op == tablefunc.Or && each.Passes(c.Terms, isByKey)
-}
-
-func (f Find) start(ctx context.Context, s *schema.Schema, req tablefunc.Request, r server.Route, e server.Extent, partitions int, recalled *recollection) (*tablefunc.Scan, error) {
-	parts, err := f.split(ctx, partitions)
-	if err != nil {
-		return nil, err
-	}
-	projection := "none"
-	if f.projection != nil {
-		projection = bsonval.JSONOf(f.projection)
-	}
-	tablefunc.Notify(ctx, tablefunc.Notice{Verbose: true, Text: fmt.Sprintf("%s: filter %s, projection %s, %s",
-		f.FullName(), bsonval.JSONOf(f.filter()), projection, prose.Count(len(parts), "cursor"))})
-	e.Parts = int64(len(parts))
-	producers := each.Map(parts, func(part Find) bsonval.Producer {
-		produce := f.EachOnce(part.query(len(parts)), r, e)
-		if recalled != nil {
-			return recalled.watched(produce, r, func(doc []byte) bool { return s.IsLacking(doc, req.Columns, recalled.seen) })
-		}
-		return produce
-	})
-	progress := unknownProgress
-	if len(f.filters) == 0 && f.IndexedByID {
-		progress = nil // the estimate of rows serves
-	}
-	return decode.Start(ctx, s, req, f.FullName(), progress, producers...)
-}
-
-func unknownProgress() float64 { return 0 }

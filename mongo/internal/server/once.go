@@ -20,8 +20,8 @@ import (
 // with the index, and goes on in the order of storage, less what it has sent, once its
 // snapshot has expired or it has proved not to be selective.
 const (
-	// selectiveShare is the part of a collection, one in so many, up to which an index pays.
-	selectiveShare = 5
+	// SelectiveShare is the part of a collection, one in so many, up to which an index pays.
+	SelectiveShare = 5
 	// snapshotDocuments are remembered under a snapshot, whatever their share.
 	snapshotDocuments = 1 << 20
 	// snapshotWait is how long a majority of the members may take to reach the present. A set
@@ -78,13 +78,49 @@ func (c *Collection) EachOnce(q Query, r Route, e Extent) bsonval.Producer {
 	}
 }
 
+// A Moment is the time as of which several queries read a collection.
+type Moment struct {
+	client   *Client
+	snapshot *bson.Timestamp
+}
+
+// IsFixed reports whether the queries read a snapshot. If not, each sees documents as it meets them.
+func (m Moment) IsFixed() bool { return m.snapshot != nil }
+
+// Producer returns the reading of a query as of m.
+func (m Moment) Producer(q Query) bsonval.Producer {
+	q.snapshot = m.snapshot
+	return m.client.Producer(q)
+}
+
+// AtOneMoment calls read, whose queries see one state of the collection if the server keeps
+// snapshots. It may call it again, so read must show nothing before it is done. With brief set,
+// they are likely to be over at once.
+func (c *Collection) AtOneMoment(ctx context.Context, r Route, brief bool, read func(context.Context, Moment) error) error {
+	if !r.asked.IsZero() && r.time == nil || c.Client.ownReadConcern {
+		return read(ctx, Moment{client: c.Client})
+	}
+	if brief && time.Since(r.asked) < lookupWait { // as in EachOnce
+		hurried, giveUp := context.WithTimeout(ctx, lookupWait)
+		defer giveUp()
+		err := read(hurried, Moment{c.Client, r.time})
+		if err == nil || ctx.Err() != nil || hurried.Err() == nil && !IsDeclined(err) {
+			return err
+		}
+	}
+	return read(ctx, Moment{c.Client, c.present(ctx)})
+}
+
+// IsDeclined reports whether the server would not finish a query, but may well run another.
+func IsDeclined(err error) bool { return errors.Is(err, ErrRefused) || errors.Is(err, errSnapshotLost) }
+
 // readOnce starts with a snapshot, unless that is nil.
 func (c *Collection) readOnce(ctx context.Context, q Query, r Route, e Extent, snapshot *bson.Timestamp, send func(bsonval.Batch) error) error {
-	sent := ledger{times: map[identity]int32{}, sharedIDs: r.sharded || e.Documents == 0, limit: e.Limit}
+	sent := ledger{times: map[identity]int32{}, sharedIDs: r.Sharded || e.Documents == 0, limit: e.Limit}
 	if snapshot == nil && sent.sharedIDs { // a second meeting would prove nothing
 		return c.Client.Producer(q)(ctx, send)
 	}
-	share := func(documents int64) int64 { return documents / e.Parts / selectiveShare }
+	share := func(documents int64) int64 { return documents / e.Parts / SelectiveShare }
 	most := sync.OnceValue(func() int64 {
 		documents, err := c.EstimatedDocumentCount(ctx)
 		if err != nil {

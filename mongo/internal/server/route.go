@@ -22,8 +22,9 @@ type Route struct {
 	// Movable says that an update can move a document within one of the indexes.
 	Movable bool
 	// Rigid says that a test of a field's type would cost the query its index.
-	Rigid   bool
-	sharded bool
+	Rigid bool
+	// Sharded says that it goes through a router, where two documents may have the same _id.
+	Sharded bool
 
 	collated, pipelined bool
 	asked               time.Time
@@ -41,7 +42,7 @@ func (c *Collection) RouteOf(ctx context.Context, command bson.D) (r Route) {
 	explain := bson.D{{Key: "explain", Value: command}, {Key: "verbosity", Value: "queryPlanner"}}
 	reply, err := c.Database().RunCommand(ctx, explain, options.RunCmd().SetReadPreference(c.Client.readPreference)).Raw()
 	if err != nil || bsonval.EachElement(reply, r.learn) != nil {
-		return Route{Movable: true, Rigid: true, sharded: true} // if the query is at fault, running it will say so
+		return Route{Movable: true, Rigid: true, Sharded: true} // if the query is at fault, running it will say so
 	}
 	r.asked = time.Now()
 	_, isFind := reply.Lookup("command", "find").StringValueOK()
@@ -50,7 +51,7 @@ func (c *Collection) RouteOf(ctx context.Context, command bson.D) (r Route) {
 		r.time = &bson.Timestamp{T: t, I: i}
 	}
 	// Through a router, that is the time of only the shards that were asked.
-	if t, i, ok := reply.Lookup("$clusterTime", "clusterTime").TimestampOK(); ok && r.sharded {
+	if t, i, ok := reply.Lookup("$clusterTime", "clusterTime").TimestampOK(); ok && r.Sharded {
 		r.time = &bson.Timestamp{T: t, I: i}
 	}
 	return r
@@ -61,7 +62,7 @@ func (r *Route) learn(key []byte, v bsonval.Value) error {
 	switch string(key) {
 	case "command", "parsedQuery", "filter", "indexBounds": // the user's own keys and values
 	case "shards":
-		r.sharded = true
+		r.Sharded = true
 		return bsonval.EachElement(v.Data, r.learn)
 	case "collation":
 		r.collated = true
