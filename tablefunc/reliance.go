@@ -16,9 +16,13 @@ type Reliance int
 
 // From the least to the most.
 const (
-	// OnRows is that of a query which compares the columns of one table with constants, and would
-	// run again after a [Rebind]. Its scan gets the conditions as they were written.
+	// OnRows is that of a query which compares the columns of one table with constants, or takes
+	// its first rows, min or max, and would run again after a [Rebind]. Its scan gets the
+	// conditions as they were written.
 	OnRows Reliance = iota
+	// OnKeys is that of a join whose conditions are as written, and which would run again too.
+	// Its scan may get keys, which have been fitted to the types.
+	OnKeys
 	// OnColumns is that of a statement whose conditions are also as written, but which may not
 	// read a table to its end, or at all.
 	OnColumns
@@ -39,6 +43,8 @@ func RelianceOf(ctx context.Context, source Resolved, table string) Reliance {
 		return OnTypes
 	case s.does.LooksUp() && !s.irreversible.Load():
 		return OnRows
+	case s.does.Joins() && !s.irreversible.Load():
+		return OnKeys
 	}
 	return OnColumns
 }

@@ -17,7 +17,7 @@ const fewDocuments = 2000
 // needsFullGlance reports whether the server must check every document that a sample would
 // have. Where that is dear, only a statement whose own scan could not tell pays for it.
 func (known *survey) needsFullGlance(reliance tablefunc.Reliance) bool {
-	return reliance == tablefunc.OnTypes || known.collection.IndexedByID && known.seen.Documents() <= fewDocuments
+	return reliance == tablefunc.OnTypes || reliance == tablefunc.OnColumns && known.collection.IndexedByID && known.seen.Documents() <= fewDocuments
 }
 
 // glance asks in one request whether the documents still bear a survey out. It fetches those that

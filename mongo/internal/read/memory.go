@@ -19,11 +19,12 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// A named or attached collection is sampled once, and later statements must give what they would
+// A collection is sampled once, and later statements must give what they would
 // with a sample of their own. Three things tell that they might not:
 //
-//   - A glance at the collection's definition and documents. Only a lookup goes without, since
-//     the server's plan for it shows the definition, and it sees all its documents at once.
+//   - A glance at the collection's definition and documents. Only a lookup or a top by an index
+//     goes without, since the server's plan for it shows the definition, and it sees all its
+//     documents at once. A join by an index needs only the part that is about new documents.
 //   - A surprise: a document with a field or a type that the sample has not seen.
 //   - An error of DuckDB's own, as for a column that it does not know.
 //
@@ -84,14 +85,15 @@ func (m *memory) open(ctx context.Context) (*server.Collection, error) {
 }
 
 // recall returns the survey for a statement's schema, and unless it is new, what keeps an eye on it.
-func (m *memory) recall(ctx context.Context, s *schema.Schema, reliance tablefunc.Reliance) (*survey, *recollection, error) {
+// With anew set it must be new.
+func (m *memory) recall(ctx context.Context, s *schema.Schema, reliance tablefunc.Reliance, anew bool) (*survey, *recollection, error) {
 	if again, ok := tablefunc.Shared(ctx).LoadAndDelete(m); ok {
 		return again.(*survey), nil, nil
 	}
 	r, statement := &recollection{memory: m, bound: time.Now()}, tablefunc.StatementOf(ctx)
 	var oldest time.Time
 	// A sample of every document promises that no row will stop a write that cannot be taken back.
-	if latest := m.latest.Load(); s.Thorough || s.Stores && !statement.Repeatable && latest != nil && latest.seen.Complete {
+	if latest := m.latest.Load(); anew || s.Thorough || s.Stores && !statement.Repeatable && latest != nil && latest.seen.Complete {
 		oldest = r.bound
 	}
 	var err error
@@ -122,12 +124,13 @@ type recollection struct {
 // isBorneOut takes a glance.
 func (r *recollection) isBorneOut(ctx context.Context, reliance tablefunc.Reliance) bool {
 	r.verified = reliance
-	c, err := r.open(ctx)
-	if err != nil || !c.IsSame(r.collection) {
-		return false
+	if reliance > tablefunc.OnKeys {
+		if c, err := r.open(ctx); err != nil || !c.IsSame(r.collection) {
+			return false
+		}
 	}
 	full := r.needsFullGlance(reliance)
-	if !full && !c.IndexedByID { // any glance would run the view
+	if !full && !r.collection.IndexedByID { // any glance would run the view
 		return true
 	}
 	now := r.glance(ctx, r.size, full)

@@ -39,8 +39,13 @@ func (f Find) surveyFor(ctx context.Context, a server.Address, name string, s *s
 	if err != nil {
 		return nil, nil, err
 	}
-	if source.Name != "" && f.filters == nil && f.limit == 0 && s.NeedsSample() && tablefunc.StatementOf(ctx).Known {
-		return memoryOf(server.Place{Client: c, Database: database, Collection: name}, a.URI, s.Size).recall(ctx, s, tablefunc.RelianceOf(ctx, source, name))
+	isFew := 0 < s.Size.Documents && s.Size.Documents <= fewDocuments
+	if (source.Name != "" || isFew) && f.filters == nil && f.limit == 0 && s.NeedsSample() && tablefunc.StatementOf(ctx).Known {
+		m, reliance := memoryOf(server.Place{Client: c, Database: database, Collection: name}, a.URI, s.Size), tablefunc.RelianceOf(ctx, source, name)
+		// Without a name, a sample is kept only for statements that may be much quicker than another
+		// sample, and only if the server can check all of it for those that turn out not to be.
+		latest := m.latest.Load()
+		return m.recall(ctx, s, reliance, source.Name == "" && (reliance > tablefunc.OnKeys || latest != nil && !latest.collection.IndexedByID))
 	}
 	if f.Collection, err = c.Open(ctx, database, name); err != nil {
 		return nil, nil, err

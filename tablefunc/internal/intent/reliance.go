@@ -36,10 +36,17 @@ func IsFraction(text string) bool {
 	return err == nil && (x != math.Trunc(x) || strings.Contains(text, "."))
 }
 
-// LooksUp reports whether the statement only gives those rows of one table that meet a condition.
+// LooksUp reports whether the statement only gives those rows of one table that meet a
+// condition, or its first rows, or its min or max.
 func (s Statement) LooksUp() bool {
-	return s.body.At(0).Is("select", "from") && s.body.Has("where") && !s.hasSubquery() && !s.Mentions("join")
+	narrows := s.body.Has("where") || s.body.Has("limit") || s.Mentions("min") || s.Mentions("max")
+	return s.isFlatQuery() && narrows && !s.Mentions("join")
 }
+
+// Joins reports whether the statement only gives the rows of a join of tables.
+func (s Statement) Joins() bool { return s.isFlatQuery() && s.Mentions("join") }
+
+func (s Statement) isFlatQuery() bool { return s.body.At(0).Is("select", "from") && !s.hasSubquery() }
 
 func (s Statement) hasSubquery() bool {
 	first := slices.IndexFunc(s.body, func(t sqllex.Token) bool { return t.Is("from") })

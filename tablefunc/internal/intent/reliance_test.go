@@ -7,9 +7,11 @@ func TestReliance(t *testing.T) {
 		"rows": {
 			"FROM t WHERE k = 5", "SELECT n * 2, upper(s) FROM t WHERE t.k IN (1, -2) AND (s = 'a.b' OR NOT flag) ORDER BY lower(s)",
 			"FROM t WHERE k = ?::UUID", "FROM t WHERE text = 'a'", "FROM t SELECT k::BIGINT WHERE k BETWEEN 1 AND 2 LIMIT 3", "SELECT DISTINCT k FROM t WHERE k = 1",
+			"FROM t ORDER BY at DESC LIMIT 5", "SELECT max(at) FROM t",
 		},
+		"keys": {"FROM t JOIN u ON t.k = u.k WHERE n = 1", "SELECT max(n) FROM t JOIN 'keys/*.csv' USING (k)"},
 		"columns": {
-			"FROM t", "CREATE TABLE u AS SELECT sum(n * 2) FROM t WHERE at > now() - INTERVAL 1 DAY", "FROM t JOIN u ON t.k = u.k WHERE n = 1",
+			"FROM t", "CREATE TABLE u AS SELECT sum(n * 2) FROM t WHERE at > now() - INTERVAL 1 DAY", "CREATE TABLE v AS FROM t JOIN u USING (k)",
 			"COPY (FROM t WHERE flag) TO 'a.csv'",
 		},
 		"types": {
@@ -26,6 +28,8 @@ func TestReliance(t *testing.T) {
 				got = "types"
 			} else if s.LooksUp() {
 				got = "rows"
+			} else if s.Joins() {
+				got = "keys"
 			}
 			if got != want {
 				t.Errorf("%s relies on %s, want %s", text, got, want)
