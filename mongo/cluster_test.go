@@ -37,6 +37,9 @@ func TestShardedCluster(t *testing.T) {
 	cluster.Router.Run(t, "admin", `{"shardCollection": "`+f.database+`.c", "key": {"v": "hashed"}}`)
 	f.fill("c", 10000)
 	f.want("SELECT count(*), count(DISTINCT v) FROM @c[[partitions = 4]]", "10000|10000")
+	f.want("SELECT v FROM @c WHERE v < 9000 ORDER BY v DESC LIMIT 2", "8999", "8998")
+	f.want("SELECT count(*), sum(v), min(v) FROM @c", "10000|49995000|0")
+	sqltest.Contains(t, f.sent(), "$group")
 
 	// The profiler of each shard shows what it ran, and how much it sent on.
 	for _, shard := range cluster.Shards {

@@ -5,10 +5,12 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
+	"github.com/gadwall-db/gadwall/internal/testkit/shapes"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
@@ -86,54 +88,111 @@ func drawCondition(r *rand.Rand, depth int) string {
 	return column + pick(r, " = ", " <> ", " < ", " <= ", " > ", " >= ") + constant()
 }
 
-func TestPushdownNeverChangesAnAnswer(t *testing.T) {
+// An awkward collection c has the domains' values, also in a document o.
+type awkward struct {
+	options, create string
+	misfits         bool
+}
+
+func awkwardCollections() []awkward {
 	var fields, columns []string
 	for _, d := range domains {
 		fields, columns = append(fields, d.field+" "+d.declared), append(columns, fmt.Sprintf("%s: '%s'", d.field, d.declared))
 	}
 	declared := fmt.Sprintf("columns = {_id: 'INT', %s, o: 'STRUCT(%s)'}", strings.Join(columns, ", "), strings.Join(fields, ", "))
-	for seed, test := range []struct {
-		options, create string
-		misfits         bool
-	}{
-		{"sample_size = -1", "", false},
-		{"sample_size = -1, partitions = 3", `, "collation": {"locale": "en", "strength": 1}`, false},
-		{declared + ", on_mismatch = 'null'", "", true},
-		{"sample_size = 160, on_mismatch = 'null'", "", true},
-		{declared + ", on_mismatch = 'drop'", "", true},
-	} {
+	return []awkward{
+		{options: "sample_size = -1"},
+		{options: "sample_size = -1, partitions = 3", create: `, "collation": {"locale": "en", "strength": 1}`},
+		{options: declared + ", on_mismatch = 'null'", misfits: true},
+		{options: "sample_size = 160, on_mismatch = 'null'", misfits: true},
+		{options: declared + ", on_mismatch = 'drop'", misfits: true},
+	}
+}
+
+// fill makes the collection, the view remote of it, and the table local.
+func (a awkward) fill(f *fixture, r *rand.Rand) {
+	docs := make([]string, 300)
+	for i := range docs {
+		misfits := a.misfits && i >= 100 && i < 200 // out of the sample's sight
+		inner := pick(r, "{"+drawFields(r, misfits)+"}", "{"+drawFields(r, false)+"}", "null")
+		if misfits && r.IntN(10) == 0 {
+			inner = pick(r, "[1]", `[{"i": 1}]`, "7")
+		}
+		docs[i] = fmt.Sprintf(`{"_id": %d, "o": %s, %s}`, i, inner, drawFields(r, misfits))
+	}
+	f.run(`{"create": "c"` + a.create + `}`)
+	f.insert("c", docs...)
+	f.run(`{"createIndexes": "c", "indexes": [{"key": {"i": 1}, "name": "i"}, {"key": {"s": 1}, "name": "s", "collation": {"locale": "simple"}},
+		{"key": {"t": 1, "u": 1}, "name": "tu"}, {"key": {"o.d": 1}, "name": "d"}, {"key": {"o.i": 1}, "name": "sparse", "sparse": true}, {"key": {"b": 1}, "name": "b", "sparse": true},
+		{"key": {"m": 1}, "name": "partial", "partialFilterExpression": {"m": {"$gt": 1}}}]}`)
+	f.Exec(f.t, f.sql("CREATE VIEW remote AS FROM @c[["+a.options+"]]; CREATE TABLE local AS FROM remote"))
+}
+
+// shapeColumns returns the domains that have an order.
+func shapeColumns(f *fixture) (columns []shapes.Column) {
+	for _, d := range domains[:len(domains)-1] {
+		for _, name := range []string{d.field, "o." + d.field, `"` + d.field + `"`} { // only whole columns are totalled
+			columns = append(columns, shapes.Column{Name: name, Type: f.Rows(f.t, "SELECT typeof("+name+") FROM local LIMIT 1")[0], Values: d.constants})
+			if d.field == "i" || d.field == "m" {
+				columns[len(columns)-1].Values = d.constants[:3]
+			}
+		}
+	}
+	return columns
+}
+
+func TestPushdownNeverChangesAnAnswer(t *testing.T) {
+	t.Parallel()
+	// What --verbose says of each shape that has reached the server.
+	marks := map[shapes.Shape]string{
+		shapes.Limit: "limit ", shapes.Top: "sort {", shapes.Join: "$", shapes.Late: "$",
+		shapes.Extremes: "sort {", shapes.Totals: "$group", shapes.Groups: "$group", shapes.Distinct: "$group",
+	}
+	var mu sync.Mutex
+	reached := map[shapes.Shape]int{}
+	t.Cleanup(func() {
+		for shape := range marks {
+			if t.Log(shape, reached[shape]); reached[shape] < 3 {
+				t.Errorf("only %d queries of the shape %s reached the server", reached[shape], shape)
+			}
+		}
+	})
+	for seed, a := range awkwardCollections() {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
 			f, r := open(t), rand.New(rand.NewPCG(uint64(seed), 0))
 			if seed%2 == 0 {
 				f = openOn(t, mongotest.Named(t, "mongo-busy"))
 				f.Exec(t, "SET TimeZone = 'America/Sao_Paulo'")
 			}
-			docs := make([]string, 300)
-			for i := range docs {
-				misfits := test.misfits && i >= 100 && i < 200 // out of the sample's sight
-				inner := pick(r, "{"+drawFields(r, misfits)+"}", "{"+drawFields(r, false)+"}", "null")
-				if misfits && r.IntN(10) == 0 {
-					inner = pick(r, "[1]", `[{"i": 1}]`, "7")
+			a.fill(f, r)
+			pushed := func(rounds int, mark string, query func() string) (n int) {
+				for range rounds {
+					f.Notices()
+					shapes.Compare(t, f.DB, query(), "remote", "local")
+					if sent := f.sent(); t.Failed() {
+						t.Fatal(sent)
+					} else if strings.Contains(sent, mark) {
+						n++
+					}
 				}
-				docs[i] = fmt.Sprintf(`{"_id": %d, "o": %s, %s}`, i, inner, drawFields(r, misfits))
+				return n
 			}
-			f.run(`{"create": "c"` + test.create + `}`)
-			f.insert("c", docs...)
-			f.run(`{"createIndexes": "c", "indexes": [{"key": {"i": 1}, "name": "i"}, {"key": {"s": 1}, "name": "s", "collation": {"locale": "simple"}}, {"key": {"t": 1, "u": 1}, "name": "tu"}, {"key": {"o.d": 1}, "name": "d"}]}`)
-			f.Exec(t, f.sql("CREATE VIEW remote AS FROM @c[["+test.options+"]]; CREATE TABLE local AS FROM remote"))
-			pushed := 0
-			for range 120 {
-				query := " WHERE " + drawCondition(r, 2) + " ORDER BY _id"
-				f.Notices()
-				f.Want(t, "SELECT _id FROM remote"+query, f.Rows(t, "SELECT _id FROM local"+query)...)
-				if sent := f.sent(); t.Failed() {
-					t.Fatal(sent)
-				} else if strings.Contains(sent, "$") {
-					pushed++
+			if n := pushed(120, "$", func() string {
+				return "SELECT _id FROM " + shapes.Table + " WHERE " + drawCondition(r, 2) + " ORDER BY _id"
+			}); n < 40 {
+				t.Errorf("only %d conditions reached the server", n)
+			}
+			g := shapes.New(t, f.DB, uint64(seed), "_id", shapeColumns(f))
+			for _, shape := range shapes.All[1:] {
+				rounds := 12
+				if shape == shapes.Top {
+					rounds = 30
 				}
-			}
-			if pushed < 40 {
-				t.Errorf("only %d conditions reached the server", pushed)
+				n := pushed(rounds, marks[shape], func() string { return g.Query(shape) })
+				mu.Lock()
+				reached[shape] += n
+				mu.Unlock()
 			}
 		})
 	}
@@ -157,6 +216,12 @@ func TestEveryValueIsFoundByItsText(t *testing.T) {
 	}
 }
 
+// examined counts the keys and documents that the server has looked at, for any test.
+func (f *fixture) examined() int64 {
+	counts := f.server.Run(f.t, "admin", `{"serverStatus": 1}`).Lookup("metrics", "queryExecutor").Document()
+	return counts.Lookup("scannedObjects").AsInt64() + counts.Lookup("scanned").AsInt64()
+}
+
 func TestLookupsUseIndexes(t *testing.T) {
 	f := open(t)
 	f.want(`COPY (SELECT printf('%024x', range) _id, range v, {name: 'n' || range} o, range % 2 a, range // 2 b, range h, range p, range s, range n,
@@ -167,10 +232,6 @@ func TestLookupsUseIndexes(t *testing.T) {
 		{"key": {"p": 1}, "name": "partial", "partialFilterExpression": {"p": {"$gt": 10}}},
 		{"key": {"s": 1}, "name": "unique", "unique": true, "sparse": true}, {"key": {"z": 1}, "name": "z"}, {"key": {"n": 1}, "name": "n"}]}`)
 	f.run(`{"create": "w", "viewOn": "c", "pipeline": [{"$project": {"renamed": "$v"}}]}`)
-	examined := func() int64 {
-		counts := server.Run(t, "admin", `{"serverStatus": 1}`).Lookup("metrics", "queryExecutor").Document()
-		return counts.Lookup("scannedObjects").AsInt64() + counts.Lookup("scanned").AsInt64()
-	}
 	f.Exec(t, "SET TimeZone = 'Asia/Tokyo'; SET VARIABLE keys = [5, 1500, 2500]")
 	const c, slack = "@c[[sample_size = 4, types = {z: 'TEXT', n: 'TEXT'}]] WHERE ", 60
 	for from, rows := range map[string]int64{
@@ -193,9 +254,9 @@ func TestLookupsUseIndexes(t *testing.T) {
 		"@c[[columns = {b: 'INT'}, filter = '{a: 1}']] WHERE b = 7": 1,
 		"@w[[sample_size = 4]] WHERE renamed = 7":                   1,
 	} {
-		before := examined()
+		before := f.examined()
 		f.want("SELECT count(*) FROM "+from, fmt.Sprint(rows))
-		if n := examined() - before; n > 2*rows+slack {
+		if n := f.examined() - before; n > 2*rows+slack {
 			t.Errorf("%s examined %d keys and documents: %s", from, n, f.sent())
 		}
 	}

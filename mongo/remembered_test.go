@@ -75,7 +75,8 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 		{"a field in an old document", nil, []string{set(`{"x": 1}`)}, []string{lookup, all, stored, "SELECT sum(x) FROM T", "DESCRIBE FROM T", "FROM T WHERE n = 0",
 			"COPY (FROM T) TO 'c.parquet'; FROM 'c.parquet' ORDER BY _id", "SELECT (SELECT max(x) FROM T) FROM (SELECT 7 x)"}},
 		{"a nested field", nil, []string{set(`{"o.b": 2}`)}, []string{lookup, stored, "SELECT sum(o.b) FROM T", "SELECT o FROM T WHERE _id = 5"}},
-		{"a fraction", nil, []string{set(`{"k": 4.5}`)}, []string{"FROM T WHERE k > 4 AND k < 5", "FROM T WHERE k = 4.5", "SELECT sum(k) FROM T", stored}},
+		{"a fraction", nil, []string{set(`{"k": 4.5}`)}, []string{"FROM T WHERE k > 4 AND k < 5", "FROM T WHERE k = 4.5", "SELECT sum(k) FROM T", stored,
+			"SELECT k FROM T WHERE k < 5 ORDER BY k DESC LIMIT 1", "SELECT n FROM T JOIN (VALUES (4.5)) v(k) USING (k)"}},
 		{"a fraction that no scan would fetch", nil, []string{set(`{"k": 4.5, "n": 4.5, "o.a": 4.5}`)}, []string{
 			"FROM T WHERE k * 2 = 9", "FROM T WHERE _id = 5 AND n * 2 = 9", "SELECT count(*) FROM T WHERE o.a % 1 > 0", "FROM T WHERE round(k) = 5",
 			"FROM T WHERE k::BIGINT = 4 ORDER BY _id", "FROM T WHERE k = '4.5'", "FROM T WHERE k IN ('45e-1', 1) ORDER BY k", "FROM T WHERE k = 4.5::VARCHAR",
@@ -91,7 +92,7 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 		{"a change behind a view", view, []string{update("C_base", `{"_id": 5}`, `{"$set": {"n": 4.5}}`)}, []string{"FROM T WHERE n * 2 = 9", "DESCRIBE FROM T"}},
 		{"a field gone behind a view", view, []string{update("C_base", "{}", `{"$unset": {"n": 1}}`)}, []string{lookup, all, "DESCRIBE FROM T"}},
 		{"a wider integer", nil, []string{set(`{"n": 3000000000}`)}, []string{lookup, "SELECT _id FROM T WHERE n = 3000000000"}},
-		{"text among numbers", nil, []string{set(`{"k": "five"}`)}, []string{"FROM T WHERE k = 'five'", "SELECT max(k) FROM T"}},
+		{"text among numbers", nil, []string{set(`{"k": "five"}`)}, []string{"FROM T WHERE k = 'five'", "SELECT max(k) FROM T", "SELECT k FROM T ORDER BY k DESC LIMIT 2"}},
 		{"an array in an index", nil, []string{set(`{"s": ["x", "y"]}`)}, []string{`SELECT _id FROM T WHERE s = '["x","y"]'`}},
 		{"values where there were none", nil, []string{set(`{"void": 9}`), update("C", `{"_id": 6}`, `{"$set": {"void": 10}}`)},
 			[]string{"SELECT max(void) FROM T", "SELECT typeof(void), void FROM T WHERE k = 5"}},
@@ -99,7 +100,8 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 			[]string{"SELECT typeof(none), none FROM T WHERE k = 5", "SELECT typeof(bare), bare FROM T WHERE k = 5"}},
 		{"a mixture that is mended", []string{usual, set(`{"n": "6"}`)}, []string{set(`{"n": 6}`)},
 			[]string{"SELECT max(n) FROM T", "SELECT n FROM T WHERE s = 'a' ORDER BY n", "SELECT sum(n) FROM T"}},
-		{"a field that has gone", nil, []string{update("C", "{}", `{"$unset": {"n": 1}}`)}, []string{lookup, all, "SELECT max(n) FROM T", stored}},
+		{"a field that has gone", nil, []string{update("C", "{}", `{"$unset": {"n": 1}}`)}, []string{lookup, all, "SELECT max(n) FROM T", stored,
+			"FROM T ORDER BY k LIMIT 1", "SELECT count(n) FROM T WHERE k = 5"}},
 		{"a nested field that has gone", []string{usual, update("C", "{}", `{"$set": {"o.b": 1}}`)}, []string{update("C", "{}", `{"$unset": {"o.b": 1}}`)}, []string{lookup}},
 		{"an empty collection", []string{`{"create": "C"}`}, []string{usual}, []string{lookup, "SELECT max(_id) FROM T"}},
 		{"a collection that is made again", nil, []string{drop, fill(`{"_id": "%d", "k": "%d", "other": %d}`), index},
@@ -137,7 +139,9 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 			scan := func(uri string) string {
 				return strings.ReplaceAll(statement, "FROM T", fmt.Sprintf("FROM mongo_scan(%s, '', '%s', sample_size = %d)", uri, name, 100+j))
 			}
-			if got, want := f.outcome(scan("'@shop'")), f.outcome(scan("getvariable('uri')")); got != want {
+			// A filter makes a scan take a sample of its own.
+			fresh := strings.ReplaceAll(scan("'@shop'"), "sample_size", "filter = '{_id: {$exists: true}}', sample_size")
+			if got, want := f.outcome(scan("'@shop'")), f.outcome(fresh); got != want {
 				t.Errorf("after %s, %s\n gives %s\n  want %s", c.name, statement, got, want)
 			}
 		}

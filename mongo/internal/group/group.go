@@ -14,6 +14,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/mongo/internal/bsonval"
 	"github.com/gadwall-db/gadwall/mongo/internal/filter"
 	"github.com/gadwall-db/gadwall/mongo/internal/schema"
@@ -47,7 +48,8 @@ type total struct {
 // New plans a grouping of the documents that where finds. Its error says why there is no exact way.
 func New(s *schema.Schema, c *server.Collection, where *filter.Exact, g *tablefunc.Grouping) (*Plan, error) {
 	p := &Plan{Schema: &schema.Schema{Listed: true, SawAll: true}}
-	columns := g.Columns(s.Plan().Columns)
+	rows := each.Map(s.Columns, func(c schema.Column) tablefunc.Column { return tablefunc.Column{Name: c.Name, Type: c.Type} })
+	columns := g.Columns(append(rows, tablefunc.Column{Name: s.Extra, Type: tablefunc.JSON}))
 	add := func(l *schema.Layout) {
 		key := strconv.Itoa(len(p.Schema.Columns))
 		p.Schema.Columns = append(p.Schema.Columns, schema.Column{Name: columns[len(p.Schema.Columns)].Name, Path: []string{key}, Layout: l})
