@@ -32,6 +32,9 @@ type carried struct {
 	ifTrue []Match // of a mark
 }
 
+// IsCast reports whether the other side's values must be fitted to the type of the Subject.
+func (m Match) IsCast() bool { return m.compared != m.Subject }
+
 // IsEquality reports whether the other side's values are keys, and not bounds.
 func (m Match) IsEquality() bool { return m.Kind == Equal || m.Kind == NotDistinctFrom }
 
