@@ -45,8 +45,8 @@ func TestShardedCluster(t *testing.T) {
 	for _, shard := range cluster.Shards {
 		shard.Run(t, f.database, `{"profile": 2}`)
 	}
-	f.want("SELECT count(*) FROM @c WHERE v >= 9900", "100")
-	f.want("SELECT count(v) FROM @c", "10000")
+	f.want("SELECT len(list(v)) FROM @c WHERE v >= 9900", "100")
+	f.want("SELECT len(list(v)) FROM @c", "10000")
 	f.want(`SELECT n FROM mongo_aggregate('c', '[{$group: {_id: null, n: {$sum: 1}}}]', uri = getvariable('uri'), columns = {n: 'INT'})`, "10000")
 	for _, shard := range cluster.Shards {
 		for _, ran := range []string{

@@ -43,7 +43,8 @@ func (f *fixture) midScan(query string, interfere func()) (rows int, err error) 
 func TestNoCursorIsLeftOpen(t *testing.T) {
 	f := open(t)
 	f.fill("c", 30000)
-	for _, query := range []string{"FROM @c LIMIT 1", "FROM @c[[partitions = 4]] LIMIT 1", "FROM @c LIMIT 3000", "SELECT sum(pad::INT) FROM @c", "EXPLAIN FROM @c"} {
+	for _, query := range []string{"FROM @c LIMIT 1", "FROM @c[[partitions = 4]] LIMIT 1", "FROM @c LIMIT 3000",
+		"FROM @c WHERE v % 2 = 0 LIMIT 1", "FROM @c[[partitions = 4]] WHERE v % 2 = 0 LIMIT 1", "SELECT sum(pad::INT) FROM @c", "EXPLAIN FROM @c"} {
 		_, _ = f.Try(t.Context(), f.sql(query)) // one of them fails
 		sqltest.Eventually(t, query+" has closed its cursors", func() bool { return f.openCursors() == 0 })
 	}
@@ -122,6 +123,7 @@ func stallingProxy(t *testing.T, command string, stalled chan<- struct{}) (addre
 func TestCancellingAStalledServer(t *testing.T) {
 	f := open(t)
 	f.fill("c", 30000)
+	f.Exec(t, "SET gadwall_pushdown = false") // so that the LIMIT leaves a cursor to kill
 	for _, command := range []string{"saslContinue", "listCollections", "getMore", "killCursors", "insert"} {
 		stalled := make(chan struct{}, 10)
 		uri := strings.Replace(server.URI(f.database), server.Address(), stallingProxy(t, command, stalled), 1)

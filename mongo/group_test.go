@@ -57,6 +57,10 @@ func TestWhichTotalsAreExact(t *testing.T) {
 	for _, query := range []string{"SELECT sum(v) FROM T", "SELECT max(v) FROM T", "SELECT DISTINCT v FROM T", "SELECT count(*) FROM T WHERE v > 0"} {
 		f.wantError(strings.Replace(query, "FROM T", "FROM @stray[[sample_size = 2]]", 1), `is the string "x"`)
 	}
+	for _, total := range []string{"sum", "max"} {
+		f.want("SELECT "+total+"(w) FROM @stray[[columns = {w: 'INT'}]]", "NULL")
+		f.wantWarning(`has the field "w"`)
+	}
 	explained := f.Rows(t, f.sql("EXPLAIN SELECT sum(v) FROM @c0[[types = {v: 'DOUBLE'}]]"))
 	sqltest.Contains(t, strings.Join(explained, "\n"), "Not sent")
 }

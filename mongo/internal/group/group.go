@@ -31,6 +31,7 @@ type Plan struct {
 	typed   []*measure // the fields that are tested or totalled
 	parents []string   // of those that are tested
 	totals  []total
+	named   []string // the fields that the user has asked for by name
 }
 
 // A measure is a field of whose values each group has one $type.
@@ -89,6 +90,11 @@ func New(s *schema.Schema, c *server.Collection, where *filter.Exact, g *tablefu
 		p.totals = append(p.totals, own)
 		add(l)
 	}
+	for _, f := range p.fields() {
+		if s.Listed || f.IsGiven() {
+			p.named = append(p.named, f.Name())
+		}
+	}
 	return p, nil
 }
 
@@ -137,6 +143,10 @@ func (p *Plan) measure(f filter.Field) *measure {
 	return p.typed[len(p.typed)-1]
 }
 
+func (p *Plan) fields() []filter.Field {
+	return append(each.Map(p.typed, func(m *measure) filter.Field { return m.Field }), p.keys...)
+}
+
 // HasKeys reports whether there may be many groups.
 func (p *Plan) HasKeys() bool { return len(p.keys) > 0 }
 
@@ -158,17 +168,11 @@ func (p *Plan) Stages(limit int64, once bool) (stages []any) {
 		return append(stages, bsonval.Op("$group", p.stage("$", limit > 0)))
 	}
 	kept := bson.D{}
-	keep := func(f filter.Field) {
+	for _, f := range p.fields() {
 		key, _, _ := strings.Cut(f.Name(), ".")
 		if !slices.ContainsFunc(kept, func(e bson.E) bool { return e.Key == key }) {
 			kept = append(kept, bson.E{Key: key, Value: "$" + key})
 		}
-	}
-	for _, f := range p.keys {
-		keep(f)
-	}
-	for _, m := range p.typed {
-		keep(m.Field)
 	}
 	return append(stages,
 		bsonval.Op("$group", bson.D{{Key: "_id", Value: "$_id"}, {Key: "kept", Value: bsonval.Op("$first", kept)}, {Key: "met", Value: bsonval.Op("$sum", 1)}}),
@@ -219,7 +223,7 @@ type Groups struct {
 
 // Read checks the results of a stage. Its error says why SQL might come to other totals.
 func (p *Plan) Read(results []bson.Raw) (*Groups, error) {
-	groups := new(Groups)
+	groups, present := new(Groups), map[string]bool{}
 	for _, result := range results {
 		count, _ := result.Lookup("count").AsInt64OK()
 		met, _ := result.Lookup("met").AsInt64OK()
@@ -227,7 +231,8 @@ func (p *Plan) Read(results []bson.Raw) (*Groups, error) {
 		var row bson.D
 		add := func(v any) { row = append(row, bson.E{Key: strconv.Itoa(len(row)), Value: v}) }
 		for i, f := range p.keys {
-			switch v := result.Lookup("_id", "key"+strconv.Itoa(i)); {
+			v := result.Lookup("_id", "key"+strconv.Itoa(i))
+			switch present[f.Name()] = present[f.Name()] || !v.IsZero(); {
 			case v.IsZero() || v.Type == bson.TypeNull:
 				add(nil)
 				groups.Lacking = true
@@ -247,6 +252,7 @@ func (p *Plan) Read(results []bson.Raw) (*Groups, error) {
 				return nil, err
 			}
 			groups.Lacking = groups.Lacking || isNothing(m.kind(result))
+			present[m.Name()] = present[m.Name()] || m.kind(result) != "missing"
 		}
 		for _, t := range p.totals {
 			add(t.value(result, count))
@@ -256,6 +262,11 @@ func (p *Plan) Read(results []bson.Raw) (*Groups, error) {
 			return nil, err
 		}
 		groups.Rows = append(groups.Rows, doc)
+	}
+	for _, name := range p.named {
+		if len(results) > 0 && !present[name] { // the rows would warn of a misspelt name
+			return nil, fmt.Errorf("no document has the field %q", name)
+		}
 	}
 	return groups, nil
 }

@@ -77,6 +77,9 @@ func (sc *scan) startEnds(ctx context.Context, req tablefunc.Request, routes []s
 	if err != nil {
 		return nil, err
 	}
+	if len(found.docs) == 0 && len(req.Where) == 0 { // the rows would warn of a misspelt name
+		return nil, setback{errors.New("no document has a value")}
+	}
 	return sc.startPicked(ctx, req, routes[0], found)
 }
 
@@ -129,7 +132,7 @@ func (sc *scan) startGroups(ctx context.Context, req tablefunc.Request) (*tablef
 		return nil, err
 	}
 	// As for a lookup of rows, only a few whole documents vouch for a remembered sample.
-	if err := sc.verify(ctx, req, route, lookup && !groups.Lacking && groups.Met <= server.UsualFirstBatch && !route.Rigid); err != nil {
+	if err := sc.verify(ctx, req, route, lookup && !groups.Lacking && groups.Met <= server.UsualFirstBatch && (groups.Met > 0 || !route.Rigid)); err != nil {
 		return nil, err
 	}
 	sent, _ := sc.push(ctx, req) // which has agreed
