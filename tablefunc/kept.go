@@ -24,10 +24,9 @@ type kept struct {
 	held  []int       // the columns that the spool has
 }
 
-func (p *planner) keep(columns []Column) *kept {
-	k := &kept{number: len(p.kept), columns: columns}
-	p.kept = append(p.kept, k)
-	return k
+func (p *planner) keep(k kept) *kept {
+	k.number, p.kept = len(p.kept), append(p.kept, &k)
+	return &k
 }
 
 func (k *kept) call(parameters ...string) string {

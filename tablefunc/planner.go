@@ -76,7 +76,7 @@ type planner struct {
 
 	parts     []part // of the statement
 	files     []*file
-	described map[string][]Column // has those of each reader
+	described map[string]kept // has what is known of each reader
 	kept      []*kept
 
 	mu      sync.Mutex
@@ -88,7 +88,7 @@ type planner struct {
 // callPlanned gives a statement to DuckDB, and plans it first if a source asks. It may change given.
 func callPlanned[T any](ctx context.Context, c *conn, s *statement, r request, given *intent.Statement, call driverCall[T]) (result T, err error) {
 	s.mayPlan = c.connector.inner != nil && !r.onlyBinds && !r.streams && r.Prepares == "" && c.executed(r.Statement).Planned() != ""
-	if !s.mustPlan() && (!s.mayPlan || !c.bindsLate(r)) {
+	if !s.mustPlan() && (!s.mayPlan || !c.bindsLate(r) && !c.joinsFile(r.Statement)) {
 		if result, err = call(ctx, given.Text, r.args); !errors.Is(err, errPlanFirst) {
 			return result, err
 		}

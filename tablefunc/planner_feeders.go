@@ -26,7 +26,7 @@ type feeder struct {
 func (j *joins) feederOf(get *pushdown.Operator) *feeder {
 	i := slices.IndexFunc(j.needs, func(n *need) bool { return n.path.Get == get && n.place >= 0 && !n.call.plan.Effects })
 	if i >= 0 && j.feeders[get] == nil {
-		j.feeders[get] = &feeder{kept: j.keep(j.needs[i].call.plan.Columns), need: j.needs[i]}
+		j.feeders[get] = &feeder{kept: j.keep(kept{columns: j.needs[i].call.plan.Columns}), need: j.needs[i]}
 	}
 	return j.feeders[get]
 }
@@ -120,6 +120,8 @@ func (j *joins) feed(f *feeder) error {
 	}
 	return nil
 }
+
+var errNotSmall = errors.New("it has too many rows")
 
 // readAhead returns the rows of a scan, or nil if it has given up after more than most.
 func (p *planner) readAhead(b *binding, req Request, most int64) (*capi.Spool, error) {

@@ -5,16 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	bindings "github.com/duckdb/duckdb-go-bindings"
-	"github.com/duckdb/duckdb-go/v2"
-	"github.com/duckdb/duckdb-go/v2/mapping"
 
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
-	"github.com/gadwall-db/gadwall/tablefunc/internal/capi"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/pushdown"
 )
@@ -32,7 +25,8 @@ type file struct {
 	exceeds int64
 }
 
-func (f *file) isRead() bool { return f.spool != nil }
+// isRead reports whether the statement is to have the rows that are kept, and not to read the file.
+func (f *file) isRead() bool { return f.spool != nil && f.get != nil && !f.fixed }
 
 // A part is what an item of a FROM clause holds: a file, a view with its own parts, or neither.
 type part struct {
@@ -41,9 +35,22 @@ type part struct {
 	parts []part
 }
 
+// joinsFile reports whether a statement's text shows a file and a source. To prepare it, only to
+// learn that it needs a plan, would sniff the file once more.
+func (c *conn) joinsFile(s intent.Statement) bool {
+	db, items := c.connector.db, s.Items()
+	return slices.ContainsFunc(items, intent.Item.ReadsFiles) && slices.ContainsFunc(items, func(item intent.Item) bool {
+		if item.Args != nil {
+			return db.HasTable(item.Name[0])
+		}
+		_, named := db.connections.Load(item.Name[0])
+		return len(item.Name) > 1 && (named || db.attachments.named(item.Name[0]) != nil)
+	})
+}
+
 // readWithFiles is read, for a statement that may have files in it or in its views.
 func (p *planner) readWithFiles(s intent.Statement) error {
-	p.described = map[string][]Column{}
+	p.described = map[string]kept{}
 	for _, views := range []bool{false, true} {
 		var err error
 		if p.parts, err = p.partsOf(s, nil, views); err != nil {
@@ -142,41 +149,31 @@ var hiddenColumns = []string{fileNameColumn, "file_row_number", "file_index"}
 
 // describe returns the file of an item of s, or nil if nothing can stand in for it.
 func (p *planner) describe(item intent.Item, s intent.Statement) (*file, error) {
-	columns, err := p.columnsOf(item.SQL)
-	if columns == nil {
-		return nil, err
+	known, seen := p.described[item.SQL]
+	if !seen {
+		var err error
+		if known, err = p.look(item); err != nil {
+			return nil, err
+		}
+		p.described[item.SQL] = known
+	}
+	if known.columns == nil {
+		return nil, nil
 	}
 	for _, hidden := range hiddenColumns {
 		switch {
-		case slices.ContainsFunc(columns, func(c Column) bool { return foldName(c.Name) == hidden }) || !s.Names(hidden):
+		case slices.ContainsFunc(known.columns, func(c Column) bool { return foldName(c.Name) == hidden }) || !s.Names(hidden):
 		case hidden != fileNameColumn || s.Mentions("natural", "columns", "#"):
 			return nil, nil
 		default:
-			columns = slices.Concat(columns, []Column{{fileNameColumn, Varchar}, {starColumn, Boolean}})
+			known = kept{columns: slices.Concat(known.columns, []Column{{fileNameColumn, Varchar}, {starColumn, Boolean}})}
 		}
 	}
-	keepsRejects := slices.ContainsFunc(item.Args, func(t sqllex.Token) bool { return t.IsName() && strings.Contains(foldName(t.Value()), "rejects") })
-	f := &file{kept: p.keep(columns), reader: item.SQL, fixed: keepsRejects}
+	// EXPLAIN ANALYZE EXECUTE runs the text that was prepared, and so do arguments that are parameters.
+	asPrepared := p.runs.Executes != "" && (p.runs.Analyzes() || len(p.args) > 0)
+	f := &file{kept: p.keep(known), reader: item.SQL, fixed: asPrepared || item.HasOption("rejects")}
 	p.files = append(p.files, f)
 	return f, nil
-}
-
-// columnsOf binds a reader within a plan, where a failure does not end the transaction.
-func (p *planner) columnsOf(reader string) ([]Column, error) {
-	if columns, known := p.described[reader]; known || !validName(reader) {
-		return columns, nil
-	}
-	answer, err := p.ask(pushdown.Query(`SELECT system.main.typeof((SELECT "a row" FROM ` + reader + ` AS "a row"))`))
-	if err != nil {
-		return nil, err
-	}
-	row, _ := ParseType(pushdown.TextOf(answer[0][0]))
-	columns, _ := row.(Struct)
-	if checkColumns(columns) != nil {
-		columns = nil
-	}
-	p.described[reader] = columns
-	return columns, nil
 }
 
 // findFiles finds the stand-ins in the plan.
@@ -194,67 +191,4 @@ func (p *planner) findFiles() {
 			return
 		}
 	}
-}
-
-// readFile keeps the rows and columns of a file that the statement may use, unless they are too many.
-func (p *planner) readFile(f *file, wanted string, most int64) error {
-	held := f.get.Scan.Columns
-	columns := each.Map(held, func(c int) Column { return f.columns[c] })
-	names := each.Join(columns, ", ", func(c Column) string { return sqltext.Name(c.Name) })
-	spool := capi.NewSpool(logicalColumns(columns))
-	err := p.chunks(fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT %d", names, f.reader, wanted, most+1), columns, func(chunk mapping.DataChunk) error {
-		if spool.Add(chunk) != nil {
-			return errNotSmall
-		}
-		return nil
-	})
-	if err == nil && spool.Rows() <= most {
-		f.spool, f.held = spool, held
-		p.statement.recorder.add(&recording{rows: spool})
-		return nil
-	}
-	spool.Close()
-	if f.exceeds = most; errors.Is(err, errNotSmall) {
-		return nil
-	}
-	return err
-}
-
-var errNotSmall = errors.New("the other side is not small")
-
-// chunks lends take the rows of a query as they come, if they have the expected types.
-func (p *planner) chunks(query string, expected []Column, take func(mapping.DataChunk) error) (err error) {
-	defer func() {
-		if engine := new(duckdb.Error); errors.As(err, &engine) {
-			engine.Msg, _, _ = strings.Cut(engine.Msg, "\n\nLINE ") // which is not the user's
-		}
-	}()
-	conn := p.conn.inside.Handle
-	defer repeat(p.ctx.Done(), 20*time.Millisecond, func() { mapping.Interrupt(conn) })()
-	var prepared mapping.PreparedStatement
-	defer mapping.DestroyPrepare(&prepared)
-	// As a parameter the query is bound once, and so a CSV file is sniffed once.
-	if mapping.Prepare(conn, "FROM system.main.query($1)", &prepared) == mapping.StateError {
-		return &duckdb.Error{Msg: mapping.PrepareError(prepared)}
-	}
-	mapping.BindVarchar(prepared, 1, query)
-	s := &stream{ctx: p.ctx}
-	defer mapping.DestroyResult(&s.result)
-	if err := s.start(prepared); err != nil {
-		return err
-	}
-	for i, c := range expected {
-		if takeType(mapping.ColumnLogicalType(&s.result, mapping.IdxT(i))).String() != c.Type.String() { // the file has changed
-			return errNotSmall
-		}
-	}
-	for err == nil {
-		chunk := bindings.FetchChunk(s.result)
-		if chunk.Ptr == nil {
-			return s.failure()
-		}
-		err = take(chunk)
-		mapping.DestroyDataChunk(&chunk)
-	}
-	return err
 }

@@ -40,9 +40,7 @@ type joins struct {
 // first. Then sources feed each other, from the one that is likely to have the fewest rows.
 func (p *planner) findKeys() error {
 	j := &joins{planner: p, feeders: map[*pushdown.Operator]*feeder{}}
-	if j.find(); len(j.all) == 0 {
-		return nil
-	}
+	j.find()
 	for next := new(feeder); next != nil; next = j.nextFeeder() {
 		if err := j.feed(next); err != nil {
 			return err
@@ -58,7 +56,7 @@ func (p *planner) findKeys() error {
 			join.target.kept = append(join.target.kept, join.label()+": "+join.why)
 		}
 	}
-	if runs := p.conn.executed(p.runs); !p.rehearses() && slices.ContainsFunc(p.files, (*file).isRead) {
+	if runs := p.conn.executed(p.runs); p.root != nil && !p.rehearses() && slices.ContainsFunc(p.files, (*file).isRead) {
 		p.runs = standIn(runs, p.parts, (*file).isRead)
 	}
 	return nil
@@ -122,8 +120,7 @@ func (j *joins) rowsOf(get *pushdown.Operator) string {
 // fileOf returns the file of a Get, or nil if it has none that can be read ahead.
 func (j *joins) fileOf(get *pushdown.Operator) *file {
 	i := slices.IndexFunc(j.files, func(f *file) bool { return f.get == get && !f.fixed })
-	// EXPLAIN ANALYZE EXECUTE runs the text that was prepared.
-	if i < 0 || j.runs.Executes != "" && (j.runs.Analyzes() || len(j.args) > 0) {
+	if i < 0 {
 		return nil
 	}
 	return j.files[i]

@@ -176,6 +176,7 @@ func TestFilesSendTheirKeys(t *testing.T) {
 	db.Exec(t, `CREATE VIEW renamed(a) AS SELECT key FROM files; CREATE TEMP VIEW joined AS FROM src JOIN renamed ON id = a;
 		CREATE VIEW beside AS SELECT key FROM 'k1.csv' UNION SELECT key FROM k; CREATE MACRO listed() AS TABLE FROM 'k*.csv';
 		CREATE SCHEMA other; CREATE TABLE other.k AS SELECT 9 AS key; CREATE VIEW other.beside AS SELECT key FROM 'k1.csv' UNION FROM k;
+		COPY (FROM range(3000)) TO `+sqltext.String(filepath.Join(dir, "long.csv"))+`;
 		COPY (FROM range(1000001)) TO `+sqltext.String(filepath.Join(dir, "large.parquet")))
 	check(t, os.WriteFile(filepath.Join(dir, "bad.txt"), []byte("key,n\n1,1\nx,2\n3,y\n"), 0o600))
 	const tolerant = "read_csv('bad.txt', header = true, columns = {key: 'INT', n: 'INT'}, "
@@ -184,6 +185,11 @@ func TestFilesSendTheirKeys(t *testing.T) {
 		{`SELECT k1.word, id FROM src, "k1.csv" WHERE id = k1.key`, "WHERE id IN (1, 2)"},
 		{"SELECT read_csv.word FROM read_csv(['k1.csv', 'k2.csv'], header = true) JOIN src ON id = key", allKeys},
 		{"FROM (f: 'k.parquet' JOIN src ON id = f.key)", allKeys},
+		{"FROM src JOIN read_json('k.json') f(n, key) ON id = key WHERE n > 1", "WHERE id IN (5, 7)"},
+		{"FROM src JOIN 'k.parquet' f(n, key) ON id = key WHERE n > 1", "WHERE id IN (5, 7)"},
+		{"FROM src JOIN k f(n, key) ON id = key WHERE n > 1", "WHERE id IN (5, 7)"},
+		{"SELECT id FROM src JOIN read_csv('bad.txt', header = true, columns = {key: 'TEXT', n: 'INT'}) ON s = key", "WHERE s IN (1, 3, x)"},
+		{"SELECT id FROM src JOIN 'long.csv' ON id = range WHERE range % 2000 = 1", "WHERE id IN (1, 2001)"},
 		{"FROM src WHERE i IN (SELECT n FROM 'k*.csv' WHERE word LIKE 'i%')", "WHERE i = 7"},
 		{"FROM src WHERE EXISTS (FROM 'k*.csv' WHERE n = i)", "WHERE i IN (5, 7)"},
 		{"FROM src WHERE id > (SELECT max(n) * 40 FROM 'k*.csv')", "WHERE id >= 280"},
@@ -329,21 +335,25 @@ func TestJoinsGiveTheRowsOfACopy(t *testing.T) {
 	hasKeys := func(req tf.Request) bool {
 		return slices.ContainsFunc(req.Where, func(c tf.Condition) bool { return c.Op != tf.IsNotNull })
 	}
+	hasIDs := func(req tf.Request) bool { return len(req.Where) > 0 && req.Where[0].Column == 0 }
+	csv, parquet := sqltext.String(filepath.Join(t.TempDir(), "k.csv")), sqltext.String(filepath.Join(t.TempDir(), "k.parquet"))
 	const some = 0.2
 	testShapes(t, 12,
 		shape{"SELECT id, kid FROM TABLE JOIN <side> ON <pair>", hasKeys, 0.4},
 		shape{"SELECT id, kid FROM TABLE <join> <side> ON <pair> AND <pair>", hasKeys, some},
-		shape{"SELECT id, kid FROM <side> <join> (FROM TABLE WHERE <where>) ON <pair>", hasKeys, some},
+		shape{"SELECT id, kid FROM <side> <join> TABLE ON <pair>", hasKeys, some},
 		shape{"SELECT id FROM TABLE <semi> JOIN <side> ON <pair>", hasKeys, 0.1},
 		shape{"SELECT kid FROM <side> <semi> JOIN TABLE ON <pair>", hasKeys, some},
 		shape{"SELECT id FROM TABLE WHERE <not> EXISTS (FROM <side> WHERE <pair>)", hasKeys, 0.1},
 		shape{"SELECT kid, EXISTS (FROM TABLE WHERE <pair>), (SELECT min(id) FROM TABLE WHERE <pair>) FROM <side>", hasKeys, some},
 		shape{"SELECT id FROM TABLE WHERE <amount> <not> IN (SELECT <kamount> FROM <side>)", hasKeys, 0.1},
 		shape{"SELECT id FROM TABLE WHERE <when> IN (SELECT <kwhen> FROM <side>)", hasKeys, 0.1},
-		shape{"SELECT kid, <kamount> IN (SELECT <amount> FROM TABLE WHERE <where>) FROM <side>", hasKeys, 0},
+		shape{"SELECT kid, <kamount> IN (SELECT <amount> FROM TABLE) FROM <side>", hasKeys, 0.1},
 		shape{"SELECT id FROM TABLE WHERE <amount> <op> (SELECT <pick>(<kamount>) FROM <side>)", hasKeys, some},
 		shape{"SELECT id FROM TABLE WHERE <when> <op> <all> (SELECT <kwhen> FROM <side>)", hasKeys, 0},
-		shape{"SELECT a.id, z.id FROM TABLE a <join> (FROM TABLE WHERE id < <n> AND <where>) z ON a.i = z.id", hasKeys, some},
+		shape{"SELECT a.id, z.id FROM TABLE a <join> (FROM TABLE WHERE s = <text> AND i <op> 2) z ON a.id = z.i", hasIDs, some},
+		shape{"COPY (FROM <side>) TO " + csv + "; SELECT id, kid FROM " + csv + " <join> TABLE ON <pair> WHERE kid > 0", hasKeys, some},
+		shape{"COPY (FROM <side>) TO " + parquet + "; SELECT id FROM TABLE WHERE EXISTS (FROM " + parquet + " WHERE <pair> AND ks <op> <text>)", hasKeys, some},
 		shape{"SELECT a.id, kid, z.id FROM <side> <join> TABLE a ON a.id = kid <join> TABLE z ON z.id = a.i", hasKeys, some},
 	)
 }

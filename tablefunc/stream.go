@@ -102,9 +102,7 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	}
 	s.caster = capi.NewCaster(conn)
 	defer s.caster.Close()
-	for i := range mapping.ColumnCount(&s.result) {
-		s.columns = append(s.columns, Column{mapping.ColumnName(&s.result, i), takeType(mapping.ColumnLogicalType(&s.result, i))})
-	}
+	s.describe()
 	kind := s.kind(prepared)
 	defer s.abandon(conn)
 	if mapping.PreparedStatementType(prepared) != mapping.StatementTypeSelect { // it has run to its end
@@ -174,6 +172,12 @@ func (s *stream) start(prepared mapping.PreparedStatement) error {
 				time.Sleep(time.Millisecond)
 			}
 		}
+	}
+}
+
+func (s *stream) describe() {
+	for i := range mapping.ColumnCount(&s.result) {
+		s.columns = append(s.columns, Column{mapping.ColumnName(&s.result, i), takeType(mapping.ColumnLogicalType(&s.result, i))})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -44,10 +45,12 @@ func (s Statement) Items() (items []Item) {
 	open := []scope{{}}
 	for i, expected := 0, false; i < len(s.body); i++ {
 		t, before, in := s.body[i], s.body.At(i-1), &open[len(open)-1]
-		if item, ok := s.item(i); ok && expected {
-			item.NamesColumn = in.names
-			items, i, expected = append(items, item), i+len(item.tokens)-1, false
-			continue
+		if expected {
+			if item, ok := s.item(i); ok {
+				item.NamesColumn = in.names
+				items, i, expected = append(items, item), i+len(item.tokens)-1, false
+				continue
+			}
 		}
 		switch {
 		case t.Is("(", "[", "{"):
@@ -132,6 +135,17 @@ func (i Item) Parameters() (parameters []string) {
 		}
 	}
 	return parameters
+}
+
+// HasOption reports whether a call has an argument with a word in its name.
+func (i Item) HasOption(word string) bool {
+	return slices.ContainsFunc(i.Args, func(t sqllex.Token) bool { return t.IsName() && strings.Contains(strings.ToLower(t.Value()), word) })
+}
+
+// IsParquet reports whether the files that the item reads are in that format.
+func (i Item) IsParquet() bool {
+	name := strings.ToLower(i.Name[0])
+	return name == "parquet_scan" || strings.HasSuffix(name, "parquet")
 }
 
 // Names reports whether the statement has a name, quoted or not, other than as that of an argument.

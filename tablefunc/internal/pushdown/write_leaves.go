@@ -61,7 +61,7 @@ func (w Writer) get(o *Operator, r relation) (_ relation, ok bool) {
 	case slices.Contains(generators, function):
 		args := each.Map(o.JSON.Get("parameters").Array(), func(arg gjson.Result) string { return w.constant(constant(parseType(arg.Get("type")), arg)) })
 		if len(args) > 0 && !slices.Contains(args, "") && o.JSON.Get("names.#").Int() == 1 {
-			table = builtIn(function) + "(" + strings.Join(args, ", ") + ") AS made(" + sqltext.Name(o.JSON.Get("names.0").Str) + ")"
+			table = builtIn(function) + "(" + strings.Join(args, ", ") + ")"
 		}
 	default:
 		table, r.calls = w.Rows(o), []*Operator{o}
@@ -108,6 +108,8 @@ func (w Writer) columnsRead(o *Operator) []string {
 		case i >= uint64(len(names)), column.Get("index_type").Str != "FULL_READ",
 			collated.MatchString(types[i].Raw), w.Collates && strings.Contains(types[i].Raw, "VARCHAR"):
 			return ""
+		case o.Scan.Function != "seq_scan": // whose names are those of its alias
+			return "#" + strconv.FormatUint(i+1, 10)
 		}
 		return sqltext.Name(names[i])
 	})

@@ -313,7 +313,7 @@ func (w Writer) union(o *Operator, lead int) []relation {
 }
 
 // Wanted returns what a statement can use of the rows of a Get: the condition that they pass, as
-// SQL over the function's columns, which may be left out or be too wide.
+// SQL over the function's columns by their places, which may be left out or be too wide.
 func (w Writer) Wanted(get *Operator) string {
 	columns := picked(w.columnsRead(get), get.JSON.Get("projection_ids"))
 	var conditions []string
