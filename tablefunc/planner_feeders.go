@@ -2,6 +2,7 @@ package tablefunc
 
 import (
 	"cmp"
+	"database/sql/driver"
 	"errors"
 	"slices"
 
@@ -105,6 +106,9 @@ func (j *joins) feed(f *feeder) error {
 	req := j.requestFor(f.need)
 	if !j.rehearses() {
 		spool, err := j.readAhead(f.need.call, req, f.most)
+		if err != nil { // as DuckDB's, so that it ends a transaction as that of any scan does
+			_, err = j.ask("SELECT system.main.error($1)", driver.NamedValue{Ordinal: 1, Value: err.Error()})
+		}
 		if spool == nil {
 			return err
 		}

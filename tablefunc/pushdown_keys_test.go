@@ -194,7 +194,7 @@ func TestFilesSendTheirKeys(t *testing.T) {
 		{"FROM src WHERE EXISTS (FROM 'k*.csv' WHERE n = i)", "WHERE i IN (5, 7)"},
 		{"FROM src WHERE id > (SELECT max(n) * 40 FROM 'k*.csv')", "WHERE id >= 280"},
 		{"SELECT (SELECT count(*) FROM src WHERE id IN (SELECT key FROM 'k*.csv')) AS found", allKeys},
-		{"FROM src JOIN 'k1.csv' ON id = key JOIN 'k.parquet' p ON i = p.n", "WHERE id IN (1, 2) AND i IN (5, 7)"},
+		{"FROM src JOIN 'k1.csv' ON id = key JOIN 'k.parquet' p ON i = p.n", "WHERE i IN (5, 7) AND id IN (1, 2)"},
 		{"FROM src JOIN 'hive/*/*.csv' ON id = key WHERE key > 1", "WHERE id > 1 AND id IN (2, 3)"},
 		{"FROM src JOIN read_csv('k*.csv', filename = true) ON id = key", allKeys},
 		{"SELECT src.*, filename FROM src JOIN 'k*.csv' ON id = key WHERE filename LIKE '%2.csv'", "WHERE id = 3"},
