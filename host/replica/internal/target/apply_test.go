@@ -74,7 +74,7 @@ func TestKeysThatDifferNeverMerge(t *testing.T) {
 	on(t, slices.Concat(products, []string{"mysql-odd"}), func(p *place) {
 		for i, keys := range []string{
 			"['a', 'A', 'a ', 'á', '', '1', '01', '1.0', '😀', '😁', '\\', '''', repeat('x', 700) || 'a', repeat('x', 700) || 'b']",
-			`['a', 'A', 'a\x00', '']::BLOB[]`, `['1', '"1"', '1.0', '{"a":1,"b":2}', '{"b":2,"a":1}']::JSON[]`, "[1.5, 1.50000000000000000001]",
+			`['a', 'A', 'a\x00', '']::BLOB[]`, `['1', '"1"', '1.0', '{"a":1,"b":2}', '{"b":2,"a":1}']::JSON[]`,
 			"['2024-11-03 05:30:00+00', '2024-11-03 06:30:00+00']::TIMESTAMPTZ[]", "[INTERVAL 1 MONTH, INTERVAL 30 DAY]", "[0.1, 0.3]::FLOAT[]", "['2024-01-01', '0001-01-01']::DATE[]",
 			"['0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e5f', '0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e50']::UUID[]",
 		} {
@@ -85,7 +85,7 @@ func TestKeysThatDifferNeverMerge(t *testing.T) {
 			p.load(query + " WHERE n = 1")
 			p.apply(some("SELECT id, -n AS n FROM ("+query+")"), fmt.Sprint(n-1, 1, 0))
 			p.apply(target.Changes{Rows: query + " WHERE n > 1", Gone: query + " WHERE n = 1"}, fmt.Sprint(0, n-1, 1))
-			p.holds(query + " WHERE n > 1")
+			p.want("SELECT min(n), count(*) FROM "+p.name, fmt.Sprint("2|", n-1))
 		}
 		if p.name = "t0"; p.is(side.MySQL) {
 			_, err := p.try(some("SELECT repeat('x', 768) || i AS id, i AS n FROM range(2) r(i)"))

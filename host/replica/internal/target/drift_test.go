@@ -66,6 +66,16 @@ func TestDocumentsDriftInPlace(t *testing.T) {
 	})
 }
 
+func TestAComputedColumnOfTheUsersStays(t *testing.T) {
+	on(t, products, func(p *place) {
+		stored := map[bool]string{true: " STORED"}[p.is(side.Postgres)]
+		p.run("CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, twice INTEGER GENERATED ALWAYS AS (n * 2)" + stored + ")")
+		p.load(rows("id, n", "(1, 1)"))
+		p.apply(whole(rows("id, n", "('1', 2), ('a', 3)")), "1 1 0")
+		p.want("SELECT id, twice FROM t ORDER BY id", "1|4, a|6")
+	})
+}
+
 func TestAFieldIsNewAtAnyDepth(t *testing.T) {
 	on(t, []string{"duckdb"}, func(p *place) {
 		p.options.Documents = true

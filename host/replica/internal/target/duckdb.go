@@ -2,7 +2,11 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
@@ -29,20 +33,27 @@ func (d *duckDB) of(name side.Name) string {
 		sqltext.String(d.Catalog), sqltext.String(d.SchemaOf(name)), sqltext.String(name.Table))
 }
 
+// describe does not ask duckdb_columns, which lists those of all tables each time. So it cannot tell which are generated.
 func (d *duckDB) describe(ctx context.Context, name side.Name) (*rdbms.Target, error) {
-	rows, err := d.Engine.Texts(ctx, fmt.Sprintf(`SELECT column_name, data_type,
-			(SELECT bool_or(column_name IN constraint_column_names) FROM duckdb_constraints() %s AND constraint_type = 'PRIMARY KEY'), is_generated
-		FROM duckdb_columns() %[1]s ORDER BY column_index`, d.of(name)))
-	if err != nil || len(rows) == 0 {
+	rows, err := d.Engine.Texts(ctx, "SELECT name, type, pk FROM pragma_table_info("+sqltext.String(d.SQL(name))+")")
+	if failure, ok := errors.AsType[*duckdb.Error](err); ok && failure.Type == duckdb.ErrorTypeCatalog {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	found := new(rdbms.Target)
 	for _, row := range rows {
-		if found.Columns = append(found.Columns, &rdbms.Field{Name: row[0], Declared: row[1], Generated: row[3] == "true"}); row[2] == "true" {
+		if found.Columns = append(found.Columns, &rdbms.Field{Name: row[0], Declared: row[1]}); row[2] == "true" {
 			found.Primary = append(found.Primary, row[0])
 		}
 	}
 	return found, nil
+}
+
+// generated returns the columns that a table computes.
+func (d *duckDB) generated(ctx context.Context, name side.Name) ([]string, error) {
+	rows, err := d.Engine.Texts(ctx, "SELECT column_name FROM duckdb_columns()"+d.of(name)+" AND is_generated")
+	return slices.Concat(rows...), err
 }
 
 func (d *duckDB) declare(c column) string { return c.Stored.String() }

@@ -51,7 +51,11 @@ func (p *postgres) create(ctx context.Context, name side.Name, l layout, hidden 
 }
 
 func (p *postgres) publish(hidden, name side.Name, l layout) []string {
-	return append([]string{p.rename(hidden, name)}, p.addKey(name, l.Key)...)
+	statements := append([]string{p.rename(hidden, name)}, p.addKey(name, l.Key)...)
+	if len(l.Key) > 0 { // else the next run's ranges of keys may be planned as a pass over the table
+		statements = append(statements, "ANALYZE "+p.SQL(name)+" ("+p.Dialect.QuoteList(l.Key...)+")")
+	}
+	return statements
 }
 
 func (p *postgres) inPlace(context.Context, side.Name, alteration) (bool, error) { return true, nil }

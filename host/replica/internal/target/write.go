@@ -91,6 +91,13 @@ func (w *write) prepare(ctx context.Context, a alteration, castable bool) (anew 
 			return false, err
 		}
 	}
+	if d, ok := w.target.product.(*duckDB); ok && len(others) > 0 {
+		generated, err := d.generated(ctx, w.name)
+		if err != nil {
+			return false, err
+		}
+		others = each.Where(others, func(name string) bool { return !slices.Contains(generated, name) })
+	}
 	return true, w.gather(ctx, others)
 }
 
