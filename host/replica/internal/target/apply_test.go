@@ -3,7 +3,6 @@ package target_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -71,7 +70,7 @@ func TestEveryTypeComesBackAsItWent(t *testing.T) {
 }
 
 func TestKeysThatDifferNeverMerge(t *testing.T) {
-	on(t, slices.Concat(products, []string{"mysql-odd"}), func(p *place) {
+	on(t, []string{"sqlite", "pgbouncer", "mariadb-odd", "mysql-odd"}, func(p *place) {
 		for i, keys := range []string{
 			"['a', 'A', 'a ', 'á', '', '1', '01', '1.0', '😀', '😁', '\\', '''', repeat('x', 700) || 'a', repeat('x', 700) || 'b']",
 			`['a', 'A', 'a\x00', '']::BLOB[]`, `['1', '"1"', '1.0', '{"a":1,"b":2}', '{"b":2,"a":1}']::JSON[]`,

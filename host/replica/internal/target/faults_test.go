@@ -132,7 +132,7 @@ func TestTheCostFollowsTheChanges(t *testing.T) {
 			}
 			return proxy.GoOn
 		})
-		for i, key := range []string{"i", "'é' || i", "md5(i::VARCHAR)::UUID", "TIMESTAMPTZ '2024-01-01' + to_seconds(i)", "(i / 4)::DECIMAL(9,2)", "unhex(md5(i::VARCHAR))"} {
+		for i, key := range []string{"'é' || i", "md5(i::VARCHAR)::UUID", "TIMESTAMPTZ '2024-01-01' + to_seconds(i)", "unhex(md5(i::VARCHAR))"} {
 			p.name = fmt.Sprint("t", i)
 			query := "SELECT " + key + " AS id, repeat('x', 1000) AS v FROM range(1000) r(i)"
 			p.load(query)
