@@ -37,7 +37,8 @@ func (r *run) follow(ctx context.Context) error {
 			return nil
 		case !r.begun: // more likely a mistake than an outage
 			return errors.Join(err, r.verdict())
-		case err == nil:
+		case err == nil: // a table has failed, and waits by itself
+			rest(ctx, firstPause)
 			continue
 		case r.lastFailure == "":
 			pause = firstPause

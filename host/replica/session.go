@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,19 +144,15 @@ func (s *session) round(ctx context.Context, due []*table) error {
 	if err := s.tellLogs(ctx, way.Log.Begin, func(t *table) way.Position { return t.seen }); err != nil {
 		return err
 	}
-	for _, t := range due {
-		if ctx.Err() != nil {
-			break
+	ofLogs := s.engine.Staged()
+	for _, t := range each.Where(due, func(t *table) bool { return t.ready }) {
+		start, isFirst := time.Now(), !t.reported
+		if t.settle(ctx, t.sync(ctx)); !isFirst { // a load says nothing of later runs
+			t.took = time.Since(start)
 		}
-		if t.ready {
-			start, isFirst := time.Now(), !t.reported
-			if t.settle(ctx, t.sync(ctx)); !isFirst { // a load says nothing of later runs
-				t.took = time.Since(start)
-			}
+		if err := cmp.Or(context.Cause(ctx), s.engine.Unstage(ctx, ofLogs)); err != nil {
+			return err
 		}
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
 	}
 	return errors.Join(s.tellLogs(ctx, way.Log.Committed, func(t *table) way.Position { return t.state.Position }), s.engine.Unstage(ctx, 0))
 }
