@@ -95,14 +95,14 @@ func (t *table) sync(ctx context.Context) error {
 	for respelled := false; ; {
 		staged := t.engine.Staged()
 		err := t.attempt(ctx, respelled)
-		if !t.isLogged() { // whose tables may serve the whole round
-			err = cmp.Or(err, t.engine.Unstage(ctx, staged))
-		}
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
 		adaptation, err := t.mend(ctx, err)
 		if err != nil {
+			return err
+		}
+		if err := t.engine.Unstage(ctx, staged); err != nil {
 			return err
 		}
 		if t.copy, err = t.target.Table(ctx, t.To, t.origin(t.From.Name)); err != nil {

@@ -50,7 +50,7 @@ type Finisher interface {
 var ErrLost = errors.New("comparing it whole")
 
 // Changes bring a copy to a position. Each query may be "", and may be read more than once, so it
-// reads tables from [side.Engine.Stage]. Those are dropped after each round over the tables.
+// reads tables from [side.Engine.Stage]. Those are dropped when the table's run ends.
 type Changes struct {
 	// Rows gives whole rows, one for each key. They may be ones that the copy has already.
 	Rows string
@@ -65,7 +65,8 @@ type Changes struct {
 // A Log is a Way whose cost is that of the changes, so that --follow asks it twice a second.
 type Log interface {
 	Way
-	// Begin comes first in each round, with every table that has a key, so that one read may serve them all.
+	// Begin comes first in each round, with every table that it serves, so that one read may serve them all.
+	// What it stages lasts until the round ends.
 	Begin(ctx context.Context, tables []Followed) error
 	// Committed ends a round, with the position that each of those tables has in the target now. One
 	// that has failed still has its old one.
