@@ -148,12 +148,12 @@ func (t *table) compare(ctx context.Context, at position, copied way.Copy) (c wa
 		return c, err
 	}
 	changed := at.Ranges.differing(digests)
-	if spans := at.Ranges.spans(changed); spans != nil {
+	if a := at.Ranges.area(changed); !a.isEmpty() {
 		at.Ranges = at.Ranges.without(changed)
-		if c.Rows, err = t.fetch(ctx, &at, t.inSource(p, spans)); err != nil {
+		if c.Rows, err = t.fetch(ctx, &at, t.inSource(p, a)); err != nil {
 			return c, err
 		}
-		c.Gone, err = t.stage(ctx, "gone", t.join(t.within(p, spans, "FROM "+copied.Keys()), "ANTI", c.Rows))
+		c.Gone, err = t.stage(ctx, "gone", t.join(t.within(p, a, "FROM "+copied.Keys()), "ANTI", c.Rows))
 	}
 	at.Ranges = at.Ranges.compact()
 	c.Next = at.encode()

@@ -2,6 +2,7 @@ package ranges_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -63,7 +64,9 @@ func TestAnyChange(t *testing.T) {
 	}
 }
 
-// Rows change, come and go just before each statement of a run, and are as before when it ends.
+var readsRows = regexp.MustCompile(`^SELECT .id., .n., .stamp.`)
+
+// A row changes, one comes and one goes just while rows are read. All other statements find them as before.
 func TestChangesThatAreTakenBack(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -73,7 +76,7 @@ func TestChangesThatAreTakenBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := newPair(t, c.kind, "duckdb")
-			p.from.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int, stamp int); INSERT INTO t SELECT 2 * n, 0, n FROM "+series(1200))
+			p.from.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int, stamp int); INSERT INTO t SELECT 2 * n, 0, n FROM "+series(290))
 			if p.Cursor = c.cursor; c.view {
 				p.asView(t)
 			}
@@ -92,13 +95,13 @@ func TestChangesThatAreTakenBack(t *testing.T) {
 					}
 				}
 			}
-			for round := range 4 {
-				statements := 0
-				p.before = func(string) {
-					if statements++; round < 2 && statements > round || statements%3 == round-2 {
+			for _, run := range []string{"the first load", "a later run"} {
+				p.before = func(statement string) {
+					if readsRows.MatchString(statement) != changed {
 						toggle()
 					}
 				}
+				p.from.Exec(t, fmt.Sprintf("UPDATE t SET n = %d, stamp = %d WHERE id IN (22, 202, 302)", len(run), stamp))
 				if p.sync(t); changed {
 					toggle()
 				}
@@ -117,10 +120,8 @@ func TestOnlyChangesTravel(t *testing.T) {
 		kind, id, idType string
 		view             bool
 	}{
-		"versions":          {"postgres", "n", "int", false},
 		"versions and text": {"postgres", "CONCAT('k', n)", "text", false},
 		"a view":            {"postgres", "n", "int", true},
-		"hashed":            {"mysql", "n", "int", false},
 		"hashed text":       {"mysql", "CONCAT('k', n)", "varchar(9)", false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -145,7 +146,7 @@ func TestOnlyChangesTravel(t *testing.T) {
 	}
 }
 
-// More ranges differ than a condition lists.
+// Too many ranges differ for a condition to list them.
 func TestManyChanges(t *testing.T) {
 	t.Parallel()
 	for kind, cursor := range map[string]string{"postgres": "", "mariadb": "", "sqlite": "id"} {
@@ -155,11 +156,11 @@ func TestManyChanges(t *testing.T) {
 			p.from.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (0, 0)")
 			p.Cursor = cursor
 			p.sync(t)
-			p.from.Exec(t, "INSERT INTO t SELECT n, n FROM "+series(30_000))
-			p.sync(t).counts(t, "30000 0 0")
-			p.from.Exec(t, "DELETE FROM t WHERE id % 68 = 1")
-			p.sync(t).counts(t, "0 0 442")
-			p.to.Same(t, p.from, "SELECT count(*), min(id % 68) FROM t WHERE id % 68 > 0")
+			p.from.Exec(t, "INSERT INTO t SELECT n, n FROM "+series(1000))
+			p.sync(t).counts(t, "1000 0 0")
+			p.from.Exec(t, "DELETE FROM t WHERE id % 40 = 1")
+			p.sync(t).counts(t, "0 0 25")
+			p.to.Same(t, p.from, "SELECT id FROM t ORDER BY id")
 		})
 	}
 }

@@ -165,6 +165,9 @@ func (t *table) notBefore(c column, b bookmark) string {
 		// A clock time lets an index serve, but is not exact where the clock is put back.
 		const day = 24 * 60 * 60
 		seconds := b.time().Unix()
+		if t.Derived { // which may give the first of two hours for the second
+			seconds -= int64(autumn.Seconds())
+		}
 		return fmt.Sprintf("%s >= FROM_UNIXTIME(%d) AND UNIX_TIMESTAMP(%[1]s) >= %[3]d OR %[3]d < %d", c.sql, max(seconds-int64(3*autumn.Seconds()), day), seconds, 2*day)
 	case b.Kind == instants:
 		return c.sql + " >= '" + b.time().Format(time.DateTime) + "+00'"

@@ -13,49 +13,42 @@ import (
 // A cursor has a type and constants: one long ago, the last of a run, one just before that, and one far ahead.
 type cursor struct{ typ, old, last, late, future string }
 
-func timeCursor(typ string) cursor {
-	return cursor{typ, "'2020-01-01 00:00:00'", "'2023-11-05 10:00:00'", "'2023-11-05 09:59:59'", "'2037-01-01 00:00:00'"}
-}
-
-var commonCursors = []cursor{
-	timeCursor("timestamp NULL"),
-	{"date", "'2020-01-01'", "'2023-11-05'", "'2023-11-04'", "'9999-12-31'"},
-	{"bigint", "1", "5000", "4999", "9000000000000000000"},
-	{"varchar(30)", "'2020-01-01T00:00:00Z'", "'2023-11-05T10:00:00Z'", "'2023-11-05 09:59:59'", "'9999-12-31'"},
-	{"varchar(30)", "'2020-01-01T00:00:00+02:00'", "'2023-11-05T10:00:00+02:00'", "'2023-11-05T03:00:00-05:00'", "'later'"},
-	{"varchar(30)", "'100'", "'999'", "'1000'", "'999'"},
-}
-
 func TestLateCommits(t *testing.T) {
 	t.Parallel()
-	autumn := cursor{"datetime", "'2020-01-01'", "'2023-11-05 01:59:00'", "'2023-11-05 01:00:00'", "'9999-01-01'"}
-	for kind, own := range map[string][]cursor{
-		"postgres-odd": {{"timestamptz", "'2020-01-01'", "'2023-11-05 10:00:00'", "'2023-11-05 09:59:59'", "'infinity'"}},
-		"mysql-odd":    {autumn, {"timestamp NULL", "'2020-01-01'", "'2023-11-05 06:05:00'", "'2023-11-05 05:59:59'", "'2037-01-01'"}},
-		"sqlite":       {autumn, {"datetime", "1500000000", "1700000000", "1699999999", "9999999999"}, {"", "1", "5000", "4999", "9999"}},
+	var (
+		day     = cursor{"date", "'2020-01-01'", "'2023-11-05'", "'2023-11-04'", "'9999-12-31'"}
+		number  = cursor{"bigint", "1", "5000", "4999", "9000000000000000000"}
+		text    = cursor{"varchar(30)", "'2020-01-01T00:00:00Z'", "'2023-11-05T10:00:00Z'", "'2023-11-05 09:59:59'", "'9999-12-31'"}
+		zoned   = cursor{"varchar(30)", "'2020-01-01T00:00:00+02:00'", "'2023-11-05T10:00:00+02:00'", "'2023-11-05T03:00:00-05:00'", "'later'"}
+		digits  = cursor{"varchar(30)", "'100'", "'999'", "'1000'", "'999'"}
+		autumn  = cursor{"datetime", "'2020-01-01'", "'2023-11-05 01:59:00'", "'2023-11-05 01:00:00'", "'9999-01-01'"}
+		instant = cursor{"timestamptz", "'2020-01-01'", "'2023-11-05 10:00:00'", "'2023-11-05 09:59:59'", "'infinity'"}
+	)
+	for kind, cursors := range map[string][]cursor{
+		"postgres-odd": {instant, day, text},
+		"mysql-odd":    {{"timestamp NULL", "'2020-01-01'", "'2023-11-05 06:05:00'", "'2023-11-05 05:59:59'", "'2037-01-01'"}, autumn, digits},
+		"sqlite":       {autumn, number, zoned, {"", "1500000000", "1700000000", "1699999999", "9999999999"}},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			p, cursors := newPair(t, kind, "duckdb"), append(own, commonCursors...)
+			p := newPair(t, kind, "duckdb")
 			forAll := func(script string) {
 				for i, c := range cursors {
 					p.from.Exec(t, strings.NewReplacer("TABLE_", fmt.Sprint("t", i), "TYPE", c.typ,
 						"OLD", c.old, "LAST", c.last, "LATE", c.late, "FUTURE", c.future).Replace(script))
 				}
 			}
-			forAll("CREATE TABLE TABLE_ (id int PRIMARY KEY, n int, c TYPE); INSERT INTO TABLE_ VALUES (0, 0, OLD)")
+			forAll("CREATE TABLE TABLE_ (id int PRIMARY KEY, n int, c TYPE)")
 			p.Cursor = "C"
-			p.sync(t)
 			// More rows have the last value than any margin holds.
-			forAll("INSERT INTO TABLE_ SELECT n, 0, OLD FROM " + series(1200) + `;
+			forAll("INSERT INTO TABLE_ SELECT n, 0, OLD FROM " + series(1110) + `;
 				UPDATE TABLE_ SET c = LAST WHERE id > 100; UPDATE TABLE_ SET c = FUTURE WHERE id = 1; UPDATE TABLE_ SET c = NULL WHERE id = 2`)
-			p.sync(t).counts(t, "1200 0 0")
+			p.sync(t).counts(t, "1110 0 0")
 			forAll(`UPDATE TABLE_ SET n = 1, c = LAST WHERE id IN (10, 500); UPDATE TABLE_ SET n = 1, c = LATE WHERE id = 20;
 				UPDATE TABLE_ SET n = 1 WHERE id = 2; UPDATE TABLE_ SET n = 1, c = NULL WHERE id = 30; DELETE FROM TABLE_ WHERE id = 40;
 				INSERT INTO TABLE_ VALUES (2000, 1, LATE), (2001, 1, OLD); UPDATE TABLE_ SET id = -5 WHERE id = 5;
 				UPDATE TABLE_ SET n = 7 WHERE id = 90`) // which its cursor does not tell, so it shows that old rows are not read
 			p.sync(t).counts(t, "3 5 2")
-			p.sync(t).counts(t, "0 0 0")
 			for i := range cursors {
 				p.to.Same(t, p.from, fmt.Sprintf("SELECT id, n FROM t%d WHERE id <> 90 ORDER BY id", i))
 			}

@@ -1,6 +1,6 @@
 package ranges
 
-// PartRows is small in tests, so that every first load has several parts.
-const PartRows = 170
+// PartRows is small in tests, so that a first load has several parts.
+const PartRows = 300
 
 func init() { partRows = PartRows }

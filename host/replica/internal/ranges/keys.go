@@ -102,11 +102,11 @@ func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger,
 	for i, r := range l {
 		anew[i] = anew[i] || r.rows > large && r.rows > before[before.find(r.first)].rows
 	}
-	spans := l.spans(anew)
-	if spans == nil {
+	a := l.area(anew)
+	if a.isEmpty() {
 		return l, nil
 	}
-	held, err := c.stage(ctx, "held", c.within(p, spans, "FROM "+c.copied.Keys())+" UNION ALL "+c.within(p, spans, c.fresh))
+	held, err := c.stage(ctx, "held", c.within(p, a, "FROM "+c.copied.Keys())+" UNION ALL "+c.within(p, a, c.fresh))
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger,
 		return nil, err
 	}
 	if c.changes.Gone != "" {
-		held, err = c.stage(ctx, "kept", c.join(held, "ANTI", c.changes.Gone)+" UNION "+c.within(p, spans, c.keysOf(c.changes.Rows)))
+		held, err = c.stage(ctx, "kept", c.join(held, "ANTI", c.changes.Gone)+" UNION "+c.within(p, a, c.keysOf(c.changes.Rows)))
 	}
 	if err == nil {
 		l, err = c.recordKeys(ctx, p, l.without(anew), held)
@@ -180,17 +180,17 @@ func (t *table) count(ctx context.Context) (int64, error) {
 
 // settleRanges reads the source's keys in the chosen ranges.
 func (c *check) settleRanges(ctx context.Context, p placing, l ledger, chosen selection, held string) error {
-	spans := l.spans(chosen)
-	if spans == nil {
+	a := l.area(chosen)
+	if a.isEmpty() {
 		return nil
 	}
-	present := c.selection(c.key, "", c.inSource(p, spans))
+	present := c.selection(c.key, "", c.inSource(p, a))
 	if !c.hashes() {
-		present = c.within(p, spans, present)
+		present = c.within(p, a, present)
 	}
-	return c.settle(ctx, c.within(p, spans, held), present, func(missing string) ([]string, error) {
+	return c.settle(ctx, c.within(p, a, held), present, func(missing string) ([]string, error) {
 		lacking, err := c.touched(ctx, p, l, missing)
-		return []string{c.rowsWhere(c.inSource(p, l.spans(lacking)))}, err
+		return []string{c.rowsWhere(c.inSource(p, l.area(lacking)))}, err
 	})
 }
 

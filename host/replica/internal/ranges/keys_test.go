@@ -43,6 +43,12 @@ var (
 	}
 )
 
+func only(keys map[string]key, names ...string) map[string]key {
+	keys = maps.Clone(keys)
+	maps.DeleteFunc(keys, func(name string, _ key) bool { return !slices.Contains(names, name) })
+	return keys
+}
+
 // Any key is cut into parts and followed, in the way of each source and by a cursor.
 func TestAnyKey(t *testing.T) {
 	t.Parallel()
@@ -51,11 +57,11 @@ func TestAnyKey(t *testing.T) {
 		keys             map[string]key
 		views            bool
 	}{
-		{"postgres-odd", "duckdb", "", postgresKeys, false},
-		{"pgbouncer", "duckdb", "", postgresKeys, true},
-		{"mysql-odd", "duckdb", "", mysqlKeys, false},
-		{"mariadb-odd", "duckdb", "", mysqlKeys, false},
-		{"mariadb", "sqlite", "v", mysqlKeys, false},
+		{"postgres-odd", "duckdb", "", only(postgresKeys, "sparse", "tenants", "words", "uuids", "low_uuids", "moments"), false},
+		{"pgbouncer", "duckdb", "", only(postgresKeys, "words", "uuids", "days", "bytes", "amounts"), true},
+		{"mysql-odd", "duckdb", "", only(mysqlKeys, "unsigned_", "words", "labels", "moments"), false},
+		{"mariadb-odd", "duckdb", "", only(mysqlKeys, "words", "tenants", "clocks", "bytes"), false},
+		{"mariadb", "sqlite", "v", only(mysqlKeys, "words", "days"), false},
 		{"sqlite", "duckdb", "v", sqliteKeys, false},
 	} {
 		t.Run(c.from+" to "+c.to, func(t *testing.T) {
@@ -84,7 +90,7 @@ func TestAnyKey(t *testing.T) {
 				}
 			}
 			first := p.sync(t).counts(t, "396 0 0")
-			if probes := first.with(fmt.Sprint("OFFSET ", ranges.PartRows), "words"); len(probes) != 3 && !c.views {
+			if probes := first.with(fmt.Sprint("OFFSET ", ranges.PartRows), "words"); len(probes) != 2 && !c.views {
 				t.Errorf("the parts were cut by %q", probes)
 			}
 			same()

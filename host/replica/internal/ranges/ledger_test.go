@@ -53,19 +53,6 @@ func TestTheLedgerFollowsATable(t *testing.T) {
 	}
 }
 
-func TestFewerSpansCoverTheOthers(t *testing.T) {
-	spans := []span{{lowest, -5}}
-	for i := range int64(3 * mostSpans) {
-		spans = append(spans, span{i * i * 4, i*i*4 + 1})
-	}
-	wide := fewer(spans)
-	for _, s := range spans {
-		if len(wide) > mostSpans || !slices.ContainsFunc(wide, func(w span) bool { return w.first <= s.first && s.last <= w.last }) {
-			t.Fatalf("%d spans, of which one should hold %v", len(wide), s)
-		}
-	}
-}
-
 func TestBookmarks(t *testing.T) {
 	now := time.Date(2024, 6, 1, 12, 0, 0, 0, time.UTC)
 	at := func(offset time.Duration) string { return decimal(now.Add(offset).Unix()) }

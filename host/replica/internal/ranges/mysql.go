@@ -11,7 +11,7 @@ import (
 var mysql = &product{
 	facts: func(t *table) (string, []string) {
 		schema := t.Side.SchemaOf(t.Name)
-		return mysqlFacts, []string{schema, t.Table.Table, schema, t.Table.Table, schema, t.Table.Table}
+		return mysqlFacts, []string{schema, t.Table.Table, fmt.Sprint(t.Derived), schema, t.Table.Table, schema, t.Table.Table}
 	},
 	text: func(text string) string { return fmt.Sprintf("_utf8mb4 X'%x'", text) },
 	rowHash: func(columns []column) string {
@@ -61,17 +61,24 @@ func mysqlValue(c column) string {
 		return "CAST(" + c.sql + " AS BINARY)"
 	case c.native == "float", c.native == "double": // the text of a FLOAT has six digits
 		return "CAST(" + c.sql + " * 1e0 AS BINARY)"
+	case c.veiled: // a copy of it keeps the instant, as long as dates go unchecked
+		return "(SELECT CAST(UNIX_TIMESTAMP(_gadwall) AS BINARY) FROM (SELECT " + c.sql + " AS _gadwall) _gadwall)"
 	case c.native == "timestamp": // a clock shows one hour twice
 		return "CAST(UNIX_TIMESTAMP(" + c.sql + ") AS BINARY)"
 	}
 	return "HEX(CAST(" + c.sql + " AS BINARY))"
 }
 
+// uncheckedDates is the session of a query that hashes a veiled column. One that reads such a column has it anyway.
+const uncheckedDates = `session = ['SET sql_mode = REPLACE(REPLACE(REPLACE(REPLACE(@@sql_mode,
+	''NO_ZERO_DATE'', SPACE(0)), ''NO_ZERO_IN_DATE'', SPACE(0)), ''ALLOW_INVALID_DATES'', SPACE(0)), ''TRADITIONAL'', SPACE(0))']`
+
 const mysqlFacts = `SELECT f.fact, CONVERT(column_name USING utf8mb4) AS name, CONVERT(CASE f.n
 		WHEN 1 THEN CAST(data_type AS BINARY) WHEN 2 THEN CAST(CONCAT_WS(' ', column_type, character_set_name) AS BINARY) END USING utf8mb4) AS value,
 	ordinal_position AS place
-FROM information_schema.columns, (SELECT 1 AS n, 'column' AS fact UNION ALL SELECT 2, 'layout' UNION ALL SELECT 3, 'required') f
-WHERE table_schema = ? AND table_name = ? AND (f.n < 3 OR is_nullable = 'NO')
+FROM information_schema.columns, (SELECT 1 AS n, 'column' AS fact UNION ALL SELECT 2, 'layout' UNION ALL SELECT 3, 'required' UNION ALL SELECT 4, 'veiled') f
+WHERE table_schema = ? AND table_name = ? AND (f.n < 3 OR f.n = 3 AND is_nullable = 'NO'
+	OR f.n = 4 AND data_type = 'timestamp' AND ? = 'true' AND VERSION() NOT LIKE '%MariaDB%' AND VERSION() NOT LIKE '5.%')
 UNION ALL SELECT 'indexed', CONVERT(column_name USING utf8mb4), NULL, 0 FROM information_schema.statistics
 WHERE table_schema = ? AND table_name = ? AND seq_in_index = 1 AND index_type = 'BTREE' AND sub_part IS NULL
 UNION ALL SELECT 'row bytes', NULL, CONVERT(avg_row_length USING utf8mb4), 0 FROM information_schema.tables WHERE table_schema = ? AND table_name = ?

@@ -1,6 +1,7 @@
 package ranges
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -129,11 +130,6 @@ func localHash(texts []string) string {
 	return "('0x' || left(sha256(concat_ws(',', " + strings.Join(texts, ", ") + ")), 15))::BIGINT"
 }
 
-func isAll(spans []span) bool { return slices.Equal(spans, []span{{lowest, highest}}) }
-
-// mostSpans is how many are written as comparisons, which every server and every target takes.
-const mostSpans = 400
-
 // compare writes a condition on an ordered placing's lead, by the name that one side has for it. It is "" for all places.
 func (p placing) compare(name string, spans []span) string {
 	literal := func(place int64) string {
@@ -154,37 +150,15 @@ func (p placing) compare(name string, spans []span) string {
 	})
 }
 
-// fewer returns at most mostSpans that cover the others, by closing the narrowest gaps.
-func fewer(spans []span) []span {
-	if len(spans) <= mostSpans {
-		return spans
-	}
-	gap := func(i int) uint64 { return uint64(spans[i+1].first - spans[i].last) }
-	gaps := make([]uint64, len(spans)-1)
-	for i := range gaps {
-		gaps[i] = gap(i)
-	}
-	slices.Sort(gaps)
-	widestClosed, wide := gaps[len(gaps)-mostSpans], []span{spans[0]}
-	for i, s := range spans[1:] {
-		if gap(i) <= widestClosed {
-			wide[len(wide)-1].last = s.last
-		} else {
-			wide = append(wide, s)
-		}
-	}
-	return wide
-}
-
-// inSource writes the server's condition for the rows of some spans. It is "" for all rows, and
+// inSource writes the server's condition for the rows of an area. It is "" for all rows, and
 // passes more than those only in a server that cannot hash.
-func (t *table) inSource(p placing, spans []span) string {
-	if !t.hashes() || p.lead != nil && len(spans) <= mostSpans && (t.indexed || len(spans) == 1) {
-		return p.compare(p.lead.sql, fewer(spans))
+func (t *table) inSource(p placing, a area) string {
+	if !t.hashes() || p.lead != nil && a.listed && (t.indexed || len(a.spans) == 1) {
+		return p.compare(p.lead.sql, a.outline())
 	}
 	var bounds []int64
 	inside := 1
-	for _, s := range spans {
+	for _, s := range a.spans {
 		if s.first == lowest {
 			inside = 0
 		} else {
@@ -200,17 +174,16 @@ func (t *table) inSource(p placing, spans []span) string {
 	return fmt.Sprintf("MOD(%s, 2) = %d", t.locate(p, bounds), inside)
 }
 
-// within is keysOf for the keys that lie in some spans. A server hears of the spans.
-func (t *table) within(p placing, spans []span, keys string) string {
-	wide := fewer(spans)
-	if p.lead != nil && !isAll(wide) {
-		keys = "FROM (" + keys + ") WHERE " + p.compare(p.lead.local(), wide)
+// within is keysOf for the keys that lie in an area. A server hears of its outline.
+func (t *table) within(p placing, a area, keys string) string {
+	if p.lead != nil {
+		keys = "FROM (" + keys + ") WHERE " + cmp.Or(p.compare(p.lead.local(), a.outline()), "true")
 	}
-	if keys = t.keysOf(keys); isAll(spans) || p.lead != nil && len(wide) == len(spans) {
+	if keys = t.keysOf(keys); p.lead != nil && a.listed || a.spans[0] == (span{lowest, highest}) {
 		return keys
 	}
 	list := func(end func(span) int64) string {
-		return "unnest([" + each.Join(spans, ",", func(s span) string { return decimal(end(s)) }) + "]::BIGINT[])"
+		return "unnest([" + each.Join(a.spans, ",", func(s span) string { return decimal(end(s)) }) + "]::BIGINT[])"
 	}
 	return fmt.Sprintf(`SELECT %s FROM (SELECT *, %s AS _gadwall_place FROM (%s))
 ASOF JOIN (SELECT %s AS _gadwall_first, %s AS _gadwall_last) ON _gadwall_place >= _gadwall_first WHERE _gadwall_place <= _gadwall_last`,
@@ -241,9 +214,13 @@ func (t *table) digests(ctx context.Context, p placing, l ledger, m measure) (_ 
 	if p.lead != nil && t.indexed && len(l) > 1 && l.rows() >= worthTwoConnections {
 		cuts = []int{0, len(l) / 2, len(l)}
 	}
+	options := []string{"types = {'n': 'BIGINT', 'digest': 'BIGINT'}"}
+	if slices.ContainsFunc(t.columns, func(c column) bool { return c.veiled }) {
+		options = append(options, uncheckedDates)
+	}
 	var queries []string
 	for i, to := range cuts[1:] {
-		queries = append(queries, "FROM "+t.Side.Query(t.numberedDigests(p, l, cuts[i], to, m), "types = {'n': 'BIGINT', 'digest': 'BIGINT'}"))
+		queries = append(queries, "FROM "+t.Side.Query(t.numberedDigests(p, l, cuts[i], to, m), options...))
 	}
 	staged, err := t.stage(ctx, "digests", strings.Join(queries, " UNION ALL "))
 	if err != nil {

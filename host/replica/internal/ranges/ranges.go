@@ -93,18 +93,39 @@ func (l ledger) span(i int) span {
 	return span{l[i].first, l[i+1].first - 1}
 }
 
-// spans joins the chosen ranges that touch.
-func (l ledger) spans(chosen selection) (spans []span) {
-	for i := range l {
-		switch {
-		case !chosen[i]:
-		case i > 0 && chosen[i-1]:
-			spans[len(spans)-1].last = l.span(i).last
-		default:
-			spans = append(spans, l.span(i))
+// An area is some ranges of a ledger, with those that touch joined.
+type area struct {
+	spans []span
+	// listed says that a comparison for each span is quick. If they are many and hold many rows, a
+	// server leaves its index aside, and tries each of them on each row.
+	listed bool
+}
+
+func (l ledger) area(chosen selection) (a area) {
+	var rows int64
+	for i, r := range l {
+		if !chosen[i] {
+			continue
+		}
+		if rows += r.rows; i > 0 && chosen[i-1] {
+			a.spans[len(a.spans)-1].last = l.span(i).last
+		} else {
+			a.spans = append(a.spans, l.span(i))
 		}
 	}
-	return spans
+	const few, most = 8, 400 // every server and every target takes so many
+	a.listed = len(a.spans) <= few || len(a.spans) <= most && rows <= l.rows()/10
+	return a
+}
+
+func (a area) isEmpty() bool { return a.spans == nil }
+
+// outline returns spans that are quick to compare with, and cover the area.
+func (a area) outline() []span {
+	if a.listed {
+		return a.spans
+	}
+	return []span{{a.spans[0].first, a.spans[len(a.spans)-1].last}}
 }
 
 // without returns the ledger with the chosen ranges empty.

@@ -42,6 +42,8 @@ type column struct {
 	required    bool
 	// textual says that PostgreSQL has no binary form of it that tells all about its text.
 	textual bool
+	// veiled marks a TIMESTAMP of a MySQL view, which hands a function only its clock time.
+	veiled bool
 }
 
 // local names the column in the engine's statements.
@@ -123,6 +125,8 @@ func (t *table) learn(facts [][]string) error {
 			t.columns[i].required = true
 		case "textual":
 			t.columns[i].textual = true
+		case "veiled":
+			t.columns[i].veiled = true
 		case "indexed":
 			t.indexed = t.indexed || len(t.Key) > 0 && row[1] == t.Key[0]
 		case "row bytes":
