@@ -77,8 +77,12 @@ func (t *table) cuttable() []column {
 	return t.key
 }
 
-// MySQL sorts or compares these by something else than their text.
-var uneven = []string{"enum", "set", "year", "bit"}
+var (
+	// MySQL sorts or compares these by something else than their text.
+	uneven = []string{"enum", "set", "year", "bit"}
+	// Other types are read as text too, but may not take a text to be compared with. SQLite has no names for its own.
+	plainTexts = []string{"text", "varchar", "bpchar", "char", "name", "citext", ""}
+)
 
 // constant writes DuckDB's text of a value, or the hex of a blob, for the server. It is "" for a type that has none.
 func (t *table) constant(c column, value string) string {
@@ -87,7 +91,7 @@ func (t *table) constant(c column, value string) string {
 	case retyped, kind == side.MySQL && slices.Contains(uneven, c.native):
 	case tablefunc.IsInteger(c.Type), c.native == "numeric", c.native == "decimal":
 		return "(" + value + ")"
-	case c.Type == tablefunc.Varchar, c.Type == tablefunc.UUID:
+	case c.Type == tablefunc.Varchar && slices.Contains(plainTexts, c.native), c.Type == tablefunc.UUID:
 		return t.text(value)
 	case c.Type == tablefunc.Blob && kind == side.Postgres:
 		return "decode('" + value + "', 'hex')"

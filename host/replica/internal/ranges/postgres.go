@@ -105,7 +105,7 @@ SELECT fact, name, value FROM (
 	UNION ALL SELECT 'row bytes', '', (sum(pg_table_size(oid)) / nullif(sum(greatest(reltuples, 0)), 0))::int8::text, 0
 		FROM (SELECT * FROM members WHERE relkind IN ('r', 'm') LIMIT 10) some_members
 	UNION ALL SELECT 'member', '', oid::text, 0 FROM members
-	UNION ALL SELECT 'server', '', extract(epoch FROM pg_postmaster_start_time())::text, 0
+	UNION ALL SELECT 'server', '', concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())), 0
 	UNION ALL SELECT 'horizon', '', CASE WHEN pg_is_in_recovery() THEN txid_snapshot_xmin(s) ELSE least(txid_snapshot_xmax(s), (
 			SELECT min(x) FROM txid_snapshot_xip(s) x WHERE NOT EXISTS (
 				SELECT FROM pg_catalog.pg_stat_activity WHERE backend_xid::text = (x % 4294967296)::text AND datname <> current_database()))) END::text, 0
@@ -118,7 +118,7 @@ SELECT fact, name, value FROM (
 // versions tell the rows of a PostgreSQL table that have been written since a moment. Each row has
 // the number of the transaction that wrote it, xmin, which neither VACUUM nor CLUSTER changes.
 type versions struct {
-	// Server changes when it starts again, perhaps from a backup, after which numbers are given out twice.
+	// Server changes when it starts again or recovers from a crash, after which numbers may be given out twice.
 	Server string `json:"server"`
 	// Horizon is the first transaction whose rows the copy may lack.
 	Horizon int64 `json:"horizon"`
