@@ -82,6 +82,8 @@ func TestShardedCluster(t *testing.T) {
 		}
 	}
 
+	checkChangesOnShards(t, cluster)
+
 	// A remembered sample is checked through the router, and a lookup sees the latest write.
 	p := proxy.New(t, cluster.Router.Address())
 	t.Cleanup(f.Close)

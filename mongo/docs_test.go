@@ -11,12 +11,14 @@ import (
 )
 
 func TestExamplesRun(t *testing.T) {
-	f := open(t)
+	server := mongotest.Named(t, "mongo-busy") // which has change streams
+	f := openOn(t, server)
 	f.database = "app"
 	const order = `{"customer_id": 7, "status": "shipped", "amount": 19.99, "placed": {"$date": "2024-02-03T00:00:00Z"}, "address": {"city": "Oslo"}}`
 	f.insert("orders", order, `{"customer_id": 12, "status": "open", "amount": "5.00"}`)
 	t.Cleanup(func() { f.run(`{"dropDatabase": 1}`) })
 	examples := sqltest.Examples(t, "mongodb.md", mongo.Functions()...)
+	examples = append(examples, sqltest.Examples(t, "mongodb-sync.md")...)
 
 	t.Setenv("MONGODB_URI", server.URI("app"))
 	t.Setenv("GADWALL_CONNECTION_SHOP", server.URI("app"))

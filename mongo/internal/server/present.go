@@ -27,33 +27,55 @@ func (t ClusterTime) Timestamp() *bson.Timestamp {
 	return &bson.Timestamp{T: uint32(t >> 32), I: uint32(t)}
 }
 
-// Now returns a time that no finished write to a database is after, or 0 of a standalone server.
+// now returns a time that no finished write to a place is after, or 0 of a standalone server.
 // A router knows only of the writes that it has heard of, so it is made to ask the shards.
-func (c *Client) Now(ctx context.Context, database string) (now ClusterTime, routed bool, err error) {
-	fromPrimary := options.RunCmd().SetReadPreference(readpref.PrimaryPreferred())
-	hello, err := c.Database("admin").RunCommand(ctx, bsonval.Op("isMaster", 1), fromPrimary).Raw()
-	if err != nil {
-		return 0, false, c.Explain(err)
-	}
+func (p Place) now(ctx context.Context) (now ClusterTime, routed bool, err error) {
+	hello, err := p.Client.hello(ctx)
 	if role, _ := hello.Lookup("msg").StringValueOK(); role != "isdbgrid" {
-		return TimeOf(hello.Lookup("operationTime")), false, nil
+		return TimeOf(hello.Lookup("operationTime")), false, err
 	}
-	// Opening a stream asks every shard, and its refusal is for whoever needs one to meet.
-	if stream, err := c.Database(database).Watch(ctx, bson.A{}); err == nil {
-		_ = stream.Close(ctx) // the server times it out otherwise
+	p.touchShards(ctx, hello)
+	hello, err = p.Client.hello(ctx)
+	return TimeOf(hello.Lookup("$clusterTime", "clusterTime")), true, err
+}
+
+func (c *Client) hello(ctx context.Context) (bson.Raw, error) {
+	reply, err := c.Database("admin").RunCommand(ctx, bsonval.Op("isMaster", 1), options.RunCmd().SetReadPreference(readpref.PrimaryPreferred())).Raw()
+	return reply, c.Explain(err)
+}
+
+// touchShards opens and closes a stream, which reaches every shard, as of the time in a router's
+// hello. A shard that is idle then notes that time in its log, which it otherwise does only every
+// ten seconds. A failure costs only that wait.
+func (p Place) touchShards(ctx context.Context, hello bson.Raw) {
+	var watched any = p.Collection
+	if p.Collection == "" {
+		watched = 1
 	}
-	hello, err = c.Database("admin").RunCommand(ctx, bsonval.Op("isMaster", 1), fromPrimary).Raw()
-	return TimeOf(hello.Lookup("$clusterTime", "clusterTime")), true, c.Explain(err)
+	cursor, err := p.Client.Database(p.Database).RunCommandCursor(ctx, bson.D{
+		{Key: "aggregate", Value: watched},
+		{Key: "pipeline", Value: bson.A{bsonval.Op("$changeStream", bson.D{})}},
+		{Key: "cursor", Value: bsonval.Op("batchSize", 0)},
+		{Key: "readConcern", Value: after(TimeOf(hello.Lookup("$clusterTime", "clusterTime")))},
+		{Key: "maxTimeMS", Value: snapshotWait.Milliseconds()},
+	})
+	if err == nil {
+		_ = cursor.Close(ctx) // the server times it out otherwise
+	}
+}
+
+func after(t ClusterTime) bson.D {
+	return bson.D{{Key: "level", Value: "majority"}, {Key: "afterClusterTime", Value: t.Timestamp()}}
 }
 
 // Settled returns the read concern of a copy. It has every write so far, on whichever member is
 // read, and none that an election could take back: a change stream would never tell of that.
 func (c *Collection) Settled(ctx context.Context) (bson.D, error) {
-	now, _, err := c.Client.Now(ctx, c.Database().Name())
+	now, _, err := Place{c.Client, c.Database().Name(), c.Name()}.now(ctx)
 	if err != nil || now == 0 || c.Client.ownReadConcern {
 		return bsonval.Op("level", "local"), err
 	}
-	concern := bson.D{{Key: "level", Value: "majority"}, {Key: "afterClusterTime", Value: now.Timestamp()}}
+	concern := after(now)
 	patient, cancel := context.WithTimeout(ctx, majorityWait)
 	defer cancel()
 	nothing := bsonval.Op("filter", bsonval.Op("_id", bsonval.Op("$in", bson.A{})))

@@ -77,10 +77,19 @@ type Watch struct {
 	Documents bool
 }
 
+// place is a collection where that will do, since it needs no right to the others.
+func (w Watch) place() Place {
+	p := Place{Client: w.Client, Database: w.Database}
+	if len(w.Collections) == 1 {
+		p.Collection = w.Collections[0]
+	}
+	return p
+}
+
 // Read shows each event to visit, in order. It returns the token to go on from, and the time
 // that the events are complete up to. The events of a transaction share a time, so it splits none.
 func (w Watch) Read(ctx context.Context, visit func(event bson.Raw) error) (next Token, end ClusterTime, err error) {
-	end, routed, err := w.Client.Now(ctx, w.Database)
+	end, routed, err := w.place().now(ctx)
 	switch {
 	case err != nil:
 		return "", 0, err
@@ -146,7 +155,9 @@ func (r *reading) follow(ctx context.Context) error {
 			return errNoMajority
 		}
 		if r.routed && !first {
-			r.nudge(requests)
+			if hello, err := r.Client.hello(requests); err == nil { // or else the stream will tell
+				r.place().touchShards(requests, hello)
+			}
 		}
 	}
 	return ctx.Err()
@@ -168,19 +179,14 @@ func (r *reading) open(ctx context.Context) (*mongo.ChangeStream, error) {
 	}
 	stages := bson.A{bsonval.Op("$project", unwanted)}
 	database := r.Client.Database(r.Database, options.Database().SetReadConcern(readconcern.Majority()))
-	if len(r.Collections) == 1 { // which needs no right to the others
-		return database.Collection(r.Collections[0]).Watch(ctx, stages, settings)
+	if name := r.place().Collection; name != "" {
+		return database.Collection(name).Watch(ctx, stages, settings)
 	}
 	if among := bsonval.Op("$in", r.Collections); len(r.Collections) > 0 {
 		stages = append(bson.A{bsonval.Op("$match", bsonval.Op("$or", bson.A{bsonval.Op("ns.coll", among), bsonval.Op("to.coll", among),
 			bsonval.Op("operationType", bsonval.Op("$in", bson.A{"dropDatabase", "invalidate"}))}))}, stages...)
 	}
 	return database.Watch(ctx, stages, settings)
-}
-
-// nudge has idle shards pass the end, which they otherwise do only every ten seconds. A shard
-// notes the time in its log when it is asked for a read after a time that it has not reached.
-func (r *reading) nudge(ctx context.Context) {
 }
 
 func (r *reading) explain(err error) error {

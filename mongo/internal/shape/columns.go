@@ -25,30 +25,23 @@ func (s *Shape) Schema(withGone bool) (*schema.Schema, *tablefunc.Plan) {
 	for _, field := range s.Fields {
 		rows.Columns = append(rows.Columns, schema.Column{Name: field.name(), Path: []string{field.Key}, Layout: field.layout()})
 	}
-	if rows.Columns[0].Layout = s.Fields[0].keyLayout(); s.Extra {
+	if s.Extra {
 		rows.Extra = extraColumn
 	}
 	if withGone {
 		rows.Columns = append(rows.Columns, schema.Column{Name: GoneColumn, Path: []string{GoneKey}, Layout: &schema.Layout{Type: tablefunc.Boolean}})
 	}
+	// Servers compare JSON by meaning, or not at all. To MongoDB {a: 1, b: 2} and {b: 2, a: 1} are two keys.
+	key, keySpelling := rows.Columns[0], bsonval.DistinctJSON
+	if key.Type == tablefunc.JSON {
+		key.Type, keySpelling = tablefunc.Varchar, bsonval.KeyJSON
+	}
 	plan := rows.Plan()
 	for _, c := range rows.Columns {
 		c.Each("", func(_ string, l *schema.Layout) { l.Spelling = bsonval.DistinctJSON })
 	}
-	if s.Fields[0].Kinds == anything {
-		rows.Columns[0].Spelling = bsonval.KeyJSON
-	}
-	plan.AsksFields = false
+	key.Spelling, plan.AsksFields = keySpelling, false
 	return rows, plan
-}
-
-// keyLayout has text for JSON, which servers compare by meaning or not at all. To MongoDB,
-// {a: 1, b: 2} and {b: 2, a: 1} are two keys.
-func (p *place) keyLayout() *schema.Layout {
-	if p.Kinds == anything {
-		return &schema.Layout{Type: tablefunc.Varchar}
-	}
-	return p.layout()
 }
 
 var plainTypes = map[kinds]tablefunc.Type{
@@ -91,43 +84,29 @@ type Outgrown struct {
 	Shape string
 	// Respelled says that a cast would not turn the rows of the old shape into those of the new.
 	Respelled bool
-	// Why names the first field of which that is true.
-	Why string
 }
 
 func (*Outgrown) Error() string {
 	return "a document has a field or a kind of value that the shape lacks: give the shape of mongo_shape with sample_size = -1, or none"
 }
 
-// OutgrownBy returns the error for a read under s, whose documents have a later shape.
+// OutgrownBy returns the error for a read under s, whose documents have a later shape. Any new
+// type of _id respells, since a table's key cannot be cast in place.
 func (s *Shape) OutgrownBy(later *Shape) *Outgrown {
-	e := &Outgrown{Shape: later.String()}
-	was, is := s.Fields[0], later.Fields[0]
-	if was.keyLayout().Type != is.keyLayout().Type || was.Kinds != anything && is.Kinds == anything {
-		e.Why = idKey + " has a new kind of value"
-	}
-	for i, field := range s.Fields {
-		if path, found := field.respelledBy(later.Fields[i], field.name()); found {
-			e.Why = cmp.Or(e.Why, path+" has a new kind of value")
-		}
-	}
-	e.Respelled = e.Why != ""
-	return e
+	rekeyed := s.Fields[0].layout().Type != later.Fields[0].layout().Type
+	return &Outgrown{Shape: later.String(), Respelled: rekeyed || areRespelled(s.Fields, later.Fields)}
 }
 
-func (p *place) respelledBy(later *place, path string) (string, bool) {
-	switch {
-	case p.Kinds == 0:
-		return "", false
-	case p.isJSON() || later.isJSON():
-		return path, p.isJSON() != later.isJSON()
-	case p.Kinds == array:
-		return p.Elements.respelledBy(later.Elements, path+"[]")
-	}
-	for i, field := range p.Fields {
-		if path, found := field.respelledBy(later.Fields[i], path+"."+field.name()); found {
-			return path, true
+// areRespelled takes the same places at two times. New ones come last.
+func areRespelled(places, later []*place) bool {
+	for i, p := range places {
+		switch now := later[i]; {
+		case p.Kinds == 0:
+		case p.isJSON() != now.isJSON(), areRespelled(p.Fields, now.Fields):
+			return true
+		case p.Kinds == array && areRespelled([]*place{p.Elements}, []*place{now.Elements}):
+			return true
 		}
 	}
-	return "", false
+	return false
 }

@@ -89,13 +89,11 @@ func (g *Grower) AddGone(id bsonval.Value) bool {
 func (g *Grower) fields(p *place, doc []byte, depth int) error {
 	next := 0 // documents are much alike, so this is usually the field
 	for elements := bsonval.Body(doc); len(elements) > 0; next++ {
-		key, v, rest, ok := bsonval.CutElement(elements)
-		if elements = rest; !ok {
-			return bsonval.ErrCorrupt
-		}
 		var field *place
-		if next < len(p.Fields) && p.Fields[next].Key == string(key) {
+		if next < len(p.Fields) && p.Fields[next].begins(elements) {
 			field = p.Fields[next]
+		} else if key, _, _, ok := bsonval.CutElement(elements); !ok {
+			return bsonval.ErrCorrupt
 		} else if field = p.field(key); field == nil {
 			if !utf8.Valid(key) {
 				return fmt.Errorf("the key %q is %w", key, bsonval.ErrNotUTF8)
@@ -103,14 +101,28 @@ func (g *Grower) fields(p *place, doc []byte, depth int) error {
 			if field = g.newField(p, string(key)); p.Kinds == anything {
 				return nil
 			} else if field == nil {
-				continue
+				field = &place{Key: string(key), Kinds: anything}
 			}
 		}
-		if err := g.value(field, v, depth); err != nil {
+		kind, rest := bson.Type(elements[0]), elements[len(field.Key)+2:]
+		size := bsonval.Size(kind, rest)
+		if size < 0 {
+			return bsonval.ErrCorrupt
+		}
+		if elements = rest[size:]; kind == field.settled {
+			continue
+		}
+		if err := g.value(field, bsonval.Value{Kind: kind, Data: rest[:size]}, depth); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// begins reports whether the first of some elements has the field's key.
+func (p *place) begins(elements []byte) bool {
+	end := 1 + len(p.Key)
+	return end < len(elements) && elements[end] == 0 && string(elements[1:end]) == p.Key
 }
 
 func (p *place) field(key []byte) *place {
@@ -205,6 +217,14 @@ func (g *Grower) value(p *place, v bsonval.Value, depth int) error {
 			return nil
 		}
 	}
+	switch target := g.shape.Target; v.Kind {
+	case bson.TypeInt32, bson.TypeObjectID, bson.TypeBoolean:
+		p.settled = v.Kind
+	case bson.TypeString, bson.TypeDouble:
+		if target == DuckDB {
+			p.settled = v.Kind
+		}
+	}
 	switch kind {
 	case decimal:
 		g.decimal(p, v)
@@ -274,6 +294,9 @@ func (g *Grower) decimal(p *place, v bsonval.Value) {
 	if !finite {
 		g.giveUp(p)
 		return
+	}
+	if limit := p.Digits + scale; unscaled.Hi == 0 && scale <= p.Scale && 0 <= limit && limit <= 15 && unscaled.Lo < uint64(math.Pow10(limit)) {
+		return // as nearly all do, without being spelled
 	}
 	var buffer [48]byte
 	digits := buffer[:0]

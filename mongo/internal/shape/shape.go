@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
 // A Target is the kind of database that the copy is in.
@@ -47,6 +49,8 @@ type place struct {
 	Elements *place   `json:"elements,omitempty"`
 
 	byKey map[string]*place // an index of Fields, made when it is first needed
+	// settled is a type of which no value can change the place any more.
+	settled bson.Type
 }
 
 // kinds is a set of the kinds of value that matter to a column's type.
@@ -109,7 +113,7 @@ func Parse(spelled string) (*Shape, error) {
 	switch {
 	case s.Format > format:
 		return nil, errors.New("the shape is from a later version of Gadwall: upgrade")
-	case err != nil || s.Format != format || !areWhole(s.Fields) || len(s.Fields) == 0 || s.Fields[0].Key != idKey:
+	case err != nil || s.Format != format || !areWhole(s.Fields) || len(s.Fields) == 0 || s.Fields[0].Key != idKey || s.Fields[0].Kinds&(document|array) != 0:
 		return nil, errors.New("the shape is not one that mongo_shape has given")
 	}
 	return s, nil

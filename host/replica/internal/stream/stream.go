@@ -6,7 +6,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -170,7 +169,7 @@ func (s *Stream) lookUp(ctx context.Context, t *side.Table, r *reading, after st
 		}
 		if _, err = e.Exec(ctx, choose); err == nil {
 			var table string
-			table, err = e.Stage(ctx, "documents", "FROM "+t.Documents("ids = getvariable('ids')", "as_of = "+cmp.Or(r.end, "NULL")))
+			table, err = e.Stage(ctx, "documents", "FROM "+t.Documents("ids = getvariable('ids')", "as_of = "+r.end))
 			found = append(found, "FROM "+table)
 		}
 	}
