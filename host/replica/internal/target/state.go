@@ -147,11 +147,14 @@ func (t *Table) store(ctx context.Context, next *record) error {
 	}
 	to := t.target
 	params := each.Map([]string{next.source, time.Now().UTC().Format(time.RFC3339), string(state), to.identity(t.name)}, sqltext.String)
-	marks := []any{"?", "?", "?", "?"}
-	if to.Kind == side.Postgres {
+	var marks []any
+	switch to.Kind {
+	case side.Postgres:
 		marks = []any{"$1", "$2", "$3", "$4"}
-	} else if to.Kind == side.DuckDB {
+	case side.DuckDB:
 		marks = each.Map(params, func(param string) any { return param })
+	default:
+		marks = []any{"?", "?", "?", "?"}
 	}
 	statement := "UPDATE %s SET format = %d, revision = %d, source = %s, changed_at = %s, state = %s WHERE table_name = %s AND revision = %[3]d - 1"
 	if t.revision == 0 {
