@@ -213,12 +213,15 @@ func (p *planner) finish(commit bool) error {
 	if p == nil || !p.begun {
 		return nil
 	}
-	if p.begun = false; !commit {
-		_, _ = p.conn.Ask("ROLLBACK") // which fails only if there is nothing left to undo
-		return nil
+	p.begun = false
+	var failure error
+	if commit {
+		_, err := p.conn.Ask("COMMIT")
+		if err == nil {
+			return nil
+		}
+		failure = &duckdb.Error{Type: duckdb.ErrorTypeTransaction, Msg: err.Error()}
 	}
-	if _, err := p.conn.Ask("COMMIT"); err != nil {
-		return &duckdb.Error{Type: duckdb.ErrorTypeTransaction, Msg: err.Error()}
-	}
-	return nil
+	_, _ = p.conn.Ask("ROLLBACK") // which fails only if there is nothing left to undo
+	return failure
 }
