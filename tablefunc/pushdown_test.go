@@ -107,7 +107,9 @@ func TestPushdownFollowsTheSession(t *testing.T) {
 			t.Errorf("%s\n sent %s\n want %s", c[0], got, c[1])
 		}
 	}
-	db.Want(t, "SELECT current_setting('gadwall_pushdown')", "true")
+	db.Exec(t, "SET gadwall_pushdown = false")
+	db.Want(t, "SELECT current_setting('gadwall_pushdown')", "false")
+	sqltest.Wrap(t, db.Pool).Want(t, "SELECT current_setting('gadwall_pushdown')", "true")
 }
 
 func TestPushdownCanBeOffFromTheStart(t *testing.T) {
