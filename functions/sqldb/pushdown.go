@@ -65,8 +65,11 @@ func (s *scanner) fillPushed(ctx context.Context, out *tablefunc.Chunk) (int, er
 	_, unfit := errors.AsType[*rdbms.ValueError](err)
 	switch {
 	case s.request.Grouping != nil && (unfit || s.query.GivesUp(err)):
+		if s.reader != nil {
+			s.reader.Discard()
+		}
 		return 0, fmt.Errorf("%w: %w", tablefunc.ErrNeedsRows, err)
-	case s.request.Top == nil || !s.query.GivesUp(err) || s.reader != nil && s.reader.Rows() > 0 || s.db.joined != nil && s.db.Dialect() == dialect.Postgres:
+	case s.request.Top == nil || !s.query.GivesUp(err) || s.reader != nil && s.reader.Rows() > 0:
 		return 0, err
 	}
 	if err := s.Close(); err != nil {

@@ -28,7 +28,9 @@ func TestTheServerReadsFirstRowsAndExtremesFromItsIndex(t *testing.T) {
 			placed, explain = "to_timestamp(1700000000 + i)", "EXPLAIN "
 		case "mysql":
 			placed, explain, analyze = "FROM_UNIXTIME(1700000000 + i)", "EXPLAIN FORMAT = TRADITIONAL ", "ANALYZE TABLE t"
-			r.run(t, "SET time_zone = '+00:00'")
+			if strings.HasPrefix(r.url, "mariadb") { // whose EXPLAIN overlooks a LIMIT in a UNION
+				explain = "ANALYZE "
+			}
 		}
 		r.run(t, "CREATE TABLE t (id int PRIMARY KEY, n bigint, placed timestamp NULL, note varchar(9));"+
 			"INSERT INTO t SELECT i, NULLIF(i, 7), "+placed+", 'note' FROM ("+numbers+") numbers;"+
@@ -74,7 +76,7 @@ func TestARepeatedTopTakesTwoRoundTrips(t *testing.T) {
 }
 
 func TestLongListsOfKeysReachTheServer(t *testing.T) {
-	each(t, products[:3], func(t *testing.T, r *remote) {
+	each(t, []string{"pgbouncer", "mysql-odd", "mariadb", "sqlite"}, func(t *testing.T, r *remote) {
 		padding := map[string]string{
 			"BIGINT": "1000 + range", "UBIGINT": "1000 + range", "VARCHAR": "'key ' || range", "DOUBLE": "range / 7", "FLOAT": "range / 7", "DECIMAL(9,3)": "range / 8",
 			"DATE": "DATE '2020-01-01' + range::INT", "UUID": "md5(range::TEXT)", "BLOB": "encode(range::TEXT)",
@@ -85,9 +87,9 @@ func TestLongListsOfKeysReachTheServer(t *testing.T) {
 				continue
 			}
 			// MariaDB makes a table of more than 1,000. A statement takes 65,535 parameters.
-			keys := 1100
-			if c.Name == "s" && !strings.HasSuffix(t.Name(), "odd") {
-				keys = 66_000
+			table, keys := "t", 1100
+			if c.Name == "s" && strings.HasSuffix(t.Name(), "mysql-odd") {
+				table, keys = "seen", 66_000 // so many are not sent to a table that is known to be small
 			}
 			r.Exec(t, fmt.Sprintf("CREATE OR REPLACE TABLE keys AS SELECT (%s)::%s AS k FROM range(%d)", padding[c.Type], c.Type, keys))
 			for i, value := range c.Values {
@@ -95,7 +97,7 @@ func TestLongListsOfKeysReachTheServer(t *testing.T) {
 					r.Exec(t, fmt.Sprintf("INSERT INTO keys VALUES ((%s)::%s)", value, c.Type))
 				}
 			}
-			shapes.Compare(t, r.DB, "SELECT id FROM "+shapes.Table+" JOIN keys ON k = t."+c.Name+" ORDER BY id", r.scan("t")+" t", "copy t")
+			shapes.Compare(t, r.DB, "SELECT id FROM "+shapes.Table+" JOIN keys ON keys.k = t."+c.Name+" ORDER BY id", r.scan(table)+" t", "copy t")
 			if sent := r.sent(); !strings.Contains(sent, " IN (") && !strings.Contains(sent, "ANY (") || len(sent) > 1000 {
 				t.Errorf("the keys of %s were sent as %.1000s", c.Name, sent)
 			}

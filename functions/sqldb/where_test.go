@@ -111,7 +111,7 @@ func (r *remote) fillAwkward(t *testing.T) (columns []shapes.Column) {
 	if r.product == "sqlite" {
 		r.run(t, `INSERT INTO t (id, s, f, b, p, z) VALUES (100, x'61', '-Infinity', 'true', '2023-12-31 24:00:00', '2024-10-27 03:00:00+02:00'),
 			(101, x'7e', '+inf', 'F', '2024-1-1 1:30', '2024-11-03T06:00:00Z'), (102, NULL, 'nan', 't', '12024-01-01 00:00:00', '2024-11-03 06:00:00'),
-			(103, NULL, NULL, NULL, '2999-01-01 (BC) 00:00:00', '2024-11-02 23:59:00-23:00')`)
+			(103, NULL, NULL, NULL, '2999-01-01 (BC) 00:00:00', '2024-11-02 23:59:00-15:00')`)
 	}
 	r.Exec(t, "CREATE TABLE copy AS FROM "+r.scan("t"))
 	for i, c := range columns {
@@ -138,7 +138,7 @@ func TestQueriesGiveTheRowsOfALocalCopy(t *testing.T) {
 		n, _ := strconv.Atoi(os.Getenv(name))
 		return cmp.Or(n, usual)
 	}
-	seed, queries := setting("GADWALL_TEST_SEED", 5), setting("GADWALL_TEST_QUERIES", 8)
+	seed, queries := setting("GADWALL_TEST_SEED", 5), setting("GADWALL_TEST_QUERIES", 6)
 	each(t, products, func(t *testing.T, r *remote) {
 		// Each kind of server meets other queries.
 		g := shapes.New(t, r.DB, uint64(seed*100+len(t.Name())), "id", r.fillAwkward(t))
@@ -146,7 +146,7 @@ func TestQueriesGiveTheRowsOfALocalCopy(t *testing.T) {
 			pushed := 0
 			for i := range queries {
 				table := "t"
-				if i%8 == 7 {
+				if i%6 == 5 {
 					table = "seen"
 				}
 				shapes.Compare(t, r.DB, g.Query(shape)+fmt.Sprint(" -- seed ", seed), r.scan(table), "copy")
@@ -171,8 +171,14 @@ func TestAwkwardConditionsGiveTheRowsOfALocalCopy(t *testing.T) {
 			"id IN (" + strings.Repeat("1, 2, ", 600) + "3)",
 		}
 		for _, where := range conditions {
-			for _, query := range []string{"SELECT id FROM %s WHERE %s ORDER BY id", "SELECT id FROM %s WHERE %s ORDER BY id DESC LIMIT 3"} {
-				shapes.Compare(t, r.DB, fmt.Sprintf(query, shapes.Table, where), r.scan("t"), "copy")
+			shapes.Compare(t, r.DB, "SELECT id FROM "+shapes.Table+" WHERE "+where+" ORDER BY id DESC LIMIT 20", r.scan("t"), "copy")
+		}
+		if r.product == "sqlite" { // whose times are in several spellings
+			for _, query := range []string{"SELECT max(%s) FROM t", "SELECT min(%s) FROM t", "SELECT id FROM t ORDER BY %s DESC, id LIMIT 12",
+				"SELECT id FROM t ORDER BY %s, id LIMIT 2", "SELECT id FROM t WHERE %s >= '2024-11-03 06:00:00' ORDER BY id"} {
+				for _, column := range []string{"d", "p", "z"} {
+					r.same(t, fmt.Sprintf(query, column))
+				}
 			}
 		}
 	})

@@ -127,7 +127,7 @@ func or(conditions ...string) string {
 	return "(" + strings.Join(conditions, " OR ") + ")"
 }
 
-// A groupCursor ends at a group that is in doubt, and leaves out one of no rows.
+// A groupCursor leaves out a group of no rows, and all from one that is in doubt on.
 type groupCursor struct {
 	Cursor
 	query   *Query
@@ -142,18 +142,19 @@ func (c *groupCursor) Next() (size int, ok bool) {
 		for i := 0; empty && i < fields; i++ {
 			empty = c.Value(i) == nil
 		}
-		if !empty || c.doubted {
-			return size, !c.doubted
+		if !empty && !c.doubted {
+			return size, true
 		}
 	}
 	return 0, false
 }
 
 func (c *groupCursor) Finish() error {
+	err := c.Cursor.Finish()
 	if c.doubted {
 		return fmt.Errorf("%w: it holds values that it does not treat as DuckDB does", tablefunc.ErrNeedsRows)
 	}
-	return c.Cursor.Finish()
+	return err
 }
 
 // GivesUp reports whether the server has failed at a sort or a sum that DuckDB could still do.

@@ -105,6 +105,15 @@ func (r *Reader) Fill(_ context.Context, out *tablefunc.Chunk) (rows int, err er
 	return rows, nil
 }
 
+// Discard reads the rest of the result. To stop it would end the connection, and with that its transaction.
+func (r *Reader) Discard() {
+	for !r.done {
+		if _, ok := r.cursor.Next(); !ok {
+			r.done, _ = true, r.cursor.Finish() // nobody wants its outcome
+		}
+	}
+}
+
 // Rows returns how many have been read.
 func (r *Reader) Rows() int64 { return r.rows }
 

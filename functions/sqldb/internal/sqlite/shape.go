@@ -13,7 +13,7 @@ import (
 )
 
 // converted is the Native of a column whose values a pool's driver may convert by its declared type.
-// For times it has the shape of the first one. Those of one shape sort as their texts do.
+// For times it has the commonest shape of the first ones. Those of one shape sort as their texts do.
 type converted struct {
 	// layout is that of the time package, without the zone.
 	layout, zone string
@@ -32,17 +32,30 @@ const anyLongYear = `EXISTS (WITH RECURSIVE gadwall_years(gadwall_year) AS (SELE
 
 var shapedTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(\.\d{1,9})?(Z|\+00|\+00:00)?)?$`)
 
-// learnShape looks at the first value of a column of a table, whose name comes quoted.
-func learnShape(ctx context.Context, c rdbms.Conn, table string, column rdbms.Column) (shape converted, ok bool) {
+// learnShape looks at the first values of a column of a table, whose name comes quoted.
+func learnShape(ctx context.Context, c rdbms.Conn, table string, column rdbms.Column) (commonest converted, ok bool) {
 	name, path := quote(column.Name), dialect.SQLite.Syntax.Code(table)
-	rows, _ := c.Texts(ctx, fmt.Sprintf(`SELECT +v, EXISTS (SELECT 1 FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) x
-			WHERE NOT partial AND seqno = 0 AND x.name = ? AND upper(coll) = 'BINARY')
-		FROM (SELECT %s v FROM %s LIMIT %d) WHERE v NOT NULL LIMIT 1`, name, table, sampleRows), path.At(len(path)-1).Value(), column.Name)
-	if len(rows) == 0 { // or an error, which reading the table will meet too
-		return shape, false
+	// Reading the table will meet an error too.
+	rows, _ := c.Texts(ctx, fmt.Sprintf(`SELECT +%s, EXISTS (SELECT 1 FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) x
+		WHERE NOT partial AND seqno = 0 AND x.name = ? AND upper(coll) = 'BINARY') FROM %s NOT INDEXED LIMIT %d`, name, table, sampleRows),
+		path.At(len(path)-1).Value(), column.Name)
+	seen := map[converted]int{}
+	for _, row := range rows {
+		if shape, ok := shapeOf(row[0], column.Type); ok {
+			if seen[shape]++; seen[shape] > seen[commonest] {
+				commonest = shape
+			}
+		}
 	}
-	parts := shapedTime.FindStringSubmatch(rows[0][0])
-	if parts == nil || parts[1] != "" && column.Type == tablefunc.Date {
+	if len(seen) > 0 && rows[0][1] == "1" {
+		commonest.longYears = fmt.Sprintf(anyLongYear, name+" COLLATE BINARY", table)
+	}
+	return commonest, len(seen) > 0
+}
+
+func shapeOf(text string, t tablefunc.Type) (shape converted, ok bool) {
+	parts := shapedTime.FindStringSubmatch(text)
+	if parts == nil || parts[1] != "" && t == tablefunc.Date {
 		return shape, false
 	}
 	if shape.layout, shape.zone = time.DateOnly, parts[3]; parts[1] != "" {
@@ -50,9 +63,6 @@ func learnShape(ctx context.Context, c rdbms.Conn, table string, column rdbms.Co
 	}
 	if parts[2] != "" {
 		shape.layout += "." + strings.Repeat("0", len(parts[2])-1)
-	}
-	if rows[0][1] == "1" {
-		shape.longYears = fmt.Sprintf(anyLongYear, name+" COLLATE BINARY", table)
 	}
 	return shape, true
 }
