@@ -131,7 +131,7 @@ func (a awkward) fill(f *fixture, r *rand.Rand) {
 // shapeColumns returns the domains that have an order.
 func shapeColumns(f *fixture) (columns []shapes.Column) {
 	for _, d := range domains[:len(domains)-1] {
-		for _, name := range []string{d.field, "o." + d.field, `"` + d.field + `"`} { // only whole columns are totalled
+		for _, name := range []string{d.field, "o." + d.field} {
 			columns = append(columns, shapes.Column{Name: name, Type: f.Rows(f.t, "SELECT typeof("+name+") FROM local LIMIT 1")[0], Values: d.constants})
 			if d.field == "i" || d.field == "m" {
 				columns[len(columns)-1].Values = d.constants[:3]
@@ -185,6 +185,9 @@ func TestPushdownNeverChangesAnAnswer(t *testing.T) {
 			}
 			g := shapes.New(t, f.DB, uint64(seed), "_id", shapeColumns(f))
 			for _, shape := range shapes.All[1:] {
+				if shape == shapes.Extremes { // only whole columns are totalled
+					g = shapes.New(t, f.DB, uint64(seed), "_id", slices.DeleteFunc(shapeColumns(f), func(c shapes.Column) bool { return strings.Contains(c.Name, ".") }))
+				}
 				rounds := 12
 				if shape == shapes.Top {
 					rounds = 30

@@ -72,6 +72,10 @@ func (j *joins) find() {
 		}
 		matches := n.path.Get.Matches(j.conn.connector.db.HasScalar)
 		for _, m := range matches {
+			// A key that an outdated type cannot hold would be dropped. The scan will ask to be bound again.
+			if m.IsCast() && n.call.plan.Recheck != nil && j.conn.session(j.statement).recheck() {
+				continue
+			}
 			if place, typ, ok := j.translatorOf(n).place(m.Subject); ok && isKey(typ) {
 				j.all = append(j.all, &join{Match: m, target: n, place: place, typ: typ, why: "the other side may give other values each time, or is too involved to be asked first"})
 			}

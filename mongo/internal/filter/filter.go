@@ -142,7 +142,7 @@ func together(plain, matched, odd []bson.D) []bson.D {
 func (p pusher) apart(conditions []tablefunc.Condition) (plain, matched, branches []bson.D) {
 	matches, odds := map[string][]bson.D{}, map[string][]bson.D{}
 	for _, c := range conditions {
-		field, match, odd := p.filter(c)
+		field, match, odd := p.filter(asList(c))
 		switch {
 		case match == nil:
 		case odd == nil:
@@ -166,6 +166,21 @@ func (p pusher) apart(conditions []tablefunc.Condition) (plain, matched, branche
 		}
 	}
 	return plain, matched, branches
+}
+
+// asList makes one IN of an OR of a field's values, which can then bound a compound index.
+func asList(c tablefunc.Condition) tablefunc.Condition {
+	if c.Op != tablefunc.Or || len(c.Terms) == 0 {
+		return c
+	}
+	list := tablefunc.Condition{Op: tablefunc.In, Column: c.Terms[0].Column, Path: c.Terms[0].Path}
+	for _, term := range c.Terms {
+		if term.Op != tablefunc.Equal && term.Op != tablefunc.In || term.Column != list.Column || !slices.Equal(term.Path, list.Path) {
+			return c
+		}
+		list.Values = append(list.Values, term.Values...)
+	}
+	return list
 }
 
 // filter returns what matches c and, if c tests one field, what finds that field's odd values.

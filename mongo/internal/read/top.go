@@ -94,7 +94,7 @@ func (sc *scan) routeInOrder(ctx context.Context, where []tablefunc.Condition, t
 		return route, false, err
 	}
 	values := slices.IndexFunc(order.Tiers, func(tier []filter.Run) bool { return !tier[0].Null })
-	f := sc.Find.within(order.Tiers[values][0])
+	f := sc.within(order.Tiers[values][0])
 	f.limit = top.Rows
 	route = f.route(ctx)
 	return route, isLookup(where, route) || len(order.Keys) > 0 && slices.Contains(route.Keys, order.Keys[0].Name()), nil
