@@ -100,8 +100,8 @@ func (s *syncs) nextChanges() (updated, inserted, deleted []int) {
 	return updated, inserted, deleted
 }
 
-// laterRun compares a run after 100 changes with the first load of another copy.
-func (s *syncs) laterRun(label, from string, change func() error, flags ...string) error {
+// laterRun compares a run after 100 changes, which must go by a way, with the first load of another copy.
+func (s *syncs) laterRun(label, way, from string, change func() error, flags ...string) error {
 	kept, keptErr := s.newCopy()
 	fresh, freshErr := s.newCopy()
 	if err := errors.Join(keptErr, freshErr); err != nil {
@@ -111,7 +111,7 @@ func (s *syncs) laterRun(label, from string, change func() error, flags ...strin
 	if _, err := later.run(); err != nil {
 		return err
 	}
-	later.before, later.want, first.limit = change, changesReport, 0.1
+	later.before, later.want, first.limit = change, changesReport+" ("+way, 0.1
 	return errors.Join(s.compare(later, first), kept.empty(), fresh.empty())
 }
 
@@ -190,8 +190,8 @@ func (s *syncs) fromPostgres() error {
 	}
 	return errors.Join(
 		s.laterBytes(later+"by comparison of a view", from, "--table", "seen", "--key", "id"),
-		s.laterRun(later+"`--cursor`", from.URL(), s.changeRows(from), "--cursor", "updated"),
-		s.laterRun(later+"`--log`", from.URL(), s.changeRows(from), "--log"))
+		s.laterRun(later+"`--cursor`", "cursor", from.URL(), s.changeRows(from), "--cursor", "updated"),
+		s.laterRun(later+"`--log`", "logical replication", from.URL(), s.changeRows(from), "--log"))
 }
 
 // diff fails by its exit code unless the tables are equal.
@@ -229,7 +229,7 @@ func (s *syncs) fromMySQL() error {
 	const later = "`sync` of 100 changes from MySQL, "
 	return cmp.Or(execAll(from, "CREATE INDEX updated ON orders (updated)"), errors.Join(
 		s.laterBytes(later+"by comparison", from),
-		s.laterRun(later+"`--cursor`", from.URL(), s.changeRows(from), "--cursor", "updated")))
+		s.laterRun(later+"`--cursor`", "cursor", from.URL(), s.changeRows(from), "--cursor", "updated")))
 }
 
 func (s *syncs) fromMongo() error {
@@ -253,13 +253,13 @@ func (s *syncs) fromMongo() error {
 	flat := m.server.Client.Database("bench").Collection("flat")
 	change := func() error { return s.changeDocuments(flat) }
 	const later = "`sync` of 100 changes from MongoDB, "
-	if err := errors.Join(s.compare(s.firstLoad("`sync`, first load, MongoDB to DuckDB", m.uri, file), dump), s.laterRun(later+"by change stream", m.uri, change)); err != nil {
+	if err := errors.Join(s.compare(s.firstLoad("`sync`, first load, MongoDB to DuckDB", m.uri, file), dump), s.laterRun(later+"by change stream", "change stream", m.uri, change)); err != nil {
 		return err
 	}
 	if _, err := flat.Indexes().CreateOne(context.Background(), mongo.IndexModel{Keys: bson.M{"created": 1}}); err != nil {
 		return err
 	}
-	return s.laterRun(later+"`--cursor`", m.uri, change, "--cursor", "created")
+	return s.laterRun(later+"`--cursor`", "cursor", m.uri, change, "--cursor", "created")
 }
 
 func (s *syncs) changeDocuments(flat *mongo.Collection) error {
