@@ -74,11 +74,16 @@ func TestShardedCluster(t *testing.T) {
 
 	// An index is read under one snapshot of all the shards.
 	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}]}`)
+	f.want("SELECT len(list(v)) FROM @c WHERE v >= 9900", "100")
 	f.want("SELECT count(*) FROM @c WHERE v >= 9900", "100")
 	for _, shard := range cluster.Shards {
-		const ran = `{"command.readConcern.level": "snapshot", "docsExamined": {"$gt": 0, "$lt": 100}}`
-		if shard.Run(t, f.database, `{"count": "system.profile", "query": `+ran+`}`).Lookup("n").AsInt64() == 0 {
-			t.Errorf("a shard ran nothing like %s", ran)
+		for _, ran := range []string{
+			`{"command.readConcern.level": "snapshot", "command.find": "c", "docsExamined": {"$gt": 0, "$lt": 100}}`,
+			`{"command.readConcern.level": "snapshot", "command.aggregate": "c"}`,
+		} {
+			if shard.Run(t, f.database, `{"count": "system.profile", "query": `+ran+`}`).Lookup("n").AsInt64() == 0 {
+				t.Errorf("a shard ran nothing like %s", ran)
+			}
 		}
 	}
 
