@@ -80,7 +80,7 @@ func (j *joins) find() {
 				j.all = append(j.all, &join{Match: m, target: n, place: place, typ: typ, why: "the other side may give other values each time, or is too involved to be asked first"})
 			}
 		}
-		if len(matches) == 0 && n.path.Get.Joined() {
+		if len(matches) == 0 && n.Top == nil && n.Grouping == nil && n.path.Get.Joined() {
 			n.kept = append(n.kept, "the keys of a join: it needs rows that have no partner, or compares no plain column of this source")
 		}
 	}
@@ -167,8 +167,23 @@ func (j *joins) follow(join *join, way pushdown.Keys) error {
 			return nil
 		}
 	}
-	found, err := j.keysOf(join, way.SQL, 10*max(rows, most))
-	if join.why = found.why; err == nil && found.why == "" {
+	if way.MayNotBind() { // which would end the transaction
+		if answer, err := j.ask(pushdown.Query(way.SQL + " LIMIT 0")); err != nil || !pushdown.Binds(answer[0][0]) {
+			return err
+		}
+	}
+	most = 10 * max(rows, most)
+	found, err := j.keysOf(join, way.SQL, most)
+	switch {
+	case err != nil:
+	case found.unknown:
+		join.why = fmt.Sprintf("the other side has more than %d rows", most)
+	case found.vague:
+		join.why = "one of them is beyond what the column's type tells apart"
+	case found.null && join.Marks:
+		join.why = "one of them is NULL, for which IN depends on every row"
+	default:
+		join.why = ""
 		join.restrict(found)
 	}
 	return err
@@ -181,44 +196,53 @@ const usualRows = 1_000_000
 type keys struct {
 	// bounds are the least and the greatest, unless there are none. All of them are in list, unless they are too many.
 	bounds, list []Value
-	null         bool
-	// why says why they are not known, or is "".
-	why string
+	// These say that one is NULL, that one is vague, and that there are too many rows to tell.
+	null, vague, unknown bool
 }
 
-// keysOf asks a query from [pushdown.Keys], if it has at most some number of rows.
-func (p *planner) keysOf(join *join, query string, most int64) (keys, error) {
-	// Nothing that can fail is asked, since that would end the transaction.
-	if answer, err := p.ask(pushdown.Query(query + " LIMIT 0")); err != nil || !pushdown.Binds(answer[0][0]) {
-		return keys{why: join.why}, err
+// keysOf asks the other side of a join, if that has at most some number of rows. It has its own
+// query for a few, since each takes a millisecond or two.
+func (p *planner) keysOf(join *join, query string, most int64) (found keys, err error) {
+	const few = `SELECT %s, (key IS NULL)::VARCHAR, vague::VARCHAR FROM (%s LIMIT %d + 1) ORDER BY key ASC`
+	rows, err := p.ask(fmt.Sprintf(few, keyText("key", join.typ), query, ChunkRows))
+	if len(rows) > ChunkRows {
+		return p.manyKeysOf(join, query, most)
 	}
-	const summary = `SELECT (count(*) > %[2]d)::VARCHAR, bool_or(vague)::VARCHAR, (count(key) < count(*))::VARCHAR, approx_count_distinct(key)::VARCHAR, %[3]s, %[4]s
-		FROM (%[1]s LIMIT %[2]d + 1)`
-	answer, err := p.ask(fmt.Sprintf(summary, query, most, keyText("min(key)", join.typ), keyText("max(key)", join.typ)))
+	for _, row := range slices.CompactFunc(rows, slices.Equal) {
+		if found.vague = found.vague || row[2] == "true"; row[1] == "true" {
+			found.null = true
+		} else {
+			found.list = append(found.list, keyValue(row[0], join.typ))
+		}
+	}
+	if len(found.list) > 0 {
+		found.bounds = []Value{found.list[0], found.list[len(found.list)-1]}
+	}
+	return found, err
+}
+
+func (p *planner) manyKeysOf(join *join, query string, most int64) (keys, error) {
+	const summary = `SELECT (count(key) < count(*))::VARCHAR, bool_or(vague)::VARCHAR, (count(*) > %[2]d)::VARCHAR,
+		approx_count_distinct(key)::VARCHAR, %[3]s, %[4]s FROM (%[1]s LIMIT %[2]d + 1)`
+	rows, err := p.ask(fmt.Sprintf(summary, query, most, keyText("min(key)", join.typ), keyText("max(key)", join.typ)))
 	if err != nil {
 		return keys{}, err
 	}
-	facts := answer[0]
-	found := keys{null: facts[2] == "true"}
+	facts := rows[0]
+	found := keys{null: facts[0] == "true", vague: facts[1] == "true", unknown: facts[2] == "true"}
 	estimate, _ := strconv.ParseInt(facts[3], 10, 64)
-	// More keys than the source has rows would cost more than they save.
-	limit := min(maxKeys, max(cmp.Or(join.target.call.plan.Rows, maxKeys), maxKeys/10))
-	switch {
-	case facts[0] == "true":
-		found.why = fmt.Sprintf("the other side has more than %d rows", most)
-	case facts[1] == "true":
-		found.why = "one of them is beyond what the column's type tells apart"
-	case found.null && join.Marks:
-		found.why = "one of them is NULL, for which IN depends on every row"
-	case estimate > 0:
-		found.bounds = []Value{keyValue(facts[4], join.typ), keyValue(facts[5], join.typ)}
-	}
-	if found.bounds == nil || !join.IsEquality() || estimate > 2*limit {
+	if estimate == 0 || found.vague || found.unknown {
 		return found, nil
 	}
-	answer, err = p.ask(fmt.Sprintf("SELECT %s FROM (SELECT DISTINCT key FROM (%s) WHERE key IS NOT NULL) ORDER BY key LIMIT %d", keyText("key", join.typ), query, limit+1))
-	if int64(len(answer)) <= limit {
-		found.list = each.Map(answer, func(row []string) Value { return keyValue(row[0], join.typ) })
+	found.bounds = []Value{keyValue(facts[4], join.typ), keyValue(facts[5], join.typ)}
+	// More keys than the source has rows would cost more than they save.
+	limit := min(maxKeys, max(cmp.Or(join.target.call.plan.Rows, maxKeys), maxKeys/10))
+	if !join.IsEquality() || estimate > 2*limit {
+		return found, nil
+	}
+	const distinct = "SELECT %s FROM (SELECT DISTINCT key FROM (%s) WHERE key IS NOT NULL) ORDER BY key ASC LIMIT %d + 1"
+	if rows, err = p.ask(fmt.Sprintf(distinct, keyText("key", join.typ), query, limit)); int64(len(rows)) <= limit {
+		found.list = each.Map(rows, func(row []string) Value { return keyValue(row[0], join.typ) })
 	}
 	return found, err
 }
@@ -250,14 +274,14 @@ func (j *join) restrict(found keys) {
 	var all []Condition
 	switch {
 	case found.bounds == nil:
-	case len(found.list) == 1:
-		all = []Condition{test(Equal, found.list...)}
-	case len(found.list) > 1:
-		all = []Condition{test(In, found.list...)}
 	case j.Kind == pushdown.GreaterEqual:
 		all = []Condition{test(GreaterEqual, found.bounds[0])}
 	case j.Kind == pushdown.LessEqual:
 		all = []Condition{test(LessEqual, found.bounds[1])}
+	case len(found.list) == 1:
+		all = []Condition{test(Equal, found.list...)}
+	case len(found.list) > 1:
+		all = []Condition{test(In, found.list...)}
 	default:
 		all = []Condition{test(GreaterEqual, found.bounds[0]), test(LessEqual, found.bounds[1])}
 	}
@@ -273,5 +297,5 @@ func (j *join) restrict(found keys) {
 		all = []Condition{{Op: Or, Terms: []Condition{{Op: And, Terms: all}, test(IsNull)}}}
 	}
 	n.Where = slices.Concat(n.Where, each.Where(all, func(c Condition) bool { return !hasCondition(n.Where, c) }))
-	n.keyed = n.keyed || found.list != nil || found.bounds == nil
+	n.keyed = n.keyed || j.IsEquality() && found.list != nil || found.bounds == nil
 }

@@ -302,6 +302,7 @@ func TestSourcesFeedEachOther(t *testing.T) {
 		{"SELECT a.id FROM src a JOIN (SELECT i FROM remote('small')) b ON a.id = b.i", "; WHERE id IN (-3, 0, 1, 2, 5, 7, 2147483647)"},
 		{"SELECT b.id FROM 'k1.csv' JOIN src a ON a.id = key JOIN src b ON b.id = a.id + 100", "WHERE id IN (1, 2); WHERE id IN (101, 102)"},
 		{"SELECT a.id FROM src a JOIN (SELECT id FROM src ORDER BY id LIMIT 2) b USING (id)", "ORDER BY id LIMIT 2; WHERE id IN (0, 1)"},
+		{"SELECT id FROM src WHERE id = (SELECT max(id) FROM src)", "GROUP BY ALL; WHERE id = 299"},
 		{"SELECT a.id FROM src a JOIN src b ON a.id = b.i", "; "},
 		{"SELECT a.id FROM src a JOIN (FROM remote('effects') WHERE id < 2) b ON a.id = b.i", "; WHERE id < 2"},
 	} {

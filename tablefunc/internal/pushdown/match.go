@@ -2,6 +2,7 @@ package pushdown
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -265,6 +266,12 @@ type Keys struct {
 	// Calls are the Gets of table functions whose rows it reads.
 	Calls []*Operator
 }
+
+var beyondColumns = regexp.MustCompile(`system\.main\.|\bCAST\(|\bVALUES\b`)
+
+// MayNotBind reports whether the query has functions, types or constants, which a plan may spell
+// in a way that SQL does not take.
+func (k Keys) MayNotBind() bool { return beyondColumns.MatchString(k.SQL) }
 
 // Keys returns the ways to learn the values of a match, any of which is enough.
 func (w Writer) Keys(m Match) (ways []Keys) {
