@@ -354,7 +354,7 @@ func TestJoinsGiveTheRowsOfACopy(t *testing.T) {
 		shape{"SELECT id FROM TABLE WHERE <when> <op> <all> (SELECT <kwhen> FROM <side>)", hasKeys, 0},
 		shape{"SELECT a.id, z.id FROM TABLE a <join> (FROM TABLE WHERE s = <text> AND i <op> 2) z ON a.id = z.i", hasIDs, some},
 		shape{"COPY (FROM <side>) TO " + csv + "; SELECT id, kid FROM " + csv + " <join> TABLE ON <pair> WHERE kid > 0", hasKeys, some},
-		shape{"COPY (FROM <side>) TO " + parquet + "; SELECT id FROM TABLE WHERE EXISTS (FROM " + parquet + " WHERE <pair> AND ks <op> <text>)", hasKeys, some},
+		shape{"COPY (FROM <side>) TO " + parquet + "; SELECT id FROM TABLE WHERE EXISTS (FROM " + parquet + " WHERE <pair> AND ks <op> <text>)", hasKeys, 0.1},
 		shape{"SELECT a.id, kid, z.id FROM <side> <join> TABLE a ON a.id = kid <join> TABLE z ON z.id = a.i", hasKeys, some},
 	)
 }

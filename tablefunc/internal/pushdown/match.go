@@ -40,8 +40,8 @@ func (m Match) IsCast() bool { return m.compared != m.Subject }
 func (m Match) IsEquality() bool { return m.Kind == Equal || m.Kind == NotDistinctFrom }
 
 // Joined reports whether the rows of a Get meet a join.
-func (get *Operator) Joined() bool {
-	for o := get; o != nil; o = o.Parent {
+func (o *Operator) Joined() bool {
+	for ; o != nil; o = o.Parent {
 		if o.Join != "" {
 			return true
 		}
@@ -50,10 +50,10 @@ func (get *Operator) Joined() bool {
 }
 
 // Matches returns those that hold for a Get. The functions for which ours is true are volatile.
-func (get *Operator) Matches(ours func(function string) bool) (matches []Match) {
-	columns := each.Map(get.Refs(), func(ref *Expr) carried { return carried{value: ref} })
-	for from := get; from.Parent != nil && len(columns) > 0 && !from.Parent.isVolatile(ours); {
-		o := from.Parent
+func (o *Operator) Matches(ours func(function string) bool) (matches []Match) {
+	columns := each.Map(o.Refs(), func(ref *Expr) carried { return carried{value: ref} })
+	for from := o; from.Parent != nil && len(columns) > 0 && !from.Parent.isVolatile(ours); {
+		o = from.Parent
 		switch o.Step {
 		case Filter:
 			for _, condition := range o.Exprs {
@@ -293,8 +293,7 @@ func (w Writer) Keys(m Match) (ways []Keys) {
 }
 
 // Builds reports whether DuckDB holds all rows of a Get in memory for the first join above it.
-func (get *Operator) Builds() bool {
-	o := get
+func (o *Operator) Builds() bool {
 	for o.Parent != nil && len(o.Parent.Children) == 1 {
 		o = o.Parent
 	}

@@ -190,7 +190,7 @@ func (w Writer) groups(o *Operator, lead int) (ways []relation) {
 			ways = append(ways, r.grouped(values, len(keys)))
 			continue
 		}
-		values := append(keys, make([]string, len(totals))...)
+		values := slices.Concat(keys, make([]string, len(totals)))
 		if e := all[lead]; lead >= len(keys) && slices.Contains(picks, e.Name) {
 			values[lead] = w.value(e.Operands[0], r.columns)
 		}
@@ -264,7 +264,7 @@ func (w Writer) joined(o *Operator, lead int) (ways []relation) {
 			own[i] = own[i].padded()
 		}
 	}
-	ways = append(own, ways...)
+	ways = slices.Concat(own, ways)
 	for i := range ways {
 		ways[i].exact = false
 	}
