@@ -180,7 +180,7 @@ func (t *table) doubt() string {
 
 // stateAt returns the state of a copy that is at a position.
 func (t *table) stateAt(position way.Position) state {
-	return state{Version: stateVersion, Way: t.way.Name(), Position: position, Key: t.source.Key, Columns: columnsDigest(t.source), Learnt: t.source.Learnt.Clone()}
+	return state{Version: stateVersion, Way: t.way.Name(), Position: position, Key: t.source.Key, Columns: columnsDigest(t.source), Learnt: t.source.Snapshot()}
 }
 
 // committed takes note of what the target has now.

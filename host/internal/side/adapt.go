@@ -18,8 +18,8 @@ type Learnt struct {
 	Shape string `json:"shape,omitempty"`
 }
 
-// Clone returns a copy that Adapt leaves alone.
-func (l Learnt) Clone() Learnt {
+// Snapshot returns a copy that Adapt leaves alone.
+func (l Learnt) Snapshot() Learnt {
 	l.Types = maps.Clone(l.Types)
 	return l
 }

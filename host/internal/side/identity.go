@@ -67,7 +67,7 @@ func (s *Side) Identity(ctx context.Context) (id Identity, err error) {
 			hosts = each.Where(hosts, func(host string) bool { return !strings.HasPrefix(host, "localhost:") })
 		}
 	}
-	marks := append(hosts, each.Map(rows, func(row []string) string { return row[0] + " " + row[1] })...)
+	marks := slices.Concat(hosts, each.Map(rows, func(row []string) string { return row[0] + " " + row[1] }))
 	return Identity{strings.TrimSpace(string(s.Kind) + " " + database), slices.Compact(slices.Sorted(slices.Values(marks)))}, err
 }
 
