@@ -189,7 +189,7 @@ type session struct {
 }
 
 func (b *bench) startShell(url string) (*session, error) {
-	cmd := exec.Command(b.gadwall, "-no-init", "-bail", "-csv", "-noheader")
+	cmd := exec.Command(b.gadwall, "-no-init", "-csv", "-noheader")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "GADWALL_CONNECTION_SHOP="+url), os.Stderr
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
