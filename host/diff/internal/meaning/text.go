@@ -52,16 +52,25 @@ func appendSpelt(dst []byte, s string, other tablefunc.Type) []byte {
 var (
 	escapedByte = regexp.MustCompile(`\\x[0-9A-F]{2}`) // as DuckDB spells a BLOB
 	infinities  = map[string]int8{"infinity": 1, "-infinity": -1}
-	// bareNotFinite is how DuckDB writes such a float into JSON, which does not allow it.
-	bareNotFinite = strings.NewReplacer("NaN", "0", "Infinity", "0")
+	// bareNotFinite is how DuckDB writes such a float into JSON, which does not allow it. It passes over strings.
+	bareNotFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
 )
 
 // appendDocument appends what s means if it is JSON, and otherwise s as text.
 func appendDocument(dst []byte, s string, other tablefunc.Type) []byte {
-	if !gjson.Valid(s) && (!strings.ContainsAny(s, "[{") || !gjson.Valid(bareNotFinite.Replace(s))) {
+	if gjson.Valid(s) {
+		return appendJSON(dst, gjson.Parse(s), other)
+	}
+	quoted := bareNotFinite.ReplaceAllStringFunc(s, func(token string) string {
+		if token[0] == '"' {
+			return token
+		}
+		return `"` + token + `"`
+	})
+	if !gjson.Valid(quoted) {
 		return appendText(dst, s)
 	}
-	return appendJSON(dst, gjson.Parse(s), other)
+	return appendJSON(dst, gjson.Parse(quoted), other)
 }
 
 func appendJSON(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
