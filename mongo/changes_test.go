@@ -85,15 +85,16 @@ func checkChangesOnShards(t *testing.T, cluster *mongotest.Cluster) {
 		f.insert("c", fmt.Sprintf(`{"_id": %d, "v": %[1]d}`, i))
 		f.wantChanges("'c'", "id::INT", fmt.Sprint(i))
 	}
-	f.Exec(t, `SET VARIABLE id = (SELECT any_value(id_bson) FROM changes); SET VARIABLE at = (SELECT max(cluster_time) FROM changes);
-		CREATE MACRO part(least := NULL, past := NULL) AS TABLE FROM mongo_copy('c', min = least, max = past, uri = getvariable('uri'))`)
-	f.Want(t, "SELECT (SELECT count(*) FROM part(past := getvariable('id'))), (SELECT count(*) FROM part(least := getvariable('id')))", "3|1")
+	f.Exec(t, `SET VARIABLE id = (SELECT any_value(id_bson) FROM changes); SET VARIABLE moment = (SELECT max(cluster_time) FROM changes)`)
+	for bound, want := range map[string]string{"min": "1", "max": "3"} {
+		f.Want(t, "SELECT count(*) FROM mongo_copy('c', uri = getvariable('uri'), "+bound+" = getvariable('id'))", want)
+	}
 
 	// A server keeps _id unique only within a shard.
 	for v := range 8 {
 		_, _ = cluster.Router.Client.Database(f.database).Collection("c").InsertOne(t.Context(), map[string]int{"_id": 3, "v": v}) // one shard takes it
 	}
 	const byID = "SELECT v FROM mongo_copy('c', ids = [getvariable('id')], uri = getvariable('uri')"
-	f.Want(t, byID+", as_of = getvariable('at'))", "3")
+	f.Want(t, byID+", as_of = getvariable('moment'))", "3")
 	f.WantError(t, byID+")", "_id 3 is on two shards")
 }
