@@ -70,7 +70,9 @@ func run(ctx context.Context) error {
 	if _, err = server.Client.Database("shop").Collection("orders").InsertMany(ctx, orders()); err != nil {
 		return err
 	}
-	return show(ctx, dir, []string{"connections", "add", "shop", server.URI("shop")}, addCRM, []string{"-c", fmt.Sprintf(join, "shop.orders")})
+	sides := []string{"--from", "@shop", "--to", "shop.duckdb"}
+	return show(ctx, dir, []string{"connections", "add", "shop", server.URI("shop")}, append([]string{"sync"}, sides...), append([]string{"diff"}, sides...),
+		addCRM, []string{"-c", fmt.Sprintf(join, "shop.orders")})
 }
 
 type order struct {
