@@ -1,6 +1,6 @@
 // Package sqldb reads SQL databases through the table functions sql_query, sql_scan and
 // sql_tables: PostgreSQL, MySQL, MariaDB, SQLite and DuckDB by URL, and any other that
-// a program hands to [Offer].
+// a program hands to [Offer]. sql_changes reads PostgreSQL's log.
 package sqldb
 
 import (
@@ -33,7 +33,7 @@ var (
 	}, tablefunc.LeniencyParams("on_error")...)
 )
 
-// Functions returns sql_query, sql_scan and sql_tables, and the catalog that ATTACH uses.
+// Functions returns sql_query, sql_scan, sql_tables and sql_changes, and the catalog that ATTACH uses.
 func Functions() []tablefunc.Function {
 	return []tablefunc.Function{
 		&tablefunc.Table{
@@ -75,6 +75,7 @@ func Functions() []tablefunc.Function {
 			},
 			Bind: bindTables,
 		},
+		changesFunction(),
 		format(),
 		writable(catalog()),
 	}

@@ -62,7 +62,8 @@ func preparePostgres(s *Server) (*exec.Cmd, error) {
 		return nil, err
 	}
 	server, err := postgresCommand("postgres", "-D", "data", "-p", fmt.Sprint(s.Port), "--listen_addresses=127.0.0.1",
-		"--unix_socket_directories=", "--fsync=off", "--full_page_writes=off", "--max_wal_size=4GB", "--max_connections=300", "--timezone=UTC")
+		"--unix_socket_directories=", "--fsync=off", "--full_page_writes=off", "--max_wal_size=4GB", "--max_connections=300", "--timezone=UTC",
+		"--wal_level=logical", "--max_replication_slots=200")
 	if err != nil {
 		return nil, err
 	}

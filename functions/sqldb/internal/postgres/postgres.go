@@ -58,7 +58,9 @@ var catalog = rdbms.Catalog{
 	Names: `SELECT nspname, relname, (nspname = current_schema())::int FROM pg_catalog.pg_namespace n, LATERAL (
 			SELECT relname FROM pg_catalog.pg_class WHERE relnamespace = n.oid AND relkind IN ('r', 'p', 'f', 'v', 'm') UNION ALL SELECT NULL) c
 		WHERE nspname <> 'information_schema' AND nspname !~ '^pg_'`,
-	IsMissing: func(err error) bool { return sqlState(err) == undefinedTable || sqlState(err) == undefinedSchema },
+	IsMissing: func(err error) bool {
+		return rdbms.SQLState(err) == undefinedTable || rdbms.SQLState(err) == undefinedSchema
+	},
 	Facts: func(schema, table string) (string, []any) {
 		// A NOT NULL holds only if it is validated and enforced, in every table below this one too.
 		return `WITH RECURSIVE family(member) AS (

@@ -51,7 +51,7 @@ var pushdown = rdbms.Pushdown{
 	Nulls: rdbms.NullsGreatest, Treat: treat,
 	GivesUp: func(err error) bool {
 		const outOfRange = "22003"
-		return sqlState(err) == outOfRange
+		return rdbms.SQLState(err) == outOfRange
 	},
 }
 

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -18,7 +17,7 @@ func snapshot(ctx context.Context, s *rdbms.Session, queries []*rdbms.Query) err
 			return err
 		}
 		rewritten, err := lock(ctx, s, queries)
-		switch state := sqlState(err); {
+		switch state := rdbms.SQLState(err); {
 		case state == lockNotAvailable, state == deadlockDetected:
 		case err != nil, rewritten == "":
 			return err
@@ -37,14 +36,6 @@ const (
 	deadlockDetected = "40P01"
 )
 
-func sqlState(err error) string {
-	var server interface{ SQLState() string }
-	if errors.As(err, &server) {
-		return server.SQLState()
-	}
-	return ""
-}
-
 // lock locks what the queries read, and then takes the transaction's snapshot. LOCK
 // refuses some, such as a materialized view. Those are locked after the snapshot, and the
 // name of one is returned if it has been rewritten in between.
@@ -60,7 +51,7 @@ func lock(ctx context.Context, s *rdbms.Session, queries []*rdbms.Query) (rewrit
 		for _, table := range s.TablesIn(q.SQL) {
 			run("SAVEPOINT locking")
 			run("LOCK TABLE " + s.Dialect().QuotePath(table...) + " IN ACCESS SHARE MODE")
-			if state := sqlState(err); strings.HasPrefix(state, "42") || state == undefinedSchema { // if it matters, reading will say so
+			if state := rdbms.SQLState(err); strings.HasPrefix(state, "42") || state == undefinedSchema { // if it matters, reading will say so
 				err = nil
 				run("ROLLBACK TO locking")
 			}

@@ -42,7 +42,7 @@ var transactions = rdbms.Transactions{
 		_, err := c.Exec(ctx, "BEGIN READ ONLY") // Begin would give up one that a session statement has begun
 		return err
 	},
-	IsRefusedWrite: func(err error) bool { return sqlState(err) == readOnlyTransaction },
+	IsRefusedWrite: func(err error) bool { return rdbms.SQLState(err) == readOnlyTransaction },
 	Place: `SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || ' ' || pg_catalog.current_database(),
 		CASE WHEN cardinality(pg_catalog.current_schemas(false)) = 1 THEN pg_catalog.current_schema() END`,
 	// The locks tell, and then the views and parents of what is locked.
