@@ -97,7 +97,7 @@ func (s *session) open(ctx context.Context) error {
 	for _, c := range copies {
 		s.copies[s.to.Fold(c.Name)] = c.Origin
 	}
-	s.ways, err = s.openWays(ctx)
+	s.ways, err = s.openWays(ctx, source)
 	return err
 }
 

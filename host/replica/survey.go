@@ -15,6 +15,9 @@ import (
 // survey chooses among the tables that the source has now, and learns the state, the columns and the way of each.
 func (s *session) survey(ctx context.Context) error {
 	pairs, dropped, err := s.choose(ctx)
+	if err == nil {
+		err = s.surveyWays(ctx, pairs)
+	}
 	if err != nil {
 		return err
 	}
@@ -32,7 +35,7 @@ func (s *session) survey(ctx context.Context) error {
 			t.settle(ctx, err)
 		}
 	}
-	return s.checkCursor()
+	return errors.Join(s.checkCursor(), s.warnOfSlots(ctx))
 }
 
 // choose returns the chosen tables. Among them are those that have a copy and that the source has dropped.

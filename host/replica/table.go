@@ -231,7 +231,7 @@ func (t *table) applyIfAny(ctx context.Context, c way.Changes) error {
 	switch {
 	case pending:
 		return t.apply(ctx, c)
-	case t.isLogged() && time.Since(t.saved) < idleSave:
+	case t.isLogged() && !c.Overdue && time.Since(t.saved) < idleSave:
 		t.seen = c.Next
 		return nil
 	}

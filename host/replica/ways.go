@@ -4,14 +4,23 @@ import (
 	"context"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/logical"
 	"github.com/gadwall-db/gadwall/host/replica/internal/ranges"
 	"github.com/gadwall-db/gadwall/host/replica/internal/stream"
 	"github.com/gadwall-db/gadwall/host/replica/internal/way"
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // openWays returns the ways that the source and the flags allow, the best first. A table that none
 // of them serves is compared by a full pass.
-func (s *session) openWays(ctx context.Context) (ways []way.Way, err error) {
+func (s *session) openWays(ctx context.Context, source side.Identity) (ways []way.Way, err error) {
+	if s.Log && s.from.Kind == side.Postgres {
+		log, err := logical.Open(ctx, s.from, s.to, source)
+		if err != nil {
+			return nil, err
+		}
+		ways = append(ways, log)
+	}
 	if s.Cursor != "" {
 		ways = append(ways, ranges.Cursor{Column: s.Cursor})
 	}
@@ -24,6 +33,24 @@ func (s *session) openWays(ctx context.Context) (ways []way.Way, err error) {
 		}
 	}
 	return append(ways, ranges.Comparison{}), nil
+}
+
+// surveyWays shows the chosen tables to the ways that must know them before wayFor.
+func (s *session) surveyWays(ctx context.Context, pairs []side.Pair) error {
+	for _, w := range s.ways {
+		if surveyor, ok := w.(way.Surveyor); ok {
+			if err := surveyor.Survey(ctx, each.Map(pairs, func(p side.Pair) side.Name { return p.From.Name })); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// warnOfSlots tells a run without --log of the slots that its tables leave behind.
+func (s *session) warnOfSlots(ctx context.Context) error {
+	left := each.Where(s.tables, func(t *table) bool { return !s.Log && t.ready && t.state.Way == logical.Name })
+	return logical.WarnOfSlots(ctx, s.from, each.Map(left, func(t *table) way.Position { return t.state.Position }))
 }
 
 // cutter returns what cuts a table into the parts of a first load, if its way does not.

@@ -60,6 +60,8 @@ type Changes struct {
 	// in Rows are deleted. It may hold subqueries of staged tables.
 	Within string
 	Next   Position
+	// Overdue has Next committed at once, also if nothing has changed.
+	Overdue bool
 }
 
 // A Log is a Way whose cost is that of the changes, so that --follow asks it twice a second.
@@ -99,6 +101,11 @@ type Part struct {
 	Rows string
 	Next Place
 	Last bool
+}
+
+// A Surveyor is a Way that looks at all chosen tables at once, before it is asked whether it serves each.
+type Surveyor interface {
+	Survey(ctx context.Context, tables []side.Name) error
 }
 
 // A Choosy is a Way that serves only some tables. The others go to the next way.
