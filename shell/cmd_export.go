@@ -16,13 +16,15 @@ import (
 func exportCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "export",
-		Usage:     "write tables or a query of an SQL database to Parquet files",
-		UsageText: "gadwall export --from URL (--table T ... | --query Q --name N | --tables-of Q) --to DIR [FLAGS]",
-		Description: "The files keep the types and the nullability of the columns, and come from one snapshot.\n" +
+		Usage:     "write a database, tables or a query to Parquet files",
+		UsageText: "gadwall export --from URL [--table T ... | --query Q --name N | --tables-of Q] --to DIR [FLAGS]",
+		Description: "With no table or query it writes every table. The files keep the types and the nullability of the columns.\n" +
+			"Those of an SQL database come from one snapshot; MongoDB's collections are read one after another.\n" +
 			"The statements that import them go to standard output.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "from", Usage: "the database's `URL`: postgres://, mysql://, sqlite:PATH, duckdb:PATH, jdbc: or @NAME"},
-			&cli.StringSliceFlag{Name: "table", Usage: "write this `TABLE` or view; may be repeated"},
+			&cli.StringFlag{Name: "from", Usage: "the database's `URL`: postgres://, mysql://, mongodb://, sqlite:PATH, duckdb:PATH, jdbc: or @NAME"},
+			&cli.StringSliceFlag{Name: "table", Usage: "write this `TABLE`, view, collection or pattern; may be repeated"},
+			&cli.StringSliceFlag{Name: "exclude", Usage: "leave out this `TABLE` or pattern; may be repeated"},
 			&cli.StringFlag{Name: "query", Usage: "write the result of this `SQL`"},
 			&cli.StringFlag{Name: "name", Usage: "the `NAME` of the query's file and table"},
 			&cli.StringFlag{Name: "tables-of", Usage: "write every table that this `SQL` reads"},
@@ -43,8 +45,8 @@ func checkExportFlags(c *cli.Context) error {
 		return errors.New("export takes only flags: give --from URL, and --table before each table")
 	case c.String("from") == "":
 		return errors.New("export needs --from URL, such as postgres://user@host/database or @name")
-	case len(choices) != 1:
-		return errors.New("export needs exactly one of --table, --query and --tables-of")
+	case len(choices) > 1:
+		return errors.New("export takes only one of --table, --query and --tables-of")
 	case c.IsSet("query") != c.IsSet("name"):
 		return errors.New("--query and --name go together: the name is that of the file and its table")
 	case c.String("to") == "":
@@ -58,6 +60,7 @@ func runExport(c *cli.Context) error {
 		return err
 	}
 	options := export.Options{Codec: c.String("codec"), Dialect: c.String("dialect"), NumericType: c.String("numeric-type"), Types: map[string]string{}}
+	options.Exclude = c.StringSlice("exclude")
 	for _, choice := range c.StringSlice("type") {
 		at := strings.LastIndexByte(choice, '=')
 		if at < 0 {
@@ -95,7 +98,9 @@ func exportFiles(c *cli.Context, options export.Options) ([]export.File, error) 
 		return export.Tables(c.Context, from, dir, c.StringSlice("table"), options)
 	case c.IsSet("tables-of"):
 		return export.TablesOf(c.Context, from, dir, c.String("tables-of"), options)
+	case c.IsSet("query"):
+		file, err := export.Query(c.Context, from, dir, c.String("name"), c.String("query"), options)
+		return []export.File{file}, err
 	}
-	file, err := export.Query(c.Context, from, dir, c.String("name"), c.String("query"), options)
-	return []export.File{file}, err
+	return export.Database(c.Context, from, dir, options)
 }

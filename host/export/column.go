@@ -11,13 +11,26 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// A column turns the vectors of one column into Parquet's values and levels.
-type column struct {
+// A field is a column of a table.
+type field struct {
 	tablefunc.Column
-	leaf
-	index    int
 	required bool
-	depth    int // of lists around the leaf
+}
+
+// A step leads from nested values to those inside them.
+type step struct {
+	into              func(*tablefunc.Values) *tablefunc.Values
+	repeats, required bool
+}
+
+// A column turns the vectors of one leaf of a field into Parquet's values and levels.
+type column struct {
+	field
+	leaf
+	place  int            // of the field in a batch
+	stored tablefunc.Type // the field's, with its leaves cast
+	index  int            // among the file's leaves
+	path   []step
 
 	// bounds are those of the row group, and unflushed counts the bytes of the page.
 	bounds    bounds
@@ -32,16 +45,8 @@ type column struct {
 // dictionary, and let that grow.
 const pageBytes = 1 << 20
 
-// write converts a batch, which follows the given number of rows.
-func (c *column) write(w *parquet.ColumnWriter, v *tablefunc.Values, rows int, before int64) (err error) {
-	if to := c.cast; to != nil {
-		for range c.depth {
-			to = tablefunc.List{Elem: to}
-		}
-		if v, err = v.Cast(to); err != nil {
-			return fmt.Errorf("column %q: %w; %s", c.Name, err, cure(c.Name, tablefunc.Varchar))
-		}
-	}
+// write converts a field's values, which follow the given number of rows.
+func (c *column) write(w *parquet.ColumnWriter, v *tablefunc.Values, rows int, before int64) error {
 	defined := 0
 	if c.required { // it spends no level on being present
 		defined = -1
@@ -50,7 +55,7 @@ func (c *column) write(w *parquet.ColumnWriter, v *tablefunc.Values, rows int, b
 		if c.required && v.IsNull(row) {
 			return fmt.Errorf("row %d: column %q: it is declared NOT NULL, but holds a NULL", before+int64(row)+1, c.Name)
 		}
-		if !c.add(v, row, 0, 0, defined) {
+		if !c.add(v, row, c.path, 0, 0, defined) {
 			err := fmt.Errorf("column %q: a Parquet file holds no infinite date, and no time 24:00", c.Name)
 			return &rdbms.ValueError{Row: before + int64(row) + 1, Column: c.Column, Err: err}
 		}
@@ -76,25 +81,32 @@ func (c *column) handOver(w *parquet.ColumnWriter) error {
 	return w.Flush()
 }
 
-// add appends a value that lies inside depth lists, and reports whether the file can
-// hold it. repeated is the depth at which it continues a list, and defined counts the
-// optional and repeated things around it that are present.
-func (c *column) add(v *tablefunc.Values, row, depth, repeated, defined int) bool {
+// add appends the leaves at the end of a path from a value that lies inside depth lists, and
+// reports whether the file can hold them. repeated is the depth at which the value continues
+// a list, and defined counts the optional and repeated things around it that are present.
+func (c *column) add(v *tablefunc.Values, row int, path []step, depth, repeated, defined int) bool {
 	if v.IsNull(row) {
 		c.out = append(c.out, parquet.NullValue().Level(repeated, defined, c.index))
 		return true
 	}
-	if depth == c.depth {
+	if defined++; len(path) == 0 {
 		value := c.get(c, v, row)
-		c.out = append(c.out, value.Level(repeated, defined+1, c.index))
+		c.out = append(c.out, value.Level(repeated, defined, c.index))
 		return !value.IsNull()
+	}
+	inner := path[0].into(v)
+	if !path[0].repeats {
+		return c.add(inner, row, path[1:], depth, repeated, defined)
 	}
 	first, end := v.List(row)
 	if first == end {
-		c.out = append(c.out, parquet.NullValue().Level(repeated, defined+1, c.index))
+		c.out = append(c.out, parquet.NullValue().Level(repeated, defined, c.index))
+	}
+	if !path[0].required {
+		defined++
 	}
 	for element := first; element < end; element++ {
-		if !c.add(v.Elem(), element, depth+1, repeated, defined+2) {
+		if !c.add(inner, element, path[1:], depth+1, repeated, defined) {
 			return false
 		}
 		repeated = depth + 1

@@ -33,7 +33,7 @@ func TestTheCommand(t *testing.T) {
 
 	t.Run("mistakes", func(t *testing.T) {
 		for args, want := range map[string]string{
-			"": "exactly one of", "--table a --tables-of q": "exactly one of", "--query q": "--name", "--table a b": "only flags",
+			"--table a --tables-of q": "only one of", "--query q": "--name", "--table a b": "only flags",
 			"--table a --codec zst": `did you mean "zstd"`, "--table a --dialect x": "clickhouse, duckdb", "--table a --type id": "COLUMN=TYPE",
 			"--table a --type nam=TEXT": `did you mean "name"`, "--table a --from " + s.url + "x": "does not exist",
 		} {

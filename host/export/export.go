@@ -1,8 +1,8 @@
-// Package export writes the tables and results of SQL databases to Parquet files that
-// keep their types and their nullability.
+// Package export writes the tables and results of SQL databases, and MongoDB's collections,
+// to Parquet files that keep their types and their nullability.
 //
-// [Tables], [Query] and [TablesOf] read from a [Source], and [Rows] writes a result that
-// the program holds. Every value arrives exactly or the export fails, and a failed
+// [Database], [Tables], [Query] and [TablesOf] read from a [Source], and [Rows] writes a
+// result that the program holds. Every value arrives exactly or the export fails, and a failed
 // export leaves no file.
 package export
 
@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,9 +21,6 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/products"
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
-	"github.com/gadwall-db/gadwall/internal/connections"
-	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/outline"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -35,7 +31,7 @@ type Source struct {
 	db  *sql.DB
 }
 
-// FromURL returns the database at a URL, of any form that sql_query takes, or at @name.
+// FromURL returns the database at a URL, of any form that sql_query or mongo_scan takes, or at @name.
 func FromURL(url string) Source { return Source{url: url} }
 
 // FromDB returns a program's own database. An export borrows one of its connections.
@@ -52,6 +48,8 @@ type Options struct {
 	// NumericType is the type of numbers without a declared precision. The default is
 	// "DECIMAL(38,18)".
 	NumericType string
+	// Exclude has the tables or patterns that [Database] and [Tables] leave out.
+	Exclude []string
 	// Progress is called as rows are written. Done is 0 where the number of rows is unknown.
 	Progress func(table string, p tablefunc.Progress)
 }
@@ -65,17 +63,37 @@ type File struct {
 	Import string
 }
 
-// Tables writes each table or view to a file named after it in dir, which is made if
-// need be. The tables come from one snapshot, where the database has them.
+// Tables writes each table, view or collection to a file named after it in dir, which is made
+// if need be. The tables come from one snapshot, where an SQL database has them. With
+// [FromURL], a name that no table has may be a pattern, such as "sales.*".
 func Tables(ctx context.Context, from Source, dir string, tables []string, options Options) ([]File, error) {
-	return from.export(ctx, dir, "", options, func(s *rdbms.Session) ([]*rdbms.Query, error) {
-		return each.Try(tables, func(name string) (*rdbms.Query, error) { return s.DescribeTable(ctx, name) })
-	})
+	if len(options.Exclude) > 0 || from.isMongo() || from.db == nil && slices.ContainsFunc(tables, isPattern) {
+		return from.exportChosen(ctx, dir, tables, options)
+	}
+	return from.exportTables(ctx, dir, tables, options)
+}
+
+// Database is [Tables] for the tables of all schemas, without views and sync's own. It needs [FromURL].
+func Database(ctx context.Context, from Source, dir string, options Options) ([]File, error) {
+	return from.exportChosen(ctx, dir, []string{everything}, options)
 }
 
 // TablesOf is [Tables] for every table that a query reads. The query is not run.
 func TablesOf(ctx context.Context, from Source, dir, query string, options Options) ([]File, error) {
-	return from.export(ctx, dir, "", options, func(s *rdbms.Session) ([]*rdbms.Query, error) { return s.DescribeTablesOf(ctx, query) })
+	if err := from.checkQuery(options); err != nil {
+		return nil, err
+	}
+	return from.exportSQL(ctx, dir, "", options, func(s *rdbms.Session) ([]*rdbms.Query, error) { return s.DescribeTablesOf(ctx, query) })
+}
+
+func (from Source) checkQuery(options Options) error {
+	switch {
+	case from.isMongo():
+		return errors.New("MongoDB takes no SQL: export its collections or views with --table, or COPY a query of mongo_scan to Parquet in the shell")
+	case len(options.Exclude) > 0:
+		return errors.New("--exclude goes with --table or a whole database, and not with a query")
+	}
+	return nil
 }
 
 // Query writes the result of a query to dir, as if it were a table of the given name.
@@ -83,7 +101,10 @@ func Query(ctx context.Context, from Source, dir, name, query string, options Op
 	if name == "" {
 		return File{}, errors.New("the query's result needs a name")
 	}
-	return only(from.export(ctx, dir, name, options, func(s *rdbms.Session) ([]*rdbms.Query, error) {
+	if err := from.checkQuery(options); err != nil {
+		return File{}, err
+	}
+	return only(from.exportSQL(ctx, dir, name, options, func(s *rdbms.Session) ([]*rdbms.Query, error) {
 		q, err := s.DescribeResult(ctx, query)
 		return []*rdbms.Query{q}, err
 	}))
@@ -105,11 +126,11 @@ func Rows(ctx context.Context, rows *sql.Rows, dir, name string, options Options
 	if name == "" || len(q.Columns) == 0 {
 		return File{}, errors.New("the result needs a name and at least one column")
 	}
-	results, err := e.plan(name, q)
+	results, queries, err := e.plan(name, q)
 	if err != nil {
 		return File{}, err
 	}
-	return only(e.writeAll(ctx, results, func(_ context.Context, q *rdbms.Query, fields []int) (*rdbms.Reader, error) {
+	return only(e.writeQueries(ctx, results, queries, func(_ context.Context, q *rdbms.Query, fields []int) (*rdbms.Reader, error) {
 		return products.ReadRows(rows, q, fields), nil
 	}))
 }
@@ -121,67 +142,15 @@ func only(files []File, err error) (File, error) {
 	return files[0], nil
 }
 
-func (from Source) source() (*rdbms.Source, error) {
-	if from.db != nil {
-		return products.FromDB(from.db), nil
-	}
-	url, err := connections.Resolve(from.url)
-	if err != nil {
-		return nil, err
-	}
-	return products.FromURL(url, rdbms.Login{})
-}
-
-func (from Source) export(ctx context.Context, dir, name string, options Options, describe func(*rdbms.Session) ([]*rdbms.Query, error)) (_ []File, err error) {
-	e, err := newExporter(dir, options)
-	if err != nil {
-		return nil, err
-	}
-	source, err := from.source()
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err = source.Redact(err); err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-	}()
-	session, err := source.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer session.Close()
-	described, err := describe(session)
-	if err != nil {
-		return nil, err
-	}
-	results, err := e.plan(name, described...)
-	if err != nil {
-		return nil, err
-	}
-	if err := session.Snapshot(ctx, queries(results)...); err != nil {
-		return nil, err
-	}
-	for _, r := range results {
-		if err := session.Infer(ctx, r.query, rdbms.AllRows); err != nil {
-			return nil, fmt.Errorf("%s: %w", r, err)
-		}
-	}
-	return e.writeAll(ctx, results, session.Read)
-}
-
 // A result is what one file will hold.
 type result struct {
-	name  []string
-	query *rdbms.Query
-	path  string
+	name     []string
+	path     string
+	estimate int64  // of its rows, or 0
+	shape    string // of a collection
 }
 
 func (r result) String() string { return strings.Join(r.name, ".") }
-
-func queries(results []result) []*rdbms.Query {
-	return each.Map(results, func(r result) *rdbms.Query { return r.query })
-}
 
 // An exporter has the checked options of one export.
 type exporter struct {
@@ -227,33 +196,4 @@ func choose[T any](what, name string, choices map[string]T) (T, error) {
 		return choice, fmt.Errorf("unknown %s %q%s", what, name, prose.Hint(name, slices.Sorted(maps.Keys(choices))))
 	}
 	return choice, nil
-}
-
-// plan gives each query its types and its path, and finds every fault that shows before a row
-// is read. Without a name they are tables, and one that is named twice is written once.
-func (e *exporter) plan(name string, described ...*rdbms.Query) (planned []result, err error) {
-	for _, q := range described {
-		r := result{name: q.Table, query: q}
-		if name != "" {
-			r.name = outline.ParseName(name)
-		}
-		if slices.ContainsFunc(planned, func(p result) bool { return slices.Equal(p.name, r.name) || p.query.SameTable(r.query) }) {
-			continue
-		}
-		e.types.Apply(r.query)
-		if _, _, err := layOut(r.query); err != nil {
-			return nil, fmt.Errorf("%s: %w", r, err)
-		}
-		// Some file systems take names in different letter cases for one.
-		base := filepath.Join(e.dir, fileName(r.String()))
-		r.path = base + ".parquet"
-		for n := 2; slices.ContainsFunc(planned, func(p result) bool { return strings.EqualFold(p.path, r.path) }); n++ {
-			r.path = fmt.Sprintf("%s~%d.parquet", base, n)
-		}
-		if info, err := os.Stat(r.path); err == nil && info.IsDir() {
-			return nil, fmt.Errorf("cannot write %s: it is a folder", r.path)
-		}
-		planned = append(planned, r)
-	}
-	return planned, e.types.Check(queries(planned)...)
 }

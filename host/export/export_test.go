@@ -15,14 +15,14 @@ import (
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/synctest"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 func TestMain(m *testing.M) {
 	time.Local = time.FixedZone("", -8*60*60) // which must change nothing
-	defer dbtest.StopAll()
-	m.Run()
+	synctest.Main(m)
 }
 
 // A source is a database of some product, and a folder to export it to.

@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 
+	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -39,14 +41,17 @@ type parquetFile struct {
 	texts [][]bounds
 }
 
-func newParquetFile(out io.Writer, schema *parquet.Schema, columns []*column, codec compress.Codec) *parquetFile {
-	f := &parquetFile{out: bufio.NewWriterSize(out, 256<<10), columns: columns}
+func newParquetFile(out io.Writer, l layout, codec compress.Codec, origin side.Origin) *parquetFile {
+	f := &parquetFile{out: bufio.NewWriterSize(out, 256<<10), columns: l.columns}
 	options := []parquet.WriterOption{
-		schema, parquet.Compression(codec), parquet.CreatedBy("gadwall", "1", "parquet-go"), parquet.DictionaryMaxBytes(dictionaryBytes),
+		l.schema, parquet.Compression(codec), parquet.CreatedBy("gadwall", "1", "parquet-go"), parquet.DictionaryMaxBytes(dictionaryBytes),
 		parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.WriteBufferSize(-1),
 	}
-	for i, path := range schema.Columns() {
-		if columns[i].statistics != byLibrary {
+	if origin.Tells() {
+		options = append(options, parquet.KeyValueMetadata(side.OriginKey, origin.String()))
+	}
+	for i, path := range l.schema.Columns() {
+		if l.columns[i].statistics != byLibrary {
 			options = append(options, parquet.SkipPageBounds(path...))
 		}
 	}
@@ -55,9 +60,15 @@ func newParquetFile(out io.Writer, schema *parquet.Schema, columns []*column, co
 	return f
 }
 
-func (f *parquetFile) add(batch *tablefunc.Batch) error {
+func (f *parquetFile) add(batch *tablefunc.Batch) (err error) {
+	var values *tablefunc.Values
 	for i, c := range f.columns {
-		if err := c.write(f.writer.ColumnWriters()[i], batch.Column(i), batch.Len(), f.rows); err != nil {
+		if i == 0 || c.place != f.columns[i-1].place {
+			if values, err = batch.Column(c.place).Cast(c.stored); err != nil {
+				return fmt.Errorf("column %q: %w; %s", c.Name, err, cure(c.Name, tablefunc.Varchar))
+			}
+		}
+		if err := c.write(f.writer.ColumnWriters()[i], values, batch.Len(), f.rows); err != nil {
 			return err
 		}
 	}

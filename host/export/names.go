@@ -3,12 +3,32 @@ package export
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"unicode"
 
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
+
+// place gives each result its path.
+func (e *exporter) place(results []result) error {
+	taken := map[string]bool{} // some file systems take names in different letter cases for one
+	for i, r := range results {
+		base := filepath.Join(e.dir, fileName(r.String()))
+		path := base + ".parquet"
+		for n := 2; taken[strings.ToLower(path)]; n++ {
+			path = fmt.Sprintf("%s~%d.parquet", base, n)
+		}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			return fmt.Errorf("cannot write %s: it is a folder", path)
+		}
+		results[i].path, taken[strings.ToLower(path)] = path, true
+	}
+	return nil
+}
 
 // fileName returns a table's name with %XX for whatever a file system, a glob or a
 // terminal would take for more than text.
@@ -52,6 +72,11 @@ var targets = map[string]target{
 	}},
 }
 
-func (t target) importStatement(r result) string {
-	return fmt.Sprintf("INSERT INTO %s SELECT * FROM %s;", t.QuotePath(r.name...), t.read(r.path))
+// importStatement names the columns of a collection, whose order may differ from one export to the next.
+func (t target) importStatement(r result, fields []field) string {
+	into := t.QuotePath(r.name...)
+	if r.shape != "" {
+		into += " (" + each.Join(fields, ", ", func(f field) string { return t.QuotePath(f.Name) }) + ")"
+	}
+	return fmt.Sprintf("INSERT INTO %s SELECT * FROM %s;", into, t.read(r.path))
 }

@@ -3,44 +3,86 @@ package export
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// layOut returns the file's schema, and the column that fills each of its leaves.
-func layOut(q *rdbms.Query) (*parquet.Schema, []*column, error) {
-	var root orderedGroup
-	var columns []*column
-	for i, declared := range q.Declared() {
-		c := &column{Column: declared, index: i, required: q.Columns[i].NotNull}
-		element := declared.Type
-		for list, ok := element.(tablefunc.List); ok; list, ok = element.(tablefunc.List) {
-			element, c.depth = list.Elem, c.depth+1
-		}
-		var ok bool
-		if c.leaf, ok = leafOf(element); !ok || c.depth > maxDepth {
-			return nil, nil, fmt.Errorf("column %q is of type %v, which cannot be written; %s", c.Name, c.Type, cure(c.Name, tablefunc.JSON))
-		}
-		node := c.node
-		for range c.depth {
-			node = parquet.List(parquet.Optional(node))
-		}
-		if !c.required {
-			node = parquet.Optional(node)
-		}
-		root.fields = append(root.fields, parquet.Group{c.Name: node}.Fields()[0])
-		columns = append(columns, c)
-	}
-	return parquet.NewSchema("schema", root), columns, nil
+// A layout is a file's schema, and the column that fills each of its leaves.
+type layout struct {
+	schema  *parquet.Schema
+	columns []*column
 }
 
-// maxDepth keeps the definition levels of nested lists within a byte.
+func layOut(fields []field) (layout, error) {
+	var (
+		l    layout
+		root orderedGroup
+	)
+	for i, f := range fields {
+		first := len(l.columns)
+		node, stored := l.add(f.Type, nil)
+		if node == nil {
+			return l, fmt.Errorf("column %q is of type %v, which cannot be written; %s", f.Name, f.Type, cure(f.Name, tablefunc.JSON))
+		}
+		for _, c := range l.columns[first:] {
+			c.field, c.place, c.stored = f, i, stored
+		}
+		if !f.required {
+			node = parquet.Optional(node)
+		}
+		root.add(f.Name, node)
+	}
+	l.schema = parquet.NewSchema("schema", &root)
+	return l, nil
+}
+
+// add appends the leaves of a type. It returns their node, which is nil if Parquet cannot
+// hold them, and the type to which DuckDB converts the values first.
+func (l *layout) add(t tablefunc.Type, path []step) (node parquet.Node, stored tablefunc.Type) {
+	if len(path) > maxDepth {
+		return nil, nil
+	}
+	path = slices.Clip(path)
+	switch t := t.(type) {
+	case tablefunc.List:
+		if node, t.Elem = l.add(t.Elem, append(path, step{into: (*tablefunc.Values).Elem, repeats: true})); node == nil {
+			return nil, nil
+		}
+		return parquet.List(parquet.Optional(node)), t
+	case tablefunc.Struct:
+		var group orderedGroup
+		t = slices.Clone(t)
+		for i, f := range t {
+			into := func(v *tablefunc.Values) *tablefunc.Values { return v.Field(i) }
+			if node, t[i].Type = l.add(f.Type, append(path, step{into: into})); node == nil {
+				return nil, nil
+			}
+			group.add(f.Name, parquet.Optional(node))
+		}
+		return &group, t
+	case tablefunc.Map:
+		var key parquet.Node
+		key, t.Key = l.add(t.Key, append(path, step{into: (*tablefunc.Values).Key, repeats: true, required: true}))
+		if node, t.Value = l.add(t.Value, append(path, step{into: (*tablefunc.Values).Value, repeats: true})); key == nil || node == nil {
+			return nil, nil
+		}
+		return parquet.Map(key, parquet.Optional(node)), t
+	}
+	leaf := leafOf(t)
+	l.columns = append(l.columns, &column{leaf: leaf, index: len(l.columns), path: path})
+	if leaf.cast != nil {
+		t = leaf.cast
+	}
+	return leaf.node, t
+}
+
+// maxDepth keeps the definition levels of nested values within a byte.
 const maxDepth = 100
 
 // An orderedGroup keeps the order of its fields, where a Group sorts them.
@@ -49,12 +91,16 @@ type orderedGroup struct {
 	fields []parquet.Field
 }
 
-func (g orderedGroup) Fields() []parquet.Field { return g.fields }
+func (g *orderedGroup) add(name string, node parquet.Node) {
+	g.fields = append(g.fields, parquet.Group{name: node}.Fields()[0])
+}
+
+func (g *orderedGroup) Fields() []parquet.Field { return g.fields }
 
 // GoType is never used to write, and the Group's would refuse names that Go's fields cannot have.
-func (g orderedGroup) GoType() reflect.Type { return reflect.TypeFor[map[string]any]() }
+func (g *orderedGroup) GoType() reflect.Type { return reflect.TypeFor[map[string]any]() }
 
-// A leaf says how the values of a type that is no list are stored.
+// A leaf says how the values of a type that is not nested are stored.
 type leaf struct {
 	node parquet.Node
 	// cast, if set, is the type that DuckDB converts them to first.
@@ -75,12 +121,13 @@ const (
 	byNobody
 )
 
-func leafOf(t tablefunc.Type) (l leaf, ok bool) {
+// leafOf gives no node for a type that Parquet cannot hold.
+func leafOf(t tablefunc.Type) (l leaf) {
 	switch t := t.(type) {
 	case tablefunc.Decimal:
-		return decimalLeaf(t), true
+		return decimalLeaf(t)
 	case tablefunc.Enum:
-		return textLeaf(), true
+		return textLeaf()
 	}
 	switch t {
 	case tablefunc.Boolean:
@@ -123,7 +170,7 @@ func leafOf(t tablefunc.Type) (l leaf, ok bool) {
 	case tablefunc.Varchar, tablefunc.Interval, tablefunc.TimeTZ, tablefunc.Bit, tablefunc.UHugeInt, tablefunc.BigNum:
 		l = textLeaf()
 	}
-	return l, l.node != nil
+	return l
 }
 
 func textLeaf() leaf {

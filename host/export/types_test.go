@@ -61,10 +61,18 @@ func TestEveryType(t *testing.T) {
 	got := pyarrow(t, `*(f"{f.schema.column(i).physical_type} {c.type} {c[0].as_py()}" for i, c in enumerate(t.columns)), {c.nullable for c in t.schema}, sep="\n"`, files...)
 	equal(t, got, strings.Join(want, "\n")+"\n{False}\n"+strings.Join(want, "\n")+"\n{True}")
 
-	_, err := export.Tables(t.Context(), export.FromURL(s.url), s.dir, []string{"nested"}, export.Options{})
-	fails(t, err, `column "s"`, "STRUCT", `--type "s=JSON"`)
 	file := s.tables(t, export.Options{Types: map[string]string{"s": "JSON"}}, "nested")[0]
 	sqltest.Open(t).Want(t, "FROM '"+file.Path+"'", `{"a":1}`)
+}
+
+func TestNestedValuesStayNested(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, "duckdb", `CREATE TABLE t (s STRUCT(z INT, "a.b" STRUCT(i INTERVAL, l TEXT[])[]), m MAP(TEXT, STRUCT(x INT[])), r STRUCT(x INT) NOT NULL);
+		INSERT INTO t VALUES (NULL, NULL, {x: NULL}), ({z: NULL, "a.b": NULL}, MAP {}, {x: 1}), ({z: 1, "a.b": []}, MAP {'k': NULL, 'l': {x: [1, NULL]}}, {x: 2}),
+			({z: 2, "a.b": [NULL, {i: INTERVAL 1 DAY, l: ['a', NULL]}, {i: NULL, l: []}]}, MAP {'m': {x: NULL}}, {x: 3})`)
+	file := s.tables(t, export.Options{}, "t")[0]
+	s.importsEqually(t, file, "t")
+	equal(t, pyarrow(t, `t.to_pylist()[3]`, file), `{'s': {'z': 2, 'a.b': [None, {'i': '1 day', 'l': ['a', None]}, {'i': None, 'l': []}]}, 'm': [('m', {'x': None})], 'r': {'x': 3}}`)
 }
 
 func TestCodecs(t *testing.T) {

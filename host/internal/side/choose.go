@@ -219,7 +219,7 @@ func (s *Side) Fold(n Name) Name {
 	if s.Dialect != nil {
 		n.Table = s.Dialect.FitName(n.Table)
 	}
-	if s.Kind == Postgres || s.Kind == Mongo {
+	if s.Kind == Postgres || s.Kind == Mongo || s.Kind == Files {
 		return n
 	}
 	return Name{strings.ToLower(n.Schema), strings.ToLower(n.Table)}

@@ -2,6 +2,8 @@ package side
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -18,20 +20,23 @@ const parquetEnding = ".parquet"
 
 var jsonFile = regexp.MustCompile(`(?i)\.(?:json|jsonl|ndjson)(?:\.\w+)?$`)
 
-// exported returns the names of the Parquet files in a side that is a folder.
-func (s *Side) exported() (names []string) {
-	entries, _ := os.ReadDir(s.Address) // any other side has none
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), parquetEnding) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
+// OriginKey is the key of the Origin among a Parquet file's metadata.
+const OriginKey = "gadwall.origin"
+
+// An Origin is what an exported file says of itself. Users' folders hold its JSON.
+type Origin struct {
+	// File is the name that it was given. Under another, it stands for another table.
+	File string `json:"file"`
+	// Table has the parts of the table's name, which File may have cut or run together.
+	Table []string `json:"table"`
+	// Shape is that of a collection.
+	Shape string `json:"shape,omitempty"`
 }
 
-// IsOneTable reports whether the side is files that together are one table. A folder of
-// Parquet files is not: it has a table in each, as an export leaves it.
-func (s *Side) IsOneTable() bool { return s.Kind == Files && len(s.exported()) == 0 }
+// Tells reports whether the Origin says more than the file's name does.
+func (o Origin) Tells() bool {
+	return o.Shape != "" || !slices.Equal(o.Table, []string{tableOfFile(o.File)})
+}
 
 func tableOfFile(file string) string {
 	name := strings.TrimSuffix(file, parquetEnding)
@@ -41,32 +46,76 @@ func tableOfFile(file string) string {
 	return name
 }
 
-func (s *Side) fileEntries() (entries []Entry) {
-	for _, file := range s.exported() {
-		entries = append(entries, Entry{Name: Name{Table: tableOfFile(file)}})
+func (o Origin) String() string {
+	text, _ := json.Marshal(o) //nolint:errchkjson // it has only texts
+	return string(text)
+}
+
+// An exportedFile is a table of a folder.
+type exportedFile struct{ reader, shape string }
+
+// IsOneTable reports whether a listed side is files that together are one table. A folder of
+// Parquet files is not: it has a table in each, as an export leaves it.
+func (s *Side) IsOneTable() bool { return s.Kind == Files && len(s.exported) == 0 }
+
+// ExportedShapes returns the shapes with which the tables of a listed folder were written.
+func (s *Side) ExportedShapes() map[Name]string {
+	shapes := map[Name]string{}
+	for name, file := range s.exported {
+		shapes[name] = file.shape
 	}
-	if name, _, _ := strings.Cut(filepath.Base(s.Address), "."); len(entries) == 0 {
-		return []Entry{{Name: Name{Table: name}}}
-	}
-	return entries
+	return shapes
 }
 
 // globText keeps a path that exists from being taken for a pattern.
 var globText = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
-func (t *Table) fileReader() string {
-	path, exported := t.Side.Address, t.Side.exported()
-	if i := slices.IndexFunc(exported, func(file string) bool { return tableOfFile(file) == t.Table }); i >= 0 {
-		return Call("read_parquet", []string{globText.Replace(filepath.Join(path, exported[i]))}, "hive_partitioning = false")
+func (s *Side) fileEntries(ctx context.Context) (entries []Entry, err error) {
+	s.exported = map[Name]exportedFile{}
+	listed, _ := os.ReadDir(s.Address) // any other side has none
+	for _, file := range listed {
+		if !strings.HasSuffix(file.Name(), parquetEnding) {
+			continue
+		}
+		path := globText.Replace(filepath.Join(s.Address, file.Name()))
+		name, shape := s.originOf(ctx, path, file.Name())
+		if _, taken := s.exported[name]; taken {
+			return nil, fmt.Errorf("%s is a second file of the table %v: remove the one that an earlier export has left", filepath.Join(s.Address, file.Name()), name)
+		}
+		s.exported[name] = exportedFile{Call("read_parquet", []string{path}, "hive_partitioning = false"), shape}
+		entries = append(entries, Entry{Name: name})
 	}
-	switch {
+	if name, _, _ := strings.Cut(filepath.Base(s.Address), "."); len(entries) == 0 {
+		return []Entry{{Name: Name{Table: name}}}, nil
+	}
+	return entries, nil
+}
+
+func (s *Side) originOf(ctx context.Context, path, file string) (name Name, shape string) {
+	var o Origin
+	// A broken file fails when its table is read, and so does not stop the others.
+	rows, _ := s.Engine.Texts(ctx, "SELECT decode(value) FROM "+Call("parquet_kv_metadata", []string{path})+" WHERE key = "+sqltext.String(OriginKey))
+	if len(rows) == 1 && json.Unmarshal([]byte(rows[0][0]), &o) == nil && o.File == file && len(o.Table) > 0 {
+		last := len(o.Table) - 1
+		return Name{strings.Join(o.Table[:last], "."), o.Table[last]}, o.Shape
+	}
+	return Name{Table: tableOfFile(file)}, o.Shape
+}
+
+func (t *Table) fileReader() string {
+	switch path := t.Side.Address; {
+	case !t.Side.IsOneTable():
+		return t.Side.exported[t.Name].reader
 	case strings.HasSuffix(strings.ToLower(path), parquetEnding):
 		return Call("read_parquet", []string{path}, "union_by_name = true")
-	case jsonFile.MatchString(path):
-		return Call("read_json", []string{path}, "union_by_name = true", "sample_size = -1")
+	case t.IsJSON():
+		return Call("read_json", []string{path}, "union_by_name = true", "sample_size = -1", "maximum_depth = 2", "map_inference_threshold = -1", "field_appearance_threshold = 0")
 	}
 	return t.textReader("all_varchar = true")
 }
+
+// IsJSON reports whether the table is JSON files. Its Relation may round their numbers.
+func (t *Table) IsJSON() bool { return t.Side.IsOneTable() && jsonFile.MatchString(t.Side.Address) }
 
 // textReader takes an empty field for NULL and "" for empty text, as psql and DuckDB write them.
 func (t *Table) textReader(option string) string {

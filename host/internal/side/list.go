@@ -59,7 +59,7 @@ func (s *Side) List(ctx context.Context) (entries []Entry, err error) {
 	var rows [][]string
 	switch {
 	case s.Kind == Files:
-		return s.fileEntries(), nil
+		return s.fileEntries(ctx)
 	case s.Kind == Mongo:
 		entries, err = s.collections(ctx)
 	case s.Kind == DuckDB:

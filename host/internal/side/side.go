@@ -59,6 +59,7 @@ type Side struct {
 	Default string
 
 	deployment *mongo.Identity
+	exported   map[Name]exportedFile // set by List
 }
 
 var (

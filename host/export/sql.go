@@ -1,0 +1,168 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/gadwall-db/gadwall/functions/sqldb/products"
+	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
+	"github.com/gadwall-db/gadwall/internal/connections"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/outline"
+	"github.com/gadwall-db/gadwall/tablefunc"
+)
+
+func (from Source) source() (*rdbms.Source, error) {
+	if from.db != nil {
+		return products.FromDB(from.db), nil
+	}
+	url, err := connections.Resolve(from.url)
+	if err != nil {
+		return nil, err
+	}
+	return products.FromURL(url, rdbms.Login{})
+}
+
+func (from Source) exportTables(ctx context.Context, dir string, tables []string, options Options) ([]File, error) {
+	return from.exportSQL(ctx, dir, "", options, func(s *rdbms.Session) ([]*rdbms.Query, error) {
+		return each.Try(tables, func(name string) (*rdbms.Query, error) { return s.DescribeTable(ctx, name) })
+	})
+}
+
+// exportSQL writes what describe finds, from one snapshot.
+func (from Source) exportSQL(ctx context.Context, dir, name string, options Options, describe func(*rdbms.Session) ([]*rdbms.Query, error)) (_ []File, err error) {
+	e, err := newExporter(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	source, err := from.source()
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err = source.Redact(err); err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+	session, err := source.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	described, err := describe(session)
+	if err != nil {
+		return nil, err
+	}
+	results, queries, err := e.plan(name, described...)
+	if err != nil {
+		return nil, err
+	}
+	if err := session.Snapshot(ctx, queries...); err != nil {
+		return nil, err
+	}
+	for i, q := range queries {
+		if err := session.Infer(ctx, q, rdbms.AllRows); err != nil {
+			return nil, fmt.Errorf("%s: %w", results[i], err)
+		}
+	}
+	return e.writeQueries(ctx, results, queries, session.Read)
+}
+
+// plan gives each query its types and its result, and finds every fault that shows before a row
+// is read. Without a name they are tables, and one that is named twice is written once.
+func (e *exporter) plan(name string, described ...*rdbms.Query) (results []result, queries []*rdbms.Query, err error) {
+	for _, q := range described {
+		r := result{name: q.Table, estimate: q.Rows}
+		if name != "" {
+			r.name = outline.ParseName(name)
+		}
+		if slices.ContainsFunc(results, func(p result) bool { return slices.Equal(p.name, r.name) }) || slices.ContainsFunc(queries, q.SameTable) {
+			continue
+		}
+		e.types.Apply(q)
+		if _, err := layOut(fieldsOf(q)); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", r, err)
+		}
+		results, queries = append(results, r), append(queries, q)
+	}
+	if err := e.place(results); err != nil {
+		return nil, nil, err
+	}
+	return results, queries, e.types.Check(queries...)
+}
+
+func fieldsOf(q *rdbms.Query) (fields []field) {
+	for i, c := range q.Declared() {
+		fields = append(fields, field{c, q.Columns[i].NotNull})
+	}
+	return fields
+}
+
+// A starter starts to read a query.
+type starter func(ctx context.Context, q *rdbms.Query, fields []int) (*rdbms.Reader, error)
+
+func (e *exporter) writeQueries(ctx context.Context, results []result, queries []*rdbms.Query, start starter) ([]File, error) {
+	source, err := openVectors(start)
+	if err != nil {
+		return nil, err
+	}
+	defer source.db.Close()
+	conn, err := source.db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	var d draft
+	defer d.discard()
+	for i, r := range results {
+		source.query = queries[i]
+		err := d.add(r.path, func(out io.Writer) (File, error) {
+			return e.write(ctx, out, r, fieldsOf(queries[i]), conn, "FROM exported()")
+		})
+		if err != nil { // DuckDB's message would name a function that the user never called
+			return nil, fmt.Errorf("%s: %w", r, withCure(cmp.Or(source.failure, err)))
+		}
+	}
+	return d.commit(ctx)
+}
+
+// vectors passes results through an empty DuckDB, so that an export converts values
+// exactly as sql_query does.
+type vectors struct {
+	db *sql.DB
+	// query is the one that is being read, and failure is the source's own error.
+	query   *rdbms.Query
+	failure error
+}
+
+func openVectors(start starter) (v *vectors, err error) {
+	v = new(vectors)
+	v.db, err = tablefunc.Open(tablefunc.Config{
+		Settings: map[string]string{"threads": "2"},
+		Functions: []tablefunc.Function{&tablefunc.Table{
+			Spec: tablefunc.Spec{Name: "exported"},
+			Bind: func(context.Context, *tablefunc.Args) (*tablefunc.Plan, error) { return v.plan(start), nil },
+		}},
+	})
+	return v, err
+}
+
+func (v *vectors) plan(start starter) *tablefunc.Plan {
+	return &tablefunc.Plan{Columns: v.query.Declared(), Init: func(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+		var reader *rdbms.Reader
+		if reader, v.failure = start(ctx, v.query, req.Columns); v.failure != nil {
+			return nil, v.failure
+		}
+		return tablefunc.Serial(tablefunc.FillFunc(func(ctx context.Context, out *tablefunc.Chunk) (int, error) {
+			rows, err := reader.Fill(ctx, out)
+			if err != nil && ctx.Err() == nil {
+				v.failure = err
+			}
+			return rows, err
+		})), nil
+	}}
+}
