@@ -12,6 +12,7 @@ import (
 	"github.com/gadwall-db/gadwall/shell/internal/cmdline"
 	"github.com/gadwall-db/gadwall/shell/internal/progress"
 	"github.com/gadwall-db/gadwall/shell/internal/render"
+	"github.com/gadwall-db/gadwall/shell/internal/tty"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -61,7 +62,7 @@ func runDiff(c *cli.Context, flags *styleFlags) (summary diff.Summary, err error
 	defer line.Clear()
 	options := diff.Options{
 		From: c.String("from"), To: c.String("to"), Tables: c.StringSlice("table"), Exclude: c.StringSlice("exclude"), Key: keyColumns(c),
-		Progress: line.Steps(), Note: func(text string) { fmt.Fprintln(line, text) },
+		Progress: line.Steps(), Note: func(text string) { fmt.Fprintln(line, tty.Printable(text)) },
 	}
 	summary, err = diff.Run(c.Context, options, func(r *tablefunc.Result, found int64) error {
 		if found == 0 && style.Mode.Name == render.DefaultStyle.Mode.Name { // an empty box tells nobody anything

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -20,6 +21,8 @@ type end struct {
 	*side.Table
 	relation string
 	columns  []tablefunc.Column
+	// declared are its columns before any had to be read as text.
+	declared []tablefunc.Column
 	// values are its columns that are compared, in the order of the other end's.
 	values []value
 }
@@ -48,6 +51,15 @@ func valueOf(own, other tablefunc.Column) value {
 	return v
 }
 
+// speltType returns the declared type of a column of numbers or times, which may be read as text by now.
+func (e *end) speltType(c tablefunc.Column) tablefunc.Type {
+	i := slices.IndexFunc(e.declared, func(d tablefunc.Column) bool { return d.Name == c.Name })
+	if i < 0 || e.Types[c.Name] == "" || !tablefunc.IsNumber(e.declared[i].Type) && !tablefunc.IsTemporal(e.declared[i].Type) {
+		return nil
+	}
+	return e.declared[i].Type
+}
+
 // counterparts returns for each of from's columns the place of its namesake in to, or -1.
 func counterparts(from, to *end) []int {
 	places := slices.Repeat([]int{-1}, len(from.columns))
@@ -69,7 +81,12 @@ func counterparts(from, to *end) []int {
 func (c *comparison) match() (lacking, extra []string) {
 	c.from.values, c.to.values = nil, nil
 	add := func(from, to tablefunc.Column) {
-		c.from.values, c.to.values = append(c.from.values, valueOf(from, to)), append(c.to.values, valueOf(to, from))
+		ours, theirs := valueOf(from, to), valueOf(to, from)
+		if spelt := cmp.Or(c.from.speltType(from), c.to.speltType(to)); spelt != nil && ours.typ == tablefunc.Varchar && theirs.typ == tablefunc.Varchar {
+			ours.readings = meaning.Of(tablefunc.Varchar, spelt)
+			theirs.readings = ours.readings
+		}
+		c.from.values, c.to.values = append(c.from.values, ours), append(c.to.values, theirs)
 	}
 	places := counterparts(&c.from, &c.to)
 	for i, column := range c.from.columns {

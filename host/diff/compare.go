@@ -44,6 +44,9 @@ func (c *comparison) settle(ctx context.Context) error {
 		if adapted == side.Failed {
 			return err
 		}
+		if c.from.Side.Kind == side.Mongo { // two collections share a shape, so that they spell values and names alike
+			c.to.Shape = c.from.Shape
+		}
 	}
 }
 
@@ -81,10 +84,14 @@ func (c *comparison) attempt(ctx context.Context) (err error) {
 func (c *comparison) describe(ctx context.Context) (err error) {
 	for _, ends := range [][2]*end{{&c.from, &c.to}, {&c.to, &c.from}} {
 		e, other := ends[0], ends[1]
-		if e.relation = e.Relation(); e.IsText() {
-			if e.relation, err = e.Typed(ctx, other.Table); err != nil {
-				return err
-			}
+		switch e.relation = e.Relation(); {
+		case e.IsText():
+			e.relation, err = e.Typed(ctx, other.Table)
+		case e.IsJSON():
+			e.relation, err = exactJSON(ctx, e.Side)
+		}
+		if err != nil {
+			return err
 		}
 		if e.columns, err = c.engine.Columns(ctx, "FROM "+e.relation); err != nil {
 			return err

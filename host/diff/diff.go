@@ -6,6 +6,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func Run(ctx context.Context, o Options, show func(r *tablefunc.Result, rows int
 	if err != nil {
 		return summary, err
 	}
-	if d.engine, err = side.Start(ctx, map[string]string{"memory_limit": "1GiB"}, d.digests.function()); err != nil {
+	if d.engine, err = side.Start(ctx, map[string]string{"memory_limit": "1GiB"}, d.digests.function(), memberFunction()); err != nil {
 		return summary, err
 	}
 	defer func() { err = errors.Join(err, d.engine.Close()) }()
@@ -55,10 +56,10 @@ func Run(ctx context.Context, o Options, show func(r *tablefunc.Result, rows int
 		return summary, fmt.Errorf("--to: %w", side.Plain(err))
 	}
 	d.from.Into, d.to.Into = d.to.Kind, d.from.Kind
-	if d.from.Kind == side.Mongo && d.to.Kind != side.Mongo && slices.ContainsFunc(d.targets, side.Entry.IsOwn) {
-		d.shapes = replica.Shapes(ctx, d.to)
-	} else if d.to.Kind == side.Mongo && d.from.Kind != side.Mongo && slices.ContainsFunc(d.sources, side.Entry.IsOwn) {
-		d.shapes = replica.Shapes(ctx, d.from)
+	if d.from.Kind == side.Mongo {
+		d.shapes = shapesOf(ctx, d.to, d.targets)
+	} else if d.to.Kind == side.Mongo {
+		d.shapes = shapesOf(ctx, d.from, d.sources)
 	}
 	pairs, err := d.pairs(choice)
 	if err != nil {
@@ -108,6 +109,14 @@ func (d *differ) open(ctx context.Context, address string) (*side.Side, []side.E
 	return s, entries, err
 }
 
+// shapesOf returns how a side's tables spell the collections of which they are copies.
+func shapesOf(ctx context.Context, s *side.Side, tables []side.Entry) map[side.Name]string {
+	if s.Dialect != nil && slices.ContainsFunc(tables, side.Entry.IsOwn) {
+		return replica.Shapes(ctx, s)
+	}
+	return s.ExportedShapes()
+}
+
 // pairs chooses the tables. A file has no name that counts, so it is paired with the one table that is chosen.
 func (d *differ) pairs(choice side.Choice) ([]side.Pair, error) {
 	switch from, to := d.from.IsOneTable(), d.to.IsOneTable(); {
@@ -147,14 +156,18 @@ func (d *differ) beside(file side.Entry, choice side.Choice, s *side.Side, all [
 	return chosen[0], nil
 }
 
-// target finds a table by its spelling, or else in another letter case.
+// target finds a table by its spelling, or else in another letter case or with its dots read otherwise.
 func (d *differ) target(name side.Name) (_ side.Entry, found bool) {
 	if i := slices.IndexFunc(d.targets, func(e side.Entry) bool { return e.Name == name }); i >= 0 {
 		return d.targets[i], true
 	}
 	alike := each.Where(d.targets, func(e side.Entry) bool {
 		isAnothers := slices.ContainsFunc(d.sources, func(source side.Entry) bool { return source.Name == e.Name })
-		return strings.EqualFold(e.String(), name.String()) && !isAnothers
+		written := strings.Join(e.Parts(), ".")
+		if d.to.Kind == side.Files && name.Schema == "" { // a file may be named with the default schema
+			written = strings.TrimPrefix(written, d.from.Default+".")
+		}
+		return strings.EqualFold(written, strings.Join(name.Parts(), ".")) && !isAnothers
 	})
 	if len(alike) != 1 {
 		return side.Entry{}, false
@@ -178,9 +191,10 @@ func (d *differ) compare(ctx context.Context, pair side.Pair) (err error) {
 	if c.from.Table, err = d.from.Describe(ctx, pair.From, nil, side.Learnt{Shape: d.shapes[target.Name]}); err != nil {
 		return err
 	}
-	if c.to.Table, err = d.to.Describe(ctx, target, nil, side.Learnt{Shape: d.shapes[pair.From.Name]}); err != nil {
+	if c.to.Table, err = d.to.Describe(ctx, target, nil, side.Learnt{Shape: cmp.Or(c.from.Shape, d.shapes[pair.From.Name])}); err != nil {
 		return err
 	}
+	c.from.declared, c.to.declared = slices.Clone(c.from.Columns), slices.Clone(c.to.Columns)
 	return errors.Join(c.settle(ctx), d.engine.Unstage(ctx, 0))
 }
 

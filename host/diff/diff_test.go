@@ -145,3 +145,20 @@ func TestACopyIsReadAsItHasDrifted(t *testing.T) {
 		want(t, compare(t, copied.URL, server.URI(database)))
 	}
 }
+
+func TestValuesThatAreReadAsTextKeepTheirMeaning(t *testing.T) {
+	t.Parallel()
+	const table = `CREATE TABLE t (key int PRIMARY KEY, rowid numeric, label json); INSERT INTO t VALUES (1, 1e-30, '"\ud83d\ude00"'), `
+	a, b := synctest.New(t, "postgres"), synctest.New(t, "postgres")
+	a.Exec(t, table+`(2, 1.50, '{"a": 1, "b": 2}'), (3, 1e50, '"\ud800"')`)
+	b.Exec(t, table+`(2, 1.5, '{"b":2,"a":1.0}'), (3, 1e50 + 1, '"\ud801"')`)
+	want(t, compare(t, a.URL, b.URL), "t|3|changed|[rowid, label]")
+}
+
+func TestTwoCollectionsAreReadAlike(t *testing.T) {
+	t.Parallel()
+	server := mongotest.Named(t, "mongo")
+	server.Insert(t, "left", "c", `{"_id": 1, "v": 1, "V": 2}`, `{"_id": 2, "ref": {"$oid": "65f000000000000000000001"}}`)
+	server.Insert(t, "right", "c", `{"_id": 1, "V": 2, "v": 1}`, `{"_id": 2, "ref": "65f000000000000000000001"}`)
+	want(t, compare(t, server.URI("left"), server.URI("right")), "c|2|changed|[ref]")
+}

@@ -99,6 +99,20 @@ encode('\x41')  =  '\x41'
 MAP {'b': 1, 'a': NULL}  =  '{"a": null, "b": 1}'::JSON
 MAP {'b': 1, 'a': NULL}  =  {b: 1}
 MAP {1: 'x'}  #  MAP {1: 'y'}
+{a: 'null'}  #  {a: NULL::JSON}
+{a: 'null'}  =  {a: 'null'::JSON}
+7  #  '{"$numberOfLegs": "7"}'::JSON
+-12345.5::DECIMAL(38,18)  =  -12345.5::DECIMAL(9,1)
+-18446744073709551616::HUGEINT  =  '-18446744073709551616'
+123456789012345670::DECIMAL(38,18)  =  123456789012345670
+12345.000000000000000001::DECIMAL(38,18)  #  12345
+16777217  #  16777216::FLOAT
+0::DOUBLE  #  '1e-400'
+5e-324::DOUBLE  #  '4e-324'
+1  #  '1.'
+1  #  '+1'
+1  #  '1e'
+'a' COLLATE NOCASE  #  'A' COLLATE NOCASE
 '101'::BIT  #  '0101'::BIT
 `
 

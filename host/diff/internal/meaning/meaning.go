@@ -67,7 +67,7 @@ func Plain(t tablefunc.Type) tablefunc.Type {
 // equal if one of the two makes them so.
 func Of(own, other tablefunc.Type) []Reading {
 	first := readingOf(own, other)
-	if isText(own) && isText(other) {
+	if own == tablefunc.JSON && other == own {
 		first = keepingJSONNull(first)
 	}
 	switch spelt := func(t tablefunc.Type) bool { return t == tablefunc.JSON || t == tablefunc.Blob }; {
@@ -108,7 +108,11 @@ func readingOf(own, other tablefunc.Type) Reading {
 	if isText(other) && !isText(own) { // which will be read as this type
 		other = own
 	}
-	return orNull(presentReading(own, other))
+	read := orNull(presentReading(own, other))
+	if isText(own) && isText(other) && own != other { // at any depth, the text null is not NULL
+		return keepingJSONNull(read)
+	}
+	return read
 }
 
 func orNull(read Reading) Reading {

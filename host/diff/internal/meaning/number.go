@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"regexp"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -17,17 +17,24 @@ import (
 // A short number has up to shortDigits, and so is below shortLimit.
 const shortDigits, shortLimit = 18, 1e18
 
+// Either kind of float holds every integer below everyFloat.
+const everyFloat = 1 << 24
+
 func numberReading(own, other tablefunc.Type) Reading {
 	decimal, _ := own.(tablefunc.Decimal)
+	exponent := "e-" + strconv.Itoa(decimal.Scale)
 	scaled := func(dst []byte, digits string) []byte {
 		if tablefunc.IsInteger(own) && tablefunc.IsFloat(other) { // an id is not the float that prints like it
 			return appendBesideFloat(dst, digits, bitsOf(other), false)
 		}
-		dst, _ = appendNumber(dst, digits+"e-"+strconv.Itoa(decimal.Scale), other)
+		dst, _ = appendNumber(dst, digits+exponent, other)
 		return dst
 	}
 	besideFloat := tablefunc.IsFloat(other)
 	whole := func(dst []byte, x int64) []byte {
+		if besideFloat && decimal.Scale == 0 && -everyFloat < x && x < everyFloat {
+			return appendFloat(dst, float64(x))
+		}
 		if besideFloat || x <= -shortLimit || x >= shortLimit {
 			return scaled(dst, strconv.FormatInt(x, 10))
 		}
@@ -55,11 +62,33 @@ func numberReading(own, other tablefunc.Type) Reading {
 	}
 	return func(dst []byte, v *tablefunc.Values, row int) []byte {
 		x := v.Decimal(row)
+		if digits, zeros, ok := shorten(x); ok && !besideFloat {
+			return appendShort(dst, digits, zeros-decimal.Scale)
+		}
 		if x.Hi != int64(x.Lo)>>63 {
 			return scaled(dst, x.Big().String())
 		}
 		return whole(dst, int64(x.Lo))
 	}
+}
+
+// shorten takes zeros off the end of x, if that makes it short. A wide DECIMAL is mostly zeros.
+func shorten(x tablefunc.Int128) (digits int64, zeros int, ok bool) {
+	hi, lo, sign := uint64(x.Hi), x.Lo, int64(1)
+	if x.Hi < 0 {
+		var borrow uint64
+		lo, borrow = bits.Sub64(0, lo, 0)
+		hi, sign = -hi-borrow, -1
+	}
+	const step, zerosOfStep = 10000, 4
+	for ; hi != 0 || lo >= shortLimit; zeros += zerosOfStep {
+		var rest uint64
+		if lo, rest = bits.Div64(hi%step, lo, step); rest != 0 {
+			return 0, 0, false
+		}
+		hi /= step
+	}
+	return sign * int64(lo), zeros, true
 }
 
 func floatReading(besideSingle bool) Reading {
@@ -96,15 +125,41 @@ func appendShort(dst []byte, digits int64, exponent int) []byte {
 	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(append(dst, shortNumber), uint64(digits)), uint32(exponent))
 }
 
-// numeral is JSON's grammar. So 007 is no number: a copy that has 7 has lost something.
-var numeral = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d{1,9})?$`)
+// isNumeral goes by JSON's grammar. So 007 is no number: a copy that has 7 has lost something.
+func isNumeral(s string) bool {
+	skipDigits := func() (count int) {
+		for count < len(s) && s[count]-'0' <= 9 {
+			count++
+		}
+		s = s[count:]
+		return count
+	}
+	skip := func(a, b byte) bool {
+		found := s != "" && (s[0] == a || s[0] == b)
+		if found {
+			s = s[1:]
+		}
+		return found
+	}
+	skip('-', '-')
+	if !skip('0', '0') && skipDigits() == 0 || skip('.', '.') && skipDigits() == 0 {
+		return false
+	}
+	if skip('e', 'E') {
+		skip('-', '+')
+		if count := skipDigits(); count == 0 || count > 9 {
+			return false
+		}
+	}
+	return s == ""
+}
 
 var notFinite = map[string]float64{"nan": math.NaN(), "inf": math.Inf(1), "infinity": math.Inf(1), "-inf": math.Inf(-1), "-infinity": math.Inf(-1)}
 
 // appendNumber appends the number that s spells, if it spells one.
 func appendNumber(dst []byte, s string, other tablefunc.Type) (_ []byte, ok bool) {
 	switch {
-	case !numeral.MatchString(s):
+	case !isNumeral(s):
 		x, ok := notFinite[strings.ToLower(s)]
 		if ok {
 			dst = appendFloat(dst, x)
@@ -117,6 +172,9 @@ func appendNumber(dst []byte, s string, other tablefunc.Type) (_ []byte, ok bool
 }
 
 func appendNumeral(dst []byte, s string) []byte {
+	if digits, exponent, ok := plainNumeral(s); ok {
+		return appendShort(dst, digits, exponent)
+	}
 	exponent := 0
 	if e := strings.IndexAny(s, "eE"); e >= 0 {
 		exponent, _ = strconv.Atoi(s[e+1:]) // it has nine digits at most
@@ -138,15 +196,40 @@ func appendNumeral(dst []byte, s string) []byte {
 	return appendText(binary.LittleEndian.AppendUint32(append(dst, longNumber), uint32(exponent)), digits)
 }
 
-func appendBesideFloat(dst []byte, s string, bits int, orShortest bool) []byte {
+// plainNumeral is the quick way with a numeral that is short and has no exponent.
+func plainNumeral(s string) (digits int64, exponent int, ok bool) {
+	s, negative := strings.CutPrefix(s, "-")
+	if len(s) > shortDigits {
+		return 0, 0, false
+	}
+	for i := range len(s) {
+		switch c := s[i]; c {
+		case '.':
+			exponent = i + 1 - len(s)
+		case 'e', 'E':
+			return 0, 0, false
+		default:
+			digits = digits*10 + int64(c-'0')
+		}
+	}
+	if negative {
+		digits = -digits
+	}
+	return digits, exponent, true
+}
+
+func appendBesideFloat(dst []byte, s string, size int, orShortest bool) []byte {
 	const everyDigit = 767
 	at := len(dst)
 	dst = appendNumeral(dst, s)
-	x, err := strconv.ParseFloat(s, bits)
-	spelt := func(digits int) bool {
-		return bytes.Equal(dst[at:], appendNumeral(dst[len(dst):], strconv.FormatFloat(x, 'e', digits, bits)))
+	x, err := strconv.ParseFloat(s, size)
+	if digits, _, _ := strings.Cut(s, "e"); orShortest && size == 64 && len(digits) <= 15 && err == nil && math.Abs(x) > 1e-300 { // a double keeps 15 digits
+		return appendFloat(dst[:at], x)
 	}
-	if err == nil && ((orShortest || math.Abs(x) < 1<<24) && spelt(-1) || spelt(everyDigit)) {
+	spelt := func(digits int) bool {
+		return bytes.Equal(dst[at:], appendNumeral(dst[len(dst):], strconv.FormatFloat(x, 'e', digits, size)))
+	}
+	if err == nil && ((orShortest || math.Abs(x) < everyFloat) && spelt(-1) || spelt(everyDigit)) {
 		return appendFloat(dst[:at], x)
 	}
 	return dst

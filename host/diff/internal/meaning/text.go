@@ -50,8 +50,11 @@ func appendSpelt(dst []byte, s string, other tablefunc.Type) []byte {
 }
 
 var (
-	escapedByte = regexp.MustCompile(`\\x[0-9A-F]{2}`) // as DuckDB spells a BLOB
-	infinities  = map[string]int8{"infinity": 1, "-infinity": -1}
+	escapedByte    = regexp.MustCompile(`\\x[0-9A-F]{2}`) // as DuckDB spells a BLOB
+	wholeEscape    = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`)
+	surrogate      = regexp.MustCompile(`(?i)\\ud[89a-f]`)
+	numberWrappers = []string{"$numberInt", "$numberLong", "$numberDouble", "$numberDecimal"}
+	infinities     = map[string]int8{"infinity": 1, "-infinity": -1}
 	// bareNotFinite is how DuckDB writes such a float into JSON, which does not allow it. It passes over strings.
 	bareNotFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
 )
@@ -88,7 +91,7 @@ func appendJSON(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
 		if isSpeltInJSON(j.Str, other) {
 			return appendSpelt(dst, j.Str, other)
 		}
-		return appendText(dst, j.Str)
+		return appendText(dst, stringOf(j))
 	case j.IsArray():
 		dst = append(dst, list)
 		element := elementOf(other, tablefunc.JSON)
@@ -98,6 +101,15 @@ func appendJSON(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
 		return append(dst, end)
 	}
 	return appendObject(dst, j, other)
+}
+
+// stringOf returns a JSON string's text. gjson gives U+FFFD for any half of a surrogate pair,
+// so a string that has one means its spelling, behind a byte that no text has.
+func stringOf(j gjson.Result) string {
+	if len(j.Raw) > len(j.Str)+2 && strings.Contains(j.Str, "\uFFFD") && surrogate.MatchString(wholeEscape.ReplaceAllString(j.Raw, "")) {
+		return "\xFF" + j.Raw
+	}
+	return j.Str
 }
 
 // isSpeltInJSON reports whether JSON has no other way to hold such a value than as a string.
@@ -110,13 +122,16 @@ func isSpeltInJSON(s string, t tablefunc.Type) bool {
 }
 
 func appendObject(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
-	type entry struct{ key, raw string }
+	type entry struct {
+		key   string
+		value gjson.Result
+	}
 	entries := make([]entry, 0, 8)
 	for key, value := range j.ForEach {
-		entries = append(entries, entry{key.Str, value.Raw})
+		entries = append(entries, entry{stringOf(key), value})
 	}
 	if len(entries) == 1 && other != tablefunc.JSON && !tablefunc.IsNested(other) {
-		if dst, ok := appendExtended(dst, entries[0].key, gjson.Parse(entries[0].raw), other); ok {
+		if dst, ok := appendExtended(dst, entries[0].key, entries[0].value, other); ok {
 			return dst
 		}
 	}
@@ -124,7 +139,7 @@ func appendObject(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
 	dst = append(dst, object)
 	for _, e := range entries {
 		dst = appendMember(dst, e.key, tablefunc.Is[tablefunc.Struct](other), func(dst []byte) []byte {
-			return appendJSON(dst, gjson.Parse(e.raw), memberOf(other, e.key, tablefunc.JSON))
+			return appendJSON(dst, e.value, memberOf(other, e.key, tablefunc.JSON))
 		})
 	}
 	return append(dst, end)
@@ -134,7 +149,7 @@ func appendObject(dst []byte, j gjson.Result, other tablefunc.Type) []byte {
 func appendExtended(dst []byte, wrapper string, value gjson.Result, other tablefunc.Type) (_ []byte, ok bool) {
 	switch {
 	case wrapper == "$oid" && other == tablefunc.Varchar, wrapper == "$uuid" && other == tablefunc.UUID,
-		strings.HasPrefix(wrapper, "$number") && tablefunc.IsNumber(other), wrapper == "$date" && tablefunc.IsTemporal(other) && !value.IsObject():
+		slices.Contains(numberWrappers, wrapper) && tablefunc.IsNumber(other), wrapper == "$date" && tablefunc.IsTemporal(other) && !value.IsObject():
 		return appendSpelt(dst, value.String(), other), value.Type == gjson.String
 	case wrapper == "$date" && tablefunc.IsTemporal(other):
 		millis, err := strconv.ParseInt(value.Get("$numberLong").Str, 10, 64)
