@@ -62,8 +62,7 @@ func preparePostgres(s *Server) (*exec.Cmd, error) {
 		return nil, err
 	}
 	server, err := postgresCommand("postgres", "-D", "data", "-p", fmt.Sprint(s.Port), "--listen_addresses=127.0.0.1",
-		"--unix_socket_directories=", "--fsync=off", "--full_page_writes=off", "--max_wal_size=4GB", "--max_connections=300", "--timezone=UTC",
-		"--wal_level=logical", "--max_replication_slots=200")
+		"--unix_socket_directories=", "--fsync=off", "--full_page_writes=off", "--max_wal_size=4GB", "--max_connections=300", "--timezone=UTC")
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +77,11 @@ func preparePostgres(s *Server) (*exec.Cmd, error) {
 	}
 	if err = run(initdb); errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("%w: PostgreSQL does not run as root, so the user nobody must be able to reach it", err)
+	} else if err != nil {
+		return nil, err
 	}
-	return server, err
+	// Here ALTER SYSTEM can change them.
+	return server, os.WriteFile(s.dir+"/data/postgresql.auto.conf", []byte("wal_level = logical\nmax_replication_slots = 200\n"), 0o600)
 }
 
 var pgbouncer = &engine{
