@@ -191,7 +191,18 @@ func (s *syncs) fromPostgres() error {
 	return errors.Join(
 		s.laterBytes(later+"by comparison of a view", from, "--table", "seen", "--key", "id"),
 		s.laterRun(later+"`--cursor`", "cursor", from.URL(), s.changeRows(from), "--cursor", "updated"),
-		s.laterRun(later+"`--log`", "logical replication", from.URL(), s.changeRows(from), "--log"))
+		s.laterLogRun(later+"`--log`", from))
+}
+
+// laterLogRun has the copies on another server, since a slot reads the log of all of its server's databases.
+func (s *syncs) laterLogRun(label string, from *dbtest.Database) (err error) {
+	elsewhere := *s
+	if elsewhere.postgres, err = dbtest.StartPostgres(); err != nil {
+		return err
+	}
+	defer elsewhere.postgres.Stop()
+	err = elsewhere.laterRun(label, "logical replication", from.URL(), s.changeRows(from), "--log")
+	return errors.Join(err, execAll(from, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"))
 }
 
 // diff fails by its exit code unless the tables are equal.
