@@ -24,6 +24,7 @@ type conn struct {
 	prepared    map[string]*request
 	transaction *transaction // nil outside BEGIN
 	unwrapped   bool         // so that a BEGIN may have passed us by
+	holdsOrder  bool         // see holdOrder
 }
 
 func newConn(inner *duckdb.Conn, connector *connector) (*conn, error) {

@@ -87,11 +87,10 @@ func (j *joins) find() {
 	if len(j.all) == 0 {
 		return
 	}
-	setting := func(name string) string { return capi.Setting(j.conn.inside.Handle, name) }
 	session := j.all[0].target.call.caller
 	j.writer = pushdown.Writer{
 		Rows: j.rowsOf, Ours: j.conn.connector.db.HasScalar, InUTC: isUTC(session.TimeZone) && session.Gregorian(),
-		Collates: setting("default_collation") != "", KeepsOrder: setting("preserve_insertion_order") == "true",
+		Collates: capi.Setting(j.conn.inside.Handle, "default_collation") != "", KeepsOrder: j.conn.keepsOrder(),
 	}
 	for _, join := range j.all {
 		join.ways = slices.DeleteFunc(j.writer.Keys(join.Match), func(way pushdown.Keys) bool { return slices.Contains(way.Calls, join.target.path.Get) })

@@ -78,6 +78,10 @@ func runInEngine[T any](ctx context.Context, c *conn, r request, call driverCall
 		return result, err
 	}
 	defer release()
+	if err := c.holdOrder(r); err != nil {
+		return result, err
+	}
+	defer c.releaseOrder()
 	r.rebindable = r.shared == nil && r.Runs() && c.transaction == nil && !r.Pivots() && !r.streams
 	if result, err = runUntilSettled(ctx, c, r, m, origin, call); err == nil && r.Prepares != "" {
 		c.prepared[r.Prepares] = &request{Statement: r.Statement, shared: m.shared}

@@ -17,8 +17,8 @@ import (
 )
 
 // An Engine is the one connection, to a DuckDB in memory, on which both sides are read and
-// written. Its time zone is UTC, and what outgrows its memory spills to a temporary folder. A long
-// result comes in its ORDER BY only while preserve_insertion_order is set, which it is not at first.
+// written. Its time zone is UTC, and what outgrows its memory spills to a temporary folder. Rows
+// have no order without an ORDER BY.
 type Engine struct {
 	Conn *sql.Conn
 	// Explain, if set, is told each statement of Stage and Change, and those of Change do not run.

@@ -210,13 +210,8 @@ func (l ledger) record(ctx context.Context, e *side.Engine, query string) (ledge
 	if added == 0 || err != nil {
 		return l, err
 	}
-	// Without this setting, DuckDB hands over the batches of a prepared statement in any order, sorted or not.
-	if _, err := e.Exec(ctx, "SET preserve_insertion_order = true"); err != nil {
-		return nil, err
-	}
 	grown := l.with(pairs(ctx, e, query+" ORDER BY 1", &err), rangeSize(l.rows()+added))
-	_, resetErr := e.Exec(context.WithoutCancel(ctx), "SET preserve_insertion_order = false")
-	return grown, cmp.Or(err, resetErr)
+	return grown, err
 }
 
 var errEnough = errors.New("no more rows are wanted")
