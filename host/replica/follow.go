@@ -30,7 +30,7 @@ func (r *run) follow(ctx context.Context) error {
 		s, err := r.connect(ctx)
 		if err == nil {
 			err = s.follow(ctx)
-			_ = s.close() // its connections may be the ones that have failed
+			_ = s.close(ctx, err) // its connections may be the ones that have failed
 		}
 		switch {
 		case ctx.Err() != nil:

@@ -72,7 +72,8 @@ func Run(ctx context.Context, options Options) error {
 	}
 	s, err := r.connect(ctx)
 	if err == nil {
-		err = errors.Join(s.first(ctx), s.close(), r.verdict())
+		err = s.first(ctx)
+		err = errors.Join(err, s.close(ctx, err), r.verdict())
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)

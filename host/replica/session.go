@@ -31,6 +31,11 @@ type session struct {
 	tables []*table
 	// copies has the source's name for each table of the target that is a copy, by its folded name.
 	copies map[side.Name]string
+	// deserted says that the source has none of the several tables that have copies. Most likely it is
+	// being restored, or another database has its place.
+	deserted bool
+	// made says that the target is a file which this session has made.
+	made bool
 	// memory is DuckDB's limit in MiB, or 0 for its own.
 	memory int
 	// troubled says that something has failed, so that the connections and the lock are in doubt.
@@ -60,7 +65,7 @@ func (r *run) connect(ctx context.Context) (_ *session, err error) {
 		s.engine.Explain = func(statement string) { r.Explain(statement + ";") }
 	}
 	if err := s.open(ctx); err != nil {
-		return nil, errors.Join(err, s.close())
+		return nil, errors.Join(err, s.close(ctx, err))
 	}
 	return s, nil
 }
@@ -71,12 +76,10 @@ func (s *session) open(ctx context.Context) error {
 		return fmt.Errorf("--from: %w", err)
 	}
 	source, err := s.from.Identity(ctx)
-	if err == nil && s.to.Missing() {
-		err = s.checkSource(ctx)
-	}
 	if err != nil {
 		return fmt.Errorf("--from: %w", err)
 	}
+	s.made = s.to.Missing() && s.Explain == nil
 	if err := s.to.OpenToWrite(ctx, s.engine); err != nil {
 		return fmt.Errorf("--to: %w", err)
 	}
@@ -101,23 +104,15 @@ func (s *session) open(ctx context.Context) error {
 	return err
 }
 
-// checkSource keeps a typo from leaving a new, empty file behind.
-func (s *session) checkSource(ctx context.Context) error {
-	entries, err := s.from.List(ctx)
-	if err != nil {
-		return err
-	}
-	if chosen, err := s.choice.Entries(s.from, entries); len(chosen) == 0 {
-		return err
-	}
-	return nil
-}
-
-func (s *session) close() (err error) {
+// close is given the failure, if any, that has ended the session.
+func (s *session) close(ctx context.Context, failure error) (err error) {
 	for _, w := range s.ways {
 		if closer, ok := w.(io.Closer); ok {
 			err = errors.Join(err, closer.Close())
 		}
+	}
+	if s.target != nil && s.made && (failure != nil || s.troubled) {
+		_ = s.to.RemoveIfEmpty(context.WithoutCancel(ctx)) // a typo would leave it behind, which is no harm
 	}
 	if s.target != nil {
 		err = errors.Join(err, s.target.Close())

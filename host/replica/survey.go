@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
@@ -48,13 +49,15 @@ func (s *session) choose(ctx context.Context) (pairs []side.Pair, dropped map[si
 	for _, e := range entries {
 		listed[s.origin(e.Name)] = true
 	}
+	origins := slices.Compact(slices.Sorted(maps.Values(s.copies)))
 	var missing []side.Entry
-	for _, origin := range s.copies {
+	for _, origin := range origins {
 		if !listed[origin] {
 			name := side.ParseName(origin)
-			listed[origin], missing = true, append(missing, side.Entry{Name: s.from.Named(name.Schema, name.Table)})
+			missing = append(missing, side.Entry{Name: s.from.Named(name.Schema, name.Table)})
 		}
 	}
+	s.deserted = len(missing) == len(origins) && len(origins) > 1
 	dropped = map[side.Name]bool{}
 	orphans, _ := s.choice.Pairs(s.from, missing, s.to) // most of what is chosen is not among them
 	for _, p := range orphans {

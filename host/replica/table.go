@@ -209,8 +209,7 @@ func (t *table) compare(ctx context.Context, reason string) (err error) {
 	if err != nil {
 		return err
 	}
-	all.Within = target.All
-	if err := t.apply(ctx, all); err != nil {
+	if err := t.apply(ctx, target.Changes{Rows: all.Rows, Whole: true}, all.Next); err != nil {
 		return err
 	}
 	return t.finish(ctx)
@@ -220,7 +219,7 @@ func (t *table) compare(ctx context.Context, reason string) (err error) {
 const idleSave = 10 * time.Second
 
 func (t *table) applyIfAny(ctx context.Context, c way.Changes) error {
-	pending := c.Within != "" || t.Explain != nil
+	pending := t.Explain != nil
 	for _, query := range each.Where([]string{c.Rows, c.Gone}, func(query string) bool { return query != "" && !pending }) {
 		rows, err := t.engine.Count(ctx, query)
 		if err != nil {
@@ -230,7 +229,7 @@ func (t *table) applyIfAny(ctx context.Context, c way.Changes) error {
 	}
 	switch {
 	case pending:
-		return t.apply(ctx, c)
+		return t.apply(ctx, target.Changes{Rows: c.Rows, Gone: c.Gone}, c.Next)
 	case t.isLogged() && !c.Overdue && time.Since(t.saved) < idleSave:
 		t.seen = c.Next
 		return nil
@@ -238,9 +237,10 @@ func (t *table) applyIfAny(ctx context.Context, c way.Changes) error {
 	return t.save(ctx, c.Next)
 }
 
-func (t *table) apply(ctx context.Context, c way.Changes) error {
-	next := t.stateAt(c.Next)
-	result, err := t.copy.Apply(ctx, target.Changes{Rows: c.Rows, Gone: c.Gone, Within: c.Within, Key: t.source.Key}, next.String())
+func (t *table) apply(ctx context.Context, c target.Changes, position way.Position) error {
+	next := t.stateAt(position)
+	c.Key = t.source.Key
+	result, err := t.copy.Apply(ctx, c, next.String())
 	if err == nil {
 		t.committed(next, result)
 	}
@@ -282,8 +282,11 @@ func (t *table) empty(ctx context.Context) error {
 	if err := t.from.CheckMissing(ctx, t.From.Name); err != nil {
 		return err
 	}
+	if t.deserted && !t.Full {
+		return fmt.Errorf("%v has none of the tables that were copied from it, so their rows are kept: check --from, or give --full to delete them", t.from)
+	}
 	next := state{Version: stateVersion, Key: t.state.Key, Learnt: t.state.Learnt}
-	result, err := t.copy.Apply(ctx, target.Changes{Rows: "FROM " + t.copy.Relation() + " LIMIT 0", Within: target.All, Key: next.Key}, next.String())
+	result, err := t.copy.Apply(ctx, target.Changes{Rows: "FROM " + t.copy.Relation() + " LIMIT 0", Whole: true, Key: next.Key}, next.String())
 	if err == nil {
 		t.committed(next, result)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host"
@@ -25,7 +24,7 @@ type Engine struct {
 	Explain func(statement string)
 
 	db      *sql.DB
-	scratch string
+	scratch scratch
 	names   int
 	staged  []string
 	// released is a DuckDB file that is attached again when a statement names it.
@@ -35,16 +34,16 @@ type Engine struct {
 // Start opens an engine with DuckDB's settings, such as memory_limit, and further functions.
 func Start(ctx context.Context, settings map[string]string, functions ...tablefunc.Function) (_ *Engine, err error) {
 	e := new(Engine)
-	if e.scratch, err = os.MkdirTemp("", "gadwall-spill-"); err != nil {
+	if e.scratch, err = newScratch(); err != nil {
 		return nil, err
 	}
-	all := map[string]string{"temp_directory": e.scratch, "preserve_insertion_order": "false"}
+	all := map[string]string{"temp_directory": e.scratch.path(), "preserve_insertion_order": "false"}
 	maps.Copy(all, settings)
 	if e.db, err = host.Open("", host.WithSettings(all), host.WithFunctions(functions...)); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(e.scratch))
+		return nil, errors.Join(err, e.scratch.remove())
 	}
 	if e.Conn, err = e.db.Conn(ctx); err != nil {
-		return nil, errors.Join(err, e.db.Close(), os.RemoveAll(e.scratch))
+		return nil, errors.Join(err, e.db.Close(), e.scratch.remove())
 	}
 	if _, err := e.Exec(ctx, "SET TimeZone = 'UTC'"); err != nil {
 		return nil, errors.Join(err, e.Close())
@@ -54,7 +53,7 @@ func Start(ctx context.Context, settings map[string]string, functions ...tablefu
 
 // Close rolls back what is not committed.
 func (e *Engine) Close() error {
-	return errors.Join(e.Conn.Close(), e.db.Close(), os.RemoveAll(e.scratch))
+	return errors.Join(e.Conn.Close(), e.db.Close(), e.scratch.remove())
 }
 
 // Exec runs a statement that is no part of an explanation, and returns its count of rows.

@@ -59,16 +59,24 @@ func (s *Side) Identity(ctx context.Context) (id Identity, err error) {
 	case Mongo:
 		var servers mongo.Identity
 		if servers, err = s.Deployment(ctx); servers.Mark != "" {
+			if servers.HasStreams { // whose mark outlasts a restart
+				hosts = withoutTunnels(hosts)
+			}
 			hosts = append(hosts, servers.Mark)
 		}
-	case MySQL: // the server that takes over has another, so its address counts too, unless that may be a tunnel's
+	case MySQL: // the server that takes over has another, so its address counts too
 		rows, err = s.Ask(ctx, "SHOW VARIABLES WHERE Variable_name IN ('server_uuid', 'server_uid', 'group_replication_group_name') AND Value <> ''")
 		if slices.ContainsFunc(rows, func(row []string) bool { return row[0] == "server_uuid" }) {
-			hosts = each.Where(hosts, func(host string) bool { return !strings.HasPrefix(host, "localhost:") })
+			hosts = withoutTunnels(hosts)
 		}
 	}
 	marks := slices.Concat(hosts, each.Map(rows, func(row []string) string { return row[0] + " " + row[1] }))
 	return Identity{strings.TrimSpace(string(s.Kind) + " " + database), slices.Compact(slices.Sorted(slices.Values(marks)))}, err
+}
+
+// withoutTunnels leaves out the addresses that may lead to another server each time.
+func withoutTunnels(hosts []string) []string {
+	return each.Where(hosts, func(host string) bool { return !strings.HasPrefix(host, "localhost:") })
 }
 
 var defaultPorts = map[Kind]string{Postgres: "5432", MySQL: "3306", Mongo: "27017"}

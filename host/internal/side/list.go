@@ -87,7 +87,7 @@ func (s *Side) List(ctx context.Context) (entries []Entry, err error) {
 func (s *Side) CheckMissing(ctx context.Context, n Name) (err error) {
 	switch s.Kind {
 	case MySQL:
-		if _, err = s.Ask(ctx, "SELECT 1 FROM "+s.SQL(n)+" LIMIT 0"); err != nil && strings.Contains(err.Error(), "1146") { // whatever the server's language
+		if _, err = s.Ask(ctx, "SELECT 1 FROM "+s.SQL(n)+" LIMIT 0"); err != nil && strings.Contains(err.Error(), "Error 1146") { // whatever the server's language
 			return nil
 		}
 	case Mongo:

@@ -178,6 +178,18 @@ func (s *Side) open(ctx context.Context, e *Engine, readOnly bool) (err error) {
 	return err
 }
 
+// RemoveIfEmpty deletes a database file that has no table. The side is then of no further use.
+func (s *Side) RemoveIfEmpty(ctx context.Context) error {
+	s.Waits = false
+	if entries, err := s.List(ctx); len(entries) > 0 || err != nil {
+		return err
+	}
+	if err := s.Release(ctx); err != nil {
+		return err
+	}
+	return os.Remove(s.Path())
+}
+
 // Query returns the call that runs a statement in an SQL server's own dialect, with named arguments such as "a = 1".
 func (s *Side) Query(statement string, named ...string) string {
 	return Call("sql_query", []string{s.Address, statement}, named...)

@@ -153,7 +153,7 @@ func (t *table) compare(ctx context.Context, at position, copied way.Copy) (c wa
 		if c.Rows, err = t.fetch(ctx, &at, t.inSource(p, a)); err != nil {
 			return c, err
 		}
-		c.Gone, err = t.stage(ctx, "gone", t.join(t.within(p, a, "FROM "+copied.Keys()), "ANTI", c.Rows))
+		c.Gone, err = t.stage(ctx, "gone", t.join(t.copiedWithin(p, a, copied), "ANTI", c.Rows))
 	}
 	at.Ranges = at.Ranges.compact()
 	c.Next = at.encode()

@@ -106,7 +106,7 @@ func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger,
 	if a.isEmpty() {
 		return l, nil
 	}
-	held, err := c.stage(ctx, "held", c.within(p, a, "FROM "+c.copied.Keys())+" UNION ALL "+c.within(p, a, c.fresh))
+	held, err := c.stage(ctx, "held", c.copiedWithin(p, a, c.copied)+" UNION ALL "+c.within(p, a, c.fresh))
 	if err != nil {
 		return nil, err
 	}

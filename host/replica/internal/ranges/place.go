@@ -1,7 +1,6 @@
 package ranges
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -130,24 +130,31 @@ func localHash(texts []string) string {
 	return "('0x' || left(sha256(concat_ws(',', " + strings.Join(texts, ", ") + ")), 15))::BIGINT"
 }
 
-// compare writes a condition on an ordered placing's lead, by the name that one side has for it. It is "" for all places.
-func (p placing) compare(name string, spans []span) string {
+// ranges spells spans as values of an ordered placing's lead.
+func (p placing) ranges(spans []span) []way.Range {
 	literal := func(place int64) string {
 		if p.isNumber() {
 			return p.constant(place)
 		}
 		return "'" + p.constant(place) + "'"
 	}
-	return each.Join(spans, " OR ", func(s span) string {
-		var ends []string
+	return each.Map(spans, func(s span) (r way.Range) {
 		if s.first > lowest {
-			ends = append(ends, name+" >= "+literal(s.first))
+			r.From = literal(s.first)
 		}
 		if s.last < highest {
-			ends = append(ends, name+" < "+literal(s.last+1))
+			r.Before = literal(s.last + 1)
 		}
-		return strings.Join(ends, " AND ")
+		return r
 	})
+}
+
+// compare writes a condition on an ordered placing's lead, by the name that one side has for it. It is "" for all places.
+func (p placing) compare(name string, spans []span) string {
+	if slices.Contains(spans, span{lowest, highest}) {
+		return ""
+	}
+	return each.Join(p.ranges(spans), " OR ", func(r way.Range) string { return r.Condition(name) })
 }
 
 // inSource writes the server's condition for the rows of an area. It is "" for all rows, and
@@ -174,13 +181,26 @@ func (t *table) inSource(p placing, a area) string {
 	return fmt.Sprintf("MOD(%s, 2) = %d", t.locate(p, bounds), inside)
 }
 
-// within is keysOf for the keys that lie in an area. A server hears of its outline.
-func (t *table) within(p placing, a area, keys string) string {
-	if p.lead != nil {
-		keys = "FROM (" + keys + ") WHERE " + cmp.Or(p.compare(p.lead.local(), a.outline()), "true")
+// copiedWithin is keysOf for the copy's keys that lie in an area.
+func (t *table) copiedWithin(p placing, a area, copied way.Copy) string {
+	if p.lead == nil {
+		return t.within(p, a, "FROM "+copied.Keys())
 	}
-	if keys = t.keysOf(keys); p.lead != nil && a.listed || a.spans[0] == (span{lowest, highest}) {
+	keys := "FROM " + copied.KeysIn(p.ranges(a.outline()))
+	if a.listed {
+		return t.keysOf(keys)
+	}
+	return t.within(p, a, keys)
+}
+
+// within is keysOf for the keys that lie in an area.
+func (t *table) within(p placing, a area, keys string) string {
+	if keys = t.keysOf(keys); a.spans[0] == (span{lowest, highest}) {
 		return keys
+	}
+	const few = 8 // DuckDB takes long to plan many ORs
+	if p.lead != nil && len(a.spans) <= few {
+		return "FROM (" + keys + ") WHERE " + p.compare(p.lead.local(), a.spans)
 	}
 	list := func(end func(span) int64) string {
 		return "unnest([" + each.Join(a.spans, ",", func(s span) string { return decimal(end(s)) }) + "]::BIGINT[])"

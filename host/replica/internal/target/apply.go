@@ -14,44 +14,41 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// All is the Within of changes that are the source's whole table.
-const All = "true"
-
 // Changes are queries with the source's names and types. Each may be "", and is read more than once.
 type Changes struct {
 	// Rows gives whole rows, one for each key. Those that the copy has already are not written or counted.
 	Rows string
 	// Gone gives the keys to delete, unless Rows has them.
 	Gone string
-	// Within is a condition on the key. The copy's rows that pass it are deleted, unless Rows has them.
-	Within string
-	// Key may be empty only with All. The table is then replaced if it differs.
+	// Whole says that Rows is the source's whole table, so that all other rows are deleted.
+	Whole bool
+	// Key may be empty only with Whole. The table is then replaced if it differs.
 	Key []string
 }
 
-// Apply commits changes together with a state. With All it ends a load that has not been published.
+// Apply commits changes together with a state. With Whole it ends a load that has not been published.
 func (t *Table) Apply(ctx context.Context, c Changes, state string) (Result, error) {
-	to, whole := t.target, c.Within == All && c.Rows != ""
-	if t.Live == nil && !whole {
+	to := t.target
+	if t.Live == nil && !c.Whole {
 		return Result{}, fmt.Errorf("the target has no copy yet: %w", ErrNeedsAllRows)
 	}
-	if c.Rows == "" && c.Gone == "" && c.Within == "" {
+	if c.Rows == "" && c.Gone == "" {
 		return Result{}, t.Save(ctx, state)
 	}
 	if t.Live == nil {
 		return t.adopt(ctx, c, state)
 	}
-	p := &pass{Table: t, Changes: c, whole: whole, drift: &drift{from: *t.Live, to: *t.Live.clone()}}
+	p := &pass{Table: t, Changes: c, drift: &drift{from: *t.Live, to: *t.Live.clone()}}
 	var err error
 	if c.Rows != "" {
 		if p.given, err = to.Engine.Columns(ctx, c.Rows); err != nil {
 			return Result{}, err
 		}
-		if p.drift, err = to.drift(*t.Live, p.given, c.Key, whole); err != nil {
+		if p.drift, err = to.drift(*t.Live, p.given, c.Key, c.Whole); err != nil {
 			return Result{}, err
 		}
 	}
-	if p.doubt != "" && !whole {
+	if p.doubt != "" && !c.Whole {
 		return Result{}, fmt.Errorf("%s: %w", p.doubt, ErrNeedsAllRows)
 	}
 	return t.fitting(p.drift, func() (Result, error) { return p.run(ctx, state) })
@@ -81,7 +78,6 @@ type pass struct {
 	*drift
 	// given are the columns of Rows.
 	given []tablefunc.Column
-	whole bool
 }
 
 // rows returns the query of Rows as they are to be stored.
@@ -93,7 +89,7 @@ func (p *pass) rows() string {
 }
 
 func (p *pass) run(ctx context.Context, state string) (result Result, err error) {
-	w := &write{Table: p.Table, name: p.name, drift: p.drift, state: state, endsLoad: p.whole}
+	w := &write{Table: p.Table, name: p.name, drift: p.drift, state: state, endsLoad: p.Whole}
 	if err := p.target.checkKey(ctx, p.to, p.rows()); err != nil {
 		return result, err
 	}
@@ -113,40 +109,35 @@ func ownName(c column) string { return sqltext.Name(c.Name) }
 
 func (p *pass) carried(c column) string { return c.carried(p.from) }
 
+// held stages the key and a digest of each of the copy's rows that the changes concern.
+func (p *pass) held(ctx context.Context) (staged string, err error) {
+	to := p.target
+	items := selection(p.to.key(), p.carried) + ", " + to.digest(p.to.live(), p.carried) + " AS _gadwall_digest"
+	if p.Whole {
+		if staged, err = to.Engine.Stage(ctx, "held", "SELECT "+items+" FROM "+to.scan(p.name, p.from)); err == nil {
+			p.to.Rows, err = to.Engine.Count(ctx, "FROM "+staged) // users may have changed it
+		}
+		return staged, err
+	}
+	keys := "SELECT " + list(p.to.key()) + " FROM (" + p.rows() + ")"
+	if p.Gone != "" {
+		gone, err := to.sought(ctx, p.to, p.Gone)
+		if err != nil {
+			return "", err
+		}
+		keys += " UNION ALL " + gone
+	}
+	return p.lookup(ctx, p.from, p.to, items, keys)
+}
+
 // merge stages the rows to upsert and the keys to delete.
 func (p *pass) merge(ctx context.Context, w *write) (result Result, err error) {
 	to, key, rows := p.target, list(p.to.key()), "("+p.rows()+")"
-	scan := to.scan(p.name, p.from)
-	held := "SELECT " + selection(p.to.key(), p.carried) + ", " + to.digest(p.to.live(), p.carried) + " AS _gadwall_digest FROM "
-	var doomed []string
-	if p.whole {
-		if held, err = to.Engine.Stage(ctx, "held", held+scan); err == nil {
-			p.to.Rows, err = to.Engine.Count(ctx, "FROM "+held) // users may have changed it
-		}
-		doomed = append(doomed, "SELECT "+key+" FROM "+held)
-	} else {
-		keys := "SELECT " + key + " FROM " + rows
-		if p.Gone != "" {
-			var given []tablefunc.Column
-			if given, err = to.Engine.Columns(ctx, p.Gone); err != nil {
-				return result, err
-			}
-			gone := "SELECT " + selection(p.to.key(), func(c column) string { return c.sought(given) }) + " FROM (" + p.Gone + "\n)"
-			keys += " UNION ALL " + gone
-		}
-		held, err = p.lookup(ctx, p.from, p.to, held, keys)
-		doomed = append(doomed, "SELECT "+key+" FROM "+held) // since what is not in Rows is in Gone
-	}
+	held, err := p.held(ctx)
 	if err != nil {
 		return result, err
 	}
-	if p.Within != "" && !p.whole {
-		sourced := each.Join(p.from.key(), ", ", func(c column) string { return c.outgoing() + " AS " + sqltext.Name(c.Source) })
-		given := each.Map(p.from.key(), func(c column) tablefunc.Column { return tablefunc.Column{Name: c.Source, Type: c.Type.Type} })
-		doomed = append(doomed, fmt.Sprintf("SELECT %s FROM (FROM (SELECT %s FROM %s) WHERE %s\n)",
-			selection(p.to.key(), func(c column) string { return c.incoming(given) }), sourced, scan, p.Within))
-	}
-	deletes, err := to.Engine.Stage(ctx, "deletes", fmt.Sprintf("SELECT DISTINCT * FROM (%s) ANTI JOIN %s USING (%s)", strings.Join(doomed, " UNION ALL "), rows, key))
+	deletes, err := to.Engine.Stage(ctx, "deletes", fmt.Sprintf("SELECT %s FROM %s ANTI JOIN %s USING (%[1]s)", key, held, rows))
 	if err != nil {
 		return result, err
 	}
@@ -168,17 +159,6 @@ func (p *pass) merge(ctx context.Context, w *write) (result Result, err error) {
 		w.updates = "SELECT " + list(p.to.live()) + " FROM " + upserts + " WHERE NOT _gadwall_new"
 	}
 	return result, err
-}
-
-// sought is incoming for a key that is only looked for. One that the column cannot hold is NULL.
-func (c column) sought(given []tablefunc.Column) string {
-	for _, g := range given {
-		if name := sqltext.Name(g.Name); g.Name == c.Source && !holds(c.Type.Type, g.Type) {
-			cast := fmt.Sprintf("TRY_CAST(%s AS %s)", name, c.Type)
-			return fmt.Sprintf("CASE WHEN TRY_CAST(%s AS %s) = %s THEN %s END", cast, g.Type, name, convert(cast, c.Type.Type, c.Stored.Type))
-		}
-	}
-	return c.incoming(given)
 }
 
 // replace counts the rows that differ, and has all written anew if there are any.

@@ -16,7 +16,7 @@ func TestChangesAreCountedAsTheyDiffer(t *testing.T) {
 		p.load(rows("id, v", "(1, 'a'), (2, 'b')"), rows("id, v", "(3, NULL), (4, 'd'), (8, 'h'), (9, 'i')"))
 		p.wantKey()
 		p.apply(target.Changes{
-			Rows: rows("id, v", "(1, 'a'), (2, 'B'), (3, ''), (5, 'e'), (9, 'i')"), Gone: rows("id", "(2), (4), (4), (6), (NULL)"), Within: "id > 7",
+			Rows: rows("id, v", "(1, 'a'), (2, 'B'), (3, ''), (5, 'e'), (9, 'i')"), Gone: rows("id", "(2), (4), (4), (6), (8), (NULL)"),
 		}, "1 2 2")
 		p.want("SELECT * FROM t ORDER BY id", "1|a, 2|B, 3|, 5|e, 9|i")
 		p.apply(target.Changes{Gone: rows("id", "(1.4), (5.0), (99999999999)")}, "0 0 1")

@@ -23,24 +23,14 @@ func (t *Target) copy(ctx context.Context, name side.Name, l layout, mode, rows 
 	if rows == "" {
 		return 0, nil
 	}
-	if t.Kind != side.DuckDB {
-		options := fmt.Sprintf("table_name %s, create_table 'never', write_mode '%s'", sqltext.String(name.Quoted()), mode)
-		if mode == updateMode || mode == deleteMode {
-			options += ", key [" + each.Join(l.Key, ", ", sqltext.String) + "]"
-		}
-		return t.Engine.Change(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT sql, %s)", rows, sqltext.String(t.Address), options))
+	if d, ok := t.product.(*duckDB); ok {
+		return d.write(ctx, name, l, mode, rows)
 	}
-	matches := each.Join(l.key(), " AND ", func(c column) string { return fmt.Sprintf("own.%s = changed.%[1]s", ownName(c)) })
-	switch mode {
-	case deleteMode:
-		return t.Engine.Change(ctx, fmt.Sprintf("DELETE FROM %s own USING (%s) changed WHERE %s", t.SQL(name), rows, matches))
-	case updateMode:
-		set := each.Join(each.Where(l.live(), func(c column) bool { return !l.isKey(c) }), ", ", func(c column) string {
-			return fmt.Sprintf("%s = changed.%[1]s", ownName(c))
-		})
-		return t.Engine.Change(ctx, fmt.Sprintf("UPDATE %s own SET %s FROM (%s) changed WHERE %s", t.SQL(name), set, rows, matches))
+	options := fmt.Sprintf("table_name %s, create_table 'never', write_mode '%s'", sqltext.String(name.Quoted()), mode)
+	if mode == updateMode || mode == deleteMode {
+		options += ", key [" + each.Join(l.Key, ", ", sqltext.String) + "]"
 	}
-	return t.Engine.Change(ctx, fmt.Sprintf("INSERT INTO %s BY NAME %s", t.SQL(name), rows))
+	return t.Engine.Change(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT sql, %s)", rows, sqltext.String(t.Address), options))
 }
 
 // empty deletes all rows, unless that would change another table.

@@ -45,6 +45,19 @@ func (t *Target) discard(ctx context.Context, name side.Name) error {
 	return t.define(ctx, t.drop(name))
 }
 
+// recreate returns the statements that make a hidden table, in place of any that a killed run has left.
+func (t *Target) recreate(ctx context.Context, name side.Name, l layout) ([]string, error) {
+	left, err := t.product.describe(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	statements, err := t.product.create(ctx, name, l, true)
+	if left != nil {
+		statements = slices.Insert(statements, 0, t.drop(name))
+	}
+	return statements, err
+}
+
 // remake returns the statements that drop a table, and make it again by its definition with an alteration.
 // All else that the definition says stays. Views go by the name.
 func (t *Target) remake(name side.Name, definition string, a alteration) []string {

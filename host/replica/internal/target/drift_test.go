@@ -142,7 +142,7 @@ func TestATableMayBeInASchemaThatIsMissing(t *testing.T) {
 		for _, values := range []string{"(1)", "('1')"} {
 			table, err := p.target.Table(p.Context(), side.Name{Schema: "sales", Table: "t"}, "t")
 			p.must(err)
-			_, err = table.Apply(p.Context(), target.Changes{Rows: rows("id", values), Key: id, Within: target.All}, "")
+			_, err = table.Apply(p.Context(), target.Changes{Rows: rows("id", values), Key: id, Whole: true}, "")
 			p.must(err)
 			p.run("CREATE INDEX IF NOT EXISTS mine ON sales.t (id)")
 		}

@@ -109,3 +109,42 @@ func (d *duckDB) alter(ctx context.Context, name side.Name, a alteration) (befor
 	}
 	return before, after, err
 }
+
+// write is copy for a DuckDB file.
+func (d *duckDB) write(ctx context.Context, name side.Name, l layout, mode, rows string) (int64, error) {
+	matches := each.Join(l.key(), " AND ", func(c column) string { return fmt.Sprintf("own.%s = changed.%[1]s", ownName(c)) })
+	switch mode {
+	case deleteMode:
+		return d.Engine.Change(ctx, fmt.Sprintf("DELETE FROM %s own USING (%s) changed WHERE %s", d.SQL(name), rows, matches))
+	case updateMode:
+		changed, err := d.differing(ctx, l, fmt.Sprintf("%s own JOIN (%s) changed ON %s", d.SQL(name), rows, matches))
+		if len(changed) == 0 || err != nil {
+			return 0, err
+		}
+		set := each.Join(changed, ", ", func(c column) string { return fmt.Sprintf("%s = changed.%[1]s", ownName(c)) })
+		return d.Engine.Change(ctx, fmt.Sprintf("UPDATE %s own SET %s FROM (%s) changed WHERE %s", d.SQL(name), set, rows, matches))
+	}
+	return d.Engine.Change(ctx, fmt.Sprintf("INSERT INTO %s BY NAME %s", d.SQL(name), rows))
+}
+
+// differing returns the columns that differ in a join of own and changed rows. A checkpoint writes
+// each column that an UPDATE has named again, for all rows of each row group that it has touched.
+func (d *duckDB) differing(ctx context.Context, l layout, join string) (columns []column, err error) {
+	others := each.Where(l.live(), func(c column) bool { return !l.isKey(c) })
+	if d.explains() {
+		return others, nil
+	}
+	differs, err := d.Engine.Texts(ctx, "SELECT "+each.Join(others, ", ", func(c column) string {
+		return fmt.Sprintf("bool_or(%s <> %s)", d.exactly(c, "own."+ownName(c)), d.exactly(c, "changed."+ownName(c)))
+	})+" FROM "+join)
+	for i, c := range others {
+		if err == nil && differs[0][i] == "true" {
+			columns = append(columns, c)
+		}
+	}
+	return columns, err
+}
+
+func (d *duckDB) exactly(c column, value string) string {
+	return d.digest([]column{c}, func(column) string { return value })
+}

@@ -29,7 +29,8 @@ func (t *Table) Load(ctx context.Context, p Part, state string) (Result, error) 
 	var from layout
 	if t.Hidden != nil && !p.First {
 		from = *t.Hidden
-	} else if t.Hidden != nil { // else a kill could leave the old state beside an empty table
+	} else if t.Hidden != nil || to.Dialect.CommitsImplicitly {
+		// Else a kill could leave the old state beside an empty table, or the table of a sync that came first be dropped.
 		next := t.record
 		next.Hidden, next.Progress = nil, ""
 		if err := t.commit(ctx, &next, nil); err != nil {
@@ -70,7 +71,7 @@ func (t *Table) Publish(ctx context.Context, state string) (Result, error) {
 			return Result{}, err
 		}
 		key := each.Map(l.key(), func(c column) string { return c.Source })
-		result, err := t.Apply(ctx, Changes{Rows: "FROM " + rows, Key: key, Within: All}, state)
+		result, err := t.Apply(ctx, Changes{Rows: "FROM " + rows, Key: key, Whole: true}, state)
 		return result, t.forgetIfKeyless(ctx, err)
 	}
 	next := t.record

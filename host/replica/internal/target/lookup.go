@@ -9,29 +9,35 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
-	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-const (
-	// constantsPerLookup is the most that a scan sends to its server.
-	constantsPerLookup = 900
-	// rowsPerLookup is about how many rows are scanned in the time that it takes to look up one.
-	rowsPerLookup = 20
-	// mostLookups bounds the keys that are held in memory.
-	mostLookups = 200_000
-)
+// Keys returns the key's columns as Relation does.
+func (t *Table) Keys() string { return t.keysOf(t.target.scan(t.name, *t.Live)) }
 
-// Keys returns the key's columns as Relation does, but integers as wide as they are stored.
-func (t *Table) Keys() string {
-	return "(SELECT " + each.Join(t.Live.key(), ", ", func(c column) string {
-		if tablefunc.IsInteger(c.Stored.Type) && tablefunc.IsInteger(c.Type.Type) {
-			c.Type = c.Stored
-		}
-		return c.outgoing() + " AS " + sqltext.Name(c.Source)
-	}) + " FROM " + t.target.scan(t.name, *t.Live) + ")"
+func (t *Table) keysOf(rows string) string {
+	return "(" + layout{Columns: t.Live.key()}.relation(rows) + ")"
+}
+
+// KeysIn is Keys where the key's first column lies in one of some ranges, which do not overlap.
+func (t *Table) KeysIn(ranges []way.Range) string {
+	to, key := t.target, t.Live.key()
+	lead := key[0]
+	anyOf := func(name string) string {
+		return each.Join(ranges, " OR ", func(r way.Range) string { return r.Condition(name) })
+	}
+	switch {
+	case to.Kind == side.DuckDB: // it would try each OR on each row, and finds a single range by its index
+		return "(" + each.Join(ranges, " UNION ALL ", func(r way.Range) string {
+			return "FROM " + t.Keys() + " WHERE " + r.Condition(sqltext.Name(lead.Source))
+		}) + ")"
+	case to.isPlain(lead) && same(lead.Stored, lead.Type):
+		return t.keysOf(to.where(t.name, key, anyOf(to.Dialect.Quote(lead.Name))))
+	}
+	return "(FROM " + t.Keys() + " WHERE " + anyOf(sqltext.Name(lead.Source)) + ")"
 }
 
 // Lookup stages the copy's rows that have the keys of a query, and returns them as Relation does.
@@ -40,111 +46,152 @@ func (t *Table) Lookup(ctx context.Context, keys string) (string, error) {
 		return "", errors.New("the target has no copy with a key")
 	}
 	l := *t.Live
-	given, err := t.target.Engine.Columns(ctx, keys)
+	keys, err := t.target.sought(ctx, l, keys)
 	if err != nil {
 		return "", err
 	}
-	found, err := t.lookup(ctx, l, l, "SELECT "+list(l.live())+" FROM ",
-		"SELECT "+selection(l.key(), func(c column) string { return c.sought(given) })+" FROM ("+keys+"\n)")
+	found, err := t.lookup(ctx, l, l, list(l.live()), keys)
 	return "(" + l.relation(found) + ")", err
 }
 
-// lookup stages what a query, which lacks its table, gives for the rows that have some keys. The table
-// has the layout from. The query and the keys have the stored types of to.
-func (t *Table) lookup(ctx context.Context, from, to layout, query, keys string) (staged string, err error) {
-	engine, key := t.target.Engine, list(to.key())
-	if keys, err = engine.Stage(ctx, "keys", "SELECT DISTINCT * FROM ("+keys+") WHERE COLUMNS(*) IS NOT NULL"); err != nil {
+// sought returns a query of the source's keys as l stores them. One that a column cannot hold is NULL.
+func (t *Target) sought(ctx context.Context, l layout, keys string) (string, error) {
+	given, err := t.Engine.Columns(ctx, keys)
+	return "SELECT " + selection(l.key(), func(c column) string {
+		i := slices.IndexFunc(given, func(g tablefunc.Column) bool { return g.Name == c.Source })
+		if i < 0 || holds(c.Type.Type, given[i].Type) {
+			return c.incoming(given)
+		}
+		name := sqltext.Name(c.Source)
+		cast := fmt.Sprintf("TRY_CAST(%s AS %s)", name, c.Type)
+		return fmt.Sprintf("CASE WHEN TRY_CAST(%s AS %s) = %s THEN %s END", cast, given[i].Type, name, convert(cast, c.Type.Type, c.Stored.Type))
+	}) + " FROM (" + keys + "\n)", err
+}
+
+// A batching says how many keys a statement looks up, and how many rows are scanned in the time that each takes.
+type batching struct{ keys, worth int64 }
+
+var (
+	ofOneColumn = batching{keys: 10_000, worth: 20}
+	// A server gets a list for each column, and may try every combination.
+	ofSeveralColumns = batching{keys: 300, worth: 200}
+)
+
+// lookup stages some items of the rows that have the keys of a query. The table has the layout from,
+// and the keys have the stored types of to.
+func (t *Table) lookup(ctx context.Context, from, to layout, items, keys string) (held string, err error) {
+	engine := t.target.Engine
+	sent, size := t.target.findable(from, to), ofOneColumn
+	if len(sent) > 1 {
+		size = ofSeveralColumns
+	}
+	keys, err = engine.Stage(ctx, "keys", fmt.Sprintf("SELECT *, (row_number() OVER (ORDER BY %s) - 1) // %d AS _gadwall_batch FROM (SELECT DISTINCT * FROM (%s) WHERE COLUMNS(*) IS NOT NULL)",
+		list(to.key()), size.keys, keys))
+	if err != nil {
 		return "", err
 	}
 	count, err := engine.Count(ctx, "FROM "+keys)
 	if err != nil {
 		return "", err
 	}
-	among := func(rows string) string {
-		return fmt.Sprintf("FROM (%s%s) SEMI JOIN %s USING (%s)", query, rows, keys, key)
+	scan := t.target.scan(t.name, from)
+	if count == 0 && !t.target.explains() {
+		return engine.Stage(ctx, "held", "SELECT "+items+" FROM "+scan+" LIMIT 0")
 	}
-	sent, rowsWith := t.target.finder(t.name, from, each.Where(to.key(), func(c column) bool { return same(c.Stored, from.named(c.Name).Stored) }))
-	switch {
-	case count == 0 && !t.target.explains():
-		return engine.Stage(ctx, "held", among(t.target.scan(t.name, from)+" LIMIT 0"))
-	case len(sent) == 0 || count == 0 || count > max(int64(constantsPerLookup/len(sent)), min(from.Rows/rowsPerLookup, mostLookups)):
-		return engine.Stage(ctx, "held", among(t.target.scan(t.name, from)))
+	// The join sends its keys to a scan, if that takes conditions on their types.
+	among := func(rows, keys string) string {
+		return fmt.Sprintf("SELECT %s FROM %s SEMI JOIN (SELECT %s FROM %s) ON %s", items, rows,
+			each.Join(to.key(), ", ", func(c column) string { return ownName(c) + " AS " + to.alias(c) }), keys,
+			each.Join(to.key(), " AND ", func(c column) string { return c.carried(from) + " = " + to.alias(c) }))
 	}
-	values, err := engine.Texts(ctx, "SELECT DISTINCT "+each.Join(sent, ", ", func(c column) string {
-		if c.Stored.Type == tablefunc.Blob {
-			return "hex(" + ownName(c) + ")"
+	if len(sent) == 0 || count == 0 || count > max(size.keys, from.Rows/size.worth) {
+		return engine.Stage(ctx, "held", among(scan, keys))
+	}
+	for n := int64(0); n*size.keys < count && err == nil; n++ {
+		rows, batch := scan, fmt.Sprintf("%s WHERE _gadwall_batch = %d", keys, n)
+		if each.Passes(sent, t.target.isListed) {
+			if rows, err = t.target.listed(ctx, t.name, from, sent, batch); err != nil {
+				return "", err
+			}
 		}
-		return ownName(c)
-	})+" FROM "+keys+" ORDER BY ALL")
-	if err != nil {
-		return "", err
-	}
-	for batch := range slices.Chunk(values, constantsPerLookup/len(sent)) {
-		if staged == "" {
-			staged, err = engine.Stage(ctx, "held", among(rowsWith(batch)))
+		if n == 0 {
+			held, err = engine.Stage(ctx, "held", among(rows, batch))
 		} else {
-			_, err = engine.Exec(ctx, "INSERT INTO "+staged+" "+among(rowsWith(batch)))
-		}
-		if err != nil {
-			return "", err
+			_, err = engine.Exec(ctx, "INSERT INTO "+held+" "+among(rows, batch))
 		}
 	}
-	if len(sent) > 1 { // a batch may have met the keys of another
-		staged = "(SELECT DISTINCT ON (" + key + ") * FROM " + staged + ")"
-	}
-	return staged, nil
+	return held, err
 }
 
-// finder returns those of a key's columns by which a server can find rows, and what stands after FROM
-// for at least the rows that have some texts in them. A DuckDB file is served by the join alone.
-func (t *Target) finder(name side.Name, l layout, key []column) (sent []column, rowsWith func(texts [][]string) string) {
-	if t.Kind == side.DuckDB {
-		return nil, nil
-	}
-	// A scan sends no condition on these, so they are written in the server's own SQL.
-	unsent := func(c column) bool {
+// alias is a name for a column of the key that no table has.
+func (l layout) alias(c column) string {
+	return fmt.Sprint("_gadwall_key_", slices.Index(l.Key, c.Name))
+}
+
+// findable returns the columns of a key by which a server can find rows. A DuckDB file needs only the join.
+func (t *Target) findable(from, to layout) []column {
+	key := each.Where(to.key(), func(c column) bool { return t.Kind != side.DuckDB && same(c.Stored, from.named(c.Name).Stored) })
+	unsent := func(c column) bool { // by a scan
 		return c.Stored.Type == tablefunc.Blob || c.Stored.Type == tablefunc.UUID && t.Kind != side.Postgres || c.Stored.Type == tablefunc.Date && t.Kind == side.SQLite
 	}
-	if sent = each.Where(key, func(c column) bool { return unsent(c) && !c.Given }); len(sent) > 0 {
-		return sent, func(texts [][]string) string {
-			return t.Query("SELECT "+each.Join(l.Columns, ", ", t.selected)+" FROM "+t.SQL(name)+" WHERE "+conditions(t.Dialect, sent, texts), l.types())
-		}
+	if listed := each.Where(key, t.isListed); slices.ContainsFunc(listed, unsent) {
+		return listed
 	}
-	sent = each.Where(key, func(c column) bool {
+	return each.Where(key, func(c column) bool {
 		stored := c.Stored.Type
 		return stored == tablefunc.Varchar || tablefunc.IsInteger(stored) ||
 			t.Kind != side.SQLite && !unsent(c) && !tablefunc.IsFloat(stored) && !tablefunc.IsNested(stored)
 	})
-	return sent, func(texts [][]string) string {
-		return t.scan(name, l) + " WHERE " + conditions(dialect.DuckDB, sent, texts)
-	}
 }
 
-// selected returns a column for a query of the server's, which does not know what a DATETIME stands for.
-func (t *Target) selected(c column) string {
-	name := t.Dialect.Quote(c.Name)
-	if t.Kind == side.MySQL && !c.Given && tablefunc.IsInstant(c.Stored.Type) {
-		return "CONCAT(" + name + ", '+00') AS " + name
-	}
-	return name
+// isPlain reports whether a server compares a column with the text of an integer, a UUID or a date as DuckDB does.
+func (t *Target) isPlain(c column) bool {
+	stored := c.Stored.Type
+	return !c.Given && (holds(tablefunc.BigInt, stored) || stored == tablefunc.UUID || stored == tablefunc.Date && t.Kind == side.SQLite)
 }
 
-// conditions is true for each of some rows, which are given as texts, and blobs in hex.
-func conditions(in *dialect.Dialect, columns []column, rows [][]string) string {
+// isListed reports whether a column's values are written into the server's own SQL, which spares DuckDB the planning.
+func (t *Target) isListed(c column) bool {
+	return t.isPlain(c) || !c.Given && c.Stored.Type == tablefunc.Blob
+}
+
+// listed returns what stands after FROM for at least the rows that have some keys' values in some columns.
+func (t *Target) listed(ctx context.Context, name side.Name, l layout, columns []column, keys string) (string, error) {
+	rows, err := t.Engine.Texts(ctx, "SELECT "+each.Join(columns, ", ", func(c column) string {
+		if c.Stored.Type == tablefunc.Blob {
+			return "hex(" + ownName(c) + ")"
+		}
+		return ownName(c)
+	})+" FROM "+keys)
 	var terms []string
 	for i, c := range columns {
 		texts := slices.Compact(slices.Sorted(slices.Values(each.Map(rows, func(row []string) string { return row[i] }))))
-		terms = append(terms, in.Quote(c.Name)+" IN ("+each.Join(texts, ", ", func(text string) string {
-			// Only DuckDB, which has a constant for any text, gets more than digits and dashes.
-			constant, _ := in.Text(nil, []byte(text))
-			if c.Stored.Type == tablefunc.Blob {
-				data, _ := hex.DecodeString(text)
-				constant, _ = in.Blob(nil, data)
-			} else if in == dialect.DuckDB {
-				constant = fmt.Appendf(constant, "::%s", c.Stored)
-			}
-			return string(constant)
-		})+")")
+		terms = append(terms, t.Dialect.Quote(c.Name)+" IN ("+each.Join(texts, ", ", func(text string) string { return t.constant(c, text) })+")")
 	}
-	return strings.Join(terms, " AND ")
+	return t.where(name, l.Columns, strings.Join(terms, " AND ")), err
+}
+
+// constant spells the text of a listed column's value, which for a blob is hex. Any server takes those.
+func (t *Target) constant(c column, text string) string {
+	switch {
+	case tablefunc.IsInteger(c.Stored.Type):
+		return text
+	case c.Stored.Type == tablefunc.Blob:
+		data, _ := hex.DecodeString(text)
+		blob, _ := t.Dialect.Blob(nil, data)
+		return string(blob)
+	}
+	return sqltext.String(text)
+}
+
+// where returns what stands after FROM for some columns of the rows that pass a condition in the server's dialect.
+func (t *Target) where(name side.Name, columns []column, condition string) string {
+	items := each.Join(columns, ", ", func(c column) string {
+		name := t.Dialect.Quote(c.Name)
+		if t.Kind == side.MySQL && !c.Given && tablefunc.IsInstant(c.Stored.Type) { // a query does not tell what a DATETIME stands for
+			return "CONCAT(" + name + ", '+00') AS " + name
+		}
+		return name
+	})
+	return t.Query("SELECT "+items+" FROM "+t.SQL(name)+" WHERE "+condition, layout{Columns: columns}.types())
 }

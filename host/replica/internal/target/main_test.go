@@ -169,7 +169,7 @@ func (p *place) apply(c target.Changes, counts string) (drift string) {
 	return strings.Join(r.Drift, "\n")
 }
 
-func whole(rows string) target.Changes { return target.Changes{Rows: rows, Within: target.All} }
+func whole(rows string) target.Changes { return target.Changes{Rows: rows, Whole: true} }
 func some(rows string) target.Changes  { return target.Changes{Rows: rows} }
 
 // rows returns a query of VALUES with some column names.

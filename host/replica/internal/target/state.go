@@ -57,6 +57,9 @@ type record struct {
 func (t *Target) Tables(ctx context.Context) ([]Copy, error) {
 	records, err := t.records(ctx, "true")
 	records = each.Where(records, func(r record) bool { return t.isOurs(r.source) && r.Live != nil })
+	for _, r := range records {
+		t.unopened[t.identity(r.Name)] = r
+	}
 	return each.Map(records, func(r record) Copy { return r.Copy }), err
 }
 
@@ -68,6 +71,20 @@ func Progresses(ctx context.Context, s *side.Side) (map[side.Name]string, error)
 		texts[r.Name] = r.Progress
 	}
 	return texts, err
+}
+
+// recordOf returns that of a table, which is empty if it has none.
+func (t *Target) recordOf(ctx context.Context, name side.Name) (record, error) {
+	id := t.identity(name)
+	if r, ok := t.unopened[id]; ok {
+		delete(t.unopened, id)
+		return r, nil
+	}
+	records, err := t.records(ctx, "table_name = "+sqltext.String(id))
+	if len(records) == 0 || err != nil {
+		return record{}, err
+	}
+	return records[0], nil
 }
 
 // records returns those whose rows pass a condition.
@@ -133,6 +150,10 @@ func (t *Table) commit(ctx context.Context, next *record, write func() error) er
 	})
 	if err == nil {
 		t.record = *next
+	} else if t.revision == 0 { // the server's own refusal would speak of a duplicate key
+		if r, _ := t.target.recordOf(ctx, t.name); r.revision > 0 && !t.target.isOurs(r.source) {
+			return ErrBusy
+		}
 	}
 	return err
 }

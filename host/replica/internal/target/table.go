@@ -10,7 +10,6 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
-	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
 // A Table is the copy of one of the source's. After an error, ask the [Target] for it again.
@@ -42,14 +41,11 @@ func (t *Target) Table(ctx context.Context, name side.Name, origin string) (*Tab
 		return nil, fmt.Errorf("%s has the same name in the target: give one of them another, by --table TABLE=NAME", other)
 	}
 	t.origins[t.identity(name)] = origin
-	records, err := t.records(ctx, "table_name = "+sqltext.String(t.identity(name)))
+	stored, err := t.recordOf(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	table := &Table{target: t, name: name}
-	if len(records) > 0 {
-		table.record = records[0]
-	}
+	table := &Table{target: t, name: name, record: stored}
 	if err := table.settle(ctx); err != nil {
 		return nil, err
 	}

@@ -46,6 +46,8 @@ type Target struct {
 	hasState bool
 	// origins has the source's table for each that has been asked for.
 	origins map[string]string
+	// unopened has the records that Tables has read under the lock, until each is asked for.
+	unopened map[string]record
 }
 
 // A product is what differs between the kinds of target. Its statements are in its own dialect.
@@ -69,10 +71,14 @@ type product interface {
 
 // Open takes the lock of a side that is open for writing. While the engine explains, it takes none.
 func Open(ctx context.Context, to *side.Side, options Options) (_ *Target, err error) {
-	t := &Target{Side: to, options: options, origins: map[string]string{}}
+	t := &Target{Side: to, options: options, origins: map[string]string{}, unopened: map[string]record{}}
 	switch to.Kind {
 	case side.DuckDB:
 		t.product = &duckDB{Target: t}
+		// A join with up to so many keys then goes by the table's index.
+		if _, err := to.Engine.Exec(ctx, "SET dynamic_or_filter_threshold = 2048"); err != nil {
+			return nil, err
+		}
 	case side.Postgres, side.MySQL, side.SQLite:
 		if t.product, err = connect(t); err != nil {
 			return nil, err

@@ -41,10 +41,7 @@ func (w *write) run(ctx context.Context) error {
 	case w.adopted != nil:
 		a = *w.adopted
 	case len(w.from.Columns) == 0:
-		if err := to.discard(ctx, w.name); err != nil {
-			return err
-		}
-		if before, err = to.product.create(ctx, w.name, w.to, true); err != nil {
+		if before, err = to.recreate(ctx, w.name, w.to); err != nil {
 			return err
 		}
 		a = alteration{}

@@ -27,10 +27,28 @@ type Way interface {
 
 // A Copy is a table in the target. It gives what stands after FROM, with the source's names for the columns.
 type Copy interface {
-	// Keys has the key's columns. An integer may be wider than the source's, so that a condition on it reaches the server.
+	// Keys has the key's columns.
 	Keys() string
+	// KeysIn is Keys where the first column lies in one of some ranges, which do not overlap.
+	KeysIn([]Range) string
 	// Lookup has the rows whose keys a query gives, and costs about as much as those.
 	Lookup(ctx context.Context, keys string) (string, error)
+}
+
+// A Range has ends that are SQL constants: whole numbers, or dates, times or UUIDs in quotes. An open end is "".
+type Range struct{ From, Before string }
+
+// Condition returns the SQL that tests a column.
+func (r Range) Condition(column string) string {
+	switch {
+	case r.From == "" && r.Before == "":
+		return "1 = 1"
+	case r.From == "":
+		return column + " < " + r.Before
+	case r.Before == "":
+		return column + " >= " + r.From
+	}
+	return column + " >= " + r.From + " AND " + column + " < " + r.Before
 }
 
 // A Reader is a Way whose position must come from the same statement as the rows.
@@ -56,10 +74,7 @@ type Changes struct {
 	Rows string
 	// Gone gives the key columns of rows to delete. A key that is also in Rows stays.
 	Gone string
-	// Within is a condition on the copy's key columns, in DuckDB's SQL. Rows that pass it and are not
-	// in Rows are deleted. It may hold subqueries of staged tables.
-	Within string
-	Next   Position
+	Next Position
 	// Overdue has Next committed at once, also if nothing has changed.
 	Overdue bool
 }
