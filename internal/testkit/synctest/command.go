@@ -54,7 +54,13 @@ func (t *transcript) Write(p []byte) (int, error) {
 // Start starts gadwall with arguments.
 func Start(t testing.TB, args ...string) *Run {
 	t.Helper()
-	r := &Run{cmd: Command(t, args...), ended: make(chan struct{})}
+	return StartCommand(t, Command(t, args...))
+}
+
+// StartCommand starts one from [Command].
+func StartCommand(t testing.TB, cmd *exec.Cmd) *Run {
+	t.Helper()
+	r := &Run{cmd: cmd, ended: make(chan struct{})}
 	r.cmd.Stdout, r.cmd.Stderr = &r.output, &r.output
 	if err := r.cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -95,6 +101,9 @@ func (r *Run) Output() string {
 	defer r.output.Unlock()
 	return r.output.text.String()
 }
+
+// Ended is closed when the command has ended.
+func (r *Run) Ended() <-chan struct{} { return r.ended }
 
 // Wait returns the exit code, which is -1 after a kill.
 func (r *Run) Wait() int {

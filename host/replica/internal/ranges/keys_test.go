@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/gadwall-db/gadwall/host/replica/internal/ranges"
 )
 
 // A key has the types of the columns a and b, and their values for a number n.
@@ -90,7 +88,7 @@ func TestAnyKey(t *testing.T) {
 				}
 			}
 			first := p.sync(t).counts(t, "396 0 0")
-			if probes := first.with(fmt.Sprint("OFFSET ", ranges.PartRows), "words"); len(probes) != 2 && !c.views {
+			if probes := first.with("OFFSET "+partRows, "words"); len(probes) != 2 && !c.views {
 				t.Errorf("the parts were cut by %q", probes)
 			}
 			same()

@@ -31,13 +31,11 @@ func (Parts) Cut(ctx context.Context, source *side.Table, from way.Place) (way.P
 	return part, err
 }
 
-// partRows is the size of a part, unless its rows are wide or the parts would be too many.
-var partRows int64 = 500_000
-
+// partSize is less than usual if the rows are wide, and more if the parts would be too many.
 func (t *table) partSize() int64 {
 	// PostgreSQL may read the whole table for each part, if its rows lie in no order.
 	const partBytes, mostParts = 128 << 20, 100
-	return max(1, min(partRows, partBytes/max(t.rowBytes, 1)), t.Rows/mostParts)
+	return max(1, min(way.PartRows(), partBytes/max(t.rowBytes, 1)), t.Rows/mostParts)
 }
 
 // cut returns the next part, and the server's condition for its rows. The end of a part is the

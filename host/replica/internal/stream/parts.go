@@ -10,8 +10,8 @@ import (
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
-// partBytes is about how much BSON a part of a first load has.
-const partBytes = 64 << 20
+// rowBytes is how much BSON counts as one of a part's rows.
+const rowBytes = 128
 
 // Parts cuts a collection by _id, whichever way follows it afterwards.
 type Parts struct{}
@@ -25,7 +25,7 @@ func (Parts) Cut(ctx context.Context, t *side.Table, at way.Place) (way.Part, er
 		bound("min", cuts[0])
 		cuts = cuts[1:]
 	} else {
-		plan := t.MongoCall("mongo_shape", "sample_size = 100", "part_bytes = "+strconv.Itoa(partBytes))
+		plan := t.MongoCall("mongo_shape", "sample_size = 100", "part_bytes = "+strconv.FormatInt(rowBytes*way.PartRows(), 10))
 		rows, err := t.Side.Engine.Texts(ctx, "SELECT array_to_string([hex(cut) FOR cut IN cuts], ' ') FROM "+plan)
 		if err != nil {
 			return way.Part{}, err

@@ -5,6 +5,8 @@ package way
 import (
 	"context"
 	"errors"
+	"os"
+	"strconv"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
 )
@@ -121,6 +123,14 @@ type Part struct {
 // A Surveyor is a Way that looks at all chosen tables at once, before it is asked whether it serves each.
 type Surveyor interface {
 	Survey(ctx context.Context, tables []side.Name) error
+}
+
+// PartRows is the most rows that a Part should have.
+func PartRows() int64 {
+	if rows, err := strconv.ParseInt(os.Getenv("GADWALL_SYNC_PART_ROWS"), 10, 32); err == nil && rows > 0 {
+		return rows
+	}
+	return 500_000
 }
 
 // A Choosy is a Way that serves only some tables. The others go to the next way.
