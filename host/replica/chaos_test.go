@@ -34,6 +34,7 @@ var routes = []route{
 	{"mongo-busy", "", "change stream"},
 	{"mongo", "--cursor=stamp", "cursor stamp"},
 	{"mongo", "", "comparison"},
+	{"postgres", "--log", "logical replication"},
 	{"postgres", "--cursor=stamp", "cursor stamp"},
 	{"postgres", "", "comparison in the server"},
 	{"mysql", "--cursor=stamp", "cursor stamp"},
@@ -108,14 +109,18 @@ func newChaos(t *testing.T, r route, target string) *chaos {
 	name := fnv.New64()
 	fmt.Fprint(name, t.Name())
 	c := &chaos{route: r, to: synctest.New(t, variantOf(target))}
-	from, url, address := newSource(t, variantOf(r.source))
+	kind := variantOf(r.source)
+	if kind == "pgbouncer" && r.flag == "--log" {
+		kind = r.source
+	}
+	from, url, address := newSource(t, kind)
 	c.model = newModel(t, from, rand.New(rand.NewPCG(*chaosSeed, name.Sum64())))
 	c.fromURL, c.toURL = c.through(address, url), c.to.URL
 	if c.to.Server != nil {
 		c.toURL = c.through(c.to.Server.Address(), c.to.URL)
 	}
 	t.Cleanup(func() {
-		if t.Failed() {
+		if t.Failed() || testing.Verbose() {
 			t.Logf("seed %d:\n%s", *chaosSeed, strings.Join(c.history, "\n"))
 		}
 	})
@@ -242,7 +247,7 @@ func (c *chaos) run(f fuse, meanwhile func()) (killed bool) {
 	w.Lock()
 	defer w.Unlock()
 	c.said += r.Output()
-	c.note("sync ends with %d at step %d:\n%s", code, w.steps, r.Output())
+	c.note("sync ends with %d at step %d, after %v of CPU:\n%s", code, w.steps, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), r.Output())
 	switch killed = code == -1 && w.left.steps < 0; {
 	case code == 0:
 		c.steps = w.steps

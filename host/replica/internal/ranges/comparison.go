@@ -138,7 +138,8 @@ func (Comparison) Changes(ctx context.Context, source *side.Table, since way.Pos
 		return c, lost(reason)
 	}
 	at.Versions = t.versions
-	return t.follow(ctx, at, t.rowsWhere(written), copied)
+	keys := check{table: t, written: t.rowsWhere(written), complete: true, copied: copied}
+	return keys.run(ctx, at)
 }
 
 func (t *table) compare(ctx context.Context, at position, copied way.Copy) (c way.Changes, err error) {

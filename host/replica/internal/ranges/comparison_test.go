@@ -227,3 +227,26 @@ func TestMySQLLabelsThatAreRenamed(t *testing.T) {
 	p.sync(t).counts(t, "0 1 0")
 	p.to.Want(t, "SELECT e, length(wide), hidden, typeof(\"at\"), epoch(\"at\")::BIGINT FROM t WHERE id = 1", "A|44|8|TIMESTAMP WITH TIME ZONE|1704103200")
 }
+
+// The rows of the table that comes back are old, and the run before has read others in their place.
+func TestATableThatIsAwayDuringARun(t *testing.T) {
+	t.Parallel()
+	const swap = "ALTER TABLE t RENAME TO away; ALTER TABLE spare RENAME TO t; ALTER TABLE away RENAME TO spare"
+	p := newPair(t, "postgres", "duckdb")
+	p.from.Exec(t, `CREATE TABLE t (id int PRIMARY KEY, n int, stamp int); CREATE TABLE spare (LIKE t INCLUDING ALL); INSERT INTO t VALUES (1, 1, 0)`)
+	p.Tables = []string{"t"}
+	p.sync(t)
+	p.from.Exec(t, "INSERT INTO spare VALUES (1, 2, 0)")
+	p.before = func(statement string) {
+		if readsRows.MatchString(statement) {
+			p.before = nil
+			if _, err := p.from.Try("DO $$ BEGIN " + swap + "; END $$"); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	p.sync(t).counts(t, "0 1 0")
+	p.from.Exec(t, swap)
+	p.sync(t)
+	p.to.Want(t, "SELECT n FROM t", "1")
+}

@@ -49,7 +49,8 @@ func (Cursor) Finish(ctx context.Context, source *side.Table, marked way.Positio
 	if unread != nil { // the next run will say so
 		return marked, nil
 	}
-	err = t.learnKeys(ctx, &at, copied)
+	keys := check{table: t, complete: t.versions != nil && !t.hasNumberKeys(), copied: copied}
+	err = keys.learnKeys(ctx, &at)
 	return at.encode(), err
 }
 
@@ -75,9 +76,14 @@ func (c Cursor) Changes(ctx context.Context, source *side.Table, since way.Posit
 	if err != nil {
 		return none, err
 	}
-	written := t.writtenSince(*at.Cursor, at.Versions)
+	// Many rows may share the last stamp, or have none. PostgreSQL can leave out those that the copy has.
+	rewritten, _ := t.versions.since(at.Versions)
+	keys := check{table: t, written: t.writtenSince(*at.Cursor, rewritten), copied: copied}
+	if rewritten != "" && (at.Scattered || !t.hasNumberKeys()) { // its pass is quicker than reading all keys
+		keys.written, keys.complete = t.rowsWhere(rewritten), true
+	}
 	at.Cursor, at.Versions = &next, t.versions
-	return t.follow(ctx, at, written, copied)
+	return keys.run(ctx, at)
 }
 
 func (t *table) cursorColumn(name string) column {
@@ -136,12 +142,10 @@ func (t *table) highest(ctx context.Context, name string) (cursorKind, []string,
 }
 
 // writtenSince returns the query of the rows that a run reads.
-func (t *table) writtenSince(b bookmark, earlier *versions) string {
+func (t *table) writtenSince(b bookmark, rewritten string) string {
 	if t.product == nil {
 		return t.documentsSince(b)
 	}
-	// Many rows may share the last stamp, or have none. PostgreSQL can leave out those that the copy has.
-	rewritten, _ := t.versions.since(earlier)
 	if b.Kind == "" {
 		return t.rowsWhere(rewritten)
 	}

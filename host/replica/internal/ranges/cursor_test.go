@@ -2,6 +2,7 @@ package ranges_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -112,6 +113,38 @@ func TestCursorsOfDocuments(t *testing.T) {
 			server.Insert(t, database, "t", document(2001, `, "c": `+c.old))
 			p.sync(t).counts(t, "1 0 2")
 			p.to.Want(t, "SELECT count(*), sum(i)::BIGINT, sum(n)::BIGINT FROM t", fmt.Sprintf("1200|%d|5", 600*1201-707+4001))
+		})
+	}
+}
+
+// Two keys take the places of two others, with the same count and sum, and with old stamps.
+func TestAnOldStampHidesNoDelete(t *testing.T) {
+	t.Parallel()
+	keys := []key{{"int, int", "n, 0"}, {"int, int", "n / 4, n"}, {"int, int", "0, n"}, {"bigint, int", "n * 4294967296, -1"},
+		{"varchar(9), int", "n, 0"}, {"date, int", "'2024-01-01', n"}}
+	for kind, more := range map[string][]key{
+		"postgres": {{"uuid, int", "lpad(n::text, 32, '0')::uuid, 0"}},
+		"mariadb":  {{"bigint unsigned, datetime(6)", "n DIV 4, TIMESTAMP '1960-01-01 00:00:00' + INTERVAL n MICROSECOND"}},
+		"sqlite":   nil,
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			p, keys := newPair(t, kind, "duckdb"), slices.Concat(keys, more)
+			forAll := func(script string) {
+				for i, k := range keys {
+					a, b, _ := strings.Cut(k.types, ", ")
+					p.from.Exec(t, strings.NewReplacer("TABLE_", fmt.Sprint("t", i), "COLUMNS_", "a "+a+", b "+b, "KEY_", k.values).Replace(script))
+				}
+			}
+			forAll(`CREATE TABLE TABLE_ (COLUMNS_, i int, c date, PRIMARY KEY (a, b)); INSERT INTO TABLE_ SELECT KEY_, n, '2020-01-01' FROM ` +
+				series(150) + " WHERE n NOT IN (5, 6)")
+			p.Cursor = "c"
+			p.sync(t)
+			forAll("DELETE FROM TABLE_ WHERE i IN (4, 7); INSERT INTO TABLE_ SELECT KEY_, n, '2000-01-01' FROM " + series(6) + " WHERE n > 4")
+			p.sync(t).counts(t, "2 0 2")
+			if asked := p.sync(t).counts(t, "0 0 0").with("SELECT `a`, `b` FROM"); len(asked) > 3 {
+				t.Errorf("the two ends sum keys differently, so those were read: %q", asked)
+			}
 		})
 	}
 }

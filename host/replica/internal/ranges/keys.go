@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
+	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/host/replica/internal/way"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A check finds the keys that have left a source, beside some rows that have been written there. It
@@ -16,60 +18,91 @@ type check struct {
 	*table
 	// written is the source's query of the rows, and changes has them once they are staged.
 	written string
-	changes way.Changes
-	copied  way.Copy
+	// complete says that every new key is among them. A cursor cannot promise that, since a row may
+	// be inserted with an old stamp, and in a count that would hide a delete.
+	complete bool
+	changes  way.Changes
+	copied   way.Copy
 	// fresh has the keys of the written rows that the copy lacks.
 	fresh string
 }
 
-// follow returns the rows of a query with all that the check of the keys finds.
-func (t *table) follow(ctx context.Context, at position, written string, copied way.Copy) (_ way.Changes, err error) {
-	if err := t.learnKeys(ctx, &at, copied); err != nil {
+// run returns the written rows with all that the check finds.
+func (c *check) run(ctx context.Context, at position) (_ way.Changes, err error) {
+	if err := c.learnKeys(ctx, &at); err != nil {
 		return way.Changes{}, err
 	}
-	c := &check{table: t, written: written, copied: copied}
-	if p, ok := t.ordered(); ok && at.Ranges != nil {
+	switch p, _ := c.ordered(); {
+	case at.Ranges != nil:
 		at.Ranges, err = c.byRanges(ctx, p, at.Ranges)
-	} else {
+	case c.complete:
 		err = c.byCount(ctx)
+	default:
+		err = c.byAllKeys(ctx)
 	}
 	c.changes.Next = at.encode()
 	return c.changes, err
 }
 
 // learnKeys reads the copy's keys once, if their ranges are worth keeping.
-func (t *table) learnKeys(ctx context.Context, at *position, copied way.Copy) error {
-	p, ok := t.ordered()
-	if !ok || !t.indexed && !t.hashes() {
+func (c *check) learnKeys(ctx context.Context, at *position) error {
+	p, ok := c.ordered()
+	if !ok || !c.indexed && !c.hashes() || !c.complete && !c.hasNumberKeys() {
 		at.Ranges = nil
 		return nil
 	} else if at.Ranges != nil || at.Scattered {
 		return nil
 	}
-	keys, err := t.stage(ctx, "keys", t.keysOf("FROM "+copied.Keys()))
+	keys, err := c.stage(ctx, "keys", c.keysOf("FROM "+c.copied.Keys()))
 	if err != nil {
 		return err
 	}
-	if at.Ranges, err = t.recordKeys(ctx, p, newLedger(), keys); err == nil && at.Ranges.lumpy() {
+	if at.Ranges, err = c.recordKeys(ctx, p, newLedger(), keys); err == nil && at.Ranges.lumpy() {
 		at.Ranges, at.Scattered = nil, true
 	}
 	return err
 }
 
-// measureKeys counts them, and sums their low bits where that is cheap, to notice one that took another's place.
-func measureKeys(p placing) measure {
-	const row, bits = 1 << 28, 1<<24 - 1
-	m := measure{total: fmt.Sprintf("COUNT(*) * %d", row), local: fmt.Sprintf("%d::BIGINT", row), ofKeys: true}
-	if p.lead == nil {
-		m.total, m.local = m.total+fmt.Sprintf(" + SUM(%s & %d)", p.source, bits), m.local+fmt.Sprintf(" + (%s & %d)", p.local, bits)
-	} else if p.isNumber() {
-		m.total, m.local = m.total+fmt.Sprintf(" + SUM(%s & %d)", p.source, bits), m.local+fmt.Sprintf(" + (%s::HUGEINT & %d)::BIGINT", p.lead.local(), bits)
+// asNumber spells a key's column as an integer, for the server and for the engine. Both are "" if it is none.
+func (t *table) asNumber(c column) (source, local string) {
+	switch {
+	case t.isInteger(c):
+		return c.sql, c.local()
+	case t.Side.Kind == side.MySQL && (c.Type == tablefunc.Date || c.Type == tablefunc.Timestamp):
+		return "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', " + c.sql + ")", "epoch_us(" + c.local() + ")"
 	}
-	return m
+	return "", ""
 }
 
-func (t *table) recordKeys(ctx context.Context, p placing, l ledger, keys string) (ledger, error) {
-	return l.record(ctx, t.engine, "SELECT "+p.local+", "+measureKeys(p).local+" FROM ("+keys+")")
+func (t *table) hasNumberKeys() bool {
+	return each.Passes(t.key, func(c column) bool { source, _ := t.asNumber(c); return source != "" })
+}
+
+// measure counts keys if that is enough. Otherwise it sums a hash that is cheap in every server:
+// a square modulo a prime, since in a plain sum 6 and 7 could take the places of 5 and 8.
+func (c *check) measure() measure {
+	if c.complete {
+		return measure{total: "COUNT(*)", local: "1::BIGINT", ofKeys: true}
+	}
+	// The prime is above 2^31, so that PostgreSQL reckons in 64 bits, and those do not overflow.
+	const prime, row = "2147483659", "4294967296"
+	hash := func(residues []string) string {
+		x := residues[0]
+		for _, next := range residues[1:] { // MySQL refuses a negative sum with an unsigned term
+			x = fmt.Sprintf("(((%s + %s) * 65599 + (%s + %[2]s)) %% %[2]s)", x, prime, next)
+		}
+		return x + " * (" + x + " + 1000000007) % " + prime
+	}
+	var source, local []string
+	for _, k := range c.key {
+		theirs, ours := c.asNumber(k)
+		source, local = append(source, "("+theirs+" % "+prime+")"), append(local, "("+ours+" % "+prime+")::BIGINT")
+	}
+	return measure{total: "COUNT(*) * " + row + " + SUM(" + hash(source) + ")", local: row + " + " + hash(local), ofKeys: true}
+}
+
+func (c *check) recordKeys(ctx context.Context, p placing, l ledger, keys string) (ledger, error) {
+	return l.record(ctx, c.engine, "SELECT "+p.local+", "+c.measure().local+" FROM ("+keys+")")
 }
 
 // read stages the written rows.
@@ -92,7 +125,7 @@ func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger,
 	if err != nil {
 		return nil, err
 	}
-	digests, err := c.digests(ctx, p, l, measureKeys(p))
+	digests, err := c.digests(ctx, p, l, c.measure())
 	if err != nil {
 		return nil, err
 	}
@@ -125,10 +158,10 @@ func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger,
 	return l.compact(), nil
 }
 
-// byCount is for keys whose ranges no index finds. Every new key is among the written rows, so if the
-// counts agree nothing has gone. The source counts first, lest a later insert hide a delete.
+// byCount is for a complete check of keys whose ranges no index finds. If the counts agree, nothing
+// has gone. The source counts first, lest a later insert hide a delete.
 func (c *check) byCount(ctx context.Context) error {
-	theirs, err := c.count(ctx)
+	theirs, err := c.Side.Ask(ctx, "SELECT COUNT(*) AS n"+c.from(""))
 	if err != nil {
 		return err
 	}
@@ -137,27 +170,43 @@ func (c *check) byCount(ctx context.Context) error {
 	}
 	old, oldErr := c.engine.Count(ctx, "FROM "+c.copied.Keys())
 	fresh, freshErr := c.engine.Count(ctx, c.fresh)
-	if err := cmp.Or(oldErr, freshErr); err != nil || theirs == old+fresh {
+	if err := cmp.Or(oldErr, freshErr); err != nil || theirs[0][0] == decimal(old+fresh) {
 		return err
 	}
 	held, err := c.stage(ctx, "held", c.keysOf("FROM "+c.copied.Keys())+" UNION ALL "+c.fresh)
 	if err != nil {
 		return err
 	}
-	if !c.hashes() {
-		// A key that is missing has most likely just been written, which is quicker to ask.
-		return c.settle(ctx, held, c.allKeys(), func(string) ([]string, error) { return []string{c.written, c.rowsWhere("")}, nil })
-	}
 	p := c.scattered()
 	l, err := c.recordKeys(ctx, p, newLedger(), held)
 	if err != nil {
 		return err
 	}
-	digests, err := c.digests(ctx, p, l, measureKeys(p))
+	digests, err := c.digests(ctx, p, l, c.measure())
 	if err != nil {
 		return err
 	}
 	return c.settleRanges(ctx, p, l, l.differing(digests), held)
+}
+
+// byAllKeys reads those of both ends, which is quicker than to have a server hash them.
+func (c *check) byAllKeys(ctx context.Context) (err error) {
+	// The source's come first, so that a key which is inserted meanwhile does not look like one with an old stamp.
+	present, err := c.stage(ctx, "present", c.allKeys())
+	if err != nil {
+		return err
+	}
+	if c.changes.Rows, err = c.stage(ctx, "rows", c.written); err != nil {
+		return err
+	}
+	odd, err := c.stage(ctx, "odd", fmt.Sprintf(`SELECT %s, _gadwall_held FROM (SELECT *, true AS _gadwall_present FROM (%s))
+FULL JOIN (SELECT *, true AS _gadwall_held FROM (%s)) USING (%[1]s) WHERE _gadwall_present IS NULL OR _gadwall_held IS NULL`,
+		c.keyList(), present, c.keysOf("FROM "+c.copied.Keys())))
+	if err != nil {
+		return err
+	}
+	c.changes.Gone = c.keysOf(odd + " WHERE _gadwall_held")
+	return c.bring(ctx, c.keysOf(odd+" WHERE _gadwall_held IS NULL"), func(string) (string, error) { return c.rowsWhere(""), nil })
 }
 
 func (t *table) allKeys() string {
@@ -167,19 +216,8 @@ func (t *table) allKeys() string {
 	return t.keysOf(t.selection(t.key, "", ""))
 }
 
-func (t *table) count(ctx context.Context) (int64, error) {
-	if t.product == nil {
-		return t.countDocuments(ctx)
-	}
-	rows, err := t.Side.Ask(ctx, "SELECT COUNT(*) AS n"+t.from(""), "types = {'n': 'BIGINT'}")
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(rows[0][0], 10, 64)
-}
-
-// settleRanges reads the source's keys in the chosen ranges.
-func (c *check) settleRanges(ctx context.Context, p placing, l ledger, chosen selection, held string) error {
+// settleRanges compares the held keys of the chosen ranges with the source's.
+func (c *check) settleRanges(ctx context.Context, p placing, l ledger, chosen selection, held string) (err error) {
 	a := l.area(chosen)
 	if a.isEmpty() {
 		return nil
@@ -188,35 +226,29 @@ func (c *check) settleRanges(ctx context.Context, p placing, l ledger, chosen se
 	if !c.hashes() {
 		present = c.within(p, a, present)
 	}
-	return c.settle(ctx, c.within(p, a, held), present, func(missing string) ([]string, error) {
-		lacking, err := c.touched(ctx, p, l, missing)
-		return []string{c.rowsWhere(c.inSource(p, l.area(lacking)))}, err
-	})
-}
-
-// settle compares held keys with those that are present in the source. Missing rows are looked for in
-// the queries that sources gives for their keys, one after the other.
-func (c *check) settle(ctx context.Context, held, present string, sources func(missing string) ([]string, error)) (err error) {
 	if present, err = c.stage(ctx, "present", present); err != nil {
 		return err
 	}
-	if c.changes.Gone, err = c.stage(ctx, "gone", c.join(held, "ANTI", present)); err != nil {
+	if c.changes.Gone, err = c.stage(ctx, "gone", c.join(c.within(p, a, held), "ANTI", present)); err != nil {
 		return err
 	}
-	var queries []string
-	for tried := 0; tried == 0 || tried < len(queries); tried++ {
-		missing := c.join(c.join(present, "ANTI", held), "ANTI", c.changes.Rows)
-		if n, err := c.engine.Count(ctx, missing); n == 0 || err != nil {
-			return err
-		}
-		if queries, err = sources(missing); err != nil {
-			return err
-		}
-		found, err := c.stage(ctx, "rows", c.join(queries[tried], "SEMI", missing))
-		if err != nil {
-			return err
-		}
-		c.changes.Rows += " UNION ALL " + found
+	return c.bring(ctx, c.join(present, "ANTI", held), func(missing string) (string, error) {
+		lacking, err := c.touched(ctx, p, l, missing)
+		return c.rowsWhere(c.inSource(p, l.area(lacking))), err
+	})
+}
+
+// bring adds the rows of keys that the copy lacks, unless they have been read. They are among those of a query that source gives.
+func (c *check) bring(ctx context.Context, lacked string, source func(missing string) (string, error)) error {
+	missing := c.join(lacked, "ANTI", c.changes.Rows)
+	if n, err := c.engine.Count(ctx, missing); n == 0 || err != nil {
+		return err
 	}
-	return nil
+	query, err := source(missing)
+	if err != nil {
+		return err
+	}
+	found, err := c.stage(ctx, "rows", c.join(query, "SEMI", missing))
+	c.changes.Rows += " UNION ALL " + found
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -80,12 +79,4 @@ func (t *table) documentsSince(b bookmark) string {
 		filter = notBelow(jsonText(b.Since))
 	}
 	return "FROM " + t.Matching(filter)
-}
-
-func (t *table) countDocuments(ctx context.Context) (int64, error) {
-	counts, err := t.aggregate(ctx, `{"$sort": {"_id": 1}}`, `{"$count": "n"}`, `{"$project": {"v": {"$toString": "$n"}}}`)
-	if err != nil || len(counts) == 0 {
-		return 0, err
-	}
-	return strconv.ParseInt(counts[0], 10, 64)
 }

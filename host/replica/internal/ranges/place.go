@@ -31,6 +31,10 @@ type placing struct {
 
 var integers = []string{"int2", "int4", "int8", "tinyint", "smallint", "mediumint", "int", "bigint", "integer"}
 
+func (t *table) isInteger(c column) bool {
+	return tablefunc.IsInteger(c.Type) && (t.Side.Kind == side.SQLite || slices.Contains(integers, c.native))
+}
+
 func decimal(place int64) string { return strconv.FormatInt(place, 10) }
 
 // ordered returns false if the source orders the key's first column in a way that the engine cannot follow.
@@ -46,7 +50,7 @@ func (t *table) ordered() (p placing, ok bool) {
 		p.constant = func(place int64) string { return time.Unix(place*unit, 0).UTC().Format(layout) }
 	}
 	switch {
-	case tablefunc.IsInteger(c.Type) && (kind == side.SQLite || slices.Contains(integers, c.native)):
+	case t.isInteger(c):
 		p.local, p.source, p.constant = c.local()+"::BIGINT", c.sql, decimal
 		if c.Type == tablefunc.UBigInt {
 			p.local = fmt.Sprintf("least(%s, %d)::BIGINT", c.local(), int64(highest))

@@ -77,13 +77,14 @@ func postgresArray(p placing, bounds []int64) string {
 
 // postgresFacts gives a horizon only where a row that reads differently has always been written
 // again: in ordinary tables without row security, whose columns' text depends on nothing but what
-// the layout lists. Citus and TimescaleDB keep rows elsewhere.
+// the layout lists. Citus and TimescaleDB keep rows elsewhere. A standby gives none, since several
+// often share an address, and the rows might come from one that lags behind the horizon.
 //
 // The horizon is the oldest transaction that may yet commit a row here.
 const postgresFacts = `WITH RECURSIVE family(member) AS (
 	SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = member
 ), members AS (
-	SELECT c.oid, relkind, relam, relrowsecurity, relpages, reltuples FROM family JOIN pg_catalog.pg_class c ON c.oid = member
+	SELECT c.oid, reltype, relkind, relam, relrowsecurity, relpages, reltuples FROM family JOIN pg_catalog.pg_class c ON c.oid = member
 ), columns AS (
 	SELECT a.attnum, attname::text, atttypid, atttypmod, attnotnull, b.typname::text AS base, e.oid AS element,
 		e.typsend = 0 OR e.typname ~ '^reg' AS textual,
@@ -104,13 +105,14 @@ SELECT fact, name, value FROM (
 		JOIN pg_catalog.pg_class i ON i.oid = indexrelid JOIN pg_catalog.pg_am m ON m.oid = relam WHERE amname = 'btree' AND indisvalid AND indpred IS NULL
 	UNION ALL SELECT 'row bytes', '', (sum(pg_table_size(oid)) / nullif(sum(greatest(reltuples, 0)), 0))::int8::text, 0
 		FROM (SELECT * FROM members WHERE relkind IN ('r', 'm') LIMIT 10) some_members
-	UNION ALL SELECT 'member', '', oid::text, 0 FROM members
+	UNION ALL SELECT 'member', '', concat_ws(' ', oid, (SELECT xmin FROM pg_catalog.pg_type t WHERE t.oid = reltype),
+		(SELECT xmin FROM pg_catalog.pg_inherits WHERE inhrelid = members.oid LIMIT 1)), 0 FROM members
 	UNION ALL SELECT 'server', '', concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())), 0
-	UNION ALL SELECT 'horizon', '', CASE WHEN pg_is_in_recovery() THEN txid_snapshot_xmin(s) ELSE least(txid_snapshot_xmax(s), (
+	UNION ALL SELECT 'horizon', '', least(txid_snapshot_xmax(s), (
 			SELECT min(x) FROM txid_snapshot_xip(s) x WHERE NOT EXISTS (
-				SELECT FROM pg_catalog.pg_stat_activity WHERE backend_xid::text = (x % 4294967296)::text AND datname <> current_database()))) END::text, 0
+				SELECT FROM pg_catalog.pg_stat_activity WHERE backend_xid::text = (x % 4294967296)::text AND datname <> current_database())))::text, 0
 		FROM txid_current_snapshot() s
-		WHERE NOT EXISTS (SELECT FROM members WHERE relkind NOT IN ('r', 'p', 'm') OR relam NOT IN (0, 2) OR relrowsecurity)
+		WHERE NOT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM members WHERE relkind NOT IN ('r', 'p', 'm') OR relam NOT IN (0, 2) OR relrowsecurity)
 		AND NOT EXISTS (SELECT FROM columns WHERE textual OR computed)
 		AND NOT EXISTS (SELECT FROM pg_catalog.pg_extension WHERE extname IN ('citus', 'timescaledb'))
 ) facts ORDER BY place`
@@ -122,7 +124,8 @@ type versions struct {
 	Server string `json:"server"`
 	// Horizon is the first transaction whose rows the copy may lack.
 	Horizon int64 `json:"horizon"`
-	// Members are the table and its partitions. One that is attached brings old rows.
+	// Members are the table and its partitions: each an OID, and the transactions that have last named
+	// and attached it. One that joins brings old rows, also if it has been away only during a run.
 	Members []string `json:"members"`
 }
 
@@ -140,7 +143,7 @@ func (v *versions) since(earlier *versions) (condition, lost string) {
 	// The numbers below 3 are special, and are older than all.
 	condition = fmt.Sprintf("age(xmin) BETWEEN 0 AND (SELECT age('%d'::xid))", max(uint32(earlier.Horizon), 3))
 	if joined := each.Where(v.Members, func(m string) bool { return !slices.Contains(earlier.Members, m) }); len(joined) > 0 {
-		condition += " OR tableoid = ANY ('{" + strings.Join(joined, ",") + "}')"
+		condition += " OR tableoid = ANY ('{" + each.Join(joined, ",", func(m string) string { return strings.Fields(m)[0] }) + "}')"
 	}
 	return condition, ""
 }
