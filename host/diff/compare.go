@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,6 +90,8 @@ func (c *comparison) describe(ctx context.Context) (err error) {
 			e.relation, err = e.Typed(ctx, other.Table)
 		case e.IsJSON():
 			e.relation, err = exactJSON(ctx, e.Side)
+		case e.IsParquet():
+			err = e.CheckUnion(ctx)
 		}
 		if err != nil {
 			return err
@@ -127,10 +130,25 @@ func (c *comparison) bothEnds(query func(e *end, sign string) string) string {
 	return "(" + query(&c.from, "+") + " UNION ALL " + query(&c.to, "-") + ")"
 }
 
+// screened returns the values for the first pass, which parses no JSON that a copy is likely
+// to spell as its source does. Where it does not, the second pass goes by meaning.
+func (c *comparison) screened(e *end) []value {
+	values, to := slices.Clone(e.values), c.to.Side.Kind
+	if respells := to != c.from.Side.Kind && (to == side.Postgres || to == side.MySQL); respells || len(c.key) == 0 {
+		return values
+	}
+	for i, v := range c.from.values {
+		if other := c.to.values[i].typ; v.typ == tablefunc.JSON && (other == tablefunc.JSON || other == tablefunc.Varchar) {
+			values[i].readings = meaning.Of(tablefunc.Blob, tablefunc.Blob)
+		}
+	}
+	return values
+}
+
 // buckets returns the query of the first pass.
 func (c *comparison) buckets() string {
 	all := c.bothEnds(func(e *end, sign string) string {
-		row := c.digest(e.values)
+		row := c.digest(c.screened(e))
 		key := row
 		if len(c.key) > 0 {
 			key = c.digest(c.keyOf(e))

@@ -106,12 +106,32 @@ func (t *Table) fileReader() string {
 	switch path := t.Side.Address; {
 	case !t.Side.IsOneTable():
 		return t.Side.exported[t.Name].reader
-	case strings.HasSuffix(strings.ToLower(path), parquetEnding):
+	case t.IsParquet():
 		return Call("read_parquet", []string{path}, "union_by_name = true")
 	case t.IsJSON():
 		return Call("read_json", []string{path}, "union_by_name = true", "sample_size = -1", "maximum_depth = 2", "map_inference_threshold = -1", "field_appearance_threshold = 0")
 	}
 	return t.textReader("all_varchar = true")
+}
+
+// IsParquet reports whether the table is a Parquet file, or a glob of them.
+func (t *Table) IsParquet() bool {
+	return t.Side.IsOneTable() && strings.HasSuffix(strings.ToLower(t.Side.Address), parquetEnding)
+}
+
+// CheckUnion fails if Parquet files give a column types that their common type may round.
+func (t *Table) CheckUnion(ctx context.Context) error {
+	rows, err := t.Side.Engine.Texts(ctx, `SELECT name, min(types), arg_min(file_name, types), max(types), arg_max(file_name, types) FROM (
+			SELECT file_name, lower(name) AS name, string_agg(DISTINCT kind, ', ' ORDER BY kind) AS types FROM (
+				SELECT *, regexp_replace(regexp_replace(duckdb_type, '^U?(TINYINT|SMALLINT|BIGINT|INTEGER)$', 'INTEGER'), '\(\d+,', '(p,') AS kind
+				FROM `+Call("parquet_schema", []string{t.Side.Address})+` WHERE duckdb_type <> '"NULL"' AND type IS NOT NULL)
+			GROUP BY 1, 2)
+		GROUP BY 1 HAVING min(types) <> max(types) ORDER BY 1 LIMIT 1`)
+	if len(rows) > 0 {
+		r := rows[0]
+		return fmt.Errorf("column %q is %s in %s, but %s in %s: COPY the files to one with a type that holds both, and compare that", r[0], r[1], r[2], r[3], r[4])
+	}
+	return err
 }
 
 // IsJSON reports whether the table is JSON files. Its Relation may round their numbers.
@@ -124,7 +144,7 @@ func (t *Table) textReader(option string) string {
 
 // IsText reports whether the table is delimited text, whose Columns are all text until it is typed.
 func (t *Table) IsText() bool {
-	return t.Side.Kind == Files && strings.HasPrefix(t.fileReader(), "txt_read")
+	return t.Side.IsOneTable() && !t.IsParquet() && !t.IsJSON()
 }
 
 // Typed stages the rows of delimited text, but for the empty ones. The columns take the types
