@@ -51,6 +51,22 @@ func valueOf(own, other tablefunc.Column) value {
 	return v
 }
 
+// valueAs reads a column in the type of another.
+func valueAs(own, other tablefunc.Column) value {
+	v := valueOf(other, other)
+	v.name, v.sql = own.Name, sqltext.Name(own.Name)+"::"+v.typ.String()
+	return v
+}
+
+// isTextOf reports whether a column of an export has DuckDB's text of another, as it does for a UNION.
+func (e *end) isTextOf(own, other tablefunc.Column) bool {
+	if e.Side.Kind != side.Files || e.Side.IsOneTable() || own.Type == nil || other.Type == nil {
+		return false
+	}
+	_, unknown := tablefunc.ParseType(other.Type.String())
+	return unknown != nil && strings.TrimRight(own.Type.String(), "[]") == tablefunc.Varchar.String()
+}
+
 // speltType returns the declared type of a column of numbers or times, which may be read as text by now.
 func (e *end) speltType(c tablefunc.Column) tablefunc.Type {
 	i := slices.IndexFunc(e.declared, func(d tablefunc.Column) bool { return d.Name == c.Name })
@@ -82,6 +98,11 @@ func (c *comparison) match() (lacking, extra []string) {
 	c.from.values, c.to.values = nil, nil
 	add := func(from, to tablefunc.Column) {
 		ours, theirs := valueOf(from, to), valueOf(to, from)
+		if c.to.isTextOf(to, from) {
+			ours, theirs = valueAs(from, to), valueOf(to, to)
+		} else if c.from.isTextOf(from, to) {
+			ours, theirs = valueOf(from, from), valueAs(to, from)
+		}
 		if spelt := cmp.Or(c.from.speltType(from), c.to.speltType(to)); spelt != nil && ours.typ == tablefunc.Varchar && theirs.typ == tablefunc.Varchar {
 			ours.readings = meaning.Of(tablefunc.Varchar, spelt)
 			theirs.readings = ours.readings
