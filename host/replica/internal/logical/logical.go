@@ -144,9 +144,6 @@ func (l *Log) positionOf(t *side.Table) position {
 	return position{Slot: l.slot.name, LSN: l.reading.end, Epoch: l.slot.epoch, stamp: l.catalog[t.Name].stamp()}
 }
 
-// overdueBytes is how much log a round may read again, before even an idle table's position is saved.
-const overdueBytes = 4 << 20
-
 // Changes reads the rows whose keys the round has met.
 func (l *Log) Changes(ctx context.Context, t *side.Table, since way.Position, _ way.Copy) (changes way.Changes, err error) {
 	from, next, f := parse(since), l.positionOf(t), l.catalog[t.Name]
@@ -165,7 +162,7 @@ func (l *Log) Changes(ctx context.Context, t *side.Table, since way.Position, _ 
 	if err == nil {
 		changes, err = look.changes(ctx)
 	}
-	changes.Next, changes.Overdue = next.spelled(), next.LSN-l.slot.confirmed > overdueBytes
+	changes.Next, changes.Overdue = next.spelled(), next.LSN-l.slot.confirmed > muchLog
 	return changes, err
 }
 

@@ -133,12 +133,20 @@ func (s *slot) awaitWriters(ctx context.Context, condition string) error {
 	return err
 }
 
+// muchLog is the bytes of log that are worth further work, so as not to be read again.
+const muchLog = 4 << 20
+
 // advance lets the server forget the log before a place.
 func (s *slot) advance(ctx context.Context, to int64) error {
 	if !s.exists || to <= s.confirmed {
 		return nil
 	}
-	return s.call(ctx, fmt.Sprintf("pg_replication_slot_advance($1, '%X/%X')", to>>32, uint32(to)))
+	advance := fmt.Sprintf("pg_replication_slot_advance($1, '%X/%X')", to>>32, uint32(to))
+	if err := s.call(ctx, advance); err != nil || to-s.confirmed <= muchLog {
+		return err
+	}
+	// The first call frees only what was confirmed before it. The rest would stay, and be decoded again by the next run.
+	return s.call(ctx, advance)
 }
 
 // call runs one of the server's functions that change a slot.

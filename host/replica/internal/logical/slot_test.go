@@ -113,6 +113,14 @@ func TestTheServersLife(t *testing.T) {
 	p.must(open.Commit())
 	run.Exits(t, 0).Says(t, "2 inserted")
 
+	// One run frees the log that it has read, up to the server's last note of its transactions.
+	p.exec("CHECKPOINT", "SELECT pg_logical_emit_message(true, 'filler', repeat('x', 5000000))")
+	end := p.endOfLog()
+	update("after much log")
+	p.exec("CHECKPOINT")
+	p.sync(oneUpdated + byLog)
+	p.from.Want(t, "SELECT restart_lsn >= "+end+ownSlots, "true")
+
 	update("before a restart")
 	p.exec("ALTER SYSTEM SET synchronous_standby_names = 'absent'", "ALTER SYSTEM SET synchronous_commit = off", "ALTER SYSTEM SET max_slot_wal_keep_size = 0")
 	p.must(server.Restart(syscall.SIGINT))
