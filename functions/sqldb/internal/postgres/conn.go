@@ -154,6 +154,9 @@ func (c *conn) encode(query string, params []any) (string, [][]byte, error) {
 	return query, texts, err
 }
 
+// inArray escapes an element of an array.
+var inArray = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
 // parameterText spells a parameter. The server gives it the type that its place calls for.
 func parameterText(param any) string {
 	switch param := param.(type) {
@@ -169,7 +172,7 @@ func parameterText(param any) string {
 			case []any:
 				return parameterText(element)
 			}
-			return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(parameterText(element)) + `"`
+			return `"` + inArray.Replace(parameterText(element)) + `"`
 		}) + "}"
 	}
 	return fmt.Sprint(param)

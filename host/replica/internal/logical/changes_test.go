@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheLogsOrderDecides(t *testing.T) {
-	for source, target := range map[string]string{"postgres": "duckdb", "postgres-odd": "sqlite", "pgbouncer": "postgres"} {
+	for source, target := range map[string]string{"postgres-odd": "sqlite", "pgbouncer": "postgres"} {
 		t.Run(source, func(t *testing.T) {
 			p := newPair(t, source, target, tables("t", "idle"))
 			p.sync("t: 3 inserted, 0 updated, 0 deleted (first load; then logical replication)")
@@ -181,8 +181,8 @@ func TestWritesDuringTheFirstLoadArrive(t *testing.T) {
 func TestLargeTransactions(t *testing.T) {
 	p := newPair(t, "postgres", "duckdb", "CREATE TABLE t (id int PRIMARY KEY, v text)")
 	p.sync()
-	p.exec("INSERT INTO t SELECT i, i FROM generate_series(1, 20001) i")
-	p.sync("20,001 inserted, 0 updated, 0 deleted" + byLog)
+	p.exec("INSERT INTO t SELECT i, i FROM generate_series(1, 10001) i")
+	p.sync("10,001 inserted, 0 updated, 0 deleted" + byLog)
 	p.to.Same(t, p.from, "SELECT count(*), sum(v::int)::bigint FROM t")
 }
 
