@@ -47,6 +47,11 @@ func (b *bench) sql(query string) []string {
 	return []string{b.gadwall, "-csv", "-noheader", "-c", query}
 }
 
+// scan is sql for a query that must fetch every row, though a server could total them.
+func (b *bench) scan(query string) []string {
+	return slices.Insert(b.sql(query), 1, "-set", "gadwall_pushdown=false")
+}
+
 // helper returns the arguments that run one of the helpers.
 func helper(name string, args ...string) []string {
 	self, _ := os.Executable()

@@ -109,7 +109,7 @@ func (m mongoBench) source(collection, options string) string {
 func (m mongoBench) readAll(label, source string, documents int) command {
 	return command{
 		label: label,
-		args:  m.sql("SELECT sum(n), count(COLUMNS(*)) FROM " + source),
+		args:  m.scan("SELECT sum(n), count(COLUMNS(*)) FROM " + source),
 		want:  fmt.Sprintf("%d,%d,", documents*(documents-1)/2, documents),
 	}
 }

@@ -135,7 +135,14 @@ func (b *bench) eachStore(measure func(store, *session) error) error {
 			"SELECT i, i, TIMESTAMP '2020-01-01 00:00:00' + INTERVAL i SECOND, CONCAT('status ', i % 10), i * 7919 % 10000000 / 100 FROM n", "ANALYZE TABLE orders"),
 		use(sqlStore("SQLite", "sqlite:"+path, file, "DATETIME", numbers+
 			"SELECT i, i, datetime(1577836800 + i, 'unixepoch'), 'status ' || (i % 10), i * 7919 % 10000000 / 100.0 FROM n")),
-		withMongo(func(m mongoBench) error { return use(m.store()) })(b),
+		withMongo(func(m mongoBench) error {
+			// A debug build would spill the native $group at every document, for minutes.
+			const spilling = "internalQuerySlotBasedExecutionHashAggIncreasedSpilling"
+			if err := m.server.Admin(bson.D{{Key: "setParameter", Value: 1}, {Key: spilling, Value: "never"}}); err != nil {
+				return err
+			}
+			return use(m.store())
+		})(b),
 	)
 }
 

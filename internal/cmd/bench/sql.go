@@ -27,7 +27,7 @@ const ordersTable = "CREATE TABLE orders (id BIGINT NOT NULL, amount DECIMAL(12,
 func (b *bench) sqlScan(product, url string, rows int) command {
 	return command{
 		label: "`sql_scan` of " + product,
-		args:  b.sql("SELECT count(*), sum(id), sum(amount), max(day), sum(strlen(note)) FROM sql_scan(" + sqltext.String(url) + ", 'orders')"),
+		args:  b.scan("SELECT count(*), sum(id), sum(amount), max(day), sum(strlen(note)) FROM sql_scan(" + sqltext.String(url) + ", 'orders')"),
 		want:  fmt.Sprintf("%d,%d,", rows, rows*(rows+1)/2),
 	}
 }

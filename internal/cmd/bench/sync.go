@@ -207,14 +207,14 @@ func (s *syncs) laterLogRun(label string, from *dbtest.Database) (err error) {
 
 // diff fails by its exit code unless the tables are equal.
 func (s *syncs) diff(from, to string) error {
-	scan := func(url string) string {
+	all := func(url string) string {
 		return "SELECT max(COLUMNS(*)) FROM sql_scan(" + sqltext.String(url) + ", 'orders');"
 	}
 	ours := command{label: "`diff` of equal tables in PostgreSQL", mostMiB: syncMiB, args: []string{s.gadwall, "diff", "--from", from, "--to", to, "--table", "orders"}}
 	if s.forMemory {
 		ours.label += ", ten times the rows"
 	}
-	return s.compare(ours, command{label: "scanning both", limit: 1.5, args: s.sql(scan(from) + scan(to))})
+	return s.compare(ours, command{label: "scanning both", limit: 1.5, args: s.scan(all(from) + all(to))})
 }
 
 func (s *syncs) fromMySQL() error {
