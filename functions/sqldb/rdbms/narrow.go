@@ -173,7 +173,7 @@ func (b *builder) top(top *tablefunc.Top, where []tablefunc.Condition) error {
 		b.narrow.reads = append(b.narrow.reads, sql+b.limit(top.Rows))
 	}
 	if read(values, order); nulls != "" {
-		read(nulls, order[1:])
+		read(nulls, order) // without the first key, the server might walk all of the second's index
 	}
 	if len(unusual) == 1 && len(top.Order) > 0 && top.Order[0].Descending {
 		if t := q.treat(top.Order[0].Column); t.Unusual == unusual[0] {
