@@ -65,6 +65,22 @@ func TestWhichTotalsAreExact(t *testing.T) {
 	sqltest.Contains(t, strings.Join(explained, "\n"), "Not sent")
 }
 
+func TestWhatIsSlowerOnTheServerIsNotSent(t *testing.T) {
+	t.Parallel()
+	f := open(t)
+	f.want(copyTo("SELECT range _id, range % 3 k FROM range(21000)", "'c'"), "21000")
+	f.Exec(t, f.sql("CREATE TABLE local AS FROM @c"))
+	quick := !f.server.Run(t, "admin", `{"buildInfo": 1}`).Lookup("debug").Boolean()
+	for query, want := range map[string]bool{
+		"SELECT count(*) FROM T": true, "SELECT max(_id) FROM T": true,
+		"SELECT max(COLUMNS(*)) FROM T": quick, "SELECT DISTINCT k FROM T ORDER BY k": quick,
+	} {
+		if f.totals(query, "@c") != want {
+			t.Errorf("%s: the server has totalled it: %v", query, !want)
+		}
+	}
+}
+
 func TestOnlyFewGroupsAreSent(t *testing.T) {
 	t.Parallel()
 	f := open(t)
@@ -74,6 +90,7 @@ func TestOnlyFewGroupsAreSent(t *testing.T) {
 	for query, want := range map[string]bool{
 		"SELECT DISTINCT k FROM T ORDER BY k":             true, // the index must not hide NULL
 		"SELECT count(*), sum(v) FROM T WHERE k >= 0":     true,
+		"SELECT min(k), max(v) FROM T":                    true, // by $group, for want of an index
 		"SELECT count(*) FROM (SELECT DISTINCT v FROM T)": false,
 	} {
 		if f.totals(query, "@c") != want {

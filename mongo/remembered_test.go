@@ -71,12 +71,14 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 		statements      []string
 	}{
 		{"a field in a new document", nil, []string{`{"insert": "C", "documents": [{"_id": 99, "k": 5, "x": 1}]}`},
-			[]string{lookup, all, stored, inTransaction, "SELECT column_name FROM (DESCRIBE FROM T)", "FROM T LIMIT 1", "BEGIN; SELECT sum(x) FROM T; COMMIT; SELECT sum(x) FROM T"}},
+			[]string{lookup, all, stored, inTransaction, "SELECT column_name FROM (DESCRIBE FROM T)", "FROM T LIMIT 1", "BEGIN; SELECT sum(x) FROM T; COMMIT; SELECT sum(x) FROM T",
+				"FROM T ORDER BY k LIMIT 1", "FROM T WHERE k > 8 ORDER BY k LIMIT 1", "FROM T JOIN (VALUES (1)) v(k) USING (k)"}},
 		{"a field in an old document", nil, []string{set(`{"x": 1}`)}, []string{lookup, all, stored, "SELECT sum(x) FROM T", "DESCRIBE FROM T", "FROM T WHERE n = 0",
 			"COPY (FROM T) TO 'c.parquet'; FROM 'c.parquet' ORDER BY _id", "SELECT (SELECT max(x) FROM T) FROM (SELECT 7 x)"}},
 		{"a nested field", nil, []string{set(`{"o.b": 2}`)}, []string{lookup, stored, "SELECT sum(o.b) FROM T", "SELECT o FROM T WHERE _id = 5"}},
 		{"a fraction", nil, []string{set(`{"k": 4.5}`)}, []string{"FROM T WHERE k > 4 AND k < 5", "FROM T WHERE k = 4.5", "SELECT sum(k) FROM T", stored,
-			"SELECT k FROM T WHERE k < 5 ORDER BY k DESC LIMIT 1", "SELECT n FROM T JOIN (VALUES (4.5)) v(k) USING (k)"}},
+			"SELECT k FROM T WHERE k < 5 ORDER BY k DESC LIMIT 1", "SELECT n FROM T JOIN (VALUES (4.5)) v(k) USING (k)",
+			"SELECT k FROM T WHERE k >= 4.2 ORDER BY k LIMIT 1", "SELECT min(k) FROM T WHERE k > 4.2", "FROM T WHERE k IN (1, 4.5) ORDER BY k", "FROM T WHERE _id = 5 AND k > 4.2"}},
 		{"a fraction that no scan would fetch", nil, []string{set(`{"k": 4.5, "n": 4.5, "o.a": 4.5}`)}, []string{
 			"FROM T WHERE k * 2 = 9", "FROM T WHERE _id = 5 AND n * 2 = 9", "SELECT count(*) FROM T WHERE o.a % 1 > 0", "FROM T WHERE round(k) = 5",
 			"FROM T WHERE k::BIGINT = 4 ORDER BY _id", "FROM T WHERE k = '4.5'", "FROM T WHERE k IN ('45e-1', 1) ORDER BY k", "FROM T WHERE k = 4.5::VARCHAR",
@@ -145,6 +147,25 @@ func TestRememberedAgreesWithFresh(t *testing.T) {
 				t.Errorf("after %s, %s\n gives %s\n  want %s", c.name, statement, got, want)
 			}
 		}
+	}
+}
+
+// By a connection string, even a change in documents that a statement does not fetch shows at once.
+func TestUnnamedIsNeverStale(t *testing.T) {
+	t.Parallel()
+	f := open(t)
+	for i, c := range []struct{ query, change, want string }{
+		{"FROM T WHERE _id = 1", `{"x": 1}`, "1|1|NULL"},
+		{"FROM T ORDER BY _id LIMIT 1", `{"x": 1}`, "1|1|NULL"},
+		{"FROM T JOIN (VALUES (1)) v(_id) USING (_id)", `{"x": 1}`, "1|1|NULL"},
+		{"SELECT n::TEXT FROM T ORDER BY _id LIMIT 1", `{"n": 0.5}`, "1.0"},
+	} {
+		name := fmt.Sprint("c", i)
+		f.insert(name, `{"_id": 1, "n": 1}`, `{"_id": 2, "n": 2}`, `{"_id": 3, "n": 3}`)
+		query := strings.Replace(c.query, "FROM T", "FROM @"+name, 1)
+		f.Exec(t, f.sql(query))
+		f.run(update(name, `{"_id": 2}`, `{"$set": `+c.change+`}`))
+		f.want(query, c.want)
 	}
 }
 

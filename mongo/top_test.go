@@ -16,7 +16,7 @@ func (f *fixture) fillOrders() {
 	f.want(copyTo(`SELECT printf('%024x', range) _id, range v, range / 8 x, (range / 4)::DECIMAL(10, 2) m, 'n' || range s, {n: range} o, range % 2 a,
 		if(range % 2 = 0, range, NULL) half, TIMESTAMP '2024-01-01' + to_seconds(range) placed FROM range(3000)`, "'c', object_ids '_id', omit_nulls true"), "3000")
 	f.run(`{"createIndexes": "c", "indexes": [{"key": {"v": 1}, "name": "v"}, {"key": {"x": 1}, "name": "x"}, {"key": {"m": 1}, "name": "m"},
-		{"key": {"s": 1}, "name": "s"}, {"key": {"o.n": 1}, "name": "n"}, {"key": {"placed": 1}, "name": "placed"},
+		{"key": {"s": 1}, "name": "s"}, {"key": {"o.n": 1}, "name": "n"}, {"key": {"placed": -1, "a": 1}, "name": "placed"},
 		{"key": {"half": 1}, "name": "half", "sparse": true}, {"key": {"a": 1, "v": -1}, "name": "av"}]}`)
 }
 
@@ -25,7 +25,6 @@ func TestTopsUseIndexes(t *testing.T) {
 		f := openOn(t, s)
 		p := f.named()
 		f.fillOrders()
-		byURI := fmt.Sprintf("mongo_scan('%s', '', 'c')", os.Getenv("GADWALL_CONNECTION_SHOP"))
 		keys := filepath.Join(t.TempDir(), "*.csv")
 		f.Exec(t, "COPY (SELECT range * 100 AS v FROM range(3)) TO '"+strings.Replace(keys, "*", "keys", 1)+"'")
 		for query, want := range map[string]string{
@@ -33,7 +32,7 @@ func TestTopsUseIndexes(t *testing.T) {
 			"SELECT max(half) - min(v) FROM shop.c":                                   "2998",
 			"FROM shop.c JOIN '" + keys + "' USING (v) ORDER BY v":                    "0 100 200",
 			"FROM shop.c ORDER BY placed DESC LIMIT 2":                                "2999 2998",
-			"FROM " + byURI + " ORDER BY placed DESC LIMIT 2":                         "2999 2998",
+			"FROM shop.c ORDER BY placed DESC, a LIMIT 2":                             "2999 2998",
 			"FROM shop.c ORDER BY v LIMIT 2 OFFSET 3":                                 "3 4",
 			"FROM shop.c ORDER BY x DESC LIMIT 1":                                     "2999",
 			"FROM shop.c WHERE x > 0.1 ORDER BY x LIMIT 1":                            "1",
@@ -58,6 +57,10 @@ func TestTopsUseIndexes(t *testing.T) {
 				t.Errorf("%s: %s examined %d keys and documents, and took %+v: %s", kind, query, n, counts, f.sent())
 			}
 		}
+		byURI := fmt.Sprintf("SELECT v FROM mongo_scan('%s', '', 'c') ORDER BY placed DESC LIMIT 1", os.Getenv("GADWALL_CONNECTION_SHOP"))
+		if counts := p.Fewest(func(int) { f.Want(t, byURI, "2999") }); counts.Bytes > 30_000 {
+			t.Errorf("%s: by a connection string it took %+v", kind, counts)
+		}
 	}
 }
 
@@ -72,6 +75,9 @@ func TestTopOfValuesThatTheSampleMissed(t *testing.T) {
 		sqltest.Contains(t, f.sent(), "limit 2")
 	}
 	f.want("SELECT v FROM @text[[types = {v: 'INT'}]] ORDER BY v DESC LIMIT 1", "9")
+	f.insert("tied", `{"v": 0, "w": 0}`, `{"v": 1, "w": 1}`, `{"v": 1, "w": "3"}`, `{"v": 1, "w": 2}`, `{"v": 2, "w": "4"}`, `{"v": 0, "w": 0}`)
+	f.want("SELECT w FROM @tied[[types = {w: 'INT'}]] ORDER BY v DESC, w DESC LIMIT 2", "4", "3")
+	f.want("SELECT w FROM @tied[[types = {w: 'INT'}]] ORDER BY v, w DESC LIMIT 3", "0", "0", "3")
 	f.want("SELECT v FROM @nan[[types = {v: 'DOUBLE'}, sample_size = 2]] ORDER BY v DESC LIMIT 1", "nan")
 	f.run(`{"create": "view", "viewOn": "text", "pipeline": [{"$project": {"_id": 0, "w": "$v"}}]}`)
 	f.want("SELECT w FROM @view[[types = {w: 'INT'}]] ORDER BY w DESC LIMIT 4", "9", "9", "9", "4")

@@ -62,7 +62,9 @@ func (t *translator) acrossCast(c Condition, typ Type) (Condition, bool) {
 
 func (t *translator) spanOf(v Value, column Type) (span, bool) {
 	if limits := exactRangeOf(column); limits.Applies() {
-		return numberSpan(v, column)
+		// n >= 4.2 is n >= 5 only while n has no fractions, and the scan would not see one that has come.
+		s, ok := numberSpan(v, column)
+		return s, ok && (s.single || t.outdated == nil || !t.outdated())
 	}
 	if x, _ := v.Float(); column == Float && v.typ == Double && float64(float32(x)) == x {
 		return span{from: Value{typ: Float, text: strconv.FormatFloat(x, 'g', -1, 32), valid: true}, single: true}, !math.IsInf(x, 0)

@@ -30,6 +30,8 @@ type translator struct {
 	gregorian bool
 	// offset, unless it is nil, returns that of the session's zone, if it is the same for days around a time.
 	offset func(at time.Time) (time.Duration, bool)
+	// outdated, unless it is nil, looks whether the columns have other types by now.
+	outdated func() bool
 
 	loose bool // a condition has said less than its expression
 }

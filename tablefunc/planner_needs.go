@@ -80,7 +80,9 @@ func (b *binding) isLike(other *binding) bool {
 }
 
 func (p *planner) translatorOf(n *need) *translator {
-	return &translator{ctx: p.ctx, columns: n.call.plan.Columns, gregorian: n.call.caller.Gregorian(), offset: p.offsets(n.call)}
+	t := n.call.translator()
+	t.ctx, t.offset = p.ctx, p.offsets(n.call)
+	return t
 }
 
 func (p *planner) findWhere(n *need) {

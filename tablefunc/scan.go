@@ -179,10 +179,17 @@ func (b *binding) Columns() capi.Columns { return logicalColumns(b.plan.Columns)
 func (b *binding) Rows() int64           { return b.plan.Rows }
 func (b *binding) Unordered() bool       { return b.plan.Threads > 1 && !b.table.Ordered }
 
+func (b *binding) translator() *translator {
+	t := &translator{ctx: b.boundIn.ctx, columns: b.plan.Columns, gregorian: b.caller.Gregorian()}
+	if b.plan.Recheck != nil {
+		t.outdated = session{b.db, b.boundIn, b.caller}.recheck
+	}
+	return t
+}
+
 func (b *binding) Filter(exprs []capi.Expr) {
 	// The optimizer shows the same conditions in more than one pass.
-	t := translator{ctx: b.boundIn.ctx, columns: b.plan.Columns, gregorian: b.caller.Gregorian()}
-	where, _ := t.all(each.Map(exprs, pushdown.Shown))
+	where, _ := b.translator().all(each.Map(exprs, pushdown.Shown))
 	for _, c := range where {
 		if !hasCondition(b.where, c) {
 			b.where = append(b.where, c)

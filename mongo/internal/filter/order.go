@@ -25,11 +25,32 @@ const maxRuns = 12
 type Order struct {
 	// Tiers hold the runs. Every row of a tier comes before those of the next.
 	Tiers [][]Run
-	// Rest finds the documents that are in no run, or is nil. Its filters all apply.
-	Rest []any
 	// Keys are the fields of the order, and Sort is what the server is told where all have values.
 	Keys []Field
 	Sort bson.D
+
+	where *Exact
+	// The documents that are in no run have an odd value in the condition, the first key or a later one.
+	oddFirst, oddLater []bson.D
+	// bounded says that a range of the first key holds the whole of the first tier.
+	bounded bool
+}
+
+// Rest returns filters that all apply, and find the documents that are in no run. If the first tier
+// has enough rows up to the document last, they leave out those whose first key comes after it.
+// That lets its index serve, where the server would look for odd values of later keys everywhere.
+func (o *Order) Rest(last bson.Raw) []any {
+	later := o.oddLater
+	if bound, err := last.LookupErr(o.Keys[0].path...); err == nil && o.bounded && later != nil {
+		upTo := cut{bound, true}.below()
+		if o.Sort[0].Value == -1 {
+			upTo = cut{at: bound}.above()
+		}
+		later = []bson.D{allOf([]bson.D{bsonval.Op(o.Keys[0].Name(), bson.D{upTo}), anyOf(later)})}
+	}
+	e := o.where
+	odd := each.Map(slices.Concat(o.oddFirst, later), func(test bson.D) bson.D { return allOf(append(slices.Clip(e.matched), test)) })
+	return asFilters(append(slices.Clip(e.plain), anyOf(slices.Concat(e.odd, odd))))
 }
 
 // A Run is a find. Its filters all apply.
@@ -57,12 +78,12 @@ const (
 
 // Sorted returns the Order of the documents. The sample decides only what is likely to be rare.
 func (e *Exact) Sorted(keys []tablefunc.Sort, seen *schema.Sample) (*Order, error) {
-	o, p := new(Order), e.pusher
+	o, p := &Order{where: e}, e.pusher
 	if len(keys) == 0 {
 		o.Tiers = [][]Run{{{Filters: e.Filters()}}}
 		return o, nil
 	}
-	tiers, odd := [][]Run{}, []bson.D{}
+	var tiers [][]Run
 	for i, key := range keys {
 		f, err := FieldAt(p.Schema, key.Column, key.Path)
 		if err == nil {
@@ -80,10 +101,12 @@ func (e *Exact) Sorted(keys []tablefunc.Sort, seen *schema.Sample) (*Order, erro
 		}
 		classes, others := p.classes(f, seen.At(f.path), i == 0, i == len(keys)-1)
 		o.Sort = append(o.Sort, f.sortKey(key))
-		if o.Keys, odd = append(o.Keys, f), append(odd, others...); i == 0 {
+		if o.Keys = append(o.Keys, f); i == 0 {
 			tiers = firstTiers(classes, f, key)
+			o.oddFirst, o.bounded = others, len(tiers[0]) == 1 && tiers[0][0].Sort != nil
 			continue
 		}
+		o.oddLater = append(o.oddLater, others...)
 		runs := 0
 		for t, tier := range tiers {
 			tiers[t] = nil
@@ -96,11 +119,9 @@ func (e *Exact) Sorted(keys []tablefunc.Sort, seen *schema.Sample) (*Order, erro
 			return nil, errors.New("too many keys of the order have NULLs or several kinds of value, which the server sorts otherwise")
 		}
 	}
-	rest := append(slices.Clip(e.odd), each.Map(odd, func(test bson.D) bson.D { return allOf(append(slices.Clip(e.matched), test)) })...)
-	o.Rest = asFilters(append(slices.Clip(e.plain), anyOf(rest)))
 	common := asFilters(slices.Concat(e.plain, e.matched))
 	if p.route != nil {
-		common = append(common, bsonval.Op("$nor", slices.Concat(e.odd, odd)))
+		common = append(common, bsonval.Op("$nor", slices.Concat(e.odd, o.oddFirst, o.oddLater)))
 	}
 	for _, tier := range tiers {
 		for i := range tier {

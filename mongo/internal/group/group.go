@@ -150,6 +150,12 @@ func (p *Plan) fields() []filter.Field {
 // HasKeys reports whether there may be many groups.
 func (p *Plan) HasKeys() bool { return len(p.keys) > 0 }
 
+// OnlyCounts reports whether the stage looks at no field.
+func (p *Plan) OnlyCounts() bool { return len(p.fields()) == 0 }
+
+// String shows the $group.
+func (p *Plan) String() string { return bsonval.JSONOf(p.Stages(0, false)[0]) }
+
 // Request asks for all columns of the Schema.
 func (p *Plan) Request() (req tablefunc.Request) {
 	for i := range p.Schema.Columns {

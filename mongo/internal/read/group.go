@@ -24,19 +24,31 @@ import (
 // trialDocuments are grouped first. If nearly each is a group, rows are quicker.
 const trialDocuments = 10_000
 
+// fewToTotal documents are soon totalled, in whichever way.
+const fewToTotal = 2 * trialDocuments
+
+// planGroups plans a $group, unless that would take longer than to read the rows.
+func (sc *scan) planGroups(ctx context.Context, where *filter.Exact, g *tablefunc.Grouping) (*group.Plan, error) {
+	plan, err := group.New(sc.schema, sc.Collection, where, g)
+	if err == nil && !plan.OnlyCounts() && sc.known.documents > fewToTotal && sc.Client.IsDebugBuild(ctx) {
+		return nil, errors.New("the server is a debug build, which sends documents faster than it totals them")
+	}
+	return plan, err
+}
+
 // onlyEnds reports whether a grouping is nothing but min and max of all rows.
 func onlyEnds(g *tablefunc.Grouping) bool {
 	return len(g.By) == 0 && len(g.Totals) > 0 &&
 		each.Passes(g.Totals, func(t tablefunc.Total) bool { return t.Of == tablefunc.Min || t.Of == tablefunc.Max })
 }
 
-func (sc *scan) describeGroups(where *filter.Exact, g *tablefunc.Grouping) (string, error) {
+func (sc *scan) describeGroups(ctx context.Context, where *filter.Exact, g *tablefunc.Grouping) (string, error) {
 	if !onlyEnds(g) {
-		plan, err := group.New(sc.schema, sc.Collection, where, g)
+		plan, err := sc.planGroups(ctx, where, g)
 		if err != nil {
 			return "", err
 		}
-		return bsonval.JSONOf(plan.Stages(0, false)[0]), nil
+		return plan.String(), nil
 	}
 	ends, err := each.Try(g.Totals, func(t tablefunc.Total) (string, error) { return sc.describeTop(where, endOf(t)) })
 	return strings.Join(ends, " and "), err
@@ -94,21 +106,30 @@ func appendTested(columns []int, conditions []tablefunc.Condition) []int {
 	return slices.Compact(slices.Sorted(slices.Values(columns)))
 }
 
-// startGroups has the server total the documents.
+// startTotals has the server total the documents.
+func (sc *scan) startTotals(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
+	if !onlyEnds(req.Grouping) {
+		return sc.startGroups(ctx, req)
+	}
+	routes, indexed := []server.Route{}, true
+	for _, total := range req.Grouping.Totals {
+		route, served, err := sc.routeInOrder(ctx, req.Where, *endOf(total))
+		if err != nil {
+			return nil, err
+		}
+		// Without an index, the server would read the collection twice for each.
+		if !served && sc.known.documents*int64(len(req.Grouping.Totals)) > fewToTotal {
+			return sc.startGroups(ctx, req)
+		}
+		routes, indexed = append(routes, route), indexed && served
+	}
+	return sc.startEnds(ctx, req, routes, indexed)
+}
+
+// startGroups runs a $group.
 func (sc *scan) startGroups(ctx context.Context, req tablefunc.Request) (*tablefunc.Scan, error) {
 	short, _ := sc.abridged(req.Where, nil)
 	short.sort = nil
-	if onlyEnds(req.Grouping) {
-		routes, indexed := []server.Route{}, true
-		for _, total := range req.Grouping.Totals {
-			route, served, err := sc.routeInOrder(ctx, req.Where, *endOf(total))
-			if err != nil {
-				return nil, err
-			}
-			routes, indexed = append(routes, route), indexed && served
-		}
-		return sc.startEnds(ctx, req, routes, indexed)
-	}
 	route := short.route(ctx)
 	lookup := isLookup(req.Where, route)
 	req.Columns = appendTested(slices.Clone(req.Grouping.By), req.Where)
@@ -119,9 +140,9 @@ func (sc *scan) startGroups(ctx context.Context, req tablefunc.Request) (*tablef
 	if err != nil {
 		return nil, err
 	}
-	plan, err := group.New(sc.schema, sc.Collection, where, req.Grouping)
+	plan, err := sc.planGroups(ctx, where, req.Grouping)
 	if err != nil {
-		return nil, err
+		return nil, setback{err}
 	}
 	var groups *group.Groups
 	err = sc.AtOneMoment(ctx, route, lookup, func(ctx context.Context, at server.Moment) (err error) {
@@ -135,8 +156,7 @@ func (sc *scan) startGroups(ctx context.Context, req tablefunc.Request) (*tablef
 	if err := sc.verify(ctx, req, route, lookup && !groups.Lacking && groups.Met <= server.UsualFirstBatch && (groups.Met > 0 || !route.Rigid)); err != nil {
 		return nil, err
 	}
-	sent, _ := sc.push(ctx, req) // which has agreed
-	sc.tell(ctx, "%s: %s", sent, prose.Count(len(groups.Rows), "group"))
+	sc.tell(ctx, "%s, %s: %s", sc.describe(req.Where, nil), plan, prose.Count(len(groups.Rows), "group"))
 	rows := held{docs: groups.Rows}
 	return decode.Start(ctx, plan.Schema, plan.Request(), sc.FullName(), unknownProgress, rows.produce)
 }

@@ -22,9 +22,9 @@ import (
 // A collection is sampled once, and later statements must give what they would
 // with a sample of their own. Three things tell that they might not:
 //
-//   - A glance at the collection's definition and documents. Only a lookup or a top by an index
-//     goes without, since the server's plan for it shows the definition, and it sees all its
-//     documents at once. A join by an index needs only the part that is about new documents.
+//   - A glance at the collection's definition and documents. Only a lookup goes without, since
+//     the server's plan for it shows the definition, and it sees all its documents at once.
+//     A top or a join by an index needs only the part that is about new documents.
 //   - A surprise: a document with a field or a type that the sample has not seen.
 //   - An error of DuckDB's own, as for a column that it does not know.
 //

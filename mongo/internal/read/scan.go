@@ -29,7 +29,7 @@ type scan struct {
 }
 
 // push is the plan's [tablefunc.Plan.Push].
-func (sc *scan) push(_ context.Context, req tablefunc.Request) (string, error) {
+func (sc *scan) push(ctx context.Context, req tablefunc.Request) (string, error) {
 	if req.Top == nil && req.Grouping == nil {
 		return sc.describe(req.Where, nil), nil
 	}
@@ -49,7 +49,7 @@ func (sc *scan) push(_ context.Context, req tablefunc.Request) (string, error) {
 	if req.Top != nil {
 		sent, err = sc.describeTop(where, req.Top)
 	} else {
-		sent, err = sc.describeGroups(where, req.Grouping)
+		sent, err = sc.describeGroups(ctx, where, req.Grouping)
 	}
 	return sc.describe(req.Where, nil) + ", " + sent, err
 }
@@ -78,7 +78,7 @@ func (sc *scan) init(ctx context.Context, req tablefunc.Request) (*tablefunc.Sca
 		req.Where = nil
 	}
 	if req.Grouping != nil {
-		started, err := sc.startGroups(ctx, req)
+		started, err := sc.startTotals(ctx, req)
 		if givesUp(err) {
 			sc.tell(ctx, "%s: every row is read, since %v", sc.FullName(), err)
 			return nil, tablefunc.ErrNeedsRows
@@ -113,12 +113,18 @@ func isByKey(c tablefunc.Condition) bool {
 	return c.Op == tablefunc.Equal || c.Op == tablefunc.In || c.Op == tablefunc.Or && each.Passes(c.Terms, isByKey)
 }
 
-// verify has the server check a remembered sample, unless an index gives the scan few documents.
+// verify has the server check a remembered sample: less of it if an index gives the scan few
+// documents, and none if it looks them up.
 func (sc *scan) verify(ctx context.Context, req tablefunc.Request, route server.Route, few bool) error {
-	if sc.recalled == nil || few && route.Confirms(sc.Collection) && !sc.schema.UsesMixture(req) {
+	switch {
+	case sc.recalled == nil:
+		return nil
+	case !few || !route.Confirms(sc.Collection) || sc.schema.UsesMixture(req):
+		return sc.recalled.verify(ctx, tablefunc.OnColumns)
+	case isLookup(req.Where, route):
 		return nil
 	}
-	return sc.recalled.verify(ctx, tablefunc.OnColumns)
+	return sc.recalled.verify(ctx, tablefunc.OnKeys)
 }
 
 // watched makes the documents of a scan vouch for a remembered sample.

@@ -42,10 +42,13 @@ func (f Find) surveyFor(ctx context.Context, a server.Address, name string, s *s
 	isFew := 0 < s.Size.Documents && s.Size.Documents <= fewDocuments
 	if (source.Name != "" || isFew) && f.filters == nil && f.limit == 0 && s.NeedsSample() && tablefunc.StatementOf(ctx).Known {
 		m, reliance := memoryOf(server.Place{Client: c, Database: database, Collection: name}, a.URI, s.Size), tablefunc.RelianceOf(ctx, source, name)
-		// Without a name, a sample is kept only for statements that may be much quicker than another
-		// sample, and only if the server can check all of it for those that turn out not to be.
+		if source.Name != "" {
+			return m.recall(ctx, s, reliance, false)
+		}
+		// Without a name each statement has the columns of a sample of its own. One that may fetch
+		// far less than a sample has the server check all of the last.
 		latest := m.latest.Load()
-		return m.recall(ctx, s, reliance, source.Name == "" && (reliance > tablefunc.OnKeys || latest != nil && !latest.collection.IndexedByID))
+		return m.recall(ctx, s, tablefunc.OnTypes, reliance > tablefunc.OnKeys || latest != nil && !latest.collection.IndexedByID)
 	}
 	if f.Collection, err = c.Open(ctx, database, name); err != nil {
 		return nil, nil, err

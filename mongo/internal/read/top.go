@@ -171,13 +171,7 @@ func (p *picker) pick(ctx context.Context, conditions []tablefunc.Condition, top
 	isSure := func(doc bson.Raw) bool {
 		return where.IsSure(doc) && each.Passes(order.Keys, func(key filter.Field) bool { return key.IsRegular(doc) })
 	}
-	if order.Rest != nil {
-		rest := p.from.and(order.Rest...)
-		rest.sort = nil
-		if _, err := p.take(ctx, rest, 0, met, isSure); err != nil {
-			return nil, err
-		}
-	}
+	var last bson.Raw // of a run of the first tier that is enough by itself
 	for wanted, tiers := top.Rows, order.Tiers; wanted > 0 && len(tiers) > 0; tiers = tiers[1:] {
 		var inTier int64
 		for _, run := range each.Where(tiers[0], func(run filter.Run) bool { return nulls || !run.Null }) {
@@ -185,11 +179,18 @@ func (p *picker) pick(ctx context.Context, conditions []tablefunc.Condition, top
 			if err != nil {
 				return nil, err
 			}
-			inTier += sure
+			if inTier += sure; sure >= max(top.Rows, 1) && len(tiers) == len(order.Tiers) {
+				last = p.docs[len(p.docs)-1]
+			}
 		}
 		wanted -= inTier
 	}
-	return where, nil
+	if len(order.Keys) > 0 {
+		rest := p.from.and(order.Rest(last)...)
+		rest.sort = nil
+		_, err = p.take(ctx, rest, 0, met, isSure)
+	}
+	return where, err
 }
 
 // take fetches the first documents of a find, until so many of them are sure to be rows in

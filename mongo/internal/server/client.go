@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -53,7 +54,8 @@ type Client struct {
 	writeConcern   *writeconcern.WriteConcern // nil leaves it to the server
 	ownReadConcern bool                       // the connection string has one
 
-	notes sync.Map // has a *sync.Map for each Place
+	notes sync.Map             // has a *sync.Map for each Place
+	debug atomic.Pointer[bool] // nil until the server has been asked
 
 	lifetime context.Context // ends with Close
 	end      context.CancelFunc
@@ -226,6 +228,18 @@ func (c *Client) IsLocal() bool {
 		}
 		return host != "localhost" && !net.ParseIP(host).IsLoopback() && !strings.HasSuffix(address, ".sock")
 	})
+}
+
+// IsDebugBuild reports whether the server says that it is one, as that of conda-forge is.
+func (c *Client) IsDebugBuild(ctx context.Context) bool {
+	if known := c.debug.Load(); known != nil {
+		return *known
+	}
+	var build struct{ Debug bool }
+	if c.Database("admin").RunCommand(ctx, bson.M{"buildInfo": 1}, options.RunCmd().SetReadPreference(c.readPreference)).Decode(&build) == nil {
+		c.debug.Store(&build.Debug)
+	}
+	return build.Debug
 }
 
 // AddressAt returns the address of a function whose uri is not optional.
