@@ -282,7 +282,7 @@ func (m *model) check(to *synctest.DB) {
 		}
 		query := "SELECT " + each.Join(names, ", ", func(name string) string {
 			return strings.Replace(cmp.Or(asText, "%s"), "%s", m.from.nameOf(name), 1)
-		}) + " FROM " + t.name
+		}) + " FROM " + t.name + fmt.Sprint(" -- ", m.next()) // or the client would keep a plan for the old types
 		counts := map[string]int{}
 		for _, line := range to.Rows(m.t, query) {
 			counts[each.Join(strings.Split(line, "|"), "|", func(cell string) string { return meaning(cell) })]++

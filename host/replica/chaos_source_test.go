@@ -37,7 +37,7 @@ var mongoDatabases atomic.Int64
 func newSource(t *testing.T, kind string) (s source, url, address string) {
 	if strings.HasPrefix(kind, "mongo") {
 		m := mongoSource{t, mongotest.Named(t, kind), fmt.Sprint("chaos", mongoDatabases.Add(1))}
-		return m, m.server.URI(m.database), m.server.Address()
+		return m, m.server.URI(m.database) + "?directConnection=true", m.server.Address()
 	}
 	db := synctest.New(t, kind)
 	if db.Server != nil {

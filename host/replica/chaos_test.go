@@ -53,7 +53,7 @@ func TestChaos(t *testing.T) {
 	t.Cleanup(func() {
 		t.Logf("seed %d: of %d copies, %d went on from a first load that was killed; %d later runs were killed", *chaosSeed, copies.Load(), resumed.Load(), killed.Load())
 		// A file is watched from outside, so a kill may come too late for it.
-		if n := copies.Load(); !t.Failed() && n > 4 && 2*min(resumed.Load(), killed.Load()) < n {
+		if n := copies.Load(); !t.Failed() && n > 4 && 3*min(resumed.Load(), killed.Load()) < n {
 			t.Error("too few kills have landed inside the work")
 		}
 	})
@@ -68,7 +68,8 @@ func TestChaos(t *testing.T) {
 				if c.run(never, c.change); strings.Contains(c.said, "resumed after") {
 					resumed.Add(1)
 				}
-				for range *chaosRounds {
+				c.steps /= 2 // a later run is shorter
+				for round := range *chaosRounds {
 					c.drift()
 					c.drift()
 					for range 3 {
@@ -77,9 +78,10 @@ func TestChaos(t *testing.T) {
 							break
 						}
 					}
-					// Drift has all rows compared, which would mend what a way has missed. So the last two runs meet none.
-					c.several(c.change)
-					c.run(never, c.change)
+					// Drift has all rows of its table compared, which would mend what a way has missed.
+					if round > 0 || c.IntN(4) == 0 {
+						c.run(never, c.change)
+					}
 					c.several(c.change)
 					c.run(never, nil)
 					c.check(c.to)

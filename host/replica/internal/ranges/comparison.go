@@ -50,7 +50,7 @@ func (t *table) mark(ctx context.Context) (position, error) {
 	}
 	largest, _ := strconv.ParseInt(rows[0][0], 10, 64) // both are NULL without rows
 	total, _ := strconv.ParseInt(rows[0][1], 10, 64)
-	at.Scattered = total == 0 || lumpy(largest, total)
+	at.Scattered = total == 0 || rowGrain.lumpy(largest, total)
 	return at, nil
 }
 
@@ -100,7 +100,7 @@ func (t *table) fetch(ctx context.Context, at *position, condition string) (rows
 	if err != nil {
 		return "", err
 	}
-	at.Ranges, err = at.Ranges.record(ctx, t.engine, "SELECT "+t.placing(*at).local+", "+hash+" "+staged)
+	at.Ranges, err = at.Ranges.record(ctx, t.engine, rowGrain, "SELECT "+t.placing(*at).local+", "+hash+" "+staged)
 	return "SELECT * EXCLUDE (" + hash + ") " + staged, err
 }
 
@@ -156,7 +156,7 @@ func (t *table) compare(ctx context.Context, at position, copied way.Copy) (c wa
 		}
 		c.Gone, err = t.stage(ctx, "gone", t.join(t.copiedWithin(p, a, copied), "ANTI", c.Rows))
 	}
-	at.Ranges = at.Ranges.compact()
+	at.Ranges = at.Ranges.compact(rowGrain)
 	c.Next = at.encode()
 	return c, err
 }

@@ -57,7 +57,7 @@ func (c *check) learnKeys(ctx context.Context, at *position) error {
 	if err != nil {
 		return err
 	}
-	if at.Ranges, err = c.recordKeys(ctx, p, newLedger(), keys); err == nil && at.Ranges.lumpy() {
+	if at.Ranges, err = c.recordKeys(ctx, p, newLedger(), keys); err == nil && keyGrain.lumpy(at.Ranges.largest(), at.Ranges.rows()) {
 		at.Ranges, at.Scattered = nil, true
 	}
 	return err
@@ -102,7 +102,7 @@ func (c *check) measure() measure {
 }
 
 func (c *check) recordKeys(ctx context.Context, p placing, l ledger, keys string) (ledger, error) {
-	return l.record(ctx, c.engine, "SELECT "+p.local+", "+c.measure().local+" FROM ("+keys+")")
+	return l.record(ctx, c.engine, keyGrain, "SELECT "+p.local+", "+c.measure().local+" FROM ("+keys+")")
 }
 
 // read stages the written rows.
@@ -130,7 +130,7 @@ func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger,
 		return nil, err
 	}
 	// A range that has grown large is read too, from the target, to be cut up.
-	wrong, large := l.differing(digests), 2*rangeSize(l.rows())
+	wrong, large := l.differing(digests), 2*keyGrain.size(l.rows())
 	anew := slices.Clone(wrong)
 	for i, r := range l {
 		anew[i] = anew[i] || r.rows > large && r.rows > before[before.find(r.first)].rows
@@ -155,7 +155,7 @@ func (c *check) byRanges(ctx context.Context, p placing, before ledger) (ledger,
 	if err != nil {
 		return nil, err
 	}
-	return l.compact(), nil
+	return l.compact(keyGrain), nil
 }
 
 // byCount is for a complete check of keys whose ranges no index finds. If the counts agree, nothing

@@ -36,14 +36,14 @@ func TestTheLedgerFollowsATable(t *testing.T) {
 						return
 					}
 				}
-			}, rangeSize(int64(size))).compact()
+			}, rowGrain.size(int64(size))).compact(rowGrain)
 
 			text, _ := l.MarshalText()
 			var read ledger
 			if err := read.UnmarshalText(text); err != nil || !slices.Equal(read, l) {
 				t.Fatalf("seed %d: the ledger reads back otherwise: %v", seed, err)
 			}
-			if slices.Contains(l.differing(digests()), true) || l.rows() != int64(size) || l.lumpy() || len(l) > 2*size/int(rangeSize(int64(size)))+1 {
+			if slices.Contains(l.differing(digests()), true) || l.rows() != int64(size) || rowGrain.lumpy(l.largest(), l.rows()) || len(l) > 2*size/int(rowGrain.size(int64(size)))+1 {
 				t.Fatalf("seed %d: %d rows give a ledger of %d in %d ranges", seed, size, l.rows(), len(l))
 			}
 			if !slices.IsSortedFunc(l, func(a, b keyRange) int { return cmp.Compare(a.first, b.first) }) {

@@ -268,10 +268,15 @@ func (t *table) numberedDigests(p placing, l ledger, from, to int, m measure) st
 		return t.from(p.compare(p.lead.sql, []span{{l[from].first, l.span(to - 1).last}}))
 	}
 	one := func(n int) string { return fmt.Sprintf("SELECT %d AS n, %s AS digest%s", n, digest, among(n, n+1)) }
-	switch {
-	case to-from == 1:
-		return one(from)
-	case t.countEach != nil && m.ofKeys && p.lead != nil && t.indexed && t.whole:
+	const mostTerms = 2500 // of a UNION, which takes the server's memory
+	switch byIndex := m.ofKeys && p.lead != nil && t.indexed && t.whole; {
+	case to-from == 1, byIndex && t.countEach == nil && to-from <= mostTerms:
+		var queries []string
+		for n := from; n < to; n++ {
+			queries = append(queries, one(n))
+		}
+		return strings.Join(queries, " UNION ALL ")
+	case byIndex && t.countEach != nil:
 		queries := []string{one(from), one(to - 1)} // which may lack an end
 		if to-from > 2 {
 			queries = append(queries, t.countEach(t, p, l, from+1, to-1, digest))

@@ -50,17 +50,23 @@ func (l ledger) rows() (total int64) {
 	return total
 }
 
-// rangeSize weighs the digests, which always travel, against the rows around a change, which travel with it.
-func rangeSize(total int64) int64 {
+// A grain weighs the digests, which always travel, against what lies around a change, which travels
+// with it. A table has so many ranges for each unit of the square root of its rows.
+type grain float64
+
+const rowGrain, keyGrain grain = 5, 1
+
+// size is that of a range.
+func (g grain) size(total int64) int64 {
 	const least, mostRanges = 8, 30_000
-	return max(least, int64(math.Sqrt(float64(total))/5), total/mostRanges)
+	return max(least, int64(math.Sqrt(float64(total))/float64(g)), total/mostRanges)
 }
 
 // lumpy reports whether so many rows share a place that a change would bring a large part of the table.
-func lumpy(largest, total int64) bool { return largest > 4*rangeSize(total) }
+func (g grain) lumpy(largest, total int64) bool { return largest > 4*g.size(total) }
 
-func (l ledger) lumpy() bool {
-	return lumpy(slices.MaxFunc(l, func(a, b keyRange) int { return cmp.Compare(a.rows, b.rows) }).rows, l.rows())
+func (l ledger) largest() int64 {
+	return slices.MaxFunc(l, func(a, b keyRange) int { return cmp.Compare(a.rows, b.rows) }).rows
 }
 
 func (l ledger) find(place int64) int {
@@ -158,8 +164,8 @@ func (l ledger) with(rows iter.Seq2[int64, int64], size int64) ledger {
 }
 
 // compact joins neighbours that have become small for the table.
-func (l ledger) compact() ledger {
-	size, joined := rangeSize(l.rows()), ledger{l[0]}
+func (l ledger) compact(g grain) ledger {
+	size, joined := g.size(l.rows()), ledger{l[0]}
 	for _, r := range l[1:] {
 		if last := &joined[len(joined)-1]; last.rows+r.rows <= size {
 			last.absorb(r.rows, r.digest)
@@ -205,12 +211,12 @@ func (l *ledger) UnmarshalText(text []byte) error {
 }
 
 // record returns the ledger with the rows of a query of places and hashes, which is read twice.
-func (l ledger) record(ctx context.Context, e *side.Engine, query string) (ledger, error) {
+func (l ledger) record(ctx context.Context, e *side.Engine, g grain, query string) (ledger, error) {
 	added, err := e.Count(ctx, query)
 	if added == 0 || err != nil {
 		return l, err
 	}
-	grown := l.with(pairs(ctx, e, query+" ORDER BY 1", &err), rangeSize(l.rows()+added))
+	grown := l.with(pairs(ctx, e, query+" ORDER BY 1", &err), g.size(l.rows()+added))
 	return grown, err
 }
 

@@ -56,7 +56,7 @@ type product struct {
 	// text writes a text constant that means the same under any setting.
 	text func(string) string
 	// countEach returns a query of the digests of some inner ranges, as numberedDigests does, that
-	// takes them one by one from the index. It is nil where a single pass is quicker.
+	// takes them one by one from the index. It is nil for a server whose subqueries would not use that.
 	countEach func(t *table, p placing, l ledger, from, to int, digest string) string
 
 	// The others are nil for a server that cannot hash.
