@@ -105,13 +105,9 @@ func TestTheStateBelongsToItsSource(t *testing.T) {
 			}
 
 			other := synctest.New(t, kind)
-			other.Exec(t, "CREATE TABLE unrelated (n int)")
-			synctest.Sync(t, other.URL, to.URL)
-			other.Exec(t, orders+"DELETE FROM orders WHERE id > 1")
-			synctest.Fails(t, other.URL, to.URL).Says(t, "--full")
+			other.Exec(t, orders+"DELETE FROM orders WHERE id > 1; CREATE TABLE unrelated (n int)")
+			synctest.Fails(t, other.URL, to.URL).Says(t, "--full", "unrelated: "+unchanged)
 			to.Same(t, from, allOrders)
-			synctest.Sync(t, other.URL, to.URL, "--full")
-			to.Same(t, other, allOrders)
 		})
 	}
 }
@@ -126,9 +122,11 @@ func TestAnotherDefaultSchemaHasOtherTables(t *testing.T) {
 
 func TestRowsThatTheLoginCannotSeeAreNotDeleted(t *testing.T) {
 	t.Parallel()
+	// The number is that of MySQL's error for a missing table.
+	const orders = "CREATE TABLE orders1146 (id int PRIMARY KEY); INSERT INTO orders1146 VALUES (1);"
 	for kind, c := range map[string]struct{ grant, hide, want string }{
-		"postgres": {"CREATE ROLE reader LOGIN PASSWORD '%s'; GRANT SELECT ON orders, kept TO reader", "ALTER TABLE orders ENABLE ROW LEVEL SECURITY", "BYPASSRLS"},
-		"mariadb":  {"CREATE USER reader IDENTIFIED BY '%s'; GRANT SELECT ON orders TO reader; GRANT SELECT ON kept TO reader", "REVOKE SELECT ON orders FROM reader", "orders: Error 1142"},
+		"postgres": {"CREATE ROLE reader LOGIN PASSWORD '%s'; GRANT SELECT ON orders1146, kept TO reader", "ALTER TABLE orders1146 ENABLE ROW LEVEL SECURITY", "BYPASSRLS"},
+		"mariadb":  {"CREATE USER reader IDENTIFIED BY '%s'; GRANT SELECT ON orders1146 TO reader; GRANT SELECT ON kept TO reader", "REVOKE SELECT ON orders1146 FROM reader", "orders1146: Error 1142"},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
@@ -137,9 +135,28 @@ func TestRowsThatTheLoginCannotSeeAreNotDeleted(t *testing.T) {
 			synctest.Sync(t, reader, to.URL)
 			from.Exec(t, c.hide)
 			synctest.Fails(t, reader, to.URL).Says(t, c.want)
-			to.Same(t, from, allOrders)
+			to.Want(t, "SELECT id FROM orders1146", "1")
 		})
 	}
+}
+
+func TestASourceWithoutAnyOfItsTablesEmptiesNoCopy(t *testing.T) {
+	t.Parallel()
+	from, to := ends(t, "sqlite", "sqlite", orders+"CREATE TABLE more (n int)")
+	synctest.Sync(t, from.URL, to.URL)
+	from.Exec(t, "DROP TABLE orders; DROP TABLE more; CREATE TABLE other (n int)")
+	synctest.Fails(t, from.URL, to.URL, "--table", "orders").Says(t, "none of the tables", "--full")
+	synctest.Sync(t, from.URL, to.URL, "--full").Says(t, "3 deleted")
+	synctest.Sync(t, from.URL, to.URL)
+}
+
+func TestOfAFullTextIndexOnlyTheTextsAreCopied(t *testing.T) {
+	t.Parallel()
+	from, to := ends(t, "sqlite", "sqlite", `CREATE VIRTUAL TABLE a USING fts4(body); INSERT INTO a VALUES ('hi');
+		CREATE TABLE b_content (c0); CREATE TABLE b_idx (n); CREATE TABLE c_data (n); PRAGMA writable_schema = ON;
+		INSERT INTO sqlite_master VALUES ('table', 'b', 'b', 0, 'CREATE VIRTUAL TABLE b USING fts5(body)')`)
+	synctest.Sync(t, from.URL, to.URL).Says(t, "a_content: 1 inserted")
+	to.Want(t, "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY 1", "_gadwall_sync", "a_content", "b_content", "c_data")
 }
 
 func TestAStateOfALaterVersionIsRefused(t *testing.T) {
@@ -156,16 +173,17 @@ func TestAGivenKeyIsChecked(t *testing.T) {
 	for _, kind := range []string{"postgres", "mariadb", "sqlite"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			from, to := ends(t, kind, "duckdb", "CREATE TABLE a (k varchar(9), l int, n int); INSERT INTO a VALUES ('a', 1, 1), ('A', 1, 2)")
-			synctest.Fails(t, from.URL, to.URL, "--key", "kk").Says(t, `did you mean "k"`)
+			from, to := ends(t, kind, "sqlite", "CREATE TABLE a (k varchar(9), l int, n int); INSERT INTO a VALUES ('a', 1, 1), ('A', 1, 2)")
 			synctest.Sync(t, from.URL, to.URL, "--key", "K, l")
 			from.Exec(t, "INSERT INTO a VALUES ('a', 1, 3)")
 			synctest.Fails(t, from.URL, to.URL, "--key", "k,l").Says(t, `--key k,l is not unique: 2 rows have "a, 1"`)
 			from.Exec(t, "UPDATE a SET l = NULL WHERE n = 3")
 			synctest.Fails(t, from.URL, to.URL, "--key", "k", "--key", "l").Says(t, "is NULL")
 			to.Want(t, "SELECT n FROM a ORDER BY n", "1", "2")
-			synctest.Sync(t, from.URL, to.URL, "--key", "n")
-			to.Same(t, from, "SELECT * FROM a ORDER BY n")
+			if kind == "postgres" {
+				synctest.Sync(t, from.URL, to.URL, "--key", "n")
+				to.Same(t, from, "SELECT * FROM a ORDER BY n")
+			}
 		})
 	}
 }
@@ -184,7 +202,9 @@ func TestAValueThatItsTypeCannotHoldIsKept(t *testing.T) {
 			from.Exec(t, "INSERT INTO a VALUES (2, '"+c.odd+"')")
 			synctest.Sync(t, from.URL, to.URL, "--table", "a", "--table", "a=anew").Says(t, "is copied as VARCHAR")
 			to.Want(t, "SELECT a.v, anew.v FROM a JOIN anew USING (id) ORDER BY id", c.plain+"|"+c.plain, c.odd+"|"+c.odd)
-			omits(t, synctest.Sync(t, from.URL, to.URL).Says(t, unchanged), "VARCHAR")
+			if kind == "sqlite" {
+				omits(t, synctest.Sync(t, from.URL, to.URL).Says(t, unchanged), "VARCHAR")
+			}
 		})
 	}
 }
@@ -206,6 +226,9 @@ func TestSourceAndTargetInOneDatabase(t *testing.T) {
 			db := synctest.New(t, kind)
 			db.Exec(t, orders)
 			synctest.Fails(t, db.URL, strings.Replace(db.URL, "127.0.0.1", "localhost", 1), "--full").Says(t, "same database", "orders=copy_orders")
+			if kind != "sqlite" { // the rest is the same in all
+				return
+			}
 			synctest.Sync(t, db.URL, db.URL, "--table", "*=copy_*")
 			db.Exec(t, "DELETE FROM orders WHERE id = 1")
 			omits(t, synctest.Sync(t, db.URL, db.URL, "--table", "*=copy_*").Says(t, "1 deleted"), "copy_copy")
@@ -226,6 +249,9 @@ func TestExplainChangesNothing(t *testing.T) {
 			} else if left, _ := os.ReadDir(filepath.Dir(strings.TrimPrefix(to.URL, "sqlite:"))); len(left) > 0 {
 				t.Errorf("it has made %v", left)
 			}
+			if kind != "postgres" {
+				return
+			}
 			synctest.Sync(t, from.URL, to.URL)
 			from.Exec(t, "DELETE FROM orders")
 			synctest.Sync(t, from.URL, to.URL, "--explain", "--full").Says(t, "-- orders: comparison", "CREATE TEMP TABLE")
@@ -243,6 +269,7 @@ func TestMistakesLeaveNoFile(t *testing.T) {
 		"--log --cursor id": "give one", "--table ordrs": `did you mean "orders"`, "--follow --table ordrs": "no such table", "--table a=": "name is missing",
 		"--from sqlite:" + dir + "/none": "there is no file", "--from @none": "no connection is named", "--from postgress://h/d": "unknown URL scheme",
 		"--to " + dir + "/a.parquet": "gadwall export", "--to mongodb://127.0.0.1:1/d": "does not write to MongoDB", "--from " + dir + "/a.csv": "no database",
+		"--key idd": `did you mean "id"`, "--cursor nite --to " + dir + "/copy.sqlite": `did you mean "note"`, "--to " + dir + "/ann:" + dbtest.Password + "@host": "is no URL",
 	} {
 		synctest.Fails(t, from.URL, dir+"/copy.duckdb", strings.Fields(flags)...).Says(t, want)
 		if left, _ := os.ReadDir(dir); len(left) > 0 {

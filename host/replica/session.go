@@ -44,8 +44,9 @@ type session struct {
 
 // What DuckDB may use for a copy outside it. Each thread of a join needs memory of its own.
 const (
-	memoryMiB   = 128
-	mostThreads = 4
+	memoryMiB     = 128
+	mostMemoryMiB = 4096
+	mostThreads   = 4
 )
 
 func (r *run) connect(ctx context.Context) (_ *session, err error) {
@@ -102,6 +103,16 @@ func (s *session) open(ctx context.Context) error {
 	}
 	s.ways, err = s.openWays(ctx, source)
 	return err
+}
+
+// grantMemory doubles DuckDB's limit if a statement has run into it, as one does for very long values.
+func (s *session) grantMemory(ctx context.Context, failure error) bool {
+	if s.memory == 0 || s.memory >= mostMemoryMiB || !strings.Contains(failure.Error(), "Out of Memory Error") {
+		return false
+	}
+	s.memory *= 2
+	_, err := s.engine.Exec(ctx, fmt.Sprintf("SET memory_limit = '%dMiB'", s.memory))
+	return err == nil
 }
 
 // close is given the failure, if any, that has ended the session.

@@ -89,8 +89,8 @@ func TestATerminalShowsProgressUntilASignal(t *testing.T) {
 }
 
 func TestAFirstLoadGoesOnAfterAKill(t *testing.T) {
-	t.Parallel()
-	from, to := ends(t, "postgres", "postgres", "CREATE TABLE a AS SELECT generate_series(1, 510000) AS id; ALTER TABLE a ADD PRIMARY KEY (id); ANALYZE a")
+	t.Setenv("GADWALL_SYNC_PART_ROWS", "500")
+	from, to := ends(t, "postgres", "postgres", "CREATE TABLE a AS SELECT generate_series(1, 510) AS id; ALTER TABLE a ADD PRIMARY KEY (id); ANALYZE a")
 	var parts atomic.Int32
 	target := proxy.New(t, to.Server.Address())
 	target.SetFilter(func(data []byte, _ bool, _ int64) (int, proxy.Fate) {
@@ -105,8 +105,8 @@ func TestAFirstLoadGoesOnAfterAKill(t *testing.T) {
 	target.CutAll()
 	to.Want(t, "SELECT to_regclass('a')", "NULL")
 
-	from.Exec(t, "DELETE FROM a WHERE id IN (1, 510000); INSERT INTO a VALUES (0), (600000)")
-	synctest.Sync(t, from.URL, to.URL).Says(t, "resumed after 500000 rows", "1 inserted, 0 updated, 1 deleted")
+	from.Exec(t, "DELETE FROM a WHERE id IN (1, 510); INSERT INTO a VALUES (0), (600)")
+	synctest.Sync(t, from.URL, to.URL).Says(t, "resumed after 500 rows", "1 inserted, 0 updated, 1 deleted")
 	to.Same(t, from, "SELECT count(*), min(id), max(id), sum(id) FROM a")
 	to.Want(t, "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1", "_gadwall_sync", "a")
 }

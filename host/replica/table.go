@@ -328,16 +328,3 @@ func (t *table) showProgress(p tablefunc.Progress) {
 	}
 	t.Progress(t.From.String(), p)
 }
-
-// mostMemoryMiB ends the growth of the limit.
-const mostMemoryMiB = 4096
-
-// grantMemory doubles DuckDB's limit if a statement has run into it, as one does for very long values.
-func (t *table) grantMemory(ctx context.Context, failure error) bool {
-	if t.memory == 0 || t.memory >= mostMemoryMiB || !strings.Contains(failure.Error(), "Out of Memory Error") {
-		return false
-	}
-	t.memory *= 2
-	_, err := t.engine.Exec(ctx, fmt.Sprintf("SET memory_limit = '%dMiB'", t.memory))
-	return err == nil
-}

@@ -32,8 +32,11 @@ var listings = map[Kind]string{
 		FROM information_schema.tables WHERE ` + mysqlListed + `
 		UNION ALL SELECT table_schema, table_name, 0, 0, column_name, seq_in_index
 		FROM information_schema.statistics WHERE index_name = 'PRIMARY' AND ` + mysqlListed + ` ORDER BY place, s, t`,
-	SQLite: `SELECT 'main', t.name, t.type <> 'table', 0, c.name
-		FROM pragma_table_list t LEFT JOIN pragma_table_info(iif(t.type = 'table', t.name, NULL)) c ON c.pk > 0
+	// Of the tables behind a full-text index only one has the texts. Those of FTS5, which we lack, are not marked.
+	SQLite: `SELECT 'main', t.name, t.type IN ('view', 'virtual') OR t.type = 'shadow' AND t.name NOT GLOB '*_content' OR EXISTS (
+				SELECT 1 FROM sqlite_master v WHERE v.sql LIKE 'CREATE VIRTUAL TABLE%fts5%'
+				AND t.name IN (v.name || '_config', v.name || '_data', v.name || '_docsize', v.name || '_idx')), 0, c.name
+		FROM pragma_table_list t LEFT JOIN pragma_table_info(iif(t.type IN ('table', 'shadow'), t.name, NULL)) c ON c.pk > 0
 		WHERE t.schema = 'main' AND t.name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY t.name, c.pk`,
 }
 

@@ -65,6 +65,7 @@ type Side struct {
 var (
 	hasScheme  = regexp.MustCompile(`^[A-Za-z][\w+]*:(?://|\w+:)`)
 	objectFile = regexp.MustCompile(`(?i)^(?:s3|https?)://`)
+	hasLogin   = regexp.MustCompile(`(?i)\w:[^/\\].*@|\b(?:password|pwd)\s*=`)
 	dataFile   = regexp.MustCompile(`(?i)[*?]|\.(?:parquet|csv|tsv|txt|json|jsonl|ndjson)(?:\.\w+)?$`)
 )
 
@@ -94,6 +95,8 @@ func Parse(text string) (*Side, error) {
 		s.Kind = Files
 	case hasScheme.MatchString(url):
 		return nil, fmt.Errorf("unknown URL scheme %q: write postgres://, mysql://, mongodb://, sqlite:PATH, @name or the path of a DuckDB file", a.Scheme)
+	case hasLogin.MatchString(text): // which no message may repeat, and no file be named after
+		return nil, errors.New("it has a password but is no URL: write postgres://USER:PASSWORD@HOST/DATABASE, or the like with mysql:// or mongodb://")
 	default:
 		s.classifyFile(files.ExpandHome(text))
 	}

@@ -112,7 +112,7 @@ func (p *pass) carried(c column) string { return c.carried(p.from) }
 // held stages the key and a digest of each of the copy's rows that the changes concern.
 func (p *pass) held(ctx context.Context) (staged string, err error) {
 	to := p.target
-	items := selection(p.to.key(), p.carried) + ", " + to.digest(p.to.live(), p.carried) + " AS _gadwall_digest"
+	items := selection(p.to.key(), p.carried) + ", " + to.digest(p.to.live(), p.carried) + " AS " + p.to.spare("digest")
 	if p.Whole {
 		if staged, err = to.Engine.Stage(ctx, "held", "SELECT "+items+" FROM "+to.scan(p.name, p.from)); err == nil {
 			p.to.Rows, err = to.Engine.Count(ctx, "FROM "+staged) // users may have changed it
@@ -141,22 +141,23 @@ func (p *pass) merge(ctx context.Context, w *write) (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
+	digest, isNew := p.to.spare("digest"), p.to.spare("new")
 	upserts, err := to.Engine.Stage(ctx, "upserts", fmt.Sprintf(
-		"SELECT fresh.*, _gadwall_digest IS NULL AS _gadwall_new FROM %s fresh LEFT JOIN %s USING (%s) WHERE _gadwall_digest IS DISTINCT FROM %s",
-		rows, held, key, to.digest(p.to.live(), func(c column) string { return "fresh." + ownName(c) })))
+		"SELECT fresh.*, %s IS NULL AS %s FROM %s fresh LEFT JOIN %s USING (%s) WHERE %[1]s IS DISTINCT FROM %[6]s",
+		digest, isNew, rows, held, key, to.digest(p.to.live(), func(c column) string { return "fresh." + ownName(c) })))
 	if err != nil {
 		return result, err
 	}
-	err = to.Engine.Conn.QueryRowContext(ctx, fmt.Sprintf("SELECT count(*) FILTER (_gadwall_new), count(*) FILTER (NOT _gadwall_new), (SELECT count(*) FROM %s) FROM %s",
-		deletes, upserts)).Scan(&result.Inserted, &result.Updated, &result.Deleted)
+	err = to.Engine.Conn.QueryRowContext(ctx, fmt.Sprintf("SELECT count(*) FILTER (%s), count(*) FILTER (NOT %[1]s), (SELECT count(*) FROM %s) FROM %s",
+		isNew, deletes, upserts)).Scan(&result.Inserted, &result.Updated, &result.Deleted)
 	if result.Deleted > 0 || to.explains() {
 		w.deletes = "FROM " + deletes
 	}
 	if result.Inserted > 0 || to.explains() {
-		w.inserts = "SELECT " + list(p.to.live()) + " FROM " + upserts + " WHERE _gadwall_new"
+		w.inserts = "SELECT " + list(p.to.live()) + " FROM " + upserts + " WHERE " + isNew
 	}
 	if result.Updated > 0 || to.explains() {
-		w.updates = "SELECT " + list(p.to.live()) + " FROM " + upserts + " WHERE NOT _gadwall_new"
+		w.updates = "SELECT " + list(p.to.live()) + " FROM " + upserts + " WHERE NOT " + isNew
 	}
 	return result, err
 }

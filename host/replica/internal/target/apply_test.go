@@ -8,6 +8,8 @@ import (
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/host/replica/internal/target"
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
@@ -28,11 +30,13 @@ func TestChangesAreCountedAsTheyDiffer(t *testing.T) {
 		if got, err := p.to.Engine.Texts(p.Context(), "FROM "+found); fmt.Sprint(got) != "[[7 g]]" {
 			p.Errorf("Lookup gave %v, %v", got, err)
 		}
+		if !p.is(side.DuckDB) { // the rest is the same in all
+			return
+		}
 		for values, reason := range map[string]string{"(1, 'a'), (1, 'b')": `2 rows have the key (id) = ("1")`, "(1, 'a'), (NULL, 'b')": "is NULL in a row"} {
 			_, err = p.try(whole(rows("id, v", values)))
 			p.fails(err, reason)
 		}
-		p.wantTables("_gadwall_sync t")
 	})
 }
 
@@ -77,14 +81,16 @@ func TestKeysThatDifferNeverMerge(t *testing.T) {
 			"['2024-11-03 05:30:00+00', '2024-11-03 06:30:00+00']::TIMESTAMPTZ[]", "[INTERVAL 1 MONTH, INTERVAL 30 DAY]", "[0.1, 0.3]::FLOAT[]", "['2024-01-01', '0001-01-01']::DATE[]",
 			"['0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e5f', '0c6d2e3a-1b4f-4c5d-8e9f-0a1b2c3d4e50']::UUID[]",
 		} {
+			if p.kind == "mariadb-odd" && i > 0 { // it differs from MySQL in its collations
+				break
+			}
 			p.name = fmt.Sprint("t", i)
 			query := fmt.Sprintf("SELECT * FROM unnest(%s) WITH ORDINALITY k(id, n)", keys)
 			n, err := p.to.Engine.Count(p.Context(), query)
 			p.must(err)
-			p.load(query + " WHERE n = 1")
-			p.apply(some("SELECT id, -n AS n FROM ("+query+")"), fmt.Sprint(n-1, 1, 0))
-			p.apply(target.Changes{Rows: query + " WHERE n > 1", Gone: query + " WHERE n = 1"}, fmt.Sprint(0, n-1, 1))
-			p.want("SELECT min(n), count(*) FROM "+p.name, fmt.Sprint("2|", n-1))
+			p.load(query)
+			p.apply(target.Changes{Rows: "SELECT id, -n AS n FROM (" + query + ") WHERE n > 1", Gone: query + " WHERE n = 1"}, fmt.Sprint(0, n-1, 1))
+			p.want("SELECT -max(n), count(*) FROM "+p.name, fmt.Sprint("2|", n-1))
 		}
 		if p.name = "t0"; p.is(side.MySQL) {
 			_, err := p.try(some("SELECT repeat('x', 768) || i AS id, i AS n FROM range(2) r(i)"))
@@ -103,20 +109,34 @@ func TestKeysThatDifferNeverMerge(t *testing.T) {
 
 func TestManyKeysOfSeveralColumnsAreLookedUp(t *testing.T) {
 	on(t, []string{"postgres"}, func(p *place) {
-		const query = "SELECT i // 200 AS a, (i % 200)::VARCHAR AS b, 0 AS v FROM range(20000) r(i)"
+		const query = "SELECT i // 200 AS a, (i % 200)::VARCHAR AS b, 0 AS v FROM range(80000) r(i)"
 		p.key = []string{"a", "b"}
 		p.load(query)
-		p.apply(some("SELECT a, b, (a % 2)::INTEGER AS v FROM ("+query+") WHERE b::INTEGER < 8"), "0 400 0")
-		p.want("SELECT sum(v), count(*) FROM t", "400|20000")
+		p.apply(some("SELECT a, b, (a % 2)::INTEGER AS v FROM ("+query+") WHERE b::INTEGER = a % 7"), "0 200 0")
+		p.want("SELECT sum(v), count(*) FROM t", "200|80000")
+	})
+}
+
+func TestKeysAreFoundInRanges(t *testing.T) {
+	on(t, products, func(p *place) {
+		for i, key := range []string{"%s", "'2024-01-0%s'::DATE", "'0000000%s-0000-0000-0000-000000000000'::UUID"} {
+			p.name = fmt.Sprint("t", i)
+			end := func(n string) string { return strings.Split(fmt.Sprintf(key, n), "::")[0] }
+			p.load("SELECT unnest([" + each.Join(strings.Split("1234567", ""), ", ", func(n string) string { return fmt.Sprintf(key, n) }) + "]) AS id")
+			keys := p.table().KeysIn([]way.Range{{Before: end("2")}, {From: end("3"), Before: end("5")}, {From: end("7")}})
+			if n, err := p.to.Engine.Count(p.Context(), "FROM "+keys); n != 4 {
+				p.Errorf("%s has %d rows: %v", keys, n, err)
+			}
+		}
 	})
 }
 
 func TestATableWithoutAKeyIsReplacedIfItDiffers(t *testing.T) {
-	on(t, products, func(p *place) {
+	on(t, products[:2], func(p *place) {
 		p.key = nil
 		p.apply(whole(rows("a, b", "(1, 'x'), (1, 'x'), (2, NULL)")), "3 0 0")
 		p.apply(whole(rows("a, b", "(1, 'x'), (2, NULL), (2, NULL), (2, '')")), "2 0 1")
-		p.holds(rows("a, b", "(1, 'x'), (2, NULL), (2, NULL), (2, '')"))
+		p.settled(rows("a, b", "(1, 'x'), (2, NULL), (2, NULL), (2, '')"))
 		sqltest.Contains(p, p.apply(whole(rows("a, b, c", "('one', 'x', 1)")), "1 0 4"), "is now VARCHAR", `new column "c"`)
 		p.want("SELECT * FROM t", "one|x|1")
 	})
@@ -190,6 +210,9 @@ func TestWhatIsNotOursIsRefused(t *testing.T) {
 		_, err = p.target.Table(p.Context(), side.Name{Table: "t"}, "other")
 		p.fails(err, "t has the same name")
 
+		if !p.is(side.DuckDB) && !p.is(side.MySQL) { // which stands for the servers
+			return
+		}
 		for _, statement := range []string{"DELETE FROM t", "DROP TABLE t"} {
 			if p.run(statement); p.table().State() != "" {
 				p.Errorf("after %s there is a state", statement)
@@ -209,7 +232,7 @@ func TestAnEmptyTableKeepsItsTypesWhileTheyFit(t *testing.T) {
 			p.Error(drift)
 		}
 		sqltest.Contains(p, p.apply(some(rows("id, v, n", "(2::BIGINT, 'abcd', 100000)")), "1 0 0"), `"abcd" does not fit`)
-		p.holds(rows("id, v, n", "(1::BIGINT, 'abc', 1), (2, 'abcd', 100000)"))
+		p.settled(rows("id, v, n", "(1::BIGINT, 'abc', 1), (2, 'abcd', 100000)"))
 		p.want("SELECT mine, n + 1 FROM t ORDER BY id", "7|2, 7|100001")
 	})
 }

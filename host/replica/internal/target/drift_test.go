@@ -59,7 +59,7 @@ func TestDocumentsDriftInPlace(t *testing.T) {
 		p.load("SELECT NULL::VARCHAR AS id WHERE false", rows("id, n", "(1::BIGINT, 1::BIGINT)"), rows("id, n, empty", "(2::BIGINT, 2::BIGINT, NULL::VARCHAR)"))
 		const later = "(3::BIGINT, 0.5::DOUBLE, TIMESTAMPTZ '2024-01-01 00:00:00+00', true)"
 		sqltest.Contains(p, p.apply(some(rows("id, n, empty, more", later+", (2, 2, NULL, NULL)")), "1 0 0"), "now DOUBLE", "now TIMESTAMP WITH", `"more"`)
-		p.holds(rows("id, n, empty, more", later+", (1, 1, NULL, NULL), (2, 2, NULL, NULL)"))
+		p.settled(rows("id, n, empty, more", later+", (1, 1, NULL, NULL), (2, 2, NULL, NULL)"))
 		p.apply(some(rows("id, n", "(3::DOUBLE, 0.5::DOUBLE), (3.5, 1)")), "1 1 0")
 		p.want("SELECT count(more), count(*) FROM t", "0|4")
 		p.wantKey()
@@ -84,7 +84,7 @@ func TestAFieldIsNewAtAnyDepth(t *testing.T) {
 		const next = "(3, {items: [{price: 12.25, tag: {a: [1]}, size: 1}], note: 'x'})"
 		drift := p.apply(some(rows("id, d", next)), "1 0 0")
 		sqltest.Contains(p, drift, `field "items.price" as DECIMAL(4,2)`, `new field "items.size" INTEGER`, `new field "note"`)
-		p.holds(rows("id, d", next+", (1, {items: [{price: 1.5, tag: NULL, size: NULL}, NULL], note: NULL}), (2, NULL)"))
+		p.settled(rows("id, d", next+", (1, {items: [{price: 1.5, tag: NULL, size: NULL}, NULL], note: NULL}), (2, NULL)"))
 	})
 }
 
@@ -95,7 +95,7 @@ func TestAValueThatDoesNotFitTurnsItsColumnToText(t *testing.T) {
 		drift := p.apply(target.Changes{Rows: rows("id, x, y, z", "(3, 3e0, 'nan'::DOUBLE, 0)") + " SELECT id, x, y", Gone: rows("id", "(2)")}, "0 1 1")
 		sqltest.Contains(p, drift, `column "y": "nan" does not fit`, "TEXT")
 		p.want("SELECT * FROM t ORDER BY id", "1|0.1|1e+20, 3|3.0|nan")
-		p.holds(rows("id, x, y", "(1, 0.1::DOUBLE, 1e20), (3, 3, 'nan')"))
+		p.settled(rows("id, x, y", "(1, 0.1::DOUBLE, 1e20), (3, 3, 'nan')"))
 		p.wantIndex("by_y")
 		p.wantTables("_gadwall_sync t")
 	})
@@ -106,7 +106,7 @@ func TestOddNamesAreKeptApart(t *testing.T) {
 		long := strings.Repeat("é", 70)
 		p.name, p.key, p.options.Documents = long+`"'.`+"`", []string{`a "b' ?.%s`}, true
 		p.reopen()
-		columns := `"a ""b' ?.%s", "` + long + `1", "` + long + `2", xmin, "😀 ", "select", fresh, held, Name`
+		columns := `"a ""b' ?.%s", "` + long + `1", "` + long + `2", xmin, "😀 ", "select", _gadwall_new, _Gadwall_Digest, Name`
 		p.load(rows(columns, "(1, 2, 3, 4, 5, 6, 7, 8, 9)"))
 		p.apply(some(rows(columns, "(1::BIGINT, 2::BIGINT, 3, 4, 5, 6, 7, 8, 0)")), "0 1 0")
 		p.holds(rows(columns, "(1, 2, 3, 4, 5, 6, 7, 8, 0)"))

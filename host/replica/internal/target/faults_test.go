@@ -107,6 +107,25 @@ func TestASecondSyncIsRefused(t *testing.T) {
 	})
 }
 
+// Syncs of different sources share no lock, and may both find a name free.
+func TestTwoSourcesDoNotMixInOneTable(t *testing.T) {
+	on(t, []string{"postgres", "mariadb"}, func(p *place) {
+		other, err := target.Open(p.Context(), p.to, target.Options{Source: "elsewhere"})
+		p.must(err)
+		defer other.Close()
+		late, err := other.Table(p.Context(), side.Name{Table: "t"}, "t")
+		p.must(err)
+		_, err = p.table().Load(p.Context(), target.Part{Rows: rows("id", "(1)"), Key: id, First: true}, "loading")
+		p.must(err)
+		if _, err := late.Load(p.Context(), target.Part{Rows: rows("id", "(2)"), Key: id, First: true}, "late"); !errors.Is(err, target.ErrBusy) {
+			p.Errorf("the later load gave %v", err)
+		}
+		_, err = p.table().Publish(p.Context(), "loaded")
+		p.must(err)
+		p.want("SELECT id FROM t", "1")
+	})
+}
+
 func TestTheJournalOfAKilledRunIsRolledBack(t *testing.T) {
 	on(t, []string{"sqlite"}, func(p *place) {
 		p.load(rows("id, v", "(1, 'a')"))
@@ -132,7 +151,7 @@ func TestTheCostFollowsTheChanges(t *testing.T) {
 			}
 			return proxy.GoOn
 		})
-		for i, key := range []string{"'é' || i", "md5(i::VARCHAR)::UUID", "TIMESTAMPTZ '2024-01-01' + to_seconds(i)", "unhex(md5(i::VARCHAR))"} {
+		for i, key := range []string{"i", "'é' || i", "md5(i::VARCHAR)::UUID", "TIMESTAMPTZ '2024-01-01' + to_seconds(i)", "unhex(md5(i::VARCHAR))"} {
 			p.name = fmt.Sprint("t", i)
 			query := "SELECT " + key + " AS id, repeat('x', 1000) AS v FROM range(1000) r(i)"
 			p.load(query)

@@ -3,6 +3,7 @@ package target
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
@@ -74,6 +75,15 @@ func (l layout) sourced(name string) *column {
 		return &l.Columns[i]
 	}
 	return nil
+}
+
+// spare returns a name for a column of our own beside those of l. A document may have any field.
+func (l layout) spare(purpose string) string {
+	name := side.OwnPrefix + purpose
+	for slices.ContainsFunc(l.Columns, func(c column) bool { return strings.EqualFold(c.Name, name) }) {
+		name += "_"
+	}
+	return name
 }
 
 func (l layout) clone() *layout {

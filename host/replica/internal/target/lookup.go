@@ -85,8 +85,8 @@ func (t *Table) lookup(ctx context.Context, from, to layout, items, keys string)
 	if len(sent) > 1 {
 		size = ofSeveralColumns
 	}
-	keys, err = engine.Stage(ctx, "keys", fmt.Sprintf("SELECT *, (row_number() OVER (ORDER BY %s) - 1) // %d AS _gadwall_batch FROM (SELECT DISTINCT * FROM (%s) WHERE COLUMNS(*) IS NOT NULL)",
-		list(to.key()), size.keys, keys))
+	keys, err = engine.Stage(ctx, "keys", fmt.Sprintf("SELECT *, (row_number() OVER (ORDER BY %s) - 1) // %d AS %s FROM (SELECT DISTINCT * FROM (%s) WHERE COLUMNS(*) IS NOT NULL)",
+		list(to.key()), size.keys, to.spare("batch"), keys))
 	if err != nil {
 		return "", err
 	}
@@ -99,16 +99,17 @@ func (t *Table) lookup(ctx context.Context, from, to layout, items, keys string)
 		return engine.Stage(ctx, "held", "SELECT "+items+" FROM "+scan+" LIMIT 0")
 	}
 	// The join sends its keys to a scan, if that takes conditions on their types.
+	alias := func(c column) string { return to.spare(fmt.Sprint("key", slices.Index(to.Key, c.Name))) }
 	among := func(rows, keys string) string {
 		return fmt.Sprintf("SELECT %s FROM %s SEMI JOIN (SELECT %s FROM %s) ON %s", items, rows,
-			each.Join(to.key(), ", ", func(c column) string { return ownName(c) + " AS " + to.alias(c) }), keys,
-			each.Join(to.key(), " AND ", func(c column) string { return c.carried(from) + " = " + to.alias(c) }))
+			each.Join(to.key(), ", ", func(c column) string { return ownName(c) + " AS " + alias(c) }), keys,
+			each.Join(to.key(), " AND ", func(c column) string { return c.carried(from) + " = " + alias(c) }))
 	}
 	if len(sent) == 0 || count == 0 || count > max(size.keys, from.Rows/size.worth) {
 		return engine.Stage(ctx, "held", among(scan, keys))
 	}
 	for n := int64(0); n*size.keys < count && err == nil; n++ {
-		rows, batch := scan, fmt.Sprintf("%s WHERE _gadwall_batch = %d", keys, n)
+		rows, batch := scan, fmt.Sprintf("%s WHERE %s = %d", keys, to.spare("batch"), n)
 		if each.Passes(sent, t.target.isListed) {
 			if rows, err = t.target.listed(ctx, t.name, from, sent, batch); err != nil {
 				return "", err
@@ -121,11 +122,6 @@ func (t *Table) lookup(ctx context.Context, from, to layout, items, keys string)
 		}
 	}
 	return held, err
-}
-
-// alias is a name for a column of the key that no table has.
-func (l layout) alias(c column) string {
-	return fmt.Sprint("_gadwall_key_", slices.Index(l.Key, c.Name))
 }
 
 // findable returns the columns of a key by which a server can find rows. A DuckDB file needs only the join.

@@ -93,7 +93,7 @@ func (p *place) replay() {
 }
 
 func (p *place) connect(address string) *side.Side {
-	engine, err := side.Start(p.Context(), map[string]string{"threads": "2"})
+	engine, err := side.Start(p.Context(), map[string]string{"threads": "1"})
 	p.must(err)
 	p.Cleanup(func() { p.must(engine.Close()) })
 	to, err := side.Parse(address)
@@ -175,7 +175,7 @@ func some(rows string) target.Changes  { return target.Changes{Rows: rows} }
 // rows returns a query of VALUES with some column names.
 func rows(columns, values string) string { return "FROM (VALUES " + values + ") v(" + columns + ")" }
 
-// holds checks that the copy has the rows of a query, and that a comparison agrees.
+// holds checks that the copy has the rows of a query.
 func (p *place) holds(query string) {
 	p.Helper()
 	read := func(query string) []string {
@@ -188,6 +188,12 @@ func (p *place) holds(query string) {
 	if !slices.Equal(got, want) || table.Rows() != int64(len(want)) {
 		p.Errorf("the copy has %d rows:\n%.3000s\nwant\n%.3000s", table.Rows(), strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
+}
+
+// settled is holds, and checks that a comparison agrees.
+func (p *place) settled(query string) {
+	p.Helper()
+	p.holds(query)
 	if drift := p.apply(whole(query), "0 0 0"); drift != "" {
 		p.Errorf("the same rows drifted: %s", drift)
 	}
