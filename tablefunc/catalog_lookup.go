@@ -170,6 +170,11 @@ func (db *database) newRemote(name, address, url string) (r *remoteDB, err error
 
 // isLocal reports whether DuckDB has a catalog of that name, or a schema within reach.
 func (l lookup) isLocal(name string) bool {
+	// Every statement with a connection's name asks, and this takes half the time of the exact question.
+	all, err := l.ask("SELECT database_name || '.' || schema_name FROM system.main.duckdb_schemas()")
+	if err == nil && !strings.Contains(strings.ToLower(strings.Join(all, " ")), strings.ToLower(name)) {
+		return false
+	}
 	near := []string{"'system'", "'temp'"}
 	for _, entry := range l.path {
 		if l.db.attachments.named(entry.catalog) == nil {

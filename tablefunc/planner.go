@@ -95,7 +95,7 @@ func callPlanned[T any](ctx context.Context, c *conn, s *statement, r request, g
 	}
 	p := &planner{ctx: ctx, conn: c, statement: s, runs: r.Statement, args: r.args}
 	s.mayPlan, s.planner = false, p
-	defer p.finish(false) //nolint:errcheck // a rollback has none
+	defer p.rollback()
 	if err := p.plan(); err != nil {
 		return result, err
 	}
@@ -112,7 +112,7 @@ func callPlanned[T any](ctx context.Context, c *conn, s *statement, r request, g
 	if result, err = call(ctx, given.Text, p.args); err != nil {
 		return result, err
 	}
-	if err := p.finish(true); err != nil {
+	if err := p.commit(); err != nil {
 		return discard(result), err
 	}
 	return result, nil
@@ -153,6 +153,10 @@ func (p *planner) plan() error {
 	if capi.CallerOf(p.conn.inside.Handle).NoPushdown {
 		return nil
 	}
+	if capi.Setting(p.conn.inside.Handle, "enable_optimizer") == "false" { // the plan that is shown would not be the one that runs
+		p.refusal = errors.New("the optimizer is off")
+		return nil
+	}
 	if err := p.begin(); err != nil {
 		return err
 	}
@@ -170,7 +174,7 @@ func (p *planner) plan() error {
 // whole returns the statement with the values of its parameters written in.
 func (p *planner) whole() (intent.Statement, error) {
 	literals, err := p.literals()
-	return p.conn.executed(p.runs).Given(literals), err
+	return p.conn.executed(p.runs).Given(literals).WithVariables(), err
 }
 
 // read sets root and planned to those of a statement without parameters, or else refusal.
@@ -208,20 +212,23 @@ func (p *planner) begin() error {
 	return err
 }
 
-// finish ends that transaction, if it is open. The planner may be nil.
-func (p *planner) finish(commit bool) error {
+// commit ends that transaction, if it is open. The planner may be nil.
+func (p *planner) commit() error {
 	if p == nil || !p.begun {
 		return nil
 	}
-	p.begun = false
-	var failure error
-	if commit {
-		_, err := p.conn.Ask("COMMIT")
-		if err == nil {
-			return nil
-		}
-		failure = &duckdb.Error{Type: duckdb.ErrorTypeTransaction, Msg: err.Error()}
+	if _, err := p.conn.Ask("COMMIT"); err != nil {
+		return &duckdb.Error{Type: duckdb.ErrorTypeTransaction, Msg: err.Error()}
 	}
-	_, _ = p.conn.Ask("ROLLBACK") // which fails only if there is nothing left to undo
-	return failure
+	p.begun = false
+	return nil
+}
+
+// rollback ends it otherwise. It must not run within a driverCall, where a cancellation could
+// interrupt it and leave the transaction open.
+func (p *planner) rollback() {
+	if p.begun {
+		p.begun = false
+		_, _ = p.conn.Ask("ROLLBACK") // which fails only if there is nothing left to undo
+	}
 }

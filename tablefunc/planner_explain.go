@@ -55,7 +55,7 @@ func explainWithSources[T any](p *planner, text string, call driverCall[T]) (res
 		err = p.rehearse()
 	}
 	if err == nil {
-		err = p.finish(true)
+		err = p.commit()
 	}
 	if err != nil {
 		return result, err

@@ -81,15 +81,14 @@ func (j *joins) nextFeeder() *feeder {
 // allowance returns how many rows of the feeder the keys for a target are worth, or 0 if it is not
 // likely to have so few. To give up after them then costs a small part of the whole.
 func (f *feeder) allowance(target *need) int64 {
-	const trifle = 10_000
 	own, theirs := f.need.call.plan, cmp.Or(target.call.plan.Rows, usualRows)
 	switch narrow := f.need.narrowness(); {
 	case target.keyed && narrow > someRows:
 	case !own.rereads() && own.Rows == 0 && !f.need.path.Get.Builds(): // where DuckDB would hold all its rows anyway
-	case own.Rows <= max(trifle, theirs/4):
-		return max(trifle, theirs/10, 2*own.Rows)
+	case own.Rows <= max(maxKeys/10, theirs/4):
+		return max(maxKeys, theirs/10, 2*own.Rows)
 	case own.rereads() && narrow < allRows:
-		return max(trifle, theirs/10)
+		return max(maxKeys, theirs/10)
 	}
 	return 0
 }

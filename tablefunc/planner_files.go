@@ -17,7 +17,7 @@ import (
 // if the file has been read for its keys.
 type file struct {
 	*kept
-	reader string
+	reader intent.Item
 	// fixed says that the statement must run the reader itself.
 	fixed bool
 	get   *pushdown.Operator // nil if the plan has none
@@ -27,6 +27,18 @@ type file struct {
 
 // isRead reports whether the statement is to have the rows that are kept, and not to read the file.
 func (f *file) isRead() bool { return f.spool != nil && f.get != nil && !f.fixed }
+
+// readsOtherwise reports whether the reader, in the place of a Get, could give other values or
+// rows than its stand-in. DuckDB parses only the columns of a CSV file that are used, and parses
+// one that is cast at once as that type: 1.10 stays so as text.
+func (f *file) readsOtherwise(get *pushdown.Operator) bool {
+	if f.reader.IsParquet() {
+		return false
+	}
+	tolerant := f.reader.HasOption("errors")
+	retypes := func(cast *pushdown.Expr) bool { return tolerant || !cast.ParsesAlike() }
+	return get.IsOnlyCounted() || f.reader.IsCSV() && slices.ContainsFunc(get.FirstCasts(), retypes)
+}
 
 // A part is what an item of a FROM clause holds: a file, a view with its own parts, or neither.
 type part struct {
@@ -163,15 +175,15 @@ func (p *planner) describe(item intent.Item, s intent.Statement) (*file, error) 
 	for _, hidden := range hiddenColumns {
 		switch {
 		case slices.ContainsFunc(known.columns, func(c Column) bool { return foldName(c.Name) == hidden }) || !s.Names(hidden):
-		case hidden != fileNameColumn || s.Mentions("natural", "columns", "#"):
+		case hidden != fileNameColumn || s.PicksColumns():
 			return nil, nil
 		default:
 			known = kept{columns: slices.Concat(known.columns, []Column{{fileNameColumn, Varchar}, {starColumn, Boolean}})}
 		}
 	}
 	// EXPLAIN ANALYZE EXECUTE runs the text that was prepared, and so do arguments that are parameters.
-	asPrepared := p.runs.Executes != "" && (p.runs.Analyzes() || len(p.args) > 0)
-	f := &file{kept: p.keep(known), reader: item.SQL, fixed: asPrepared || item.HasOption("rejects")}
+	asPrepared := p.runs.Executes != "" && (p.runs.Analyzes() || len(p.args) > 0 || !p.conn.spellsOut(p.runs))
+	f := &file{kept: p.keep(known), reader: item, fixed: asPrepared || item.HasOption("rejects")}
 	p.files = append(p.files, f)
 	return f, nil
 }
@@ -185,7 +197,7 @@ func (p *planner) findFiles() {
 			continue
 		}
 		f := p.files[i]
-		f.get, f.fixed, seen[f] = get, f.fixed || seen[f], true
+		f.get, f.fixed, seen[f] = get, f.fixed || seen[f] || f.readsOtherwise(get), true
 		if last := len(f.columns) - 1; f.columns[last].Name == starColumn && slices.Contains(get.Scan.Columns, last) {
 			p.root, p.refusal = nil, errors.New("it selects * and filename from a file: give the reader filename = true")
 			return

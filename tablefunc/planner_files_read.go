@@ -29,7 +29,8 @@ func (p *planner) look(item intent.Item) (kept, error) {
 		if err == nil || p.ctx.Err() != nil {
 			return found, err
 		}
-		if err := errors.Join(p.finish(false), p.begin()); err != nil {
+		p.rollback()
+		if err := p.begin(); err != nil {
 			return kept{}, err
 		}
 	}
@@ -56,7 +57,7 @@ func (p *planner) readFile(f *file, wanted string, most int64) error {
 	held := f.get.Scan.Columns
 	columns := each.Map(held, func(c int) Column { return f.columns[c] })
 	all := each.Where(f.columns, func(c Column) bool { return c.Name != starColumn })
-	found, err := p.spool(fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s) WHERE %s", names(columns), names(all), f.reader, wanted), most)
+	found, err := p.spool(fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s) WHERE %s", names(columns), names(all), f.reader.SQL, wanted), most)
 	if f.exceeds = most; Struct(found.columns).String() == Struct(columns).String() { // or the file has changed
 		f.spool, f.held = found.spool, held
 	}

@@ -3,6 +3,7 @@ package tablefunc
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -47,7 +48,7 @@ func (p *planner) findKeys() error {
 		}
 		for _, join := range j.all {
 			if err := j.settle(join); err != nil {
-				return err
+				return p.giveUp(err)
 			}
 		}
 	}
@@ -59,6 +60,17 @@ func (p *planner) findKeys() error {
 	if runs := p.conn.executed(p.runs); p.root != nil && !p.rehearses() && slices.ContainsFunc(p.files, (*file).isRead) {
 		p.runs = standIn(runs, p.parts, (*file).isRead)
 	}
+	return nil
+}
+
+// giveUp lets the statement run as it is written, after the other side of a join has failed: it
+// may never reach the bad value. In the user's transaction it is too late for that.
+func (p *planner) giveUp(failure error) error {
+	if !p.begun || p.ctx.Err() != nil {
+		return failure
+	}
+	p.rollback()
+	p.root, p.needs, p.refusal = nil, nil, errors.New("the other side of a join could not be read first")
 	return nil
 }
 
@@ -221,9 +233,9 @@ func (p *planner) keysOf(join *join, query string, most int64) (found keys, err 
 }
 
 func (p *planner) manyKeysOf(join *join, query string, most int64) (keys, error) {
-	const summary = `SELECT (count(key) < count(*))::VARCHAR, bool_or(vague)::VARCHAR, (count(*) > %[2]d)::VARCHAR,
-		approx_count_distinct(key)::VARCHAR, %[3]s, %[4]s FROM (%[1]s LIMIT %[2]d + 1)`
-	rows, err := p.ask(fmt.Sprintf(summary, query, most, keyText("min(key)", join.typ), keyText("max(key)", join.typ)))
+	const summary = `SELECT system.main.bool_or(key IS NULL)::VARCHAR, system.main.bool_or(vague)::VARCHAR, (system.main.count_star() > %[2]d)::VARCHAR,
+		system.main.approx_count_distinct(key)::VARCHAR, %[3]s, %[4]s FROM (%[1]s LIMIT %[2]d + 1)`
+	rows, err := p.ask(fmt.Sprintf(summary, query, most, keyText("system.main.min(key)", join.typ), keyText("system.main.max(key)", join.typ)))
 	if err != nil {
 		return keys{}, err
 	}
@@ -234,13 +246,11 @@ func (p *planner) manyKeysOf(join *join, query string, most int64) (keys, error)
 		return found, nil
 	}
 	found.bounds = []Value{keyValue(facts[4], join.typ), keyValue(facts[5], join.typ)}
-	// More keys than the source has rows would cost more than they save.
-	limit := min(maxKeys, max(cmp.Or(join.target.call.plan.Rows, maxKeys), maxKeys/10))
-	if !join.IsEquality() || estimate > 2*limit {
+	if !join.IsEquality() || estimate > 2*maxKeys {
 		return found, nil
 	}
 	const distinct = "SELECT %s FROM (SELECT DISTINCT key FROM (%s) WHERE key IS NOT NULL) ORDER BY key ASC LIMIT %d + 1"
-	if rows, err = p.ask(fmt.Sprintf(distinct, keyText("key", join.typ), query, limit)); int64(len(rows)) <= limit {
+	if rows, err = p.ask(fmt.Sprintf(distinct, keyText("key", join.typ), query, maxKeys)); len(rows) <= maxKeys {
 		found.list = each.Map(rows, func(row []string) Value { return keyValue(row[0], join.typ) })
 	}
 	return found, err
@@ -250,9 +260,10 @@ func (p *planner) manyKeysOf(join *join, query string, most int64) (keys, error)
 func keyText(key string, t Type) string {
 	switch t {
 	case Blob:
-		return "hex(" + key + ")"
+		return "system.main.hex(" + key + ")"
 	case TimestampTZ: // in UTC, whatever the session's zone and calendar
-		return fmt.Sprintf("CASE WHEN isfinite(%s) THEN make_timestamp(epoch_us(%[1]s))::VARCHAR || '+00' ELSE %[1]s::VARCHAR END", key)
+		return fmt.Sprintf(`CASE WHEN system.main.isfinite(%s) THEN system.main.make_timestamp(system.main.epoch_us(%[1]s))::VARCHAR || '+00'
+			ELSE %[1]s::VARCHAR END`, key)
 	}
 	return key + "::VARCHAR"
 }

@@ -145,8 +145,8 @@ func (n *need) obstacle() string {
 // offsets returns a translator's offset. It asks DuckDB, whose zones may differ from Go's.
 func (p *planner) offsets(b *binding) func(time.Time) (time.Duration, bool) {
 	const maxQuestions = 16
-	const query = `SELECT DISTINCT (epoch_us(t::TIMESTAMP) - epoch_us(t))::VARCHAR
-		FROM (SELECT to_timestamp(%d + hours * 3600) AS t FROM range(-42, 43, 6) AS r(hours))`
+	const query = `SELECT DISTINCT (system.main.epoch_us(t::TIMESTAMP) - system.main.epoch_us(t))::VARCHAR
+		FROM (SELECT system.main.to_timestamp(%d + hours * 3600) AS t FROM system.main.range(-42, 43, 6) AS r(hours))`
 	asked := 0
 	return func(at time.Time) (time.Duration, bool) {
 		if isUTC(b.caller.TimeZone) {
@@ -216,7 +216,7 @@ func implies(where []Condition, c Condition) bool {
 // conditions that it has shown to the function must be those that it showed for the plan.
 func (p *planner) candidatesOf(b *binding, columns []int) (_ []*need, why string) {
 	if p.root == nil {
-		return nil, "DuckDB gives no plan of the statement: " + cmp.Or(p.refusal, errPlanFirst).Error()
+		return nil, "there is no plan of the statement: " + cmp.Or(p.refusal, errPlanFirst).Error()
 	}
 	p.mu.Lock()
 	calls, planned := each.Where(p.calls, b.isLike), each.Where(p.planned, b.isLike)

@@ -16,7 +16,7 @@ import (
 // in it is replaced by one of that word's fragments.
 type shape struct {
 	query string
-	// pushed tells the requests that show that something was, and least is the share of queries that must have one.
+	// pushed tells the requests that show that something was, and least is the share of scanning queries that must have one.
 	pushed func(tf.Request) bool
 	least  float64
 }
@@ -71,7 +71,7 @@ func testShapes(t *testing.T, rounds int, shapes ...shape) {
 	db.Exec(t, "SET threads = 1")
 	zones := []string{"UTC", "Europe/Berlin", "Australia/Lord_Howe"}
 	for seed, shape := range shapes {
-		random, pushes := rand.New(rand.NewPCG(uint64(seed), 1)), 0 //nolint:gosec // seeded
+		random, pushes, scans := rand.New(rand.NewPCG(uint64(seed), 1)), 0, 0 //nolint:gosec // seeded
 		for round := range rounds {
 			zone := fmt.Sprintf("SET TimeZone = '%s';", zones[round%len(zones)])
 			query := expand(random, shape.query)
@@ -83,11 +83,14 @@ func testShapes(t *testing.T, rounds int, shapes ...shape) {
 			if slices.Sort(got); wantErr == nil && (err != nil || !slices.Equal(got, want)) {
 				t.Errorf("%s %s\nsent %s\n got %.300s, %v\nwant %.300s", zone, query, each.Join(asked, "; ", queryFor), strings.Join(got, " "), err, strings.Join(want, " "))
 			}
-			if wantErr == nil && slices.ContainsFunc(asked, shape.pushed) {
+			if len(asked) == 0 { // as when a join's other side has no keys
+				continue
+			}
+			if scans++; wantErr == nil && slices.ContainsFunc(asked, shape.pushed) {
 				pushes++
 			}
 		}
-		if t.Logf("%d of %d pushed: %s", pushes, rounds, shape.query); float64(pushes) < shape.least*float64(rounds) {
+		if t.Logf("%d of %d pushed: %s", pushes, scans, shape.query); float64(pushes) < shape.least*float64(max(scans, rounds/2)) {
 			t.Errorf("too few were pushed: %s", shape.query)
 		}
 	}

@@ -94,9 +94,10 @@ func TestOnlyASmallSourceIsReadAhead(t *testing.T) {
 		{"count_up(5, 5, 'rebinds')", "10", "20000 IN(5), 5"},
 		{"count_up(0, 0)", "NULL", "0"},
 		{"count_up(15000, 50000)", "112492500", "15000, 20000"},
+		{"count_up(15000, 0)", "112492500", "15000, 20000 IN(15000)"},
 		// With a wrong estimate, it is given up if it can be read again.
-		{"count_up(15000, 5, 'nulls')", "112492500", "15000, 15000 in part, 20000"},
-		{"count_up(15000, 5, 'pipe')", "112492500", "15000, 20000 IN(15000)"},
+		{"count_up(110000, 5, 'nulls')", "199990000", "110000, 110000 in part, 20000"},
+		{"count_up(110000, 5, 'pipe')", "199990000", "110000, 20000 >=(1) <=(1)"},
 	} {
 		db.Want(t, "SELECT sum(n) FROM count_up(20000, 100000) a JOIN "+test.other+" USING (n)", test.sum)
 		if got := c.take(); got != test.scans {
@@ -123,7 +124,7 @@ func TestTooManyKeysBecomeARange(t *testing.T) {
 	}{
 		{100_000, 0, "3 IN(100000)"},
 		{100_001, 0, "3 >=(1) <=(1)"},
-		{10_001, 3, "3 >=(1) <=(1)"},
+		{10_001, 3, "3 IN(10001)"},
 	} {
 		db.Want(t, fmt.Sprintf("SELECT sum(n) FROM count_up(3, %d) WHERE n IN (FROM range(%d))", test.estimate, test.keys), "3")
 		if got := c.take(); got != test.scans {

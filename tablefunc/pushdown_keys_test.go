@@ -2,6 +2,7 @@ package tablefunc_test
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -210,6 +211,7 @@ func TestFilesSendTheirKeys(t *testing.T) {
 		// What must run as it is written
 		{"SELECT (SELECT count(*) FROM src WHERE id IN (SELECT key FROM 'k*.csv'))", ""},
 		{"SELECT *, filename FROM src JOIN 'k*.csv' ON id = key", ""},
+		{"SELECT * LIKE '%e%', filename FROM src JOIN 'k*.csv' ON id = key", ""},
 		{"SELECT id, file_row_number FROM src JOIN 'k.parquet' ON id = key", ""},
 		{"FROM src JOIN read_csv('k1.csv') WITH ORDINALITY ON id = key", ""},
 		{"FROM src JOIN " + tolerant + "store_rejects = true) ON id = key", ""},
@@ -230,6 +232,48 @@ func TestFilesSendTheirKeys(t *testing.T) {
 		t.Errorf("the error shows our query: %s", message)
 	}
 	db.WantError(t, "FROM gadwall_rows(0)", "only for Gadwall's own use")
+}
+
+func TestAStandInChangesNothing(t *testing.T) {
+	t.Parallel()
+	db, s, dir := openJoins(t)
+	for name, text := range map[string]string{
+		"typed.csv": "key,price,day\n1,1.10,01/02/2024\n2,12345678901234567.891,13/02/2024\n", "typed.json": `{"key": 1, "price": 1.10}`,
+		"late.csv": "key\n" + strings.Repeat("1\n", 30_000) + "x\n", "bad.txt": "key\n1\nx\n3\n",
+	} {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	db.Exec(t, `SET VARIABLE Path = 'k*.csv'; CREATE MACRO epoch_us(t) AS 0;
+		CREATE TABLE times AS SELECT TIMESTAMPTZ '2024-03-22 00:00:00+00' AS key`)
+	const top = "(SELECT s FROM src ORDER BY id LIMIT 2) UNION ALL "
+	for _, c := range [][2]string{
+		{top + "SELECT price FROM 'typed.csv'", "ORDER BY id LIMIT 2"},
+		{top + "SELECT day FROM 'typed.csv' WHERE price > 0", "ORDER BY id LIMIT 2"},
+		{top + "SELECT price FROM 'typed.json'", "ORDER BY id LIMIT 2"},
+		{"SELECT id FROM src WHERE id::VARCHAR IN (SELECT key::VARCHAR FROM 'k*.csv')", ""},
+		{"SELECT id FROM src WHERE id IN (SELECT price::DECIMAL(38,3) FROM 'typed.csv')", ""},
+		{"SELECT id FROM src WHERE id IN (SELECT key::INTEGER FROM 'k*.csv')", allKeys},
+		{"SELECT id, price::VARCHAR FROM src JOIN 'typed.csv' ON id::VARCHAR = key::VARCHAR", "WHERE id IN (1, 2)"},
+		{"SELECT id FROM src WHERE id < (SELECT count(*) FROM read_csv('bad.txt', header = true, columns = {key: 'INT'}, ignore_errors = true))", ""},
+		{"SELECT id FROM src WHERE id IN (SELECT key FROM 'late.csv' LIMIT 2)", ""},
+		{"SELECT id, CASE WHEN b THEN (SELECT max(n) FROM 'k*.csv') END FROM src ORDER BY id LIMIT 2", "ORDER BY id LIMIT 2"},
+		{"SELECT id FROM src JOIN times ON instant = key", "WHERE instant = 2024-03-22 00:00:00+00"},
+	} {
+		wantSent(t, db, s, c[0], c[1])
+	}
+	db.Want(t, "BEGIN; SELECT count(*) FROM src JOIN read_csv($path) ON id = key", "4")
+	sqltest.Contains(t, s.sent(), "IN ('1', '2', '3')")
+
+	db.Exec(t, "COMMIT; PREPARE tagged AS SELECT count(DISTINCT $1) AS tags FROM src JOIN 'k*.csv' ON id = key")
+	db.Want(t, "EXECUTE tagged(uuid())", "1")
+	db.Exec(t, "PREPARE named AS SELECT $1 FROM src JOIN 'k*.csv' ON id = key")
+	rows, err := db.Conn.QueryContext(t.Context(), "EXECUTE named(5)")
+	check(t, err)
+	names, err := rows.Columns()
+	if check(t, errors.Join(err, rows.Err(), rows.Close())); names[0] != "$1" { //nolint:sqlclosecheck // the connection is used again
+		t.Errorf("the column is named %s", names[0])
+	}
+	db.Want(t, "PRAGMA disable_optimizer; SELECT count(id) FROM src JOIN 'k.parquet' ON id = key", "4")
 }
 
 func TestKeysReachEveryKindOfStatement(t *testing.T) {
@@ -354,7 +398,7 @@ func TestJoinsGiveTheRowsOfACopy(t *testing.T) {
 		shape{"SELECT id FROM TABLE WHERE <when> <op> <all> (SELECT <kwhen> FROM <side>)", hasKeys, 0},
 		shape{"SELECT a.id, z.id FROM TABLE a <join> (FROM TABLE WHERE s = <text> AND i <op> 2) z ON a.id = z.i", hasIDs, some},
 		shape{"COPY (FROM <side>) TO " + csv + "; SELECT id, kid FROM " + csv + " <join> TABLE ON <pair> WHERE kid > 0", hasKeys, some},
-		shape{"COPY (FROM <side>) TO " + parquet + "; SELECT id FROM TABLE WHERE EXISTS (FROM " + parquet + " WHERE <pair> AND ks <op> <text>)", hasKeys, 0.1},
+		shape{"COPY (FROM <side>) TO " + parquet + "; SELECT id FROM TABLE WHERE EXISTS (FROM " + parquet + " WHERE <pair> AND ks <op> <text>)", hasKeys, some},
 		shape{"SELECT a.id, kid, z.id FROM <side> <join> TABLE a ON a.id = kid <join> TABLE z ON z.id = a.i", hasKeys, some},
 	)
 }

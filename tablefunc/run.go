@@ -12,6 +12,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/pipes"
+	"github.com/gadwall-db/gadwall/tablefunc/internal/pushdown"
 )
 
 // A request is one SQL statement to run.
@@ -67,7 +68,10 @@ func run[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (re
 
 // runInEngine is the rest of the way, for a statement that DuckDB can run.
 func runInEngine[T any](ctx context.Context, c *conn, r request, call driverCall[T]) (result T, err error) {
-	origin := c.originOf(&r)
+	origin, err := c.originOf(ctx, &r)
+	if err != nil {
+		return result, err
+	}
 	m := c.newMemory(r, origin)
 	if err := c.connector.db.checkFileTarget(m.copy); err != nil {
 		c.abort()
@@ -92,16 +96,27 @@ func runInEngine[T any](ctx context.Context, c *conn, r request, call driverCall
 // originOf returns the PREPARE whose plan an EXECUTE uses, or nil. If that plan will not do, r
 // becomes the whole statement: a pipe among its arguments must be seen, and so must types that have changed.
 // And without arguments DuckDB would not bind it again, as pushdown needs.
-func (c *conn) originOf(r *request) *request {
+func (c *conn) originOf(ctx context.Context, r *request) (*request, error) {
 	origin := c.prepared[r.Executes]
 	if origin == nil || !r.Begins("execute") {
-		return origin
+		return origin, nil
 	}
-	if whole := origin.ExecutedBy(r.Statement); len(pipes.Find(c, whole, r.args)) > 0 || origin.reliesOnTypes() || wantsPlan(origin.shared) && len(r.Code) <= 4 {
+	switch whole := origin.ExecutedBy(r.Statement); {
+	case len(pipes.Find(c, whole, r.args)) > 0, origin.reliesOnTypes() && c.spellsOut(r.Statement), wantsPlan(origin.shared) && len(r.Code) <= 4:
 		r.Statement = whole
-		return nil
+		return nil, nil
+	case origin.reliesOnTypes():
+		_, err := run(ctx, c, request{Statement: origin.Statement}, c.Conn.ExecContext)
+		return c.prepared[r.Executes], err
 	}
-	return origin
+	return origin, nil
+}
+
+// spellsOut reports whether an EXECUTE means the same with its arguments written into the prepared
+// text. There a volatile one would be worked out for each row, and another may rename a column.
+func (c *conn) spellsOut(execute intent.Statement) bool {
+	origin := c.prepared[execute.Executes]
+	return origin != nil && !execute.Mentions(pushdown.VolatileFunctions...) && !origin.NamesByParameter()
 }
 
 // fitPipes makes r read each pipe only once.

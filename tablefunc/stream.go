@@ -106,7 +106,7 @@ func streamOne(ctx context.Context, conn mapping.Connection, statements mapping.
 	kind := s.kind(prepared)
 	defer s.abandon(conn)
 	if mapping.PreparedStatementType(prepared) != mapping.StatementTypeSelect { // it has run to its end
-		if err := statement.planner.finish(true); err != nil {
+		if err := statement.planner.commit(); err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func (s Statement) Items() (items []Item) {
 		}
 		switch {
 		case t.Is("(", "[", "{"):
-			open = append(open, scope{inFrom: expected, names: in.names || in.inSelect && !hasAlias(s.body[i:])})
+			open = append(open, scope{inFrom: expected, names: in.namesAt(s.body[i:])})
 			continue
 		case t.Is(")", "]", "}"):
 			open = open[:max(len(open)-1, 1)]
@@ -66,12 +66,41 @@ func (s Statement) Items() (items []Item) {
 			in.inFrom, in.inSelect, expected = true, false, true
 			continue
 		case t.Is(afterFrom...), t.Is("with"):
-			in.inFrom, in.inSelect = false, t.Is("select", "returning")
+			in.inFrom, in.inSelect = false, in.selectsAfter(t)
 		}
 		expected = in.inFrom && (t.Is(",") || t.Is(":") && s.body.At(i-2).Is("from", "join", ",", "(")) || i == 0 && t.Is("copy") && s.body.Has("to")
 	}
 	return items
 }
+
+// NamesByParameter reports whether the text of a parameter may be part of the name of a column in the result.
+func (s Statement) NamesByParameter() bool {
+	if s.body.At(0).Is("insert") && !s.Mentions("returning") {
+		return false
+	}
+	open := []scope{{}}
+	for i, t := range s.body {
+		switch in := &open[len(open)-1]; {
+		case isParameter(t) && in.namesAt(s.body[i:]):
+			return true
+		case t.Is("(", "[", "{"):
+			open = append(open, scope{names: in.namesAt(s.body[i:])})
+		case t.Is(")", "]", "}"):
+			open = open[:max(len(open)-1, 1)]
+		case t.Is(afterFrom...), t.Is("from") && !s.body.At(i-1).Is("distinct"):
+			in.inSelect = in.selectsAfter(t)
+		}
+	}
+	return false
+}
+
+// selectsAfter reports whether a SELECT list begins with a keyword, or goes on as it does in a CASE.
+func (in scope) selectsAfter(keyword sqllex.Token) bool {
+	return keyword.Is("select", "returning") || in.inSelect && keyword.Is("when", "group", "with")
+}
+
+// namesAt reports whether the first of the scope's remaining tokens is part of a column's name.
+func (in scope) namesAt(rest sqllex.Tokens) bool { return in.names || in.inSelect && !hasAlias(rest) }
 
 // hasAlias reports whether the rest of an expression in a SELECT list ends in AS and a name.
 func hasAlias(rest sqllex.Tokens) bool {
@@ -103,6 +132,7 @@ func (s Statement) item(at int) (_ Item, ok bool) {
 
 var (
 	fileReader = regexp.MustCompile(`(?i)^(read_(csv|json|ndjson)(_auto|_objects|_objects_auto)?|read_parquet|parquet_scan)$`)
+	csvReader  = regexp.MustCompile(`(?i)^read_csv(_auto)?$|\.[ct]sv(\.gz|\.zst)?$`)
 	dataFile   = regexp.MustCompile(`(?i)\.(parquet|(csv|tsv|json|jsonl|ndjson)(\.gz|\.zst)?)$`)
 )
 
@@ -128,13 +158,8 @@ func (i Item) Becomes(sql string) Edit {
 }
 
 // Parameters returns those among a call's arguments, as they are written.
-func (i Item) Parameters() (parameters []string) {
-	for _, t := range i.Args {
-		if t.Is("?") || t.Kind == sqllex.Symbol && t.Text[0] == '$' {
-			parameters = append(parameters, t.Text)
-		}
-	}
-	return parameters
+func (i Item) Parameters() []string {
+	return each.Map(each.Where(i.Args, isParameter), func(t sqllex.Token) string { return t.Text })
 }
 
 // HasOption reports whether a call has an argument with a word in its name.
@@ -148,6 +173,9 @@ func (i Item) IsParquet() bool {
 	return name == "parquet_scan" || strings.HasSuffix(name, "parquet")
 }
 
+// IsCSV reports whether the files that the item reads are in that format.
+func (i Item) IsCSV() bool { return csvReader.MatchString(i.Name[0]) }
+
 // Names reports whether the statement has a name, quoted or not, other than as that of an argument.
 func (s Statement) Names(name string) bool {
 	arguments := 0
@@ -156,6 +184,16 @@ func (s Statement) Names(name string) bool {
 		arguments += len(each.Where(item.Args, is))
 	}
 	return len(each.Where(s.body, is)) > arguments
+}
+
+// PicksColumns reports whether the statement may choose columns by a pattern, a place or the names of others.
+func (s Statement) PicksColumns() bool {
+	for i, t := range s.body {
+		if t.Is("*") && s.body.At(i+1).Is("like", "ilike", "glob", "similar", "not") {
+			return true
+		}
+	}
+	return s.Mentions("natural", "columns", "#")
 }
 
 // CTEs returns the names that WITH may give in the statement, in lower case.

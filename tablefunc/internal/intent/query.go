@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqllex"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
 // Copied returns the query whose rows a COPY ... TO writes.
@@ -48,6 +50,17 @@ func (s Statement) Given(args map[string]string) Statement {
 		}
 	}
 	return Parse(s.With(edits...).Text)
+}
+
+// WithVariables returns the statement with getvariable for each $name, which is what one means
+// that is given no argument.
+func (s Statement) WithVariables() Statement {
+	variables := map[string]string{}
+	for _, t := range each.Where(s.body, isParameter) {
+		name := strings.ToLower(t.Text[1:])
+		variables[name] = "system.main.getvariable(" + sqltext.String(name) + ")"
+	}
+	return s.Given(variables)
 }
 
 // Planned returns the part of the statement whose plan shows how it uses its sources, or "" if it

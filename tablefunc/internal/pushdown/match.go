@@ -129,13 +129,17 @@ func keysOnly(columns []carried, keys []*Expr) []carried {
 	return kept
 }
 
-// onlyUse returns the one reference to a CTE, or nil. DuckDB makes a CTE of the outer side of a
-// correlated subquery, and groups it for the values to run that with, which is no use of its rows.
+// isCorrelation reports whether DuckDB has made a CTE of the outer side of a correlated subquery.
+// It groups that for the values to run the subquery with, which is no use of its rows.
+func (o *Operator) isCorrelation() bool {
+	return strings.HasPrefix(o.JSON.Get("ctename").Str, "__duckdb_delim_")
+}
+
+// onlyUse returns the one reference to a CTE, or nil.
 func (o *Operator) onlyUse() *Operator {
-	correlated := strings.HasPrefix(o.JSON.Get("ctename").Str, "__duckdb_delim_")
 	var uses []*Operator
 	for ref := range o.All() {
-		if ref.Step == CTERef && ref.cte() == o && (!correlated || ref.Parent.Step != Aggregate || len(ref.Parent.Exprs) > 0) {
+		if ref.Step == CTERef && ref.cte() == o && (!o.isCorrelation() || ref.Parent.Step != Aggregate || len(ref.Parent.Exprs) > 0) {
 			uses = append(uses, ref)
 		}
 	}
@@ -284,10 +288,11 @@ func (w Writer) Keys(m Match) (ways []Keys) {
 		if !m.IsEquality() { // a bound beyond the type's
 			conditions = append(conditions, "c0 IS NOT NULL AND "+key+" IS NULL")
 		}
-		// What no value of the Subject is cast to is no key, and no NULL either.
-		ways = append(ways, Keys{Calls: r.calls, SQL: fmt.Sprintf(
-			"FROM (SELECT %s AS key, %s AS vague, c0 FROM (%s)) SELECT key, vague WHERE key IS NOT NULL OR vague OR c0 IS NULL",
-			key, strings.Join(conditions, " OR "), r.sql)})
+		sql := fmt.Sprintf("SELECT %s AS key, %s AS vague FROM (%s)", key, strings.Join(conditions, " OR "), r.sql)
+		if m.IsCast() { // what no value of the Subject is cast to is no key, and no NULL either
+			sql += " WHERE key IS NOT NULL OR vague OR c0 IS NULL"
+		}
+		ways = append(ways, Keys{Calls: r.calls, SQL: sql})
 	}
 	return ways
 }

@@ -27,7 +27,7 @@ type Total struct {
 func (p Path) Totals(ours func(function string) bool) (*Totals, error) {
 	r := &totalsReader{get: p.Get}
 	ends := []Path{p}
-	if p.End != nil && p.End.Step == MaterializedCTE { // as the optimizer makes for count(DISTINCT x) beside other aggregates
+	if p.End != nil && p.End.Step == MaterializedCTE && !p.End.isCorrelation() { // as the optimizer makes for count(DISTINCT x) beside other aggregates
 		r.shared, ends = p.End.Children[0], nil
 		for o := range p.End.All() {
 			if o.Step == CTERef && o.JSON.Get("cte_index").Raw == p.End.JSON.Get("table_index").Raw {

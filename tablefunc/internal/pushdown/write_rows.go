@@ -26,6 +26,9 @@ const maxWays = 4
 
 // selecting returns the relation with the given values as its columns, followed by more clauses.
 func (r relation) selecting(values []string, clauses string) relation {
+	if clauses == "" && slices.Equal(values, r.columns) { // each level takes time to bind
+		return r
+	}
 	return r.from("("+r.sql+")", values, clauses)
 }
 
