@@ -45,7 +45,8 @@ func Start(ctx context.Context, settings map[string]string, functions ...tablefu
 	if e.Conn, err = e.db.Conn(ctx); err != nil {
 		return nil, errors.Join(err, e.db.Close(), e.scratch.remove())
 	}
-	if _, err := e.Exec(ctx, "SET TimeZone = 'UTC'"); err != nil {
+	// DuckDB takes a server's query for a few rows, and in an ASOF JOIN would try each on every range.
+	if _, err := e.Exec(ctx, "SET TimeZone = 'UTC'; SET asof_loop_join_threshold = 0"); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil

@@ -81,7 +81,7 @@ func preparePostgres(s *Server) (*exec.Cmd, error) {
 		return nil, err
 	}
 	// Here ALTER SYSTEM can change them.
-	return server, os.WriteFile(s.dir+"/data/postgresql.auto.conf", []byte("wal_level = logical\nmax_replication_slots = 200\n"), 0o600)
+	return server, os.WriteFile(s.dir+"/data/postgresql.auto.conf", []byte("wal_level = logical\nmax_replication_slots = 200\nmax_prepared_transactions = 5\n"), 0o600)
 }
 
 var pgbouncer = &engine{

@@ -2,11 +2,16 @@ package ranges_test
 
 import (
 	"fmt"
+	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/internal/testkit/dbtest"
 	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
+	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
+	"github.com/gadwall-db/gadwall/internal/testkit/synctest"
 )
 
 // asView has the table t read through a view, whose rows PostgreSQL must hash.
@@ -206,6 +211,7 @@ func TestATransactionThatCommitsAfterARun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	p.from.Exec(t, "BEGIN; UPDATE t SET n = 1 WHERE id = 4; PREPARE TRANSACTION 'late'")
 	p.from.Exec(t, "UPDATE t SET n = 1 WHERE id = 3")
 	p.sync(t)
 	p.sync(t).counts(t, "0 0 0")
@@ -213,6 +219,36 @@ func TestATransactionThatCommitsAfterARun(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.sync(t).counts(t, "0 2 0")
+	p.from.Exec(t, "COMMIT PREPARED 'late'")
+	p.from.Exec(t, "VACUUM FREEZE t")
+	p.sync(t).counts(t, "0 1 0")
+}
+
+// A crash may lose transactions, whose numbers are then given out again.
+func TestAServerThatHasCrashed(t *testing.T) {
+	t.Parallel()
+	server, err := dbtest.StartPostgres()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Stop()
+	db, err := server.NewDatabase()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.DB.Close()
+	p := &pair{from: &synctest.DB{Server: db}, to: synctest.New(t, "duckdb")}
+	p.From, p.To = db.URL(), p.to.URL
+	p.from.Exec(t, "CREATE TABLE t (id int PRIMARY KEY); CREATE UNLOGGED TABLE unsafe AS SELECT 1 AS n")
+	p.Tables = []string{"t"}
+	p.sync(t)
+	pid, _ := strconv.Atoi(p.from.Rows(t, "SELECT pg_backend_pid()")[0])
+	if backend, err := os.FindProcess(pid); err != nil || backend.Kill() != nil {
+		t.Fatal("the backend cannot be killed", err)
+	}
+	sqltest.Eventually(t, "the server has recovered", func() bool { rows, err := p.from.Try("TABLE unsafe"); return err == nil && rows == nil })
+	p.sync(t).whole(t, "the server has been restarted")
+	p.sync(t).counts(t, "0 0 0")
 }
 
 func TestMySQLLabelsThatAreRenamed(t *testing.T) {

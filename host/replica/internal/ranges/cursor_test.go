@@ -2,10 +2,12 @@ package ranges_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
 	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
 	"github.com/gadwall-db/gadwall/internal/testkit/synctest"
@@ -142,7 +144,9 @@ func TestAnOldStampHidesNoDelete(t *testing.T) {
 			p.sync(t)
 			forAll("DELETE FROM TABLE_ WHERE i IN (4, 7); INSERT INTO TABLE_ SELECT KEY_, n, '2000-01-01' FROM " + series(6) + " WHERE n > 4")
 			p.sync(t).counts(t, "2 0 2")
-			if asked := p.sync(t).counts(t, "0 0 0").with("SELECT `a`, `b` FROM"); len(asked) > 3 {
+			// Only text, and the two keys whose first column all rows share, have no ranges.
+			readsKeys := regexp.MustCompile(`^SELECT .a., .b. FROM .t[^245]`)
+			if asked := each.Where(p.sync(t).counts(t, "0 0 0").sent, readsKeys.MatchString); len(asked) > 0 {
 				t.Errorf("the two ends sum keys differently, so those were read: %q", asked)
 			}
 		})

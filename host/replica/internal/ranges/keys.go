@@ -190,19 +190,15 @@ func (c *check) byCount(ctx context.Context) error {
 }
 
 // byAllKeys reads those of both ends, which is quicker than to have a server hash them.
-func (c *check) byAllKeys(ctx context.Context) (err error) {
-	// The source's come first, so that a key which is inserted meanwhile does not look like one with an old stamp.
-	present, err := c.stage(ctx, "present", c.allKeys())
-	if err != nil {
-		return err
-	}
-	if c.changes.Rows, err = c.stage(ctx, "rows", c.written); err != nil {
-		return err
-	}
+func (c *check) byAllKeys(ctx context.Context) error {
 	odd, err := c.stage(ctx, "odd", fmt.Sprintf(`SELECT %s, _gadwall_held FROM (SELECT *, true AS _gadwall_present FROM (%s))
 FULL JOIN (SELECT *, true AS _gadwall_held FROM (%s)) USING (%[1]s) WHERE _gadwall_present IS NULL OR _gadwall_held IS NULL`,
-		c.keyList(), present, c.keysOf("FROM "+c.copied.Keys())))
+		c.keyList(), c.allKeys(), c.keysOf("FROM "+c.copied.Keys())))
 	if err != nil {
+		return err
+	}
+	// The rows come second, so that a key which is inserted meanwhile does not look like one with an old stamp.
+	if c.changes.Rows, err = c.stage(ctx, "rows", c.written); err != nil {
 		return err
 	}
 	c.changes.Gone = c.keysOf(odd + " WHERE _gadwall_held")

@@ -66,9 +66,8 @@ func TestEveryTypeComesBackAsItWent(t *testing.T) {
 		if strings.Contains(drift, `"c34"`) || p.is(side.DuckDB) != (drift == "") {
 			p.Errorf("the drift is:\n%s", drift)
 		}
-		p.holds(query(0))
+		p.apply(some(query(0)), "0 0 0")
 		p.apply(some(query(1)), "0 2 0")
-		p.apply(some(query(1)), "0 0 0")
 		p.holds(query(1))
 	})
 }

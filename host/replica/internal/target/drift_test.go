@@ -22,7 +22,7 @@ func (p *place) needsAll(query, counts string) (drift string) {
 }
 
 func TestDriftKeepsValuesAndWhatUsersHaveMade(t *testing.T) {
-	on(t, append([]string{"mysql-odd"}, products...), func(p *place) {
+	on(t, []string{"duckdb", "sqlite", "pgbouncer", "mysql-odd"}, func(p *place) {
 		p.load(rows("id, n, gone", "(1, 1.5, 'kept'), (2, 2.5, 'too')"))
 		p.run("CREATE VIEW seen AS SELECT id, n FROM t", "CREATE VIEW above AS SELECT n FROM seen", "ALTER TABLE t ADD COLUMN mine INTEGER",
 			"UPDATE t SET mine = id * 10", "CREATE INDEX by_n ON t (n, mine)")

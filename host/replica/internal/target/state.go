@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -55,7 +53,7 @@ type record struct {
 
 // Tables returns the copies that the source has here.
 func (t *Target) Tables(ctx context.Context) ([]Copy, error) {
-	records, err := t.records(ctx, "true")
+	records, err := t.records(ctx, "")
 	records = each.Where(records, func(r record) bool { return t.isOurs(r.source) && r.Live != nil })
 	for _, r := range records {
 		t.unopened[t.identity(r.Name)] = r
@@ -65,7 +63,7 @@ func (t *Target) Tables(ctx context.Context) ([]Copy, error) {
 
 // Progresses returns the callers' texts for the copies in a side that has the table of the state. It takes no lock.
 func Progresses(ctx context.Context, s *side.Side) (map[side.Name]string, error) {
-	records, err := (&Target{Side: s, hasState: true}).records(ctx, "true")
+	records, err := (&Target{Side: s, hasState: true}).records(ctx, "")
 	texts := map[side.Name]string{}
 	for _, r := range records {
 		texts[r.Name] = r.Progress
@@ -80,22 +78,26 @@ func (t *Target) recordOf(ctx context.Context, name side.Name) (record, error) {
 		delete(t.unopened, id)
 		return r, nil
 	}
-	records, err := t.records(ctx, "table_name = "+sqltext.String(id))
+	records, err := t.records(ctx, id)
 	if len(records) == 0 || err != nil {
 		return record{}, err
 	}
 	return records[0], nil
 }
 
-// records returns those whose rows pass a condition.
-func (t *Target) records(ctx context.Context, condition string) ([]record, error) {
+// records returns that of the table with an identity, or with "" all.
+func (t *Target) records(ctx context.Context, id string) ([]record, error) {
 	if !t.hasState {
 		found, err := t.product.describe(ctx, stateTable)
 		if t.hasState = found != nil; !t.hasState {
 			return nil, err
 		}
 	}
-	rows, err := t.Engine.Texts(ctx, "SELECT table_name, format, revision, source, state FROM "+t.scan(stateTable, stateLayout)+" WHERE "+condition)
+	query, params := "SELECT table_name, format, revision, source, state FROM "+t.SQL(stateTable), []string(nil)
+	if id != "" {
+		query += " WHERE table_name = " + t.bind(&params, id)
+	}
+	rows, err := t.Engine.Texts(ctx, t.own(query, params...))
 	if err != nil {
 		return nil, err
 	}
@@ -167,24 +169,14 @@ func (t *Table) store(ctx context.Context, next *record) error {
 		state = []byte("...")
 	}
 	to := t.target
-	params := each.Map([]string{next.source, time.Now().UTC().Format(time.RFC3339), string(state), to.identity(t.name)}, sqltext.String)
-	var marks []any
-	switch to.Kind {
-	case side.Postgres:
-		marks = []any{"$1", "$2", "$3", "$4"}
-	case side.DuckDB:
-		marks = each.Map(params, func(param string) any { return param })
-	default:
-		marks = []any{"?", "?", "?", "?"}
-	}
 	statement := "UPDATE %s SET format = %d, revision = %d, source = %s, changed_at = %s, state = %s WHERE table_name = %s AND revision = %[3]d - 1"
 	if t.revision == 0 {
 		statement = "INSERT INTO %s (format, revision, source, changed_at, state, table_name) VALUES (%d, %d, %s, %s, %s, %s)"
 	}
-	statement = fmt.Sprintf(statement, append([]any{to.SQL(stateTable), format, next.revision}, marks...)...)
-	if to.Kind != side.DuckDB {
-		statement = "FROM " + to.Query(statement, "params = ["+strings.Join(params, ", ")+"]")
-	}
+	var params []string
+	statement = fmt.Sprintf(statement, to.SQL(stateTable), format, next.revision, to.bind(&params, next.source),
+		to.bind(&params, time.Now().UTC().Format(time.RFC3339)), to.bind(&params, string(state)), to.bind(&params, to.identity(t.name)))
+	statement = to.own(statement, params...)
 	var changed int64
 	if to.Kind == side.DuckDB || to.explains() {
 		changed, err = to.Engine.Change(ctx, statement)

@@ -101,10 +101,7 @@ func (t *Table) claim(ctx context.Context, origin string) error {
 
 func (t *Table) count(ctx context.Context, limit string) (rows int64, err error) {
 	to := t.target
-	query := "SELECT count(*) FROM (SELECT 1 FROM " + to.SQL(t.name) + limit + ") AS counted"
-	if to.Kind != side.DuckDB {
-		query = "FROM " + to.Query(query)
-	}
+	query := to.own("SELECT count(*) FROM (SELECT 1 FROM " + to.SQL(t.name) + limit + ") AS counted")
 	err = to.Engine.Conn.QueryRowContext(ctx, query).Scan(&rows)
 	return rows, err
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
 var (
@@ -114,13 +116,32 @@ func (t *Target) identity(name side.Name) string {
 	return name.String()
 }
 
+// own returns the engine's statement for one in the target's dialect, with the parameters that bind has gathered.
+func (t *Target) own(statement string, params ...string) string {
+	switch {
+	case t.Kind == side.DuckDB:
+		return statement
+	case params == nil:
+		return "FROM " + t.Query(statement)
+	}
+	return "FROM " + t.Query(statement, "params = ["+each.Join(params, ", ", sqltext.String)+"]")
+}
+
+// bind returns what stands for a text in a statement of the target's.
+func (t *Target) bind(params *[]string, text string) string {
+	switch *params = append(*params, text); t.Kind {
+	case side.DuckDB:
+		return sqltext.String(text)
+	case side.Postgres:
+		return fmt.Sprint("$", len(*params))
+	}
+	return "?"
+}
+
 // run runs statements of the target's own.
 func (t *Target) run(ctx context.Context, statements ...string) error {
 	for _, statement := range statements {
-		if t.Kind != side.DuckDB {
-			statement = "FROM " + t.Query(statement)
-		}
-		if _, err := t.Engine.Change(ctx, statement); err != nil {
+		if _, err := t.Engine.Change(ctx, t.own(statement)); err != nil {
 			return err
 		}
 	}
