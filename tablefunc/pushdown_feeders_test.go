@@ -29,8 +29,8 @@ func openCounter(t *testing.T) (*sqltest.DB, *counter) {
 }
 
 func (c *counter) bind(_ context.Context, args *tf.Args) (*tf.Plan, error) {
-	rows, mode := int64(args.Int("rows")), args.String("mode")
-	plan := &tf.Plan{Rows: int64(args.Int("estimate")), Columns: []tf.Column{
+	rows, mode := args.Int("rows"), args.String("mode")
+	plan := &tf.Plan{Rows: args.Int("estimate"), Columns: []tf.Column{
 		{Name: "n", Type: tf.BigInt}, {Name: "u", Type: tf.UUID}, {Name: "bytes", Type: tf.Blob}, {Name: "mood", Type: tf.Enum{"up", "down"}},
 	}}
 	if mode != "pipe" {

@@ -19,12 +19,12 @@ var mysql = &product{
 	},
 	keyText: func(c column) string {
 		text := c.sql
-		switch spelt := spellingOf(c); {
-		case spelt == asSeconds:
+		switch spellingOf(c) {
+		case asSeconds:
 			text = mysqlSeconds(c)
-		case spelt == asHex:
+		case asHex:
 			text = "HEX(" + c.sql + ")"
-		case spelt == asWholeNumber:
+		case asWholeNumber:
 			text = "FLOOR(" + c.sql + " + 0)" // which drops the zeros of ZEROFILL
 		}
 		return "CAST(CONVERT(" + text + " USING utf8mb4) AS BINARY)"
