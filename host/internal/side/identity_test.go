@@ -3,6 +3,7 @@ package side
 import (
 	"testing"
 
+	_ "github.com/gadwall-db/gadwall/internal/testkit/tools" // it hides the user's connections
 	"github.com/gadwall-db/gadwall/mongo"
 )
 

@@ -18,9 +18,9 @@ import (
 )
 
 // Query returns the SQL whose one value is the plan of a statement. It runs nothing, and a
-// statement that has no plan does not fail it.
+// statement that has no plan does not fail it. Without the alias, a profile would show the plan, with its passwords.
 func Query(statement string) string {
-	return "SELECT system.main.json_serialize_plan(" + sqltext.String(statement) + ", optimize := true, skip_null := true)::VARCHAR"
+	return "SELECT system.main.json_serialize_plan(" + sqltext.String(statement) + ", optimize := true, skip_null := true)::VARCHAR AS plan"
 }
 
 // Parse reads the answer to a [Query], and returns the root. Its error is DuckDB's refusal.
