@@ -165,8 +165,8 @@ func (r *reading) follow(ctx context.Context) error {
 
 func (r *reading) open(ctx context.Context) (*mongo.ChangeStream, error) {
 	settings := options.ChangeStream().SetMaxAwaitTime(awaitEvents)
-	if r.next == "" {
-		settings.SetStartAtOperationTime(r.end.Timestamp())
+	if r.next == "" { // from the end itself, the stream would seem to be there before a majority has its event
+		settings.SetStartAtOperationTime((r.end - 1).Timestamp())
 	} else {
 		settings.SetStartAfter(bsonval.Op("_data", r.next))
 	}
