@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -10,6 +11,7 @@ import (
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // checkKey makes sure of a key that the source does not vouch for: one from --key, or SQLite's,
@@ -24,6 +26,11 @@ func (t *table) checkKey(ctx context.Context) error {
 	if query := t.keyAlarm(isOwn); query != "" {
 		if alarms, err := t.from.Ask(ctx, query); len(alarms) == 0 && err == nil {
 			return nil
+		}
+	}
+	if t.from.Kind == side.Mongo { // whose fields Describe does not know
+		if err := t.checkFields(ctx); err != nil {
+			return err
 		}
 	}
 	nulls := each.Join(key, " OR ", func(name string) string { return dialect.DuckDB.Quote(name) + " IS NULL" })
@@ -41,6 +48,18 @@ func (t *table) checkKey(ctx context.Context) error {
 		problem = "is NULL in some rows"
 	}
 	return fmt.Errorf("--key %s %s; give columns that tell all rows apart, or leave --key out", strings.Join(key, ","), problem)
+}
+
+func (t *table) checkFields(ctx context.Context) error {
+	columns, err := t.engine.Columns(ctx, "FROM "+t.source.Relation())
+	if err != nil {
+		return err
+	}
+	names := each.Map(columns, func(c tablefunc.Column) string { return c.Name })
+	if unknown := each.Where(t.source.Key, func(name string) bool { return !slices.Contains(names, name) }); len(unknown) > 0 {
+		return fmt.Errorf("--key: there is no field %q%s", unknown[0], prose.Hint(unknown[0], names))
+	}
+	return nil
 }
 
 // keyAlarm returns a query of the source's that has no rows if the key is sound, or "".

@@ -147,7 +147,9 @@ func TestASourceWithoutAnyOfItsTablesEmptiesNoCopy(t *testing.T) {
 	from.Exec(t, "DROP TABLE orders; DROP TABLE more; CREATE TABLE other (n int)")
 	synctest.Fails(t, from.URL, to.URL, "--table", "orders").Says(t, "none of the tables", "--full")
 	synctest.Sync(t, from.URL, to.URL, "--full").Says(t, "3 deleted")
+	to.Exec(t, "DROP TABLE more")
 	synctest.Sync(t, from.URL, to.URL)
+	to.Want(t, "SELECT table_name FROM _gadwall_sync ORDER BY 1", "orders", "other")
 }
 
 func TestOfAFullTextIndexOnlyTheTextsAreCopied(t *testing.T) {
@@ -194,6 +196,8 @@ func TestAValueThatItsTypeCannotHoldIsKept(t *testing.T) {
 		"postgres": {"numeric", "1.5", "0.12345678901234567890123"},
 		"mariadb":  {"date", "2024-01-02", "0000-00-00"},
 		"sqlite":   {"int", "7", "seven"},
+		// The instant is in UTC, and not in the session's zone.
+		"mariadb-odd": {"timestamp NULL", "2024-01-02 03:04:05", "0000-00-00 00:00:00"},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()

@@ -90,7 +90,8 @@ func TestATerminalShowsProgressUntilASignal(t *testing.T) {
 
 func TestAFirstLoadGoesOnAfterAKill(t *testing.T) {
 	t.Setenv("GADWALL_SYNC_PART_ROWS", "500")
-	from, to := ends(t, "postgres", "postgres", "CREATE TABLE a AS SELECT generate_series(1, 510) AS id; ALTER TABLE a ADD PRIMARY KEY (id); ANALYZE a")
+	from, to := ends(t, "postgres", "postgres", "CREATE TABLE a AS SELECT generate_series(1, 510) AS id; ALTER TABLE a ADD PRIMARY KEY (id);"+
+		"CREATE TABLE brief (id int PRIMARY KEY); INSERT INTO brief TABLE a; ANALYZE a, brief")
 	var parts atomic.Int32
 	target := proxy.New(t, to.Server.Address())
 	target.SetFilter(func(data []byte, _ bool, _ int64) (int, proxy.Fate) {
@@ -99,13 +100,16 @@ func TestAFirstLoadGoesOnAfterAKill(t *testing.T) {
 		}
 		return len(data), proxy.GoOn
 	})
-	r := synctest.StartSync(t, from.URL, target.URL(to.URL))
-	sqltest.Eventually(t, "the second part begins", func() bool { return parts.Load() == 2 })
-	r.Signal(syscall.SIGKILL).Wait()
-	target.CutAll()
+	for _, table := range []string{"a", "brief"} {
+		parts.Store(0)
+		r := synctest.StartSync(t, from.URL, target.URL(to.URL), "--table", table)
+		sqltest.Eventually(t, "the second part begins", func() bool { return parts.Load() == 2 })
+		r.Signal(syscall.SIGKILL).Wait()
+		target.CutAll()
+	}
 	to.Want(t, "SELECT to_regclass('a')", "NULL")
 
-	from.Exec(t, "DELETE FROM a WHERE id IN (1, 510); INSERT INTO a VALUES (0), (600)")
+	from.Exec(t, "DELETE FROM a WHERE id IN (1, 510); INSERT INTO a VALUES (0), (600); DROP TABLE brief")
 	synctest.Sync(t, from.URL, to.URL).Says(t, "resumed after 500 rows", "1 inserted, 0 updated, 1 deleted")
 	to.Same(t, from, "SELECT count(*), min(id), max(id), sum(id) FROM a")
 	to.Want(t, "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1", "_gadwall_sync", "a")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -152,11 +151,8 @@ func (t *table) attempt(ctx context.Context, respelled bool) error {
 	if err == nil {
 		err = t.applyIfAny(ctx, changes)
 	}
-	switch {
-	case errors.Is(err, way.ErrLost):
-		return t.compare(ctx, strings.TrimSuffix(strings.TrimSuffix(err.Error(), way.ErrLost.Error()), ": "))
-	case errors.Is(err, target.ErrNeedsAllRows):
-		return t.compare(ctx, "the columns have changed")
+	if reason, ok := errors.AsType[way.Lost](err); ok {
+		return t.compare(ctx, string(reason))
 	}
 	return err
 }
@@ -276,11 +272,15 @@ func (t *table) finish(ctx context.Context) error {
 func (t *table) empty(ctx context.Context) error {
 	t.report.Way = "the source no longer has this table"
 	t.comment("%v: %s", t.From.Name, t.report.Way)
-	if t.state.Way == "" || t.copy.Loading() {
+	hasTable := t.copy.Relation() != ""
+	if hasTable && (t.state.Way == "" || t.copy.Loading()) {
 		return nil
 	}
 	if err := t.from.CheckMissing(ctx, t.From.Name); err != nil {
 		return err
+	}
+	if !hasTable { // a user has dropped it, or its load has not ended
+		return t.forget(ctx)
 	}
 	if t.deserted && !t.Full {
 		return fmt.Errorf("%v has none of the tables that were copied from it, so their rows are kept: check --from, or give --full to delete them", t.from)
@@ -291,6 +291,15 @@ func (t *table) empty(ctx context.Context) error {
 		t.committed(next, result)
 	}
 	return err
+}
+
+func (t *table) forget(ctx context.Context) error {
+	if err := t.copy.Forget(ctx); err != nil {
+		return err
+	}
+	delete(t.copies, t.to.Fold(t.To))
+	t.ready, t.copy = false, nil
+	return nil
 }
 
 // settle reports how a run has ended.

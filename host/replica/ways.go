@@ -82,7 +82,7 @@ func (fullPass) Name() string { return "comparison" }
 func (fullPass) Mark(context.Context, *side.Table) (way.Position, error) { return "", nil }
 
 func (fullPass) Changes(context.Context, *side.Table, way.Position, way.Copy) (way.Changes, error) {
-	return way.Changes{}, way.ErrLost
+	return way.Changes{}, way.Lost("it has no position")
 }
 
 // onePart loads a table at once.

@@ -71,6 +71,8 @@ type Target struct {
 	Own string
 	// Lock, if set, is a statement that keeps other writers out while truncate runs.
 	Lock string
+	// View says that its rows are those of other tables.
+	View bool
 	// Filtered says that the user may not see all of its rows.
 	Filtered bool
 	// Permanent says that ROLLBACK does not undo what is written.

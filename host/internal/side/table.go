@@ -126,6 +126,15 @@ func (t *Table) Relation() string {
 	}
 }
 
+// Session returns the named argument, if any, that the Types need. MySQL's text of an instant has no zone,
+// so it is taken in UTC. A view is left in its own, which its expressions may depend on.
+func (t *Table) Session() []string {
+	if t.Side.Kind != MySQL || len(t.Types) == 0 || t.Derived {
+		return nil
+	}
+	return []string{"session = [" + sqltext.String("SET time_zone = '+00:00'") + "]"}
+}
+
 // Options returns the named arguments with which sql_scan or sql_query reads the table's columns as Relation does.
 func (t *Table) Options() (options []string) {
 	if t.Side.Kind == SQLite { // a column without a type must have the same one in each statement
@@ -134,7 +143,7 @@ func (t *Table) Options() (options []string) {
 	if len(t.Types) == 0 {
 		return options
 	}
-	return append(options, "types = {"+each.Join(slices.Sorted(maps.Keys(t.Types)), ", ", func(name string) string {
+	return append(append(options, t.Session()...), "types = {"+each.Join(slices.Sorted(maps.Keys(t.Types)), ", ", func(name string) string {
 		return sqltext.String(name) + ": " + sqltext.String(t.Types[name])
 	})+"}")
 }

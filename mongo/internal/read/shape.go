@@ -56,6 +56,7 @@ type ShapeRow struct {
 	Shape     string
 	Documents *int64
 	Cuts      [][]byte
+	UUID      string
 }
 
 // DescribeShape returns the row of mongo_shape.
@@ -81,7 +82,7 @@ func DescribeShape(ctx context.Context, args *tablefunc.Args) ([]ShapeRow, error
 	if err != nil {
 		return nil, err
 	}
-	row := ShapeRow{Shape: s.String(), Cuts: [][]byte{}}
+	row := ShapeRow{Shape: s.String(), Cuts: [][]byte{}, UUID: collection.UUID}
 	if f.IndexedByID {
 		documents, err := f.EstimatedDocumentCount(ctx)
 		if err != nil {

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,6 +31,8 @@ type Collection struct {
 	IndexedByID bool
 	// BinaryText says that strings are known to compare byte by byte, as in SQL.
 	BinaryText bool
+	// UUID is in hex. It is "" for a view, and if the user may not know it.
+	UUID string
 	// definition has its UUID and options, such as a view's pipeline, as far as the user may know.
 	definition string
 }
@@ -113,6 +116,7 @@ func (c *Client) Open(ctx context.Context, database, name string) (*Collection, 
 		Client:      c,
 		IndexedByID: found[0].Type == "collection" && database != "local",
 		BinaryText:  found[0].Options != nil && found[0].Options.Lookup("collation").IsZero(),
+		UUID:        hex.EncodeToString(found[0].Info.UUID.Data),
 		definition:  found[0].Type + string(found[0].Options) + string(found[0].Info.UUID.Data),
 	}, nil
 }

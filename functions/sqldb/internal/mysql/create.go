@@ -66,7 +66,7 @@ func (c *conn) replace(ctx context.Context, target *rdbms.Target, definition str
 // checkReplaceable refuses what RENAME would move aside, and DROP TABLE then leave there.
 func (c *conn) checkReplaceable(ctx context.Context, target *rdbms.Target) error {
 	t := target.Native.(table)
-	if t.view {
+	if target.View {
 		return fmt.Errorf("%s is a view, which a table cannot replace", target.SQL)
 	}
 	keys, err := c.foreignKeys(ctx, t, "TRUE")

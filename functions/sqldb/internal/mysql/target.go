@@ -40,7 +40,6 @@ var writer = &rdbms.Writer{
 type table struct {
 	// schema is "" for the session's database.
 	schema, name string
-	view         bool
 	// relays says that it is a view or has triggers, so that its rows may reach tables of any engine.
 	relays bool
 }
@@ -90,8 +89,8 @@ func (c *conn) describeTarget(ctx context.Context, name []string) (*rdbms.Target
 		EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND event_object_table = ?)
 		FROM information_schema.tables t`+ofTable, t.schema, t.name, t.schema, t.name)
 	if len(kind) > 0 {
-		t.view, target.Permanent = kind[0][0] == "1", kind[0][1] == "1"
-		t.relays = t.view || kind[0][2] == "1"
+		target.View, target.Permanent = kind[0][0] == "1", kind[0][1] == "1"
+		t.relays = target.View || kind[0][2] == "1"
 	}
 	target.Native = t
 	target.Dependents = func(ctx context.Context) ([]rdbms.Dependent, error) {

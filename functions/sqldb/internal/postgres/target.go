@@ -125,7 +125,7 @@ func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Ta
 	if err := json.Unmarshal([]byte(rows[0][0]), r); err != nil {
 		return nil, err
 	}
-	t := &rdbms.Target{SQL: dialect.Postgres.QuotePath(r.Schema, r.Name), Filtered: r.Filtered, Native: r}
+	t := &rdbms.Target{SQL: dialect.Postgres.QuotePath(r.Schema, r.Name), View: r.Kind == "v" || r.Kind == "m", Filtered: r.Filtered, Native: r}
 	t.Dependents = func(ctx context.Context) (keys []rdbms.Dependent, err error) {
 		rows, err := c.Texts(ctx, dependentsQuery, t.SQL)
 		if err == nil {

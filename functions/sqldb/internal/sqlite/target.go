@@ -45,7 +45,7 @@ func describeTarget(ctx context.Context, c rdbms.Conn, name []string) (*rdbms.Ta
 		return nil, err
 	}
 	t := &table{schema: found[0][0], name: found[0][1], view: found[0][2] == "view", collations: map[string]string{}}
-	target := &rdbms.Target{SQL: dialect.SQLite.QuotePath(t.schema, t.name), Native: t}
+	target := &rdbms.Target{SQL: dialect.SQLite.QuotePath(t.schema, t.name), View: t.view, Native: t}
 	if err := t.readDefinition(ctx, c, found[0][2] == "virtual"); err != nil {
 		return nil, err
 	}

@@ -149,7 +149,7 @@ func (l *Log) Changes(ctx context.Context, t *side.Table, since way.Position, _ 
 	from, next, f := parse(since), l.positionOf(t), l.catalog[t.Name]
 	news := l.reading.newsOf(f)
 	if why := l.doubt(from, next, news); why != "" {
-		return changes, lost(why)
+		return changes, way.Lost(why)
 	}
 	next.LSN = max(next.LSN, from.LSN)
 	look := lookup{Table: t, family: f}
@@ -191,8 +191,6 @@ func (l *Log) Committed(ctx context.Context, tables []way.Followed) error {
 	}
 	return l.slot.advance(ctx, oldest)
 }
-
-func lost(why string) error { return fmt.Errorf("%s: %w", why, way.ErrLost) }
 
 func warn(ctx context.Context, format string, args ...any) {
 	tablefunc.Notify(ctx, tablefunc.Notice{Function: "sync", Text: fmt.Sprintf(format, args...)})

@@ -46,16 +46,16 @@ func (l *lookup) byKeys(ctx context.Context, query string) error {
 	case err != nil:
 		return err
 	case named < count:
-		return lost("the log does not name the key of a change")
+		return way.Lost("the log does not name the key of a change")
 	case count > max(manyKeys, l.Rows/rowsPerLookup):
-		return lost("many of its rows have changed")
+		return way.Lost("many of its rows have changed")
 	}
 	for batch := int64(0); err == nil && (batch == 0 || batch*keysAtOnce < count); batch++ {
 		err = l.byBatch(ctx, fmt.Sprintf("SELECT concat('[', string_agg(key, ','), ']') FROM %s WHERE batch = %d", keys, batch))
 	}
 	// The classes of bad values and broken constraints: the key was another table's, or its domain has narrowed.
 	if state := rdbms.SQLState(err); strings.HasPrefix(state, "22") || strings.HasPrefix(state, "23") {
-		return lost("a key in the log does not fit the table")
+		return way.Lost("a key in the log does not fit the table")
 	}
 	return err
 }
@@ -73,7 +73,7 @@ func (l *lookup) byBatch(ctx context.Context, array string) error {
 	for i, column := range l.Key {
 		native, found := l.family.Types[column]
 		if !found {
-			return lost("the columns have changed")
+			return way.Lost("the columns have changed")
 		}
 		casts[i] = fmt.Sprintf("(_gadwall_key ->> %d)::%s AS %s", i, native, dialect.Postgres.Quote(column))
 	}
@@ -110,7 +110,7 @@ func (l *lookup) add(ctx context.Context, table *string, purpose, query string) 
 	if err != nil {
 		return err
 	} else if fmt.Sprint(columns[0]) != fmt.Sprint(columns[1]) {
-		return lost("the columns have changed")
+		return way.Lost("the columns have changed")
 	}
 	_, err = l.Side.Engine.Change(ctx, "INSERT INTO "+*table+" "+query)
 	return err

@@ -135,7 +135,7 @@ func (Comparison) Changes(ctx context.Context, source *side.Table, since way.Pos
 	}
 	written, reason := t.versions.since(at.Versions)
 	if reason != "" {
-		return c, lost(reason)
+		return c, way.Lost(reason)
 	}
 	at.Versions = t.versions
 	keys := check{table: t, written: t.rowsWhere(written), complete: true, copied: copied}

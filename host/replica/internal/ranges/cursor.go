@@ -36,7 +36,7 @@ func (c Cursor) Mark(ctx context.Context, source *side.Table) (way.Position, err
 		return "", err
 	}
 	b, err := bookmarkOf(c.Column, kind, values, time.Now())
-	return position{Layout: t.layout, Versions: t.versions, Cursor: &b}.encode(), err
+	return position{Layout: t.layout, Versions: t.versions, Cursor: &b, Storage: t.storage}.encode(), err
 }
 
 // Finish implements [way.Finisher], so that the next run need not read the copy's keys.
@@ -65,12 +65,14 @@ func (c Cursor) Changes(ctx context.Context, source *side.Table, since way.Posit
 		return none, err
 	} else if at.Cursor == nil {
 		return none, errUnread
+	} else if !each.Passes(at.Storage, func(mark string) bool { return slices.Contains(t.storage, mark) }) { // its rows may have old stamps
+		return none, way.Lost("the table may have been made anew")
 	}
 	kind, values, err := t.highest(ctx, c.Column)
 	if err != nil {
 		return none, err
 	} else if len(values) > 0 && at.Cursor.isAbove(kind, values[0]) {
-		return none, lost("the cursor has gone back")
+		return none, way.Lost("the cursor has gone back")
 	}
 	next, err := bookmarkOf(c.Column, kind, values, time.Now())
 	if err != nil {
@@ -82,7 +84,7 @@ func (c Cursor) Changes(ctx context.Context, source *side.Table, since way.Posit
 	if rewritten != "" && (at.Scattered || !t.hasNumberKeys()) { // its pass is quicker than reading all keys
 		keys.written, keys.complete = t.rowsWhere(rewritten), true
 	}
-	at.Cursor, at.Versions = &next, t.versions
+	at.Cursor, at.Versions, at.Storage = &next, t.versions, t.storage
 	return keys.run(ctx, at)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
@@ -75,6 +76,34 @@ func TestACursorThatCannotServe(t *testing.T) {
 	p.to.Same(t, p.from, "SELECT id, n FROM t ORDER BY id")
 }
 
+// As after a restore, the new table has the same keys and old stamps.
+func TestACursorOutlastsNoTable(t *testing.T) {
+	t.Parallel()
+	const (
+		create = "CREATE TABLE spare (id int PRIMARY KEY, n int, c int); INSERT INTO spare SELECT id, n + 1, c FROM t;"
+		swap   = create + "DROP TABLE t; ALTER TABLE spare RENAME TO t"
+		reload = create + "TRUNCATE t; INSERT INTO t SELECT * FROM spare; DROP TABLE spare"
+	)
+	for kind, scripts := range map[string][]string{"postgres": {swap, reload}, "sqlite": {swap}, "mariadb": {swap}, "mysql": {swap}} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			p := newPair(t, kind, "duckdb")
+			p.from.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int, c int); INSERT INTO t SELECT n, 0, n FROM "+series(1010))
+			made := time.Now()
+			p.Cursor = "c"
+			if p.sync(t); isMySQL(kind) { // which tells tables apart by their second
+				time.Sleep(time.Second - time.Since(made))
+			}
+			for _, script := range scripts {
+				p.from.Exec(t, script)
+				p.sync(t).whole(t, "the table may have been made anew")
+				p.to.Same(t, p.from, "SELECT n FROM t WHERE id = 1")
+			}
+			p.sync(t).counts(t, "0 0 0")
+		})
+	}
+}
+
 func TestCursorsOfDocuments(t *testing.T) {
 	t.Parallel()
 	server := mongotest.Named(t, "mongo")
@@ -115,6 +144,10 @@ func TestCursorsOfDocuments(t *testing.T) {
 			server.Insert(t, database, "t", document(2001, `, "c": `+c.old))
 			p.sync(t).counts(t, "1 0 2")
 			p.to.Want(t, "SELECT count(*), sum(i)::BIGINT, sum(n)::BIGINT FROM t", fmt.Sprintf("1200|%d|5", 600*1201-707+4001))
+			if name == "numbers" {
+				server.Run(t, database, `{"aggregate": "t", "pipeline": [{"$set": {"n": 2}}, {"$unset": "pad"}, {"$out": "t"}], "cursor": {}}`)
+				p.sync(t).whole(t, "the table may have been made anew")
+			}
 		})
 	}
 }

@@ -11,8 +11,13 @@ import (
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
-// learnCollection finds the types that the key's columns have by the documents seen so far.
+// learnCollection finds its UUID, and the types that the key's columns have by the documents seen so far.
 func (t *table) learnCollection(ctx context.Context) error {
+	uuid, err := t.engine.Texts(ctx, "SELECT uuid FROM "+t.MongoCall("mongo_shape", "sample_size = 1"))
+	if err != nil {
+		return err
+	}
+	t.storage = uuid[0]
 	columns, err := t.engine.Columns(ctx, "FROM "+t.Relation())
 	for _, c := range columns {
 		if slices.Contains(t.Key, c.Name) {

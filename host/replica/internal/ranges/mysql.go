@@ -81,5 +81,6 @@ WHERE table_schema = ? AND table_name = ? AND (f.n < 3 OR f.n = 3 AND is_nullabl
 	OR f.n = 4 AND data_type = 'timestamp' AND ? = 'true' AND VERSION() NOT LIKE '%MariaDB%' AND VERSION() NOT LIKE '5.%')
 UNION ALL SELECT 'indexed', CONVERT(column_name USING utf8mb4), NULL, 0 FROM information_schema.statistics
 WHERE table_schema = ? AND table_name = ? AND seq_in_index = 1 AND index_type = 'BTREE' AND sub_part IS NULL
-UNION ALL SELECT 'row bytes', NULL, CONVERT(avg_row_length USING utf8mb4), 0 FROM information_schema.tables WHERE table_schema = ? AND table_name = ?
+UNION ALL SELECT f.fact, NULL, CONVERT(IF(f.n = 1, avg_row_length, UNIX_TIMESTAMP(create_time)) USING utf8mb4), 0
+FROM information_schema.tables, (SELECT 1 AS n, 'row bytes' AS fact UNION ALL SELECT 2, 'storage') f WHERE table_schema = ? AND table_name = ?
 ORDER BY place`

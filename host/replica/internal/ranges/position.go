@@ -2,7 +2,6 @@ package ranges
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 )
@@ -17,6 +16,8 @@ type position struct {
 	Ranges    ledger    `json:"ranges,omitempty"`
 	Versions  *versions `json:"versions,omitempty"`
 	Cursor    *bookmark `json:"cursor,omitempty"`
+	// Storage is the table's when the Cursor was taken.
+	Storage []string `json:"storage,omitempty"`
 }
 
 func (p position) encode() way.Position {
@@ -35,11 +36,9 @@ func decode(text way.Position) (p position, err error) {
 func (t *table) resume(text way.Position) (position, error) {
 	p, err := decode(text)
 	if err == nil && p.Layout != t.layout {
-		err = lost("the columns have changed")
+		err = way.Lost("the columns have changed")
 	}
 	return p, err
 }
 
-var errUnread = lost("its state cannot be read")
-
-func lost(reason string) error { return fmt.Errorf("%s: %w", reason, way.ErrLost) }
+const errUnread = way.Lost("its state cannot be read")

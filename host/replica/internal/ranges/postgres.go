@@ -84,7 +84,7 @@ func postgresArray(p placing, bounds []int64) string {
 const postgresFacts = `WITH RECURSIVE family(member) AS (
 	SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = member
 ), members AS (
-	SELECT c.oid, reltype, relkind, relam, relrowsecurity, relpages, reltuples FROM family JOIN pg_catalog.pg_class c ON c.oid = member
+	SELECT c.oid, reltype, relkind, relam, relrowsecurity, relfilenode, reltuples FROM family JOIN pg_catalog.pg_class c ON c.oid = member
 ), columns AS (
 	SELECT a.attnum, attname::text, atttypid, atttypmod, attnotnull, b.typname::text AS base, e.oid AS element,
 		e.typsend = 0 OR e.typname ~ '^reg' AS textual,
@@ -107,6 +107,7 @@ SELECT fact, name, value FROM (
 		FROM (SELECT * FROM members WHERE relkind IN ('r', 'm') LIMIT 10) some_members
 	UNION ALL SELECT 'member', '', concat_ws(' ', oid, (SELECT xmin FROM pg_catalog.pg_type t WHERE t.oid = reltype),
 		(SELECT xmin FROM pg_catalog.pg_inherits WHERE inhrelid = members.oid LIMIT 1)), 0 FROM members
+	UNION ALL SELECT 'storage', '', concat_ws(' ', oid, relfilenode), 0 FROM members
 	UNION ALL SELECT 'server', '', concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())), 0
 	UNION ALL SELECT 'horizon', '', least(txid_snapshot_xmax(s), (
 			SELECT min(x) FROM txid_snapshot_xip(s) x WHERE NOT EXISTS (

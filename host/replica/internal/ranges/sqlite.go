@@ -21,6 +21,7 @@ var sqlite = &product{
 }
 
 // In sqliteFacts, a primary key that is the rowid has no index of its own, and is never NULL.
+// A table that is made again may get its old pages, so any DDL counts as new storage.
 const sqliteFacts = `WITH columns AS (
 	SELECT *, pk = 1 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk') AS is_rowid FROM pragma_table_xinfo(?1) WHERE hidden <> 1
 )
@@ -29,4 +30,5 @@ UNION ALL SELECT 'layout', name, type, 0 FROM columns
 UNION ALL SELECT 'required', name, '', 0 FROM columns WHERE "notnull" OR is_rowid
 UNION ALL SELECT 'indexed', name, '', 0 FROM columns WHERE is_rowid
 UNION ALL SELECT 'indexed', c.name, '', 0 FROM pragma_index_list(?1) i, pragma_index_info(i.name) c WHERE c.seqno = 0 AND NOT i.partial
+UNION ALL SELECT 'storage', '', CAST(schema_version AS TEXT), 0 FROM pragma_schema_version
 ORDER BY place`

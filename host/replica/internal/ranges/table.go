@@ -30,6 +30,8 @@ type table struct {
 	rowBytes int64
 	// versions is nil unless the server tells which rows have been written since a moment.
 	versions *versions
+	// storage has a mark for the table, or for each partition, that changes when another takes its place.
+	storage []string
 	// unfiltered says that a query of the server's own would give the columns other types.
 	unfiltered bool
 }
@@ -131,6 +133,8 @@ func (t *table) learn(facts [][]string) error {
 			t.indexed = t.indexed || len(t.Key) > 0 && row[1] == t.Key[0]
 		case "row bytes":
 			_, _ = fmt.Sscan(value, &t.rowBytes) // it may be unknown
+		case "storage":
+			t.storage = append(t.storage, value)
 		case "member":
 			v.Members = append(v.Members, value)
 		case "server":
@@ -176,7 +180,7 @@ func (t *table) selection(columns []column, further, condition string) string {
 	if further != "" {
 		items = append(items, further)
 	}
-	var options []string
+	options := t.Session()
 	if t.Side.Kind == side.SQLite {
 		options = append(options, "sample_size = 0")
 	}

@@ -130,7 +130,7 @@ func (s *Stream) Mark(ctx context.Context, t *side.Table) (way.Position, error) 
 func (s *Stream) Changes(ctx context.Context, t *side.Table, since way.Position, _ way.Copy) (way.Changes, error) {
 	r, from := s.readings[t.Name], parse(since)
 	if why := r.doubt(t.Table, from); why != "" {
-		return way.Changes{}, fmt.Errorf("%s: %w", why, way.ErrLost)
+		return way.Changes{}, way.Lost(why)
 	}
 	next := r.positionOf(t.Table)
 	next.token = max(next.token, from.token)

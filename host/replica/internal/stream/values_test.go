@@ -9,7 +9,11 @@ import (
 	"github.com/gadwall-db/gadwall/internal/testkit/synctest"
 )
 
-const hex = "65a000000000000000000001"
+const (
+	hex = "65a000000000000000000001"
+	// long has more decimals than MySQL's DECIMAL.
+	long = "0.1234567890123456789012345678901234"
+)
 
 // tight spells JSON as all targets do, but for their spaces.
 func tight(column string) string { return "replace(concat(coalesce(" + column + ", 'null')), ' ', '')" }
@@ -31,11 +35,11 @@ func TestDriftLosesNoValue(t *testing.T) {
 		p.sync("c: 1 inserted")
 
 		// These fit after a cast, and cost no comparison.
-		p.insert("c", `{"_id": 2, "n": 2.5, "price": {"$numberDecimal": "0.123456789012345678901"}, "later": {"$date": "2024-01-02T03:04:05.678Z"},
+		p.insert("c", `{"_id": 2, "n": 2.5, "price": {"$numberDecimal": "`+long+`"}, "later": {"$date": "2024-01-02T03:04:05.678Z"},
 			"ship": {"geo": {"lat": 1.5}}, "items": [{"sku": 2, "note": "x"}], "none": [7], "name": "b", "": 1}`)
 		p.sync("c: 1 inserted, 0 updated, 0 deleted (change stream)", "name_1")
 		p.want("SELECT count(*) FROM c WHERE n = 2.5 AND name_1 = 'b' AND later IS NOT NULL", "1")
-		p.want("SELECT concat(price) FROM c WHERE _id = 2", "0.123456789012345678901")
+		p.want("SELECT concat(price) FROM c WHERE _id = 2", long)
 		if p.to.Kind == "duckdb" {
 			p.want(`SELECT ship.city, ship.geo.lat, items[1].note, "none"[1], typeof(later), epoch_ms(later) FROM c ORDER BY _id`,
 				"Oslo|NULL|NULL|NULL|TIMESTAMP WITH TIME ZONE|NULL", "NULL|1.5|x|7|TIMESTAMP WITH TIME ZONE|1704164645678")
@@ -48,7 +52,7 @@ func TestDriftLosesNoValue(t *testing.T) {
 		p.sync("c: 1 inserted")
 		p.want("SELECT "+strings.Join([]string{tight("ref"), tight("big"), tight("price"), tight("later")}, ", ")+" FROM c ORDER BY _id",
 			`{"$oid":"`+hex+`"}|0.5|{"$numberDecimal":"1.50"}|null`,
-			`null|null|{"$numberDecimal":"0.123456789012345678901"}|{"$date":"2024-01-02T03:04:05.678Z"}`,
+			`null|null|{"$numberDecimal":"`+long+`"}|{"$date":"2024-01-02T03:04:05.678Z"}`,
 			`"`+hex+`"|9007199254740993|{"$numberDecimal":"1E+40"}|"soon"`)
 		p.insert("c", `{"_id": 4, "n": {"$numberDouble": "NaN"}, "Name": "a\u0000b", "xmin": 1, "`+strings.Repeat("é", 40)+`": 1, "`+strings.Repeat("é", 41)+`": 2}`)
 		p.sync("c: 1 inserted")
@@ -97,6 +101,7 @@ func TestWhatTheSampleMissesIsCopied(t *testing.T) {
 	documents := numbered(0, 2500, `, "a": {"b": [{"c": 1}]}`)
 	documents[1200] = `{"_id": 1200, "v": 1200, "rare": true, "a": {"b": [{"c": "one", "d": 2}]}}`
 	p.insert("c", documents...)
+	synctest.Fails(t, p.uri, p.to.URL, "--key", "V").Says(t, `no field "V"; did you mean "v"`)
 	p.sync("c: 2,500 inserted", "then comparison")
 	p.want("SELECT rare, a.b[1].c::VARCHAR, a.b[1].d FROM c WHERE _id IN (1199, 1200) ORDER BY _id", "NULL|1|NULL", `true|"one"|2`)
 	p.update("c", `{"_id": 1300}`, `{"$set": {"v": 0, "a.e": 1}}`)

@@ -43,7 +43,9 @@ func (t *Table) adopt(ctx context.Context, c Changes, state string) (Result, err
 	fields := map[string]*rdbms.Field{}
 	for i := range d.to.Columns {
 		c := &d.to.Columns[i]
-		if f := matching(found.Columns, c.Name); f != nil && fields[f.Name] == nil {
+		if f := matching(found.Columns, c.Name); f != nil && f.Generated {
+			return Result{}, fmt.Errorf("the target's table computes its column %q, which must have the source's values: make it an ordinary column, or drop it", f.Name)
+		} else if f != nil && fields[f.Name] == nil {
 			if k := slices.Index(d.to.Key, c.Name); k >= 0 {
 				d.to.Key[k] = f.Name
 			}

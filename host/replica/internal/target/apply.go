@@ -8,6 +8,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -27,10 +28,11 @@ type Changes struct {
 }
 
 // Apply commits changes together with a state. With Whole it ends a load that has not been published.
+// Without, it fails with [ErrNeedsAllRows] if the copy's other rows may differ too.
 func (t *Table) Apply(ctx context.Context, c Changes, state string) (Result, error) {
 	to := t.target
 	if t.Live == nil && !c.Whole {
-		return Result{}, fmt.Errorf("the target has no copy yet: %w", ErrNeedsAllRows)
+		return Result{}, way.Lost("the target has no copy yet")
 	}
 	if c.Rows == "" && c.Gone == "" {
 		return Result{}, t.Save(ctx, state)
@@ -38,8 +40,13 @@ func (t *Table) Apply(ctx context.Context, c Changes, state string) (Result, err
 	if t.Live == nil {
 		return t.adopt(ctx, c, state)
 	}
+	emptied, err := t.wasEmptied(ctx) // since it was claimed, which under --follow is long ago
+	if err != nil {
+		return Result{}, err
+	} else if emptied && !c.Whole {
+		return Result{}, way.Lost("the copy was emptied")
+	}
 	p := &pass{Table: t, Changes: c, drift: &drift{from: *t.Live, to: *t.Live.clone()}}
-	var err error
 	if c.Rows != "" {
 		if p.given, err = to.Engine.Columns(ctx, c.Rows); err != nil {
 			return Result{}, err
@@ -49,7 +56,7 @@ func (t *Table) Apply(ctx context.Context, c Changes, state string) (Result, err
 		}
 	}
 	if p.doubt != "" && !c.Whole {
-		return Result{}, fmt.Errorf("%s: %w", p.doubt, ErrNeedsAllRows)
+		return Result{}, way.Lost("the columns have changed")
 	}
 	return t.fitting(p.drift, func() (Result, error) { return p.run(ctx, state) })
 }

@@ -51,6 +51,7 @@ func TestEveryTypeComesBackAsItWent(t *testing.T) {
 		// Not every target has a type of its own for these.
 		"'nan'::DOUBLE", "'-inf'::FLOAT", "DATE 'infinity'", "DATE '0044-03-15 (BC)'", "TIMESTAMPTZ '12000-01-01 00:00:00+00'", "TIMESTAMP_NS '2024-01-01 00:00:00.000000001'",
 		"'a' || chr(0) || 'b'", `'[1.00000000000000000001, {"a":1,"a":2}]'::JSON`, "['nan'::DOUBLE]", "TIME '24:00:00'", "['a' || chr(0)]",
+		"0.1234567890123456789012345678901234",
 	}
 	var columns []string
 	for i, value := range values {
@@ -191,6 +192,10 @@ func TestWhatIsNotOursIsRefused(t *testing.T) {
 
 		p.options.Full = true
 		p.reopen()
+		p.run("CREATE VIEW seen AS SELECT * FROM t")
+		_, err = p.target.Table(p.Context(), side.Name{Table: "seen"}, "seen")
+		p.fails(err, "a view of that name")
+		p.run("DROP VIEW seen")
 		p.load(rows("id, v, w", "(1, 'x', 2), (2, 'y', 3)"))
 		p.want("SELECT id, v, w FROM t ORDER BY id", "1|x|2, 2|y|3")
 		p.wantIndex("mine")
@@ -212,6 +217,10 @@ func TestWhatIsNotOursIsRefused(t *testing.T) {
 		if !p.is(side.DuckDB) && !p.is(side.MySQL) { // which stands for the servers
 			return
 		}
+		followed := p.table()
+		p.run("DELETE FROM t")
+		_, err = followed.Apply(p.Context(), target.Changes{Rows: rows("id, v", "(6, 'y')"), Key: id}, "")
+		p.fails(err, "the copy was emptied")
 		for _, statement := range []string{"DELETE FROM t", "DROP TABLE t"} {
 			if p.run(statement); p.table().State() != "" {
 				p.Errorf("after %s there is a state", statement)

@@ -31,12 +31,20 @@ func (d *drift) note(format string, args ...any) string {
 // take any type. A column of the key that is left out of given is an error.
 func (t *Target) drift(from layout, given []tablefunc.Column, key []string, whole bool) (*drift, error) {
 	d := &drift{from: from, to: *from.clone()}
+	isGiven := func(name string) bool {
+		return slices.ContainsFunc(given, func(g tablefunc.Column) bool { return g.Name == name })
+	}
 	for _, name := range key {
-		if !slices.ContainsFunc(given, func(g tablefunc.Column) bool { return g.Name == name }) {
+		if !isGiven(name) {
 			return nil, fmt.Errorf("the rows lack the column %q of the key", name)
 		}
 	}
 	for _, g := range given {
+		// Readers of the copy take both spellings for the old column, whose values would go stale.
+		i := slices.IndexFunc(d.to.Columns, func(c column) bool { return strings.EqualFold(c.Source, g.Name) && !isGiven(c.Source) })
+		if i >= 0 && !t.options.Documents && d.to.sourced(g.Name) == nil {
+			d.to.Columns[i].Source, d.doubt = g.Name, d.note("column %q is now spelt %q in the source", d.to.Columns[i].Name, g.Name)
+		}
 		if c, keyed := d.to.sourced(g.Name), slices.Contains(key, g.Name); c == nil {
 			t.addColumn(d, g, keyed)
 		} else {
@@ -45,7 +53,7 @@ func (t *Target) drift(from layout, given []tablefunc.Column, key []string, whol
 	}
 	for i := range d.to.Columns {
 		c := &d.to.Columns[i]
-		if !t.options.Documents && !c.Dropped && !slices.ContainsFunc(given, func(g tablefunc.Column) bool { return g.Name == c.Source }) {
+		if !t.options.Documents && !c.Dropped && !isGiven(c.Source) {
 			c.Dropped = true
 			d.note("column %q is gone from the source: it keeps its values, and is NULL in new rows", c.Name)
 		}

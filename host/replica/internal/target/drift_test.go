@@ -47,6 +47,9 @@ func TestDriftKeepsValuesAndWhatUsersHaveMade(t *testing.T) {
 		p.wantIndex("by_n")
 		p.wantTables("_gadwall_sync above seen t")
 
+		sqltest.Contains(p, p.needsAll(rows("id, n, More", "(NULL, 'x', 6), ('1', 'X', 5), ('1', 'y', 5)"), "0 1 0"), `"more" is now spelt "More"`)
+		p.want("SELECT max(more) FROM t", "6")
+
 		_, err := p.try(whole(rows("id, n, more, mine", "('1', 'x', 5, 5)")))
 		p.fails(err, `new column "mine"`, "no sync has made")
 	})
@@ -73,6 +76,14 @@ func TestAComputedColumnOfTheUsersStays(t *testing.T) {
 		p.load(rows("id, n", "(1, 1)"))
 		p.apply(whole(rows("id, n", "('1', 2), ('a', 3)")), "1 1 0")
 		p.want("SELECT id, twice FROM t ORDER BY id", "1|4, a|6")
+
+		p.name = "computed"
+		p.run("CREATE TABLE computed (id INTEGER PRIMARY KEY, n INTEGER GENERATED ALWAYS AS (id * 2)" + stored + ")")
+		if _, err := p.try(whole(rows("id, n", "(1, 1)"))); p.is(side.DuckDB) {
+			p.fails(err, "generated column")
+		} else {
+			p.fails(err, `computes its column "n"`, "ordinary column")
+		}
 	})
 }
 

@@ -50,6 +50,12 @@ func (d *duckDB) describe(ctx context.Context, name side.Name) (*rdbms.Target, e
 	return found, nil
 }
 
+// isView is not a part of describe, since it lists all views.
+func (d *duckDB) isView(ctx context.Context, name side.Name) (bool, error) {
+	n, err := d.Engine.Count(ctx, "FROM (SELECT database_name, schema_name, view_name AS table_name FROM duckdb_views())"+d.of(name))
+	return n > 0, err
+}
+
 // generated returns the columns that a table computes.
 func (d *duckDB) generated(ctx context.Context, name side.Name) ([]string, error) {
 	rows, err := d.Engine.Texts(ctx, "SELECT column_name FROM duckdb_columns()"+d.of(name)+" AND is_generated")

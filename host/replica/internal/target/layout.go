@@ -99,8 +99,11 @@ func list(columns []column) string { return each.Join(names(columns), ", ", sqlt
 
 // stored returns the type in which the target usually keeps values of a type.
 func (t *Target) stored(of tablefunc.Type, keyed bool) tablefunc.Type {
+	const mysqlDecimals = 30
 	elem := rdbms.ElemOf(of)
-	switch {
+	switch decimal, _ := of.(tablefunc.Decimal); {
+	case t.Kind == side.MySQL && decimal.Scale > mysqlDecimals:
+		return tablefunc.Varchar
 	case t.Kind == side.Postgres && t.options.Arrays && elem != nil && !tablefunc.IsNested(elem) && elem != tablefunc.JSON:
 		return of
 	case keyed && (tablefunc.IsNested(of) || of == tablefunc.JSON || of == tablefunc.Interval || of == tablefunc.TimeTZ):

@@ -51,10 +51,10 @@ type record struct {
 	Spent bool `json:"spent,omitempty"`
 }
 
-// Tables returns the copies that the source has here.
+// Tables returns the copies that the source has here, with those that are being loaded.
 func (t *Target) Tables(ctx context.Context) ([]Copy, error) {
 	records, err := t.records(ctx, "")
-	records = each.Where(records, func(r record) bool { return t.isOurs(r.source) && r.Live != nil })
+	records = each.Where(records, func(r record) bool { return t.isOurs(r.source) && (r.Live != nil || r.Hidden != nil) })
 	for _, r := range records {
 		t.unopened[t.identity(r.Name)] = r
 	}

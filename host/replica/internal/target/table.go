@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
@@ -80,30 +81,49 @@ func (t *Table) claim(ctx context.Context, origin string) error {
 	if t.source, t.Copy = to.options.Source, (Copy{t.name, origin}); t.Live == nil && t.Hidden == nil {
 		t.Progress = ""
 	}
+	if d, ok := to.product.(*duckDB); ok && found != nil && len(found.Primary) == 0 {
+		if found.View, err = d.isView(ctx, t.name); err != nil {
+			return err
+		}
+	}
 	switch {
 	case found == nil:
 		return nil
+	case found.View: // even --full must not write through it
+		return errors.New("the target has a view of that name: drop it, or give the copy another name by --table TABLE=NAME")
+	case found.Filtered:
+		return errors.New("row-level security may hide rows of the target's table: write it as its owner, or with BYPASSRLS")
 	case found.Permanent:
 		return errors.New("the target's table has no transactions, so its rows could not commit with the state: make it InnoDB")
 	case t.Live == nil:
 		_, err = t.mayAdopt(ctx)
 		return err
-	case t.Live.Rows > 0 && t.Hidden == nil:
-		rows, err := t.count(ctx, " LIMIT 1")
-		if err != nil {
+	case t.Hidden == nil:
+		if emptied, err := t.wasEmptied(ctx); err != nil {
 			return err
-		} else if rows == 0 { // a user has emptied it
+		} else if emptied {
 			t.Live.Rows, t.Progress = 0, ""
 		}
 	}
 	return t.checkColumns(found)
 }
 
-func (t *Table) count(ctx context.Context, limit string) (rows int64, err error) {
+// wasEmptied reports whether a user has deleted all rows of the live table.
+func (t *Table) wasEmptied(ctx context.Context) (bool, error) {
+	if t.Live.Rows == 0 {
+		return false, nil
+	}
+	rows, err := t.count(ctx, " LIMIT 1")
+	return rows == 0 && err == nil, err
+}
+
+func (t *Table) count(ctx context.Context, limit string) (int64, error) {
 	to := t.target
-	query := to.own("SELECT count(*) FROM (SELECT 1 FROM " + to.SQL(t.name) + limit + ") AS counted")
-	err = to.Engine.Conn.QueryRowContext(ctx, query).Scan(&rows)
-	return rows, err
+	counted, err := to.Engine.Texts(ctx, to.own("SELECT count(*) FROM (SELECT 1 FROM "+to.SQL(t.name)+limit+") AS counted"))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(counted[0][0], 10, 64)
 }
 
 // mayAdopt refuses a table that is not ours and has rows, and returns how many it has.
@@ -160,6 +180,18 @@ func (t *Table) Save(ctx context.Context, state string) error {
 	next := t.record
 	next.Progress = state
 	return t.commit(ctx, &next, nil)
+}
+
+// Forget deletes the state of a copy that has no live table, and drops that of its load.
+func (t *Table) Forget(ctx context.Context) error {
+	to := t.target
+	if err := to.discard(ctx, t.beside("load")); err != nil {
+		return err
+	}
+	var params []string
+	statement := "DELETE FROM " + to.SQL(stateTable) + " WHERE table_name = " + to.bind(&params, to.identity(t.name))
+	_, err := to.Engine.Change(ctx, to.own(statement, params...))
+	return err
 }
 
 // Relation returns what stands after FROM for the copy's rows, with the source's names and types.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
@@ -19,7 +20,7 @@ var (
 	// ErrBusy says that another sync writes to the target.
 	ErrBusy = errors.New("another sync is writing to this target: wait until it has ended, or stop it")
 	// ErrNeedsAllRows says that the copy's other rows may have changed too. Nothing has been written.
-	ErrNeedsAllRows = errors.New("comparing it whole")
+	ErrNeedsAllRows = way.ErrLost
 )
 
 // Options say what is written to a target.

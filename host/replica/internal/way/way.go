@@ -65,9 +65,14 @@ type Finisher interface {
 	Finish(ctx context.Context, t *side.Table, at Position, copied Copy) (Position, error)
 }
 
-// ErrLost has sync call Mark, compare the whole table, and go on. Wrap it with the reason, which
-// is printed: fmt.Errorf("the table was truncated: %w", way.ErrLost).
+// ErrLost has sync call Mark, compare the whole table, and go on.
 var ErrLost = errors.New("comparing it whole")
+
+// Lost is [ErrLost] with a reason to print, such as "the table was truncated".
+type Lost string
+
+func (l Lost) Error() string { return string(l) }
+func (Lost) Unwrap() error   { return ErrLost }
 
 // Changes bring a copy to a position. Each query may be "", and may be read more than once, so it
 // reads tables from [side.Engine.Stage]. Those are dropped when the table's run ends.
