@@ -157,6 +157,10 @@ func TestExamplesRun(t *testing.T) {
 		r = newRemote(t, product)
 		r.run(t, "CREATE TABLE customers (id int, city varchar(20), born date); INSERT INTO customers VALUES (1, 'Oslo', '1990-01-01')")
 		r.run(t, `CREATE TABLE orders (id int, customer int, city varchar(20), total decimal(9,2)); INSERT INTO orders VALUES (1, 1, 'Oslo', 250)`)
+		if product == "postgres" { // for the example of sql_changes
+			r.run(t, "SELECT pg_create_logical_replication_slot('audit', 'test_decoding')")
+			r.run(t, "INSERT INTO customers VALUES (2, 'Bergen', NULL)")
+		}
 		urls = append(urls, url, r.url)
 		t.Setenv("GADWALL_CONNECTION_"+map[string]string{"postgres": "CRM", "mysql": "SHOP", "sqlite": "LITE"}[product], r.url)
 	}

@@ -172,8 +172,12 @@ func (b *builder) top(top *tablefunc.Top, where []tablefunc.Condition) error {
 		}
 		b.narrow.reads = append(b.narrow.reads, sql+b.limit(top.Rows))
 	}
-	if read(values, order); nulls != "" {
-		read(nulls, order) // without the first key, the server might walk all of the second's index
+	switch read(values, order); {
+	case nulls == "":
+	case len(order) == 1: // MySQL would sort all NULLs
+		read(nulls, nil)
+	default: // without the first key, the server might walk all of the second's index
+		read(nulls, order)
 	}
 	if len(unusual) == 1 && len(top.Order) > 0 && top.Order[0].Descending {
 		if t := q.treat(top.Order[0].Column); t.Unusual == unusual[0] {
