@@ -145,14 +145,14 @@ func TestPushdownNeverChangesAnAnswer(t *testing.T) {
 	t.Parallel()
 	// What --verbose says of each shape that has reached the server.
 	marks := map[shapes.Shape]string{
-		shapes.Limit: "limit ", shapes.Top: "sort {", shapes.Join: "$", shapes.Late: "$",
+		shapes.Limit: "limit ", shapes.Top: "sort {", shapes.Join: "$in", shapes.Late: "$",
 		shapes.Extremes: "sort {", shapes.Totals: "$group", shapes.Groups: "$group", shapes.Distinct: "$group",
 	}
 	var mu sync.Mutex
 	reached := map[shapes.Shape]int{}
 	t.Cleanup(func() {
 		for shape := range marks {
-			if t.Log(shape, reached[shape]); reached[shape] < 3 {
+			if t.Log(shape, reached[shape]); reached[shape] < 10 {
 				t.Errorf("only %d queries of the shape %s reached the server", reached[shape], shape)
 			}
 		}

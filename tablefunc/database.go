@@ -98,6 +98,12 @@ func declared[F Function](db *database, name string) F {
 func (db *database) HasTable(name string) bool  { return declared[*Table](db, name) != nil }
 func (db *database) HasScalar(name string) bool { return declared[*Scalar](db, name) != nil }
 
+// isVolatile reports whether a function is a Scalar that is not Pure.
+func (db *database) isVolatile(function string) bool {
+	s := declared[*Scalar](db, function)
+	return s != nil && !s.Pure
+}
+
 // formatOf returns the format of a COPY, which may be nil. For DuckDB's own it is the zero Format.
 func (db *database) formatOf(statement *intent.Copy) *Format {
 	if statement == nil {

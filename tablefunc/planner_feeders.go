@@ -97,11 +97,9 @@ func (f *feeder) allowance(target *need) int64 {
 // pipe, and one of whole rows may have kept rejects.
 func (p *Plan) rereads() bool { return p.Push != nil && !p.WholeRows }
 
-// feed reads a source ahead. The zero feeder is none.
+// feed reads a source ahead.
 func (j *joins) feed(f *feeder) error {
-	if f.tried = true; f.need == nil {
-		return nil
-	}
+	f.tried = true
 	req := j.requestFor(f.need)
 	if !j.rehearses() {
 		spool, err := j.readAhead(f.need.call, req, f.most)

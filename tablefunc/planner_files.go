@@ -21,23 +21,34 @@ type file struct {
 	// fixed says that the statement must run the reader itself.
 	fixed bool
 	get   *pushdown.Operator // nil if the plan has none
+	// spelt are columns of whole numbers that the reader would give as their text. Until that
+	// has proved to be the usual one, the statement must run the reader itself.
+	spelt []int
 	// exceeds is a number of rows that it has proved to have more than.
 	exceeds int64
 }
 
 // isRead reports whether the statement is to have the rows that are kept, and not to read the file.
-func (f *file) isRead() bool { return f.spool != nil && f.get != nil && !f.fixed }
+func (f *file) isRead() bool { return f.spool != nil && f.get != nil && !f.fixed && f.spelt == nil }
 
-// readsOtherwise reports whether the reader, in the place of a Get, could give other values or
-// rows than its stand-in. DuckDB parses only the columns of a CSV file that are used, and parses
-// one that is cast at once as that type: 1.10 stays so as text.
-func (f *file) readsOtherwise(get *pushdown.Operator) bool {
-	if f.reader.IsParquet() {
-		return false
+// compare notes how the reader, in the place of its Get, could give other values or rows than its
+// stand-in. DuckDB parses only the columns of a CSV file that are used, and parses one that is
+// cast at once as that type: 1.10 stays so as text.
+func (f *file) compare() {
+	f.fixed = f.fixed || !f.reader.IsParquet() && f.get.IsOnlyCounted()
+	if !f.reader.IsCSV() {
+		return
 	}
-	tolerant := f.reader.HasOption("errors")
-	retypes := func(cast *pushdown.Expr) bool { return tolerant || !cast.ParsesAlike() }
-	return get.IsOnlyCounted() || f.reader.IsCSV() && slices.ContainsFunc(get.FirstCasts(), retypes)
+	for _, cast := range f.get.FirstCasts() {
+		switch column, _ := cast.Operands[0].Origin().Column(); {
+		case f.reader.HasOption("errors"):
+			f.fixed = true
+		case cast.Type.ID == "VARCHAR" && IsInteger(f.columns[column].Type):
+			f.spelt = append(f.spelt, column)
+		case !cast.ParsesAlike():
+			f.fixed = true
+		}
+	}
 }
 
 // A part is what an item of a FROM clause holds: a file, a view with its own parts, or neither.
@@ -190,14 +201,14 @@ func (p *planner) describe(item intent.Item, s intent.Statement) (*file, error) 
 
 // findFiles finds the stand-ins in the plan.
 func (p *planner) findFiles() {
-	seen := map[*file]bool{}
 	for get := range p.root.All() {
 		i := slices.IndexFunc(p.files, func(f *file) bool { return get.Calls(keptFunction, f.number) })
 		if i < 0 {
 			continue
 		}
 		f := p.files[i]
-		f.get, f.fixed, seen[f] = get, f.fixed || seen[f] || f.readsOtherwise(get), true
+		f.get, f.fixed = get, f.fixed || f.get != nil
+		f.compare()
 		if last := len(f.columns) - 1; f.columns[last].Name == starColumn && slices.Contains(get.Scan.Columns, last) {
 			p.root, p.refusal = nil, errors.New("it selects * and filename from a file: give the reader filename = true")
 			return

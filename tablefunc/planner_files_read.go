@@ -49,8 +49,27 @@ func (p *planner) look(item intent.Item) (kept, error) {
 	return kept{}, nil
 }
 
+// checkSpelling clears a file's spelt, if it has at most some rows and each number is written as
+// DuckDB would write it.
+func (p *planner) checkSpelling(f *file, most int64) error {
+	const query = `SELECT (system.main.count_star() > %[4]d OR system.main.bool_or(TRY_CAST(spelt AS %[3]v)::VARCHAR IS DISTINCT FROM spelt))::VARCHAR
+		FROM (SELECT %[1]s::VARCHAR AS spelt FROM %[2]s LIMIT %[4]d + 1)`
+	for _, i := range f.spelt {
+		differs, err := p.ask(fmt.Sprintf(query, sqltext.Name(f.columns[i].Name), f.reader.SQL, f.columns[i].Type, most))
+		if err != nil || differs[0][0] == "true" {
+			f.exceeds = most
+			return err
+		}
+	}
+	f.spelt = nil
+	return nil
+}
+
 // readFile keeps the rows and columns of a file that the statement may use, unless they are too many.
 func (p *planner) readFile(f *file, wanted string, most int64) error {
+	if err := p.checkSpelling(f, most); err != nil || f.spelt != nil || f.isRead() {
+		return err
+	}
 	names := func(columns []Column) string {
 		return each.Join(columns, ", ", func(c Column) string { return sqltext.Name(c.Name) })
 	}

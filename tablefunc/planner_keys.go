@@ -22,7 +22,7 @@ type join struct {
 	pushdown.Match
 	target *need
 	place  Condition // the Column and Path of the Subject
-	typ    Type      // of that
+	typ    Type      // of the Subject, and so of the keys
 	ways   []pushdown.Keys
 	// why says why the scan has no condition from it. It is "" once the join is settled.
 	why string
@@ -42,14 +42,18 @@ type joins struct {
 func (p *planner) findKeys() error {
 	j := &joins{planner: p, feeders: map[*pushdown.Operator]*feeder{}}
 	j.find()
-	for next := new(feeder); next != nil; next = j.nextFeeder() {
-		if err := j.feed(next); err != nil {
-			return err
-		}
+	for {
 		for _, join := range j.all {
 			if err := j.settle(join); err != nil {
 				return p.giveUp(err)
 			}
+		}
+		next := j.nextFeeder()
+		if next == nil {
+			break
+		}
+		if err := j.feed(next); err != nil {
+			return err
 		}
 	}
 	for _, join := range j.all {
@@ -82,14 +86,14 @@ func (j *joins) find() {
 		if n.call.plan.Push == nil || n.call.plan.Effects {
 			continue
 		}
-		matches := n.path.Get.Matches(j.conn.connector.db.HasScalar)
+		matches := n.path.Get.Matches(j.conn.connector.db.isVolatile)
 		for _, m := range matches {
 			// A key that an outdated type cannot hold would be dropped. The scan will ask to be bound again.
 			if m.IsCast() && n.call.plan.Recheck != nil && j.conn.session(j.statement).recheck() {
 				continue
 			}
-			if place, typ, ok := j.translatorOf(n).place(m.Subject); ok && isKey(typ) {
-				j.all = append(j.all, &join{Match: m, target: n, place: place, typ: typ, why: "the other side may give other values each time, or is too involved to be asked first"})
+			if place, typ, ok := j.translatorOf(n).place(m.Subject.Uncast()); ok && isKey(typ) {
+				j.add(&join{Match: m, target: n, place: place, typ: typ})
 			}
 		}
 		if len(matches) == 0 && n.Top == nil && n.Grouping == nil && n.path.Get.Joined() {
@@ -101,12 +105,27 @@ func (j *joins) find() {
 	}
 	session := j.all[0].target.call.caller
 	j.writer = pushdown.Writer{
-		Rows: j.rowsOf, Ours: j.conn.connector.db.HasScalar, InUTC: isUTC(session.TimeZone) && session.Gregorian(),
+		Rows: j.rowsOf, Ours: j.conn.connector.db.isVolatile, InUTC: isUTC(session.TimeZone) && session.Gregorian(),
 		Collates: capi.Setting(j.conn.inside.Handle, "default_collation") != "", KeepsOrder: j.conn.keepsOrder(),
 	}
 	for _, join := range j.all {
 		join.ways = slices.DeleteFunc(j.writer.Keys(join.Match), func(way pushdown.Keys) bool { return slices.Contains(way.Calls, join.target.path.Get) })
 	}
+}
+
+// add takes a join on a column, or on one that is cast to another type of time.
+func (j *joins) add(join *join) {
+	if cast := join.Subject; cast.Kind == pushdown.Cast {
+		to, _ := ParseType(cast.Type.String())
+		if grainOf(join.typ) == 0 || grainOf(to) == 0 || cast.Operands[0].Kind == pushdown.Cast || cast.Tries() ||
+			cast.IgnoresZone() && !isUTC(join.target.call.caller.TimeZone) {
+			join.target.kept = append(join.target.kept, fmt.Sprintf("%s: it is compared as %v, so cast the other side to %v", join.label(), cast.Type, join.typ))
+			return
+		}
+		join.typ = to
+	}
+	join.why = "the other side may give other values each time, or is too involved to be asked first"
+	j.all = append(j.all, join)
 }
 
 func isKey(t Type) bool {
@@ -168,13 +187,18 @@ func (j *joins) follow(join *join, way pushdown.Keys) error {
 			return nil
 		}
 		f := j.fileOf(get)
-		if f != nil && !f.isRead() && f.exceeds < most {
+		if f == nil {
+			continue
+		}
+		if !f.isRead() && f.exceeds < most {
 			if err := j.readFile(f, j.writer.Wanted(get), most); err != nil {
 				return err
 			}
 		}
-		if f != nil && !f.isRead() {
-			join.why = fmt.Sprintf("the other side has more than %d rows", most)
+		if !f.isRead() {
+			if join.why = fmt.Sprintf("the other side has more than %d rows", most); f.spelt != nil {
+				join.why += ", or numbers that read otherwise as text: give its reader their type"
+			}
 			return nil
 		}
 	}
@@ -190,12 +214,13 @@ func (j *joins) follow(join *join, way pushdown.Keys) error {
 	case found.unknown:
 		join.why = fmt.Sprintf("the other side has more than %d rows", most)
 	case found.vague:
-		join.why = "one of them is beyond what the column's type tells apart"
+		join.why = "one of them cannot be worked out, or is beyond what the column's type tells apart"
 	case found.null && join.Marks:
 		join.why = "one of them is NULL, for which IN depends on every row"
-	default:
+	case join.restrict(found, j.translatorOf(join.target)):
 		join.why = ""
-		join.restrict(found)
+	default:
+		join.why = "one of them is a time that the column's type may not have"
 	}
 	return err
 }
@@ -276,36 +301,55 @@ func keyValue(text string, t Type) Value {
 	return Value{typ: t, text: text, valid: true}
 }
 
-// restrict adds the condition that follows from the keys to the target's.
-func (j *join) restrict(found keys) {
-	test := func(op Op, values ...Value) Condition {
-		return Condition{Op: op, Column: j.place.Column, Path: j.place.Path, Values: values}
+// maxRanges is how many a source is sent for keys that each stand for many values, as a day does.
+const maxRanges = 100
+
+// conditions returns what follows for the Subject from keys that are not NULL.
+func (j *join) conditions(found keys, t *translator) (all []Condition, ok bool) {
+	if found.bounds == nil {
+		return nil, true
 	}
-	var all []Condition
-	switch {
-	case found.bounds == nil:
-	case j.Kind == pushdown.GreaterEqual:
-		all = []Condition{test(GreaterEqual, found.bounds[0])}
-	case j.Kind == pushdown.LessEqual:
-		all = []Condition{test(LessEqual, found.bounds[1])}
-	case len(found.list) == 1:
-		all = []Condition{test(Equal, found.list...)}
-	case len(found.list) > 1:
-		all = []Condition{test(In, found.list...)}
-	default:
-		all = []Condition{test(GreaterEqual, found.bounds[0]), test(LessEqual, found.bounds[1])}
+	if j.IsEquality() && found.list != nil {
+		listed := Condition{Op: In, Values: found.list}
+		if len(found.list) == 1 {
+			listed.Op = Equal
+		}
+		if listed, ok = t.apply(listed, j.Subject); ok && len(listed.Terms) <= maxRanges {
+			return []Condition{listed}, true
+		}
 	}
+	for i, op := range []Op{GreaterEqual, LessEqual} {
+		if !j.IsEquality() && comparisons[j.Kind] != op {
+			continue
+		}
+		bound, ok := t.apply(Condition{Op: op, Values: []Value{found.bounds[i]}}, j.Subject)
+		if !ok {
+			return nil, false
+		}
+		all = append(all, bound)
+	}
+	return all, true
+}
+
+// restrict adds the condition that follows from the keys to the target's, if there is one.
+func (j *join) restrict(found keys, t *translator) bool {
+	all, ok := j.conditions(found, t)
+	if !ok {
+		return false
+	}
+	isNull := Condition{Op: IsNull, Column: j.place.Column, Path: j.place.Path}
 	n := j.target
 	switch nulls := j.Marks || found.null && j.Kind == pushdown.NotDistinctFrom; {
 	case !nulls:
 		n.needless = n.needless || all == nil
 	case len(all) == 0:
-		all = []Condition{test(IsNull)}
+		all = []Condition{isNull}
 	case len(all) == 1:
-		all = []Condition{{Op: Or, Terms: []Condition{all[0], test(IsNull)}}}
+		all = []Condition{{Op: Or, Terms: []Condition{all[0], isNull}}}
 	default:
-		all = []Condition{{Op: Or, Terms: []Condition{{Op: And, Terms: all}, test(IsNull)}}}
+		all = []Condition{{Op: Or, Terms: []Condition{{Op: And, Terms: all}, isNull}}}
 	}
 	n.Where = slices.Concat(n.Where, each.Where(all, func(c Condition) bool { return !hasCondition(n.Where, c) }))
 	n.keyed = n.keyed || j.IsEquality() && found.list != nil || found.bounds == nil
+	return true
 }

@@ -56,7 +56,7 @@ func (p *planner) needsOf(gets []*pushdown.Operator, calls []*binding) (needs []
 	}
 	slices.SortFunc(gets, func(a, b *pushdown.Operator) int { return cmp.Compare(a.Scan.Order, b.Scan.Order) })
 	for i, get := range gets {
-		n := &need{path: pushdown.Climb(get, p.conn.connector.db.HasScalar), call: calls[0], place: -1}
+		n := &need{path: pushdown.Climb(get, p.conn.connector.db.isVolatile), call: calls[0], place: -1}
 		if n.Columns = get.Scan.Columns; paired {
 			n.call, n.place = calls[i], len(each.Where(calls[:i], calls[i].isLike))
 		}

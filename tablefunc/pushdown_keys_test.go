@@ -135,6 +135,11 @@ func TestJoinsSendTheirKeys(t *testing.T) {
 		{"FROM src WHERE instant IN (SELECT * FROM (VALUES (DATE '2024-03-21'), ('infinity')))", "WHERE instant IN (2024-03-21 00:00:00+00, infinity)"},
 		{"FROM src JOIN (VALUES ('nan'::DOUBLE), ('-0.0')) AS v(key) ON x = key", "WHERE x IN (-0.0, nan)"},
 		{"FROM src WHERE i < (SELECT max(key) * 3000000000 FROM k)", ""},
+		{"FROM src JOIN (VALUES (DATE '2024-03-21'), ('2024-03-23')) AS v(key) ON local::DATE = key",
+			"WHERE ((local >= 2024-03-21 00:00:00 AND local < 2024-03-22 00:00:00) OR (local >= 2024-03-23 00:00:00 AND local < 2024-03-24 00:00:00))"},
+		{"FROM src WHERE instant::DATE IN (SELECT DATE '2024-03-21' + range::INT FROM range(101))", "WHERE instant >= 2024-03-21 00:00:00+00 AND instant < 2024-06-30 00:00:00+00"},
+		{"FROM src WHERE local > (SELECT max(instant) - INTERVAL 1 DAY FROM copy)", "WHERE local >= 2024-04-06 17:00:00"},
+		{"FROM src JOIN (VALUES (DATE '2024-03-21'), ('infinity')) AS v(key) ON local::DATE = key", ""},
 		{"FROM src JOIN k ON TRY_CAST(s AS INTEGER) = key", ""},
 		{"FROM src JOIN k ON d::INTEGER = key", ""},
 
@@ -153,6 +158,8 @@ func TestJoinsSendTheirKeys(t *testing.T) {
 		{"FROM (SELECT i, median(id) FROM src GROUP BY ROLLUP (i)) JOIN k ON i IS NOT DISTINCT FROM n", ""},
 		{"FROM (FROM src ORDER BY id OFFSET 2) JOIN k ON id = key", ""},
 		{"WITH o AS MATERIALIZED (FROM src) SELECT id FROM o JOIN k ON id = key UNION ALL SELECT max(id) FROM o", ""},
+		{"FROM src WHERE id IN (SELECT length(max(word, 2)[1]) FROM k)", ""},
+		{"SELECT count(*) FROM src WHERE id IN (SELECT key % 7 FROM many WHERE n IN (1, 3, 5, 7, 9, 11, 13) LIMIT 2) AND id > 6", "WHERE id > 6 AND id IN (1, 2, 3, 5)"},
 		{"SELECT count(*) FROM src WHERE id IN (SELECT (random() * 200)::INT)", ""},
 		{"SELECT count(*) FROM src WHERE id IN (SELECT nextval('numbers') FROM k)", ""},
 		{"SELECT count(*) FROM src WHERE id IN (SELECT key FROM k WHERE random() < 2)", allKeys},
@@ -164,6 +171,11 @@ func TestJoinsSendTheirKeys(t *testing.T) {
 	if asked := s.take(); len(asked) > 0 {
 		t.Errorf("without keys it was sent %s", queryFor(asked[0]))
 	}
+	// A source without rows would keep DuckDB from reading the keys that fail.
+	for _, side := range []string{"'x' || key AS word FROM many", "('x' || key)::INT AS word FROM many", "('x' || key)::INT AS word FROM many GROUP BY 1"} {
+		db.WantError(t, "FROM (SELECT "+side+") JOIN remote('small') ON id = word", "Conversion Error")
+	}
+	s.take()
 	db.Exec(t, "SET default_collation = nocase")
 	wantSent(t, db, s, "FROM src JOIN k ON s = word", "")
 	wantSent(t, db, s, "FROM src JOIN k ON id = key WHERE word COLLATE C < 'a'", allKeys)
@@ -239,7 +251,7 @@ func TestAStandInChangesNothing(t *testing.T) {
 	db, s, dir := openJoins(t)
 	for name, text := range map[string]string{
 		"typed.csv": "key,price,day\n1,1.10,01/02/2024\n2,12345678901234567.891,13/02/2024\n", "typed.json": `{"key": 1, "price": 1.10}`,
-		"late.csv": "key\n" + strings.Repeat("1\n", 30_000) + "x\n", "bad.txt": "key\n1\nx\n3\n",
+		"late.csv": "key\n" + strings.Repeat("1\n", 30_000) + "x\n", "bad.txt": "key\n1\nx\n3\n", "signed.csv": "key\n1\n-0\n 2\n",
 	} {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
@@ -250,7 +262,10 @@ func TestAStandInChangesNothing(t *testing.T) {
 		{top + "SELECT price FROM 'typed.csv'", "ORDER BY id LIMIT 2"},
 		{top + "SELECT day FROM 'typed.csv' WHERE price > 0", "ORDER BY id LIMIT 2"},
 		{top + "SELECT price FROM 'typed.json'", "ORDER BY id LIMIT 2"},
-		{"SELECT id FROM src WHERE id::VARCHAR IN (SELECT key::VARCHAR FROM 'k*.csv')", ""},
+		{"SELECT id FROM src WHERE id::VARCHAR IN (SELECT key::VARCHAR FROM 'k*.csv')", allKeys},
+		{"SELECT id FROM src WHERE id::VARCHAR IN (SELECT key::VARCHAR FROM 'signed.csv')", ""},
+		{"SELECT id FROM src WHERE id::VARCHAR IN (SELECT key::VARCHAR FROM 'late.csv')", ""},
+		{top + "SELECT key FROM 'signed.csv'", "ORDER BY id LIMIT 2"},
 		{"SELECT id FROM src WHERE id IN (SELECT price::DECIMAL(38,3) FROM 'typed.csv')", ""},
 		{"SELECT id FROM src WHERE id IN (SELECT key::INTEGER FROM 'k*.csv')", allKeys},
 		{"SELECT id, price::VARCHAR FROM src JOIN 'typed.csv' ON id::VARCHAR = key::VARCHAR", "WHERE id IN (1, 2)"},
@@ -363,6 +378,7 @@ func TestExplainShowsKeys(t *testing.T) {
 		{"EXPLAIN FROM src JOIN k ON id = key WHERE word LIKE '%z%'", "Sent: nothing"},
 		{"EXPLAIN FROM src JOIN remote('small') USING (id)", "Sent when it runs: the keys of a join on id"},
 		{"EXPLAIN FROM src a JOIN src b ON a.id = b.i", "Not sent: the keys of a join on id: the other side is not known to be small"},
+		{"EXPLAIN FROM src JOIN k ON s = key", "Not sent: the keys of a join on s: it is compared as INTEGER, so cast the other side to VARCHAR"},
 		{"EXPLAIN FROM src LEFT JOIN k ON id = key", "Not sent: the keys of a join: it needs rows that have no partner"},
 		{"EXPLAIN FROM src WHERE id IN (SELECT nextval('numbers'))", "the other side may give other values each time"},
 	} {

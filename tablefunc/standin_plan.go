@@ -37,7 +37,7 @@ type witness struct {
 }
 
 func (p *planner) findGroups(n *need) {
-	totals, err := n.path.Totals(p.conn.connector.db.HasScalar)
+	totals, err := n.path.Totals(p.conn.connector.db.isVolatile)
 	switch why := n.obstacle(); {
 	case n.Top != nil || totals == nil && err == nil:
 		return

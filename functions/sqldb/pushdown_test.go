@@ -116,11 +116,12 @@ func TestLongListsOfKeysReachTheServer(t *testing.T) {
 func TestWhatTheServerCannotTotalIsFetched(t *testing.T) {
 	long := strings.Repeat("x", 1100)
 	each(t, products[:3], func(t *testing.T, r *remote) {
-		r.run(t, `CREATE TABLE t (id int, k int, i bigint, f double precision, s text, n decimal(15,2));
-			INSERT INTO t VALUES (1, 0, 1, 1, 'a', 0.1), (2, 1, 9223372036854775807, 1.5e308, '`+long+`b', 0.2), (3, 1, 9223372036854775807, 1.5e308, '`+long+`a', 9999999999999.99)`)
+		r.run(t, `CREATE TABLE t (id int, k int, i bigint, f double precision, s text, n decimal(15,2), nulls_only int);
+			INSERT INTO t (id, k, i, f, s, n) VALUES (1, 0, 1, 1, 'a', 0.1), (2, 1, 9223372036854775807, 1.5e308, '`+long+`b', 0.2), (3, 1, 9223372036854775807, 1.5e308, '`+long+`a', 9999999999999.99)`)
 		for _, query := range []string{
 			"SELECT k, sum(i), sum(n) FROM t GROUP BY k ORDER BY k", "SELECT sum(i) FROM t", "SELECT k, sum(f) FROM t GROUP BY k ORDER BY k",
 			"SELECT s, count(*) FROM t GROUP BY s ORDER BY s", "SELECT min(s), max(s) FROM t WHERE id > 1", "SELECT id FROM t ORDER BY s LIMIT 2",
+			"SELECT 'all' AS a, max(nulls_only) FROM t GROUP BY a", "SELECT max(nulls_only), count(DISTINCT 1) FROM t", "SELECT nulls_only FROM t QUALIFY row_number() OVER (ORDER BY nulls_only) = 1",
 			"SELECT max(i), min(s) FROM t WHERE id > 3", "SELECT count(i), sum(n) FROM t WHERE id > 3",
 		} {
 			r.same(t, query)

@@ -127,7 +127,7 @@ func (r *remote) fillAwkward(t *testing.T) (columns []shapes.Column) {
 
 // marks are what a statement has in it if a query of that shape has reached the server.
 var marks = map[shapes.Shape][]string{
-	shapes.Where: {"WHERE"}, shapes.Limit: {"LIMIT"}, shapes.Top: {"LIMIT"}, shapes.Join: {"WHERE"}, shapes.Late: {"WHERE"},
+	shapes.Where: {"WHERE"}, shapes.Limit: {"LIMIT"}, shapes.Top: {"LIMIT"}, shapes.Join: {" IN (", " = "}, shapes.Late: {"WHERE"},
 	shapes.Extremes: {"MIN(", "MAX(", "bool_", "LIMIT"}, shapes.Totals: {"COUNT(", "MIN(", "MAX(", "bool_", "LIMIT"},
 	shapes.Groups: {"GROUP BY"}, shapes.Distinct: {"GROUP BY"},
 }

@@ -167,8 +167,6 @@ func (w *whereWriter) test(c Comparer) (test, why string) {
 	q := w.query
 	const oddConstant = "may not take its constant as DuckDB does"
 	switch {
-	case c.Op == tablefunc.In && len(c.Values) == 0:
-		return never, ""
 	case len(c.Path) > 0:
 		return "", "is not asked about fields"
 	// Leniency makes values NULL here which are not in the database.

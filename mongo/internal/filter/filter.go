@@ -198,8 +198,6 @@ func (p pusher) filter(c tablefunc.Condition) (name string, match, odd bson.D) {
 			terms = append(terms, term)
 		}
 		return "", anyOf(terms), nil
-	case c.Op == tablefunc.In && len(c.Values) == 0: // a join with no keys
-		return "", bsonval.Op("_id", bsonval.Op("$in", bson.A{})), nil
 	}
 	f, err := FieldAt(p.Schema, c.Column, c.Path)
 	if err != nil {

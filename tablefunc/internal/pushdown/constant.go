@@ -53,7 +53,9 @@ func (t Type) String() string {
 	return t.ID
 }
 
-func (t Type) members() []string { return each.Map(t.info.Get("values").Array(), gjson.Result.String) }
+func (t Type) members() []string { return jsonTexts(t.info.Get("values")) }
+
+func jsonTexts(list gjson.Result) []string { return each.Map(list.Array(), gjson.Result.String) }
 
 func constant(t Type, node gjson.Result) *Expr {
 	return &Expr{Kind: Constant, Type: t, JSON: node, value: func() mapping.Value { return t.create(node) }}

@@ -6,15 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // A Match is a comparison with the other side of a join. A row of a scan for which no row of
 // that side passes it can be left out, and the statement gives the same answer.
 type Match struct {
-	// Subject is a column of the scan, or a field of one.
+	// Subject is a column of the scan, or a field of one. It is within its casts if they cannot be undone.
 	Subject *Expr
 	// Kind compares Subject with the other side: Equal, NotDistinctFrom, LessEqual or GreaterEqual.
 	Kind Kind
@@ -191,9 +189,10 @@ func (o *Operator) join(from *Operator, columns []carried) (matches []Match, pas
 		if m.compared == nil || m.Kind == "" {
 			continue
 		}
-		if m.Subject = m.compared.uncast(); m.compared.invertible(m.IsEquality()) {
-			matches = append(matches, m)
+		if m.Subject = m.compared; m.compared.invertible(m.IsEquality()) {
+			m.Subject = m.compared.Uncast()
 		}
+		matches = append(matches, m)
 	}
 	if role.passes {
 		passed = carryAll(o.Output, from, columns)
@@ -218,7 +217,8 @@ var closed = map[Kind][2]Kind{
 	Greater: {GreaterEqual, LessEqual}, GreaterEqual: {GreaterEqual, LessEqual},
 }
 
-func (e *Expr) uncast() *Expr {
+// Uncast returns e without the casts around it.
+func (e *Expr) Uncast() *Expr {
 	for e.Kind == Cast {
 		e = e.Operands[0]
 	}
@@ -265,7 +265,8 @@ func (e *Expr) invert(value string) (inverted, vague string) {
 // Keys is a query for the values of a [Match].
 type Keys struct {
 	// SQL gives a row for each row that the other side may have. Its column key has the type of
-	// the Subject. Its column vague is true where that type cannot say which rows match.
+	// the Subject. Its column vague is true where that type cannot say which rows match, or where
+	// the statement may fail: it would not, if it found the source empty and so never read that row.
 	SQL string
 	// Calls are the Gets of table functions whose rows it reads.
 	Calls []*Operator
@@ -280,8 +281,11 @@ func (k Keys) MayNotBind() bool { return beyondColumns.MatchString(k.SQL) }
 // Keys returns the ways to learn the values of a match, any of which is enough.
 func (w Writer) Keys(m Match) (ways []Keys) {
 	for _, r := range w.values(m.other, m.side) {
-		key, vague := m.compared.invert("c0")
-		conditions := []string{"false"}
+		key, vague := "c0", ""
+		if m.IsCast() {
+			key, vague = m.compared.invert(key)
+		}
+		conditions := []string{"failed"}
 		if vague != "" {
 			conditions = append(conditions, vague)
 		}
@@ -304,5 +308,3 @@ func (o *Operator) Builds() bool {
 	}
 	return o.Parent != nil && o.Parent.Step != Union && (o == o.Parent.Children[0]) == (o.Parent.Step == MaterializedCTE)
 }
-
-func jsonTexts(list gjson.Result) []string { return each.Map(list.Array(), gjson.Result.String) }

@@ -70,22 +70,33 @@ func (p Path) Top() (order []SortKey, rows int64, ok bool) {
 	if p.End == nil {
 		return nil, 0, false
 	}
-	var limit, offset uint64
-	switch node := p.End.JSON; {
-	case p.End.Step == TopN:
-		order, limit, offset = p.End.Orders, node.Get("limit").Uint(), node.Get("offset").Uint()
-	case p.End.Step == Limit && node.Get("limit_val.type").Str == "CONSTANT_VALUE" &&
-		slices.Contains([]string{"CONSTANT_VALUE", "UNSET"}, node.Get("offset_val.type").Str):
-		order, limit, offset = p.order, node.Get("limit_val.constant_integer").Uint(), node.Get("offset_val.constant_integer").Uint()
-	}
-	if limit == 0 || max(limit, offset) > math.MaxInt64/2 {
+	if rows, ok = p.End.firstRows(); !ok {
 		return nil, 0, false
+	}
+	if order = p.order; p.End.Step == TopN {
+		order = p.End.Orders
 	}
 	order = each.Map(order, func(key SortKey) SortKey {
 		key.By = key.By.Over(p.Get)
 		return key
 	})
-	return slices.DeleteFunc(order, func(key SortKey) bool { return key.By != nil && key.By.Kind == Constant }), int64(limit + offset), true
+	return slices.DeleteFunc(order, func(key SortKey) bool { return key.By != nil && key.By.Kind == Constant }), rows, true
+}
+
+// firstRows returns the limit and the offset of a Limit or a TopN together, if they are constants.
+func (o *Operator) firstRows() (rows int64, ok bool) {
+	var limit, offset uint64
+	switch node := o.JSON; {
+	case o.Step == TopN:
+		limit, offset = node.Get("limit").Uint(), node.Get("offset").Uint()
+	case o.Step == Limit && node.Get("limit_val.type").Str == "CONSTANT_VALUE" &&
+		slices.Contains([]string{"CONSTANT_VALUE", "UNSET"}, node.Get("offset_val.type").Str):
+		limit, offset = node.Get("limit_val.constant_integer").Uint(), node.Get("offset_val.constant_integer").Uint()
+	}
+	if limit == 0 || max(limit, offset) > math.MaxInt64/4 {
+		return 0, false
+	}
+	return int64(limit + offset), true
 }
 
 // Limited reports whether there is a limit anywhere above the Path.

@@ -90,6 +90,9 @@ func (r *totalsReader) read(o *Operator) error {
 			return err
 		}
 	}
+	if len(keys) > 0 && len(r.Keys) == 0 { // a constant makes a group of any rows, which min and max of NULLs do not show
+		r.Of = append(r.Of, Total{Function: "count(*)"})
+	}
 	return nil
 }
 

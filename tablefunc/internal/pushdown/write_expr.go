@@ -13,7 +13,7 @@ import (
 type Writer struct {
 	// Rows returns what stands in FROM for the Get of a table function, or "".
 	Rows func(get *Operator) string
-	// Ours is true of the scalar functions that are not DuckDB's, which are volatile.
+	// Ours is true of the volatile functions that are not DuckDB's.
 	Ours func(function string) bool
 	// Collates says that the session has a default collation. A plan spells that out, and the
 	// SQL would apply it again, so no text is written.
@@ -39,8 +39,8 @@ var (
 	lists    = map[Kind]string{In: " IN (", NotIn: " NOT IN ("}
 )
 
-// value writes an expression over columns. It is NULL where it would fail: the query may see rows
-// that the statement does not, and on the others the statement fails by itself.
+// value writes an expression over columns. It is NULL where it would fail, since the query may
+// see rows that the statement does not.
 func (w Writer) value(e *Expr, columns []string) string {
 	sql := w.expr(e, columns)
 	if sql != "" && e.mayFail() {
@@ -67,7 +67,7 @@ func (w Writer) expr(e *Expr, columns []string) string {
 	switch {
 	case e == nil, w.Collates && e.Type.ID == "VARCHAR":
 		return ""
-	case e.Kind == Cast && e.ignoresZone() && !w.InUTC:
+	case e.Kind == Cast && e.IgnoresZone() && !w.InUTC:
 		return ""
 	case e.Kind == Ref && e.Index < len(columns):
 		return columns[e.Index]
@@ -111,8 +111,8 @@ func (e *Expr) spell(operands []string) string {
 	return ""
 }
 
-// ignoresZone reports whether a Cast takes UTC for the session's zone, as that of IN (SELECT ...) does.
-func (e *Expr) ignoresZone() bool {
+// IgnoresZone reports whether a Cast takes UTC for the session's zone, as that of IN (SELECT ...) does.
+func (e *Expr) IgnoresZone() bool {
 	return e.JSON.Get("function_data.is_default_cast").Bool() && strings.Contains(e.Type.String()+e.Operands[0].Type.String(), "TIME ZONE")
 }
 

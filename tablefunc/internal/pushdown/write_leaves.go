@@ -19,10 +19,10 @@ func (w Writer) leaf(o *Operator) (_ relation, ok bool) {
 	case Get:
 		return w.get(o, r)
 	case "DUMMY_SCAN":
-		return r.from("(SELECT 0)", []string{""}, ""), true
+		return r.from("(SELECT 0)", "false", []string{""}, ""), true
 	case "EMPTY_RESULT":
 		nulls := each.Map(o.Output, func(e *Expr) string { return "CAST(NULL AS " + e.Type.String() + ")" })
-		return r.from("(SELECT 0)", nulls, " WHERE false"), true
+		return r.from("(SELECT 0)", "false", nulls, " WHERE false"), true
 	case "EXPRESSION_GET":
 		return w.listed(o, r)
 	}
@@ -44,7 +44,7 @@ func (w Writer) listed(o *Operator, r relation) (_ relation, ok bool) {
 		}
 		return "(" + strings.Join(cells, ", ") + ")"
 	})
-	return r.from("(VALUES "+rows+")", names, ""), o.Children[0].Step == "DUMMY_SCAN"
+	return r.from("(VALUES "+rows+")", "false", names, ""), o.Children[0].Step == "DUMMY_SCAN"
 }
 
 // generators are the table functions whose rows follow from their arguments.
@@ -73,12 +73,12 @@ func (w Writer) get(o *Operator, r relation) (_ relation, ok bool) {
 	}
 	r.ordered = r.ordered && !o.JSON.Get("row_group_order_options").IsObject()
 	read := w.columnsRead(o)
-	r = r.from(table, read, "")
+	r = r.from(table, "false", read, "")
 	var conditions []string
 	for _, filter := range o.JSON.Get("table_filters.filters").Array() {
 		conditions = append(conditions, w.tableFilter(o, filter.Get("value"), r.columns[filter.Get("key").Int()]))
 	}
-	return r.where(conditions).selecting(picked(r.columns, o.JSON.Get("projection_ids")), ""), table != ""
+	return r.where(conditions).selecting(picked(r.columns, o.JSON.Get("projection_ids"))), table != ""
 }
 
 // followsWrite reports whether the statement may change a table before its last step, as in a CTE or a trigger.

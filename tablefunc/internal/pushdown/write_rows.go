@@ -11,7 +11,8 @@ import (
 )
 
 // A relation is a query that has, in the columns that it knows, every row of an operator. It may
-// have more: whatever cannot be written, or is left to chance, filters nothing.
+// have more: whatever cannot be written, or is left to chance, filters nothing. Its first column,
+// failed, is true of a row with a value that is NULL because it could not be worked out.
 type relation struct {
 	sql string
 	// columns has the name of each of the operator's columns, or "".
@@ -24,16 +25,27 @@ type relation struct {
 // maxWays bounds the relations that are kept for an operator.
 const maxWays = 4
 
-// selecting returns the relation with the given values as its columns, followed by more clauses.
-func (r relation) selecting(values []string, clauses string) relation {
-	if clauses == "" && slices.Equal(values, r.columns) { // each level takes time to bind
+// selecting returns the relation with the given values as its columns.
+func (r relation) selecting(values []string) relation {
+	if slices.Equal(values, r.columns) { // each level takes time to bind
 		return r
 	}
-	return r.from("("+r.sql+")", values, clauses)
+	return r.from("("+r.sql+")", failure(values), values, "")
 }
 
-func (r relation) from(table string, values []string, clauses string) relation {
-	list := "0 AS none"
+// failure returns the column failed of a relation with the given values, which is over another.
+func failure(values []string) string {
+	failed := "failed"
+	for _, value := range values {
+		if tried, ok := strings.CutPrefix(value, "TRY("); ok {
+			failed += " OR TRY((" + tried + " IS NULL) IS NULL"
+		}
+	}
+	return failed
+}
+
+func (r relation) from(table, failed string, values []string, clauses string) relation {
+	list := failed + " AS failed"
 	r.columns = make([]string, len(values))
 	for i, value := range values {
 		if value != "" {
@@ -56,7 +68,7 @@ func (r relation) where(conditions []string) relation {
 
 // padded adds a row of NULLs.
 func (r relation) padded() relation {
-	r.sql, r.exact = "FROM ("+r.sql+") UNION ALL BY NAME SELECT 0 AS none", false
+	r.sql, r.exact = "FROM ("+r.sql+") UNION ALL BY NAME SELECT false AS failed", false
 	return r
 }
 
@@ -68,7 +80,7 @@ func (w Writer) all(exprs []*Expr, columns []string) []string {
 func (w Writer) values(e *Expr, o *Operator) (ways []relation) {
 	for _, r := range w.rows(o, e.lead()) {
 		if value := w.value(e, r.columns); value != "" && len(ways) < maxWays {
-			ways = append(ways, r.selecting([]string{value}, ""))
+			ways = append(ways, r.selecting([]string{value}))
 		}
 	}
 	return ways
@@ -151,22 +163,18 @@ func (w Writer) unary(o *Operator, r relation) relation {
 		r.exact = false
 	case Order, Window:
 		r.ordered = false
+	case Projection: // that of a long list runs as a join, whose threads keep no order
+		r.ordered = r.ordered && !o.JSON.Get("join_type").Exists()
 	}
-	return r.selecting(values, "")
-}
-
-// firstRows returns the limit and the offset of a Limit together, if they are constants.
-func (o *Operator) firstRows() (rows uint64, ok bool) {
-	limit, offset := o.JSON.Get("limit_val"), o.JSON.Get("offset_val")
-	rows = limit.Get("constant_integer").Uint() + offset.Get("constant_integer").Uint()
-	return rows, limit.Get("type").Str == "CONSTANT_VALUE" && slices.Contains([]string{"", "UNSET", "CONSTANT_VALUE"}, offset.Get("type").Str) && rows < 1<<60
+	return r.selecting(values)
 }
 
 // top keeps the rows that are not behind the last of a TopN by its first key, since ties fall by chance.
 func (w Writer) top(o *Operator, r relation) relation {
 	first := o.Orders[0]
-	key, rows := w.value(first.By, r.columns), o.JSON.Get("limit").Uint()+o.JSON.Get("offset").Uint()
-	if key == "" || !r.exact || rows >= 1<<60 {
+	key := w.value(first.By, r.columns)
+	rows, ok := o.firstRows()
+	if key == "" || !r.exact || !ok {
 		return r.where([]string{""})
 	}
 	behind, last, order := ">", "max", "ASC"
@@ -177,7 +185,7 @@ func (w Writer) top(o *Operator, r relation) relation {
 		key, behind, builtIn(last), r.sql, order, rows)})
 }
 
-// picks are the aggregates that give one of their values.
+// picks are the aggregates that give one of their values. With a second operand, min and max give a list.
 var picks = []string{"min", "max", "first", "last", "any_value", "arbitrary"}
 
 func (w Writer) groups(o *Operator, lead int) (ways []relation) {
@@ -194,10 +202,10 @@ func (w Writer) groups(o *Operator, lead int) (ways []relation) {
 			continue
 		}
 		values := slices.Concat(keys, make([]string, len(totals)))
-		if e := all[lead]; lead >= len(keys) && slices.Contains(picks, e.Name) {
+		if e := all[lead]; lead >= len(keys) && slices.Contains(picks, e.Name) && len(e.Operands) == 1 {
 			values[lead] = w.value(e.Operands[0], r.columns)
 		}
-		if r = r.where([]string{""}).selecting(values, ""); len(keys) == 0 {
+		if r = r.where([]string{""}).selecting(values); len(keys) == 0 {
 			r = r.padded()
 		}
 		if lead < len(keys) || !all[lead].JSON.Get("filter").IsObject() {
@@ -208,14 +216,11 @@ func (w Writer) groups(o *Operator, lead int) (ways []relation) {
 }
 
 func (r relation) grouped(values []string, keys int) relation {
-	if keys == 0 {
-		return r.selecting(values, "")
-	}
 	places := make([]string, keys)
 	for i := range places {
 		places[i] = strconv.Itoa(i + 2)
 	}
-	return r.selecting(values, " GROUP BY "+strings.Join(places, ", "))
+	return r.from("("+r.sql+")", "system.main.bool_or("+failure(values)+")", values, " GROUP BY "+cmp.Or(strings.Join(places, ", "), "()"))
 }
 
 // aggregate writes one whose value does not depend on the order of the rows.
@@ -262,7 +267,7 @@ func (w Writer) joined(o *Operator, lead int) (ways []relation) {
 				return ""
 			}
 			return w.expr(e, r.columns)
-		}), "")
+		}))
 		if !role.passes {
 			own[i] = own[i].padded()
 		}
@@ -279,7 +284,7 @@ func equals(on *Expr, side int, column *Expr, others []relation, lead, width int
 	compared := on.Operands[side]
 	value, vague := compared.invert("c0")
 	// Floats and intervals can be equal and yet not the same.
-	if ref := compared.uncast(); ref.Kind != Ref || ref.Index != column.Index || !compared.invertible(true) || vague != "" ||
+	if ref := compared.Uncast(); ref.Kind != Ref || ref.Index != column.Index || !compared.invertible(true) || vague != "" ||
 		ref.Type.isFloating() || ref.Type.ID == "INTERVAL" {
 		return nil
 	}
@@ -289,7 +294,7 @@ func equals(on *Expr, side int, column *Expr, others []relation, lead, width int
 		if on.Kind == Equal {
 			r = r.where([]string{value + " IS NOT NULL"})
 		}
-		return r.selecting(values, "")
+		return r.selecting(values)
 	})
 }
 
