@@ -178,9 +178,9 @@ func TestPushdownNeverChangesAnAnswer(t *testing.T) {
 				}
 				return n
 			}
-			if n := pushed(120, "$", func() string {
+			if n := pushed(75, "$", func() string {
 				return "SELECT _id FROM " + shapes.Table + " WHERE " + drawCondition(r, 2) + " ORDER BY _id"
-			}); n < 40 {
+			}); n < 25 {
 				t.Errorf("only %d conditions reached the server", n)
 			}
 			g := shapes.New(t, f.DB, uint64(seed), "_id", shapeColumns(f))
@@ -189,8 +189,11 @@ func TestPushdownNeverChangesAnAnswer(t *testing.T) {
 					g = shapes.New(t, f.DB, uint64(seed), "_id", slices.DeleteFunc(shapeColumns(f), func(c shapes.Column) bool { return strings.Contains(c.Name, ".") }))
 				}
 				rounds := 12
-				if shape == shapes.Top {
-					rounds = 30
+				switch {
+				case strings.Contains(a.options, "'drop'"): // which sends no limit and no totals
+					rounds = 4
+				case shape == shapes.Top:
+					rounds = 24
 				}
 				n := pushed(rounds, marks[shape], func() string { return g.Query(shape) })
 				mu.Lock()

@@ -85,13 +85,19 @@ func (f *feeder) allowance(target *need) int64 {
 	switch narrow := f.need.narrowness(); {
 	case target.keyed && narrow > someRows:
 	case !own.rereads() && own.Rows == 0 && !f.need.path.Get.Builds(): // where DuckDB would hold all its rows anyway
-	case own.Rows <= max(maxKeys/10, theirs/4):
+	case own.Rows <= max(maxKeys/10, theirs/4), f.need.isOneGroup() && own.Rows <= min(2*theirs, maxStandIns):
 		return max(maxKeys, theirs/10, 2*own.Rows)
 	case own.rereads() && narrow < allRows:
 		return max(maxKeys, theirs/10)
 	}
 	return 0
 }
+
+// maxStandIns bounds the rows of a source whose totals are read ahead. They wait as stand-ins,
+// which do not travel, but take room.
+const maxStandIns = 10_000_000
+
+func (n *need) isOneGroup() bool { return n.Grouping != nil && len(n.Grouping.By) == 0 }
 
 // rereads reports whether a scan may be given up and started again. One without a Push may read a
 // pipe, and one of whole rows may have kept rejects.

@@ -172,7 +172,8 @@ func TestJoinsSendTheirKeys(t *testing.T) {
 		t.Errorf("without keys it was sent %s", queryFor(asked[0]))
 	}
 	// A source without rows would keep DuckDB from reading the keys that fail.
-	for _, side := range []string{"'x' || key AS word FROM many", "('x' || key)::INT AS word FROM many", "('x' || key)::INT AS word FROM many GROUP BY 1"} {
+	db.Exec(t, "CREATE TABLE words AS SELECT 'x' || range AS word FROM range(1000)")
+	for _, side := range []string{"word FROM words", "word::INT AS word FROM words", "word::INT AS word FROM words GROUP BY 1"} {
 		db.WantError(t, "FROM (SELECT "+side+") JOIN remote('small') ON id = word", "Conversion Error")
 	}
 	s.take()
@@ -367,6 +368,13 @@ func TestSourcesFeedEachOther(t *testing.T) {
 	} {
 		wantSent(t, db, s, c[0], c[1])
 	}
+
+	// The totals of many rows are a small side too.
+	const more = "INSERT INTO copy (id) FROM range(300, 110000)"
+	_, err := s.db.ExecContext(t.Context(), more)
+	check(t, err)
+	db.Exec(t, more)
+	wantSent(t, db, s, "SELECT id FROM src WHERE id > (SELECT count(*) - 3 FROM src)", "GROUP BY ALL; WHERE id >= 109997")
 }
 
 func TestExplainShowsKeys(t *testing.T) {

@@ -54,7 +54,7 @@ type server struct {
 }
 
 // openRemote returns a database in which the view src has the server's rows, and so has the table copy.
-func openRemote(t *testing.T) (*sqltest.DB, *server) {
+func openRemote(t *testing.T, others ...tf.Function) (*sqltest.DB, *server) {
 	t.Helper()
 	pool, err := sql.Open("duckdb", "")
 	check(t, err)
@@ -62,10 +62,10 @@ func openRemote(t *testing.T) (*sqltest.DB, *server) {
 	_, err = pool.ExecContext(t.Context(), "SET GLOBAL TimeZone = 'UTC'; SET threads = 1;"+awkwardRows)
 	check(t, err)
 	s := &server{db: pool}
-	db := sqltest.Open(t, &tf.Table{
+	db := sqltest.Open(t, append(others, &tf.Table{
 		Spec: tf.Spec{Name: "remote", Params: []tf.Param{{Name: "mode", Type: tf.Varchar, Optional: true}}},
 		Bind: s.bind,
-	})
+	})...)
 	db.Exec(t, "SET TimeZone = 'UTC'; CREATE VIEW src AS FROM remote();"+awkwardRows)
 	return db, s
 }

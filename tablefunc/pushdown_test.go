@@ -18,7 +18,11 @@ import (
 
 func TestWhatASourceIsSent(t *testing.T) {
 	t.Parallel()
-	db, s := openRemote(t)
+	scalar := func(name string, pure bool) tf.Function {
+		return &tf.Scalar{Spec: tf.Spec{Name: name, Params: []tf.Param{{Name: "value"}}}, Returns: tf.Boolean, Pure: pure,
+			Call: func(context.Context, *tf.Batch, *tf.Vector) error { return nil }}
+	}
+	db, s := openRemote(t, scalar("pure", true), scalar("effect", false))
 	db.Exec(t, "CREATE TABLE sink AS FROM copy LIMIT 0; CREATE MACRO newest(n) AS TABLE FROM src ORDER BY local DESC LIMIT n; CREATE SEQUENCE numbers")
 	for _, c := range [][2]string{
 		{"FROM src LIMIT 5", "LIMIT 5"},
@@ -27,6 +31,8 @@ func TestWhatASourceIsSent(t *testing.T) {
 		{"SELECT o.n FROM src WHERE o.n > 1 ORDER BY o.n LIMIT 2", "WHERE o.n > '1' ORDER BY o.n LIMIT 2"},
 		{"WITH c AS (SELECT id AS k, upper(s) FROM src) FROM c ORDER BY k FETCH FIRST 2 ROWS ONLY", "ORDER BY id LIMIT 2"},
 		{"WITH c AS MATERIALIZED (FROM src ORDER BY id LIMIT 2) FROM c, c AS again", "ORDER BY id LIMIT 2"},
+		{"UNPIVOT (SELECT id, i FROM src ORDER BY id LIMIT 2) ON i", "ORDER BY id LIMIT 2"},
+		{"SELECT pure(s) FROM src ORDER BY id LIMIT 2", "ORDER BY id LIMIT 2"},
 		{"FROM newest(4)", "ORDER BY local DESC LIMIT 4"},
 		{"INSERT INTO sink FROM src ORDER BY id LIMIT 2", "ORDER BY id LIMIT 2"},
 		{"CREATE TABLE made AS FROM src ORDER BY id LIMIT 2", "ORDER BY id LIMIT 2"},
@@ -60,6 +66,7 @@ func TestWhatASourceIsSent(t *testing.T) {
 		{"FROM src WHERE i NOT IN (1, 3, 5, 7, 9, 11, NULL) LIMIT 1", ""},
 		{"FROM src WHERE TRY_CAST(i AS TINYINT) > 1 LIMIT 1", "WHERE i > '1'"},
 		{"FROM src WHERE random() < 0.5 LIMIT 1", ""},
+		{"SELECT effect(s) FROM src ORDER BY id LIMIT 2", ""},
 		{"SELECT nextval('numbers'), id FROM src ORDER BY id DESC LIMIT 1", ""},
 		{"SELECT list_transform([1], lambda n: n + nextval('numbers')), id FROM src ORDER BY id DESC LIMIT 1", ""},
 		{"FROM src ORDER BY s COLLATE nocase LIMIT 1", ""},

@@ -21,6 +21,7 @@ func TestWhichGroupsASourceIsAskedFor(t *testing.T) {
 		{"SELECT max(local) FROM src WHERE i > 2 AND s = 'a' AND o.n < 3", "max(local)"},
 		{"SELECT max(local) FROM src WHERE s <> 'a'", "max(local), min(s)"},
 		{"SELECT DISTINCT s, b FROM src", "s, b"},
+		{"SELECT year(day), max(i) FROM src GROUP BY 1", "day, max(i)"},
 		{"SELECT 'all' AS k, max(i) FROM src GROUP BY k", "max(i), count(*)"},
 		{"SELECT s, avg(d) FROM src WHERE d > 0 GROUP BY s", "s, count(*), count(d), sum(d)"},
 		{"SELECT sum(d) FROM src WHERE d <> 2", "d, count(*)"},

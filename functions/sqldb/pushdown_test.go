@@ -35,6 +35,7 @@ func TestTheServerReadsFirstRowsAndExtremesFromItsIndex(t *testing.T) {
 		r.run(t, "CREATE TABLE t (id int PRIMARY KEY, n bigint, placed timestamp NULL, note varchar(9));"+
 			"INSERT INTO t SELECT i, NULLIF(i, 7), "+placed+", 'note' FROM ("+numbers+") numbers;"+
 			"CREATE INDEX n ON t (n); CREATE INDEX placed ON t (placed);"+analyze)
+		r.Exec(t, "CREATE TABLE copy AS FROM "+r.scan("t"))
 		whole := regexp.MustCompile(`Seq Scan|Sort  |\bALL\b.*\bt\b|\bt\b.*\bALL\b|filesort|TEMP B-TREE|SCAN t\b`)
 		for _, query := range []string{
 			"FROM t ORDER BY %s DESC LIMIT 5", "FROM t ORDER BY %s LIMIT 5 OFFSET 2", "FROM t ORDER BY %s NULLS FIRST LIMIT 5",
@@ -42,7 +43,8 @@ func TestTheServerReadsFirstRowsAndExtremesFromItsIndex(t *testing.T) {
 		} {
 			for _, column := range []string{"n", "placed"} {
 				query := fmt.Sprintf(query, column)
-				sent := r.same(t, query)
+				shapes.Compare(t, r.DB, strings.Replace(query, "FROM t", "FROM "+shapes.Table, 1), r.scan("t"), "copy")
+				sent := r.sent()
 				plan, err := sqltext.Rows(r.own.QueryContext(t.Context(), explain+sent))
 				if err != nil {
 					t.Fatal(sent, err)

@@ -73,7 +73,7 @@ func (s Statement) Planned() string {
 		return s.Copied()
 	case first.Is("set") && s.body.At(1).Is("variable") && s.body.At(4).Is("("):
 		return "SELECT " + s.body.From(4).In(s.Text)
-	case kind == "table", first.Is("select", "from", "with", "(", "values", "table", "insert", "update", "delete", "merge"):
+	case kind == "table", first.Is("select", "from", "with", "(", "values", "table", "unpivot", "pivot_longer", "insert", "update", "delete", "merge"):
 		return s.body.In(s.Text)
 	}
 	return ""

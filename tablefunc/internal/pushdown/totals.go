@@ -50,7 +50,11 @@ func (p Path) Totals(ours func(function string) bool) (*Totals, error) {
 			return nil, err
 		}
 	}
-	return &r.Totals, r.checkComputed()
+	err := r.checkComputed()
+	if r.grouped && len(r.Keys) == 0 { // a constant makes a group of any rows, which min and max of NULLs do not show
+		r.Of = append(r.Of, Total{Function: "count(*)"})
+	}
+	return &r.Totals, err
 }
 
 func (p Path) isGrouped() bool {
@@ -69,6 +73,7 @@ type totalsReader struct {
 	from   *Operator // the Get, or the reference to that CTE
 	// computed are the columns of which more is used than their totals, but not each value.
 	computed []*Expr
+	grouped  bool // by anything
 }
 
 func (r *totalsReader) read(o *Operator) error {
@@ -78,6 +83,7 @@ func (r *totalsReader) read(o *Operator) error {
 			return errors.New("DISTINCT ON needs whole rows")
 		}
 	}
+	r.grouped = r.grouped || len(keys) > 0
 	for _, key := range keys {
 		if column, plain := r.column(key); plain {
 			r.Keys = append(r.Keys, column)
@@ -89,9 +95,6 @@ func (r *totalsReader) read(o *Operator) error {
 		if err := r.readCall(o, call); err != nil {
 			return err
 		}
-	}
-	if len(keys) > 0 && len(r.Keys) == 0 { // a constant makes a group of any rows, which min and max of NULLs do not show
-		r.Of = append(r.Of, Total{Function: "count(*)"})
 	}
 	return nil
 }
