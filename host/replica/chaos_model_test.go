@@ -233,12 +233,12 @@ func (m *model) changeOrDrift() {
 	}
 }
 
-// drift changes the shape of a table, empties one, or makes one.
+// drift changes the shape of a table, empties or replaces one, or makes one.
 func (m *model) drift() {
 	m.drifts++
 	t := pick(m, m.tables)
 	f := pick(m, t.fields)
-	switch choice := m.IntN(9); {
+	switch choice := m.IntN(11); {
 	case choice == 0 && len(m.tables) < 5:
 		m.addTable(pick(m, []keyKind{numberKeys, textKeys, noKeys}), 1+m.IntN(150))
 	case choice == 1:
@@ -246,6 +246,11 @@ func (m *model) drift() {
 		m.from.truncate(t)
 		t.rows = nil
 		m.fill(t, 1+m.IntN(200))
+	case choice == 4 && t.key != mixedKeys && len(t.rows) > 0:
+		m.restore(t)
+	case choice == 5 && len(t.fields) > 1 && !m.from.isLoose():
+		m.dropField(t, f)
+		return
 	case choice == 2 && t.key == numberKeys:
 		m.note("mix the keys of %s", t.name)
 		t.key = mixedKeys
@@ -266,6 +271,29 @@ func (m *model) drift() {
 	for i := 0; i < 3 && len(t.rows) > 0; i++ {
 		at := m.IntN(len(t.rows))
 		m.update(t, at, t.rows[at]["id"], f)
+	}
+}
+
+// restore makes a table anew, with its keys and stamps. One row has a value that its stamp does not tell of.
+func (m *model) restore(t *modelTable) {
+	rows := t.rows
+	pick(m, rows)["n"], t.rows = strconv.Itoa(m.next()), nil
+	m.note("restore %s", t.name)
+	m.from.recreate(t)
+	m.insert(t, each.Map(rows, func(r row) row {
+		for _, f := range t.fields {
+			r[f.name] = cmp.Or(r[f.name], "null")
+		}
+		return r
+	})...)
+}
+
+func (m *model) dropField(t *modelTable, f *field) {
+	m.note("drop from %s: %v", t.name, *f)
+	m.from.drop(t, f)
+	t.fields = slices.DeleteFunc(t.fields, func(other *field) bool { return other == f })
+	for _, r := range t.rows {
+		delete(r, f.name)
 	}
 }
 

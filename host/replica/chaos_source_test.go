@@ -24,6 +24,10 @@ type source interface {
 	nameOf(column string) string
 	create(t *modelTable)
 	truncate(t *modelTable)
+	// recreate puts an empty table in the place of one.
+	recreate(t *modelTable)
+	// drop is only for a source that is not loose.
+	drop(t *modelTable, f *field)
 	// alter makes room for the values of a field.
 	alter(t *modelTable, f *field, isNew bool)
 	insert(t *modelTable, rows []row)
@@ -83,8 +87,18 @@ func (s sqlSource) create(t *modelTable) {
 	if s.isLoose() || s.isMySQL() {
 		moment = "datetime"
 	}
-	s.exec("CREATE TABLE %s (id %s, n int, stamp %s, %s)", t.name, key, moment, each.Join(t.fields, ", ", func(f *field) string { return f.name + " " + columnTypes[f.level] }))
+	s.exec("CREATE TABLE %s (id %s, n int, stamp %s, %s)", t.name, key, moment, each.Join(t.fields, ", ", func(f *field) string { return f.name + " " + columnTypes[min(f.level, documents)] }))
 }
+
+func (s sqlSource) recreate(t *modelTable) {
+	if s.isMySQL() { // which tells tables apart by their second
+		s.exec("SELECT SLEEP(1) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = '%s' AND create_time >= NOW()", t.name)
+	}
+	s.exec("DROP TABLE %s", t.name)
+	s.create(t)
+}
+
+func (s sqlSource) drop(t *modelTable, f *field) { s.exec("ALTER TABLE %s DROP %s", t.name, f.name) }
 
 func (s sqlSource) truncate(t *modelTable) {
 	if s.isLoose() {
@@ -129,6 +143,8 @@ type mongoSource struct {
 func (mongoSource) isLoose() bool                   { return true }
 func (mongoSource) create(*modelTable)              {}
 func (mongoSource) alter(*modelTable, *field, bool) {}
+func (mongoSource) drop(*modelTable, *field)        {}
+func (s mongoSource) recreate(t *modelTable)        { s.truncate(t) }
 
 func (mongoSource) nameOf(column string) string {
 	return cmp.Or(map[string]string{"id": "_id"}[column], column)

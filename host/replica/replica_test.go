@@ -74,6 +74,12 @@ func TestTablesAreChosenAndNamed(t *testing.T) {
 	synctest.Fails(t, from.URL, to.URL, "--table", "sales.*=s_*", "--table", "seen=ids", "--table", "ordres").Says(t, `did you mean "orders"`, "not every table")
 	to.Want(t, "SELECT s_a.n, s_b.n, count(*) FROM s_a, s_b, ids", "1|2|3")
 	to.Want(t, "SELECT n FROM sales_a", "1")
+
+	// The table that is gone does not keep its name from another.
+	from.Exec(t, `ALTER TABLE parted RENAME TO "Parted"; INSERT INTO "Parted" VALUES (6)`)
+	synctest.Fails(t, from.URL, to.URL, "--table", "part*").Says(t, "the copy of public.parted", "--full")
+	synctest.Sync(t, from.URL, to.URL, "--table", "part*", "--full")
+	to.Want(t, "SELECT n FROM parted ORDER BY n", "5", "6")
 }
 
 func TestOneTablesFailureLeavesTheOthers(t *testing.T) {

@@ -59,11 +59,8 @@ func (s *session) choose(ctx context.Context) (pairs []side.Pair, dropped map[si
 	}
 	s.deserted = len(missing) == len(origins) && len(origins) > 1
 	dropped = map[side.Name]bool{}
-	orphans, _ := s.choice.Pairs(s.from, missing, s.to) // most of what is chosen is not among them
-	for _, p := range orphans {
-		if s.copies[s.to.Fold(p.To)] == s.origin(p.From.Name) {
-			dropped[p.From.Name], entries = true, append(entries, p.From)
-		}
+	for _, p := range s.orphans(entries, missing) {
+		dropped[p.From.Name], entries = true, append(entries, p.From)
 	}
 	for i := 0; s.shared && i < len(entries); i++ { // or a pattern would copy the copies
 		_, isCopy := s.copies[s.inTarget(entries[i].Name)]
@@ -84,6 +81,19 @@ func (s *session) choose(ctx context.Context) (pairs []side.Pair, dropped map[si
 		}
 	}
 	return pairs, dropped, s.checkOverlap(pairs)
+}
+
+// orphans returns the chosen copies of missing tables, but for those whose names a present table wants.
+func (s *session) orphans(present, missing []side.Entry) []side.Pair {
+	orphans, _ := s.choice.Pairs(s.from, missing, s.to) // most of what is chosen is not among them
+	if len(orphans) == 0 {
+		return nil
+	}
+	rivals, _ := s.choice.Pairs(s.from, present, s.to) // choose reports the error
+	return each.Where(orphans, func(p side.Pair) bool {
+		name := s.to.Fold(p.To)
+		return s.copies[name] == s.origin(p.From.Name) && !slices.ContainsFunc(rivals, func(rival side.Pair) bool { return s.to.Fold(rival.To) == name })
+	})
 }
 
 // origin names a table in the state. It has the schema, since another login or URL may have another default.
