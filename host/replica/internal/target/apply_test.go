@@ -233,6 +233,28 @@ func TestWhatIsNotOursIsRefused(t *testing.T) {
 	})
 }
 
+func TestATableThatHasReplacedACopyIsNotOurs(t *testing.T) {
+	on(t, products, func(p *place) {
+		query := rows("id, v", "(1, 1.555)")
+		p.load(query)
+		p.run("CREATE TABLE mine AS SELECT * FROM t", "DROP TABLE t", "ALTER TABLE mine RENAME TO t")
+		_, err := p.open()
+		p.fails(err, "lost its key (id)", "--full")
+
+		p.run("DELETE FROM t")
+		p.load(query)
+		p.wantKey()
+		if p.is(side.DuckDB) {
+			p.run("ALTER TABLE t ALTER v TYPE DECIMAL(4,1)")
+			_, err = p.open()
+			p.fails(err, `lost the type DECIMAL(4,3) of its column "v"`)
+			p.run("DELETE FROM t")
+			p.load(query)
+		}
+		p.holds(query)
+	})
+}
+
 func TestAnEmptyTableKeepsItsTypesWhileTheyFit(t *testing.T) {
 	on(t, products[1:], func(p *place) {
 		p.run("CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(3), n SMALLINT, mine INTEGER DEFAULT 7)")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A Table is the copy of one of the source's. After an error, ask the [Target] for it again.
@@ -105,7 +107,7 @@ func (t *Table) claim(ctx context.Context, origin string) error {
 			t.Live.Rows, t.Progress = 0, ""
 		}
 	}
-	return t.checkColumns(found)
+	return t.recognize(ctx, found)
 }
 
 // wasEmptied reports whether a user has deleted all rows of the live table.
@@ -137,20 +139,44 @@ func (t *Table) mayAdopt(ctx context.Context) (rows int64, err error) {
 	return 0, err
 }
 
-// checkColumns finds the columns that a user has dropped from the copy. Full takes the table over anew.
-func (t *Table) checkColumns(found *rdbms.Target) error {
+// recognize makes sure that the table is still the one that the state describes. One that a user has
+// altered or replaced is taken over anew, if it is empty or the options say Full.
+func (t *Table) recognize(ctx context.Context, found *rdbms.Target) error {
 	has := rdbms.FieldNames(found.Columns)
 	t.Live.Columns = slices.DeleteFunc(t.Live.Columns, func(c column) bool { return c.Dropped && !slices.Contains(has, c.Name) })
-	for _, c := range t.Live.Columns {
-		if slices.Contains(has, c.Name) || c.Unsettled {
-			continue
-		} else if !t.target.options.Full {
-			return fmt.Errorf("the copy has lost its column %q: give --full to load it again", c.Name)
-		}
-		t.Live, t.Hidden, t.Progress = nil, nil, ""
-		break
+	loss := t.loss(found)
+	if loss == "" {
+		return nil
 	}
+	if rows, err := t.count(ctx, " LIMIT 1"); err != nil {
+		return err
+	} else if rows > 0 && !t.target.options.Full {
+		return fmt.Errorf("the copy has lost %s, or another table has taken its name: give --full to replace its rows", loss)
+	}
+	t.Live, t.Hidden, t.Progress = nil, nil, ""
 	return nil
+}
+
+// loss names something of the live layout that a table lacks, or is "".
+func (t *Table) loss(found *rdbms.Target) string {
+	has := rdbms.FieldNames(found.Columns)
+	for _, c := range each.Where(t.Live.Columns, func(c column) bool { return !c.Unsettled }) {
+		i := slices.Index(has, c.Name)
+		if i < 0 {
+			return fmt.Sprintf("its column %q", c.Name)
+		}
+		// The servers' writers check each value, but DuckDB's INSERT would round it.
+		if t.target.Kind == side.DuckDB && !c.Dropped {
+			if declared, err := tablefunc.ParseType(found.Columns[i].Declared); err == nil && !same(declared, c.Stored) {
+				return fmt.Sprintf("the type %v of its column %q", c.Stored, c.Name)
+			}
+		}
+	}
+	isKey := func(index []string) bool { return rdbms.SameNames(index, t.Live.Key) }
+	if len(t.Live.Key) > 0 && !isKey(found.Primary) && !slices.ContainsFunc(found.Unique, isKey) {
+		return "its key (" + strings.Join(t.Live.Key, ", ") + ")"
+	}
+	return ""
 }
 
 // beside names a table of ours that goes with t.
