@@ -22,7 +22,7 @@ func (t *table) load(ctx context.Context) error {
 	}
 	t.comment("%v: %s", t.From.Name, t.report.Way)
 	for t.state.Load == nil || !t.state.Load.Done {
-		if err := t.loadPart(ctx); t.state.Load != nil && (errors.Is(err, target.ErrNeedsAllRows) || errors.Is(err, way.ErrLost)) {
+		if err := t.loadPart(ctx); t.state.Load != nil && errors.Is(err, way.ErrLost) {
 			t.state.Load = nil
 			return t.load(ctx)
 		} else if err != nil {

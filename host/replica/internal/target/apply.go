@@ -28,7 +28,7 @@ type Changes struct {
 }
 
 // Apply commits changes together with a state. With Whole it ends a load that has not been published.
-// Without, it fails with [ErrNeedsAllRows] if the copy's other rows may differ too.
+// Without, it fails with [way.ErrLost], and writes nothing, if the copy's other rows may differ too.
 func (t *Table) Apply(ctx context.Context, c Changes, state string) (Result, error) {
 	to := t.target
 	if t.Live == nil && !c.Whole {

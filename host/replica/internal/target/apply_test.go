@@ -27,7 +27,7 @@ func TestChangesAreCountedAsTheyDiffer(t *testing.T) {
 		p.holds(rows("id, v", "(1, 'a'), (2, 'B '), (7, 'g')"))
 		found, err := p.table().Lookup(p.Context(), rows("id", "(7), (8)"))
 		p.must(err)
-		if got, err := p.to.Engine.Texts(p.Context(), "FROM "+found); fmt.Sprint(got) != "[[7 g]]" {
+		if got, err := p.to.Engine.Texts(p.Context(), "FROM "+found); fmt.Sprint(got) != "[[7]]" {
 			p.Errorf("Lookup gave %v, %v", got, err)
 		}
 		if !p.is(side.DuckDB) { // the rest is the same in all
@@ -37,6 +37,8 @@ func TestChangesAreCountedAsTheyDiffer(t *testing.T) {
 			_, err = p.try(whole(rows("id, v", values)))
 			p.fails(err, reason)
 		}
+		_, err = p.try(whole(rows("id, v", "(1, [1]::INTEGER[1])")))
+		p.fails(err, `column "v" is of the type INTEGER[1]`)
 	})
 }
 
@@ -160,7 +162,7 @@ func TestALoadIsHiddenAndGoesOn(t *testing.T) {
 			p.Errorf("after a failure the state is %q", p.table().State())
 		}
 		_, err = p.table().Load(p.Context(), target.Part{Rows: rows("id, v", "('x', 'a')"), Key: id}, "lost")
-		if !errors.Is(err, target.ErrNeedsAllRows) {
+		if !errors.Is(err, way.ErrLost) {
 			p.Errorf("a key of another kind gave %v", err)
 		}
 		part("(2::BIGINT, 'b')", false)

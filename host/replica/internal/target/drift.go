@@ -40,6 +40,9 @@ func (t *Target) drift(from layout, given []tablefunc.Column, key []string, whol
 		}
 	}
 	for _, g := range given {
+		if _, err := tablefunc.ParseType(g.Type.String()); err != nil { // the state could not be read again
+			return nil, fmt.Errorf("column %q is of the type %v, which sync does not copy: name a view that casts it", g.Name, g.Type)
+		}
 		// Readers of the copy take both spellings for the old column, whose values would go stale.
 		i := slices.IndexFunc(d.to.Columns, func(c column) bool { return strings.EqualFold(c.Source, g.Name) && !isGiven(c.Source) })
 		if i >= 0 && !t.options.Documents && d.to.sourced(g.Name) == nil {

@@ -7,13 +7,14 @@ import (
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/host/replica/internal/target"
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 	"github.com/gadwall-db/gadwall/internal/testkit/sqltest"
 )
 
 // needsAll checks that some rows are refused, and applies them as the whole table.
 func (p *place) needsAll(query, counts string) (drift string) {
 	p.Helper()
-	if _, err := p.try(some(query)); !errors.Is(err, target.ErrNeedsAllRows) {
+	if _, err := p.try(some(query)); !errors.Is(err, way.ErrLost) {
 		p.Errorf("some rows of %s gave %v", query, err)
 	}
 	drift = p.apply(whole(query), counts)

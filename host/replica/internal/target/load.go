@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/internal/side"
+	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 	"github.com/gadwall-db/gadwall/internal/each"
 )
 
@@ -41,7 +42,7 @@ func (t *Table) Load(ctx context.Context, p Part, state string) (Result, error) 
 	if err != nil {
 		return Result{}, err
 	} else if d.doubt != "" {
-		return Result{}, fmt.Errorf("%s: %w", d.doubt, ErrNeedsAllRows)
+		return Result{}, way.Lost(d.doubt)
 	}
 	t.explained = p.Rows
 	return t.fitting(d, func() (Result, error) {

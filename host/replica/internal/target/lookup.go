@@ -3,7 +3,6 @@ package target
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,18 +39,15 @@ func (t *Table) KeysIn(ranges []way.Range) string {
 	return "(FROM " + t.Keys() + " WHERE " + anyOf(sqltext.Name(lead.Source)) + ")"
 }
 
-// Lookup stages the copy's rows that have the keys of a query, and returns them as Relation does.
+// Lookup stages those keys of a query that the copy has, and returns them as Keys does.
 func (t *Table) Lookup(ctx context.Context, keys string) (string, error) {
-	if t.Live == nil || len(t.Live.Key) == 0 {
-		return "", errors.New("the target has no copy with a key")
-	}
-	l := *t.Live
+	l := layout{Columns: t.Live.key(), Key: t.Live.Key, Rows: t.Live.Rows}
 	keys, err := t.target.sought(ctx, l, keys)
 	if err != nil {
 		return "", err
 	}
-	found, err := t.lookup(ctx, l, l, list(l.live()), keys)
-	return "(" + l.relation(found) + ")", err
+	found, err := t.lookup(ctx, l, l, list(l.Columns), keys)
+	return t.keysOf(found), err
 }
 
 // sought returns a query of the source's keys as l stores them. One that a column cannot hold is NULL.

@@ -10,18 +10,13 @@ import (
 
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
-	"github.com/gadwall-db/gadwall/host/replica/internal/way"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 )
 
-var (
-	// ErrBusy says that another sync writes to the target.
-	ErrBusy = errors.New("another sync is writing to this target: wait until it has ended, or stop it")
-	// ErrNeedsAllRows says that the copy's other rows may have changed too. Nothing has been written.
-	ErrNeedsAllRows = way.ErrLost
-)
+// ErrBusy says that another sync writes to the target.
+var ErrBusy = errors.New("another sync is writing to this target: wait until it has ended, or stop it")
 
 // Options say what is written to a target.
 type Options struct {

@@ -33,7 +33,7 @@ type Copy interface {
 	Keys() string
 	// KeysIn is Keys where the first column lies in one of some ranges, which do not overlap.
 	KeysIn([]Range) string
-	// Lookup has the rows whose keys a query gives, and costs about as much as those.
+	// Lookup is Keys among those that a query gives, and costs about as much as those.
 	Lookup(ctx context.Context, keys string) (string, error)
 }
 
