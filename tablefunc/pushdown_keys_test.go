@@ -171,6 +171,12 @@ func TestJoinsSendTheirKeys(t *testing.T) {
 	if asked := s.take(); len(asked) > 0 {
 		t.Errorf("without keys it was sent %s", queryFor(asked[0]))
 	}
+	chain := "WITH c0 AS (SELECT key FROM k)"
+	for i := range 24 {
+		chain += fmt.Sprintf(", c%d AS (FROM c%d UNION FROM c%[2]d)", i+1, i)
+	}
+	wantSent(t, db, s, chain+" FROM src JOIN c24 ON id = key", "")
+
 	// A source without rows would keep DuckDB from reading the keys that fail.
 	db.Exec(t, "CREATE TABLE words AS SELECT 'x' || range AS word FROM range(1000)")
 	for _, side := range []string{"word FROM words", "word::INT AS word FROM words", "word::INT AS word FROM words GROUP BY 1"} {

@@ -280,6 +280,7 @@ func (k Keys) MayNotBind() bool { return beyondColumns.MatchString(k.SQL) }
 
 // Keys returns the ways to learn the values of a match, any of which is enough.
 func (w Writer) Keys(m Match) (ways []Keys) {
+	w.steps = new(maxSteps)
 	for _, r := range w.values(m.other, m.side) {
 		key, vague := "c0", ""
 		if m.IsCast() {

@@ -22,6 +22,8 @@ type Writer struct {
 	InUTC bool
 	// KeepsOrder is the setting preserve_insertion_order.
 	KeepsOrder bool
+
+	steps *int // that are left: see maxSteps
 }
 
 // pureFunctions depend only on their arguments, which a plan shows as they were written.

@@ -25,6 +25,10 @@ type relation struct {
 // maxWays bounds the relations that are kept for an operator.
 const maxWays = 4
 
+// maxSteps bounds the operators that are written for one match. A CTE is written for each use,
+// so a chain of them that each use the last twice would double with every link.
+const maxSteps = 400
+
 // selecting returns the relation with the given values as its columns.
 func (r relation) selecting(values []string) relation {
 	if slices.Equal(values, r.columns) { // each level takes time to bind
@@ -101,7 +105,8 @@ func (e *Expr) lead() int {
 
 // rows returns relations for an operator. Of a join they have one side, that of the column lead.
 func (w Writer) rows(o *Operator, lead int) []relation {
-	if lead = max(lead, 0); lead >= len(o.Output) {
+	*w.steps--
+	if lead = max(lead, 0); lead >= len(o.Output) || *w.steps < 0 {
 		return nil
 	}
 	switch o.Step {
