@@ -87,6 +87,25 @@ func TestARunThatIsCutOffAnywhereLeavesOldRowsOrNew(t *testing.T) {
 	})
 }
 
+func TestALoadDropsNoTableThatHasTakenItsName(t *testing.T) {
+	on(t, []string{"mariadb"}, func(p *place) {
+		var cut atomic.Bool
+		p.watched(func(data []byte, _ bool) proxy.Fate {
+			if strings.Contains(string(data), "RENAME TABLE") && !cut.Swap(true) {
+				return proxy.Cut
+			}
+			return proxy.GoOn
+		})
+		_, err := p.try(whole(rows("id", "(1)")))
+		p.fails(err, "connection")
+		p.run("CREATE TABLE t AS SELECT 7 AS mine")
+		_, err = p.open()
+		p.fails(err, "another table has taken the name")
+		p.run("RENAME TABLE t TO mine")
+		p.holds(rows("id", "(1)"))
+	})
+}
+
 func TestASecondSyncIsRefused(t *testing.T) {
 	on(t, products, func(p *place) {
 		if _, err := target.Open(p.Context(), p.to, p.options); !errors.Is(err, target.ErrBusy) {

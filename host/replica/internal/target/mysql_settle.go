@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -95,7 +96,7 @@ func (t *Table) settle(ctx context.Context) error {
 		if t.SwapsHidden {
 			name = t.beside("load")
 		}
-		if err := m.swap(ctx, side.Name{Schema: name.Schema, Table: t.Swap}, name, t.beside("old")); err != nil {
+		if err := t.swap(ctx, m, name); err != nil {
 			return err
 		}
 		next.Swap, next.SwapsHidden = "", false
@@ -138,8 +139,9 @@ func (m *mysql) settleColumns(ctx context.Context, name side.Name, l *layout) er
 	return m.Target.define(ctx, statements...)
 }
 
-// swap gives a table its name, in one step for readers, unless that has been done.
-func (m *mysql) swap(ctx context.Context, fresh, name, old side.Name) error {
+// swap gives the announced table a name, in one step for readers, unless that has been done.
+func (t *Table) swap(ctx context.Context, m *mysql, name side.Name) error {
+	fresh, old := side.Name{Schema: name.Schema, Table: t.Swap}, t.beside("old")
 	waiting, err := m.describe(ctx, fresh)
 	if err != nil {
 		return err
@@ -154,6 +156,8 @@ func (m *mysql) swap(ctx context.Context, fresh, name, old side.Name) error {
 		return m.discard(ctx, old)
 	case taken == nil:
 		return m.Target.define(ctx, "RENAME TABLE "+rename)
+	case fresh == t.beside("load"): // which takes only a free name
+		return errors.New("another table has taken the name that its first load was about to get: rename or drop that one")
 	}
 	return m.Target.define(ctx, fmt.Sprintf("RENAME TABLE %s TO %s, %s", m.SQL(name), m.SQL(old), rename), m.drop(old))
 }
