@@ -49,7 +49,8 @@ func only(keys map[string]key, names ...string) map[string]key {
 
 // Any key is cut into parts and followed, in the way of each source and by a cursor.
 func TestAnyKey(t *testing.T) {
-	t.Parallel()
+	const partRows = "300"
+	t.Setenv("GADWALL_SYNC_PART_ROWS", partRows)
 	for _, c := range []struct {
 		from, to, cursor string
 		keys             map[string]key

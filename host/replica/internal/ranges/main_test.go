@@ -2,7 +2,6 @@ package ranges_test
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -14,15 +13,7 @@ import (
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
-// partRows is small, so that a first load has several parts.
-const partRows = "300"
-
-func TestMain(m *testing.M) {
-	if err := os.Setenv("GADWALL_SYNC_PART_ROWS", partRows); err != nil {
-		panic(err)
-	}
-	synctest.Main(m)
-}
+func TestMain(m *testing.M) { synctest.Main(m) }
 
 // A pair is a source and a target, with the options of their sync.
 type pair struct {
