@@ -42,11 +42,6 @@ func (t *Table) Matching(filter string) string {
 	return t.Documents("filter = " + sqltext.String(filter))
 }
 
-// Keys is Matching with only the key's columns. Of _id, the server sends nothing else.
-func (t *Table) Keys(filter string) string {
-	return "(SELECT " + each.Join(t.Key, ", ", sqltext.Name) + " FROM " + t.Matching(filter) + ")"
-}
-
 // Deployment asks MongoDB, once, who it is.
 func (s *Side) Deployment(ctx context.Context) (mongo.Identity, error) {
 	if s.deployment == nil {

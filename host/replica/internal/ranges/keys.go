@@ -207,7 +207,7 @@ FULL JOIN (SELECT *, true AS _gadwall_held FROM (%s)) USING (%[1]s) WHERE _gadwa
 
 func (t *table) allKeys() string {
 	if t.product == nil {
-		return t.keysOf("FROM " + t.Keys("{}"))
+		return t.keysOf("FROM " + t.Matching("{}"))
 	}
 	return t.keysOf(t.selection(t.key, "", ""))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // adopt gives all rows to a table of which the state knows nothing. One that a user has made, and
@@ -49,7 +50,9 @@ func (t *Table) adopt(ctx context.Context, c Changes, state string) (Result, err
 			if k := slices.Index(d.to.Key, c.Name); k >= 0 {
 				d.to.Key[k] = f.Name
 			}
-			c.Name, c.Given, fields[f.Name] = f.Name, prepared, f
+			if c.Name, c.Given, fields[f.Name] = f.Name, prepared && !reinterprets(f.Kind, c.Stored.Type), f; prepared && !c.Given {
+				d.note("column %q is now %s, since %s would change its values", c.Name, to.product.declare(*c), f.Declared)
+			}
 		} else {
 			d.note("new column %q %s", c.Source, c.Type)
 		}
@@ -78,6 +81,20 @@ func (t *Table) adopt(ctx context.Context, c Changes, state string) (Result, err
 		return Result{Inserted: w.inserted, Deleted: old}, err
 	})
 }
+
+// reinterprets reports whether a kind of column takes values of a type, and gives others back: 7 for
+// the text 007, or an instant for a clock time.
+func reinterprets(kind rdbms.Kind, stored tablefunc.Type) bool {
+	switch {
+	case kind == rdbms.TextKind, kind == rdbms.JSONKind && stored == tablefunc.JSON:
+		return false
+	case kind == rdbms.InstantKind:
+		return !tablefunc.IsInstant(stored)
+	}
+	return isText(stored)
+}
+
+func isText(t tablefunc.Type) bool { return t == tablefunc.Varchar || t == tablefunc.JSON }
 
 // matching returns the field of a name, perhaps in another letter case, or nil.
 func matching(fields []*rdbms.Field, name string) (found *rdbms.Field) {

@@ -266,5 +266,13 @@ func TestAnEmptyTableKeepsItsTypesWhileTheyFit(t *testing.T) {
 		sqltest.Contains(p, p.apply(some(rows("id, v, n", "(2::BIGINT, 'abcd', 100000)")), "1 0 0"), `"abcd" does not fit`)
 		p.settled(rows("id, v, n", "(1::BIGINT, 'abc', 1), (2, 'abcd', 100000)"))
 		p.want("SELECT mine, n + 1 FROM t ORDER BY id", "7|2, 7|100001")
+
+		// A type of another kind is not kept, whether the source has that from the start or later.
+		p.name = "other"
+		p.run("CREATE TABLE other (id INTEGER PRIMARY KEY, code INTEGER, n INTEGER, clock " + map[bool]string{true: "TIMESTAMP NULL", false: "TIMESTAMPTZ"}[p.is(side.MySQL)] + ")")
+		const clock = "TIMESTAMP '2024-03-10 02:30:00'"
+		sqltest.Contains(p, p.load(rows("id, code, n, clock", "(1, '007', 1, "+clock+")")), `"code" is now`, `"clock" is now`)
+		p.needsAll(rows("id, code, n, clock", "(1, '007', '01', "+clock+")"), "0 1 0")
+		p.want("SELECT code, n FROM other", "007|01")
 	})
 }

@@ -95,6 +95,8 @@ func (t *Target) followColumn(d *drift, c *column, now tablefunc.Type, keyed, wh
 		if respelled || !holds(now, was) && (whole || !t.options.Documents) {
 			d.doubt, d.anew = note, true
 		}
+		// A user's type, which has suited the old values, might reinterpret the new ones.
+		c.Given = c.Given && !isText(t.stored(now, keyed)) && !tablefunc.IsInstant(was)
 		c.Type, c.Loose = spelled{now}, false
 	}
 	if usual := t.stored(c.Type.Type, keyed); !c.Loose {

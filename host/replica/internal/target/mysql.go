@@ -169,7 +169,7 @@ func explainMySQL(err error, l layout) error {
 		switch text, stored := err.Error(), c.Stored.Type; {
 		case stored == tablefunc.JSON && strings.Contains(text, checkFailed) && strings.Contains(text, "."+c.Name+"`"): // which is all that MariaDB's JSON is
 			return &rdbms.Misfit{Column: c.Name, Reason: fmt.Sprintf("column %q: a value does not fit JSON", c.Name)}
-		case (stored == tablefunc.Varchar || stored == tablefunc.Blob) && l.isKey(c) && strings.Contains(text, duplicate):
+		case (stored == tablefunc.Varchar || stored == tablefunc.Blob) && l.isKey(c) && !c.Given && strings.Contains(text, duplicate) && strings.Contains(text, "PRIMARY'"):
 			return fmt.Errorf("%w; two rows have one key, or keys that differ only after the 3,072 bytes that MySQL's index holds: give other columns with --key", err)
 		}
 	}

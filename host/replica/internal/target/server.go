@@ -9,6 +9,7 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/dialect"
+	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
 // A server is what the products that FORMAT sql writes have in common.
@@ -57,6 +58,11 @@ func (s *server) describe(ctx context.Context, name side.Name) (*rdbms.Target, e
 		return nil, err
 	}
 	found, err := writer.Describe(ctx, session.Conn, []string{s.SchemaOf(name), name.Table})
+	if found != nil && writer.DomainFor != nil { // SQLite's kinds otherwise wait for a load
+		for _, f := range found.Columns {
+			f.Domain = writer.DomainFor(*f, tablefunc.Varchar)
+		}
+	}
 	return found, s.source.Redact(err)
 }
 
