@@ -25,34 +25,28 @@ import (
 var (
 	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos, which also chooses the servers' makes and settings")
 	chaosRounds = flag.Int("rounds", 1, "how often TestChaos drifts, kills and checks each copy after its first load")
-	chaosAll    = flag.Bool("all", false, "TestChaos takes every route to every target")
 )
 
 // A route is a source with one of its ways.
-type route struct {
-	source, flag, way string
-	// targets are those that it takes without -all, by their places in a list that the seed turns.
-	// Among them each source meets each target, and so does each way.
-	targets []int
-}
+type route struct{ source, flag, way string }
 
 var routes = []route{
-	{"mongo-busy", "", "change stream", []int{0, 1, 2, 3}},
-	{"mongo", "--cursor=stamp", "cursor stamp", []int{0}},
-	{"mongo", "", "comparison", []int{3}},
-	{"postgres", "--log", "logical replication", []int{0, 1, 2, 3}},
-	{"postgres", "--cursor=stamp", "cursor stamp", []int{2}},
-	{"postgres", "", "comparison in the server", []int{1, 2}},
-	{"mysql", "--cursor=stamp", "cursor stamp", []int{1}},
-	{"mysql", "", "comparison in the server", []int{0, 2, 3}},
-	{"sqlite", "--cursor=stamp", "cursor stamp", []int{3}},
-	{"sqlite", "", "comparison", []int{0, 1, 2}},
+	{"mongo-busy", "", "change stream"},
+	{"mongo", "--cursor=stamp", "cursor stamp"},
+	{"mongo", "", "comparison"},
+	{"postgres", "--log", "logical replication"},
+	{"postgres", "--cursor=stamp", "cursor stamp"},
+	{"postgres", "", "comparison in the server"},
+	{"mysql", "--cursor=stamp", "cursor stamp"},
+	{"mysql", "", "comparison in the server"},
+	{"sqlite", "--cursor=stamp", "cursor stamp"},
+	{"sqlite", "", "comparison"},
 }
 
 // Random changes, before and during runs that are killed at random, leave a copy equal to its
 // source. The seed decides the changes, and the scheduler where they meet a run. For a longer trial:
 //
-//	go test ./host/replica -run Chaos -all -seed 7 -rounds 20
+//	go test ./host/replica -run Chaos -seed 7 -rounds 20
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	var copies, resumed, killed atomic.Int64
@@ -64,10 +58,7 @@ func TestChaos(t *testing.T) {
 		}
 	})
 	for _, r := range routes {
-		for i, target := range synctest.Targets {
-			if !*chaosAll && !slices.Contains(r.targets, (i+int(*chaosSeed)-1)%len(synctest.Targets)) {
-				continue
-			}
+		for _, target := range synctest.Targets {
 			t.Run(strings.TrimSuffix(r.source, "-busy")+" by "+r.way+" to "+target, func(t *testing.T) {
 				t.Parallel()
 				c := newChaos(t, r, target)
