@@ -68,6 +68,7 @@ type planner struct {
 	runs intent.Statement
 	args []driver.NamedValue
 
+	shown   intent.Statement   // whose plan root is
 	root    *pushdown.Operator // nil if there is no plan
 	refusal error              // says why
 	needs   []*need
@@ -161,6 +162,9 @@ func (p *planner) plan() error {
 		return err
 	}
 	whole, err := p.whole()
+	if err == nil && pushdown.Varies(whole) {
+		err = errors.New("query() is given a volatile argument")
+	}
 	if p.refusal = err; err != nil {
 		return nil //nolint:nilerr // the run will say if anything is wrong
 	}
@@ -182,7 +186,7 @@ func (p *planner) whole() (intent.Statement, error) {
 func (p *planner) read(s intent.Statement) error {
 	db := p.conn.connector.db
 	text := db.vault.Hide(s, db, db.finder()).Planned()
-	if p.root, p.planned = nil, nil; !utf8.ValidString(text) {
+	if p.shown, p.root, p.planned = s, nil, nil; !utf8.ValidString(text) {
 		p.refusal = errors.New("its text is not UTF-8")
 		return nil
 	}

@@ -104,6 +104,7 @@ func (j *joins) find() {
 	j.writer = pushdown.Writer{
 		Rows: j.rowsOf, Ours: j.conn.connector.db.isVolatile, InUTC: isUTC(session.TimeZone) && session.Gregorian(),
 		Collates: capi.Setting(j.conn.inside.Handle, "default_collation") != "", KeepsOrder: j.conn.keepsOrder(),
+		Generates: j.root.GeneratesAlike(j.shown),
 	}
 	for _, join := range j.all {
 		join.ways = slices.DeleteFunc(j.writer.Keys(join.Match), func(way pushdown.Keys) bool { return slices.Contains(way.Calls, join.target.path.Get) })

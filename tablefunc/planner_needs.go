@@ -220,10 +220,12 @@ func (p *planner) candidatesOf(b *binding, columns []int) (_ []*need, why string
 	}
 	p.mu.Lock()
 	calls, planned := each.Where(p.calls, b.isLike), each.Where(p.planned, b.isLike)
+	// A source whose argument is random() is another one now than that which has given its keys.
+	foreseen := each.Passes(p.calls, func(call *binding) bool { return slices.ContainsFunc(p.planned, call.isLike) })
 	p.mu.Unlock()
 	place := slices.Index(calls, b)
 	alike := func(call *binding) bool { return reflect.DeepEqual(call.where, b.where) }
-	if place < 0 || !slices.ContainsFunc(planned, alike) {
+	if place < 0 || !foreseen || !slices.ContainsFunc(planned, alike) {
 		return nil, "DuckDB runs another plan than it has shown"
 	}
 	inOrder := len(calls)%len(planned) == 0 && !slices.ContainsFunc(calls, isCopy)

@@ -108,6 +108,9 @@ func TestOnlyASmallSourceIsReadAhead(t *testing.T) {
 		t.Errorf("it warned: %s", warnings)
 	}
 
+	// With an argument that changes at each bind, the rows that are read ahead are not the statement's.
+	db.Want(t, "SELECT count(*) FROM count_up(900, 100000) WHERE n = (SELECT max(n) FROM count_up(3 + (random() * 800)::INT, 5))", "1")
+
 	db.Exec(t, "BEGIN")
 	if _, err := db.Try(t.Context(), "FROM count_up(9, 100000) a JOIN count_up(5, 5, 'breaks') USING (n)"); !errors.Is(err, errBroken) {
 		t.Errorf("it failed with %v", err)

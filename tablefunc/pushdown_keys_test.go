@@ -66,6 +66,18 @@ func wantSent(t *testing.T, db *sqltest.DB, s *server, query, want string, args 
 
 const allKeys = "WHERE id IN (1, 2, 3)"
 
+// DuckDB works out the arguments of a table function at each bind, so the plan's are not the run's.
+func TestArgumentsThatChangeGiveNoKeys(t *testing.T) {
+	t.Parallel()
+	db, _, _ := openJoins(t)
+	db.Exec(t, `CREATE MACRO draw() AS (random() * 299)::INT; CREATE VIEW drawn AS FROM unnest([draw()]);
+		PREPARE given AS SELECT count(*) FROM src JOIN unnest([$1]) AS small(key) ON id = key`)
+	for _, small := range []string{"unnest([(random() * 299)::INT])", "generate_series(draw(), 299, 1000)", "drawn", "query('SELECT ' || (random() * 299)::INT)"} {
+		db.Want(t, "SELECT count(*) FROM src JOIN "+small+" AS small(key) ON id = key", "1")
+	}
+	db.Want(t, "EXECUTE given(draw())", "1")
+}
+
 func TestJoinsSendTheirKeys(t *testing.T) {
 	t.Parallel()
 	db, s, _ := openJoins(t)
@@ -89,6 +101,9 @@ func TestJoinsSendTheirKeys(t *testing.T) {
 		{"FROM k, LATERAL (FROM src WHERE id = key ORDER BY s LIMIT 1)", allKeys},
 		{"FROM k ASOF JOIN src ON id = key AND n >= i", "WHERE id IN (1, 2, 3) AND i <= 7"},
 		{"FROM src JOIN (VALUES (4), (9), (NULL)) AS v(key) ON id = key", "WHERE id IN (4, 9)"},
+		{`FROM src JOIN (VALUES (4, 'a"\' || chr(0), [1]), (9, 'null', []), (8, NULL, NULL)) AS v(key, t, l) ON id = key AND s <> t AND len(t) < id + len(l)`, "WHERE id IN (4, 8, 9)"},
+		{`FROM src JOIN (VALUES ('a"\'), ('null'), (NULL), ('é<')) AS v(key) ON s = key`, `WHERE s IN (a"\, null, é<)`},
+		{"FROM src WHERE id IN (SELECT count(*) FROM (VALUES (random()), (1)))", "WHERE id = 2"},
 		{"FROM src WHERE id IN (SELECT unnest([4, 9]))", "WHERE id IN (4, 9)"},
 		{"FROM src WHERE id IN (FROM unnest([4, 9]) UNION FROM range(2))", "WHERE id IN (0, 1, 4, 9)"},
 		{"FROM src WHERE (i, s) IN (SELECT n, word FROM k)", "WHERE i IN (5, 7) AND s IN (B, a, its)"},
@@ -288,6 +303,7 @@ func TestAStandInChangesNothing(t *testing.T) {
 
 	db.Exec(t, "COMMIT; PREPARE tagged AS SELECT count(DISTINCT $1) AS tags FROM src JOIN 'k*.csv' ON id = key")
 	db.Want(t, "EXECUTE tagged(uuid())", "1")
+	db.Want(t, "CREATE MACRO tag() AS uuid(); EXECUTE tagged(tag())", "1")
 	db.Exec(t, "PREPARE named AS SELECT $1 FROM src JOIN 'k*.csv' ON id = key")
 	rows, err := db.Conn.QueryContext(t.Context(), "EXECUTE named(5)")
 	check(t, err)

@@ -116,7 +116,8 @@ func (c *conn) originOf(ctx context.Context, r *request) (*request, error) {
 // text. There a volatile one would be worked out for each row, and another may rename a column.
 func (c *conn) spellsOut(execute intent.Statement) bool {
 	origin := c.prepared[execute.Executes]
-	return origin != nil && !execute.Mentions(pushdown.VolatileFunctions...) && !origin.NamesByParameter()
+	args := execute.Code.From(execute.Code.Index("execute") + 2)
+	return origin != nil && pushdown.IsSteady(args) && !origin.NamesByParameter()
 }
 
 // fitPipes makes r read each pipe only once.

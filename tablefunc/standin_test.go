@@ -21,6 +21,7 @@ func TestWhichGroupsASourceIsAskedFor(t *testing.T) {
 		{"SELECT max(local) FROM src WHERE i > 2 AND s = 'a' AND o.n < 3", "max(local)"},
 		{"SELECT max(local) FROM src WHERE s <> 'a'", "max(local), min(s)"},
 		{"SELECT DISTINCT s, b FROM src", "s, b"},
+		{"SELECT max(i) FROM (FROM src WHERE id IN (1, 3, 5, 7, 9, 11, 13) ORDER BY i)", "max(i)"},
 		{"SELECT year(day), max(i) FROM src GROUP BY 1", "day, max(i)"},
 		{"SELECT 'all' AS k, max(i) FROM src GROUP BY k", "max(i), count(*)"},
 		{"SELECT s, avg(d) FROM src WHERE d > 0 GROUP BY s", "s, count(*), count(d), sum(d)"},
@@ -31,6 +32,10 @@ func TestWhichGroupsASourceIsAskedFor(t *testing.T) {
 
 		{"SELECT sum(i * d) FROM src", ""},
 		{"SELECT median(i) FROM src", ""},
+		{"SELECT DISTINCT x, x::VARCHAR FROM src", ""},
+		{"SELECT count(id) FROM (FROM src WHERE id > 0 ORDER BY ln(id))", ""},
+		{"SELECT max(i) FILTER (random() < 0.5) FROM src", ""},
+		{"SELECT max(i) FILTER (len([n FOR n IN [1, 2] IF random() < 0.5]) = 1) FROM src", ""},
 		{"SELECT sum(x), max(x) FROM src", ""},
 		{"SELECT min(s COLLATE nocase) FROM src", ""},
 		{"SELECT DISTINCT ON (s) s, i FROM src", ""},

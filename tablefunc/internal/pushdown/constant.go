@@ -2,6 +2,7 @@ package pushdown
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -77,15 +78,29 @@ func (e *Expr) Value() (v mapping.Value, ok bool) {
 	return v, v.Ptr != nil
 }
 
-// SQL returns a Constant with its type, where it has a [Expr.Value].
-func (e *Expr) SQL() (sql string, ok bool) {
+var errNoValue = errors.New("it is no constant of a usual type")
+
+// text returns that of a [Expr.Value], or nil for NULL.
+func (e *Expr) text() (*string, error) {
 	v, ok := e.Value()
 	if !ok {
-		return "", false
+		return nil, errNoValue
 	}
 	defer mapping.DestroyValue(&v)
-	if sql = "NULL"; !mapping.IsNullValue(v) {
-		sql = sqltext.String(capi.Text(v))
+	if mapping.IsNullValue(v) {
+		return nil, nil //nolint:nilnil // that is its value
+	}
+	return new(capi.Text(v)), nil
+}
+
+// SQL returns a Constant with its type, where it has a [Expr.Value].
+func (e *Expr) SQL() (sql string, ok bool) {
+	text, err := e.text()
+	if err != nil {
+		return "", false
+	}
+	if sql = "NULL"; text != nil {
+		sql = sqltext.String(*text)
 	}
 	if e.Type.ID == "NULL" {
 		return sql, true

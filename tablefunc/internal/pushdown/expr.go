@@ -209,20 +209,3 @@ func Shown(shown capi.Expr) *Expr {
 	}
 	return e
 }
-
-// VolatileFunctions are those of DuckDB's own that may answer each call differently, or have effects.
-var VolatileFunctions = []string{
-	"current_connection_id", "current_query", "current_query_id", "current_transaction_id", "currval", "error", "gen_random_uuid",
-	"nextval", "random", "setseed", "setval", "sleep_ms", "stats", "uuid", "uuidv4", "uuidv7", "vector_type", "write_log",
-}
-
-// Volatile reports whether e calls one of the [VolatileFunctions], or one for which ours is true.
-func (e *Expr) Volatile(ours func(function string) bool) bool {
-	if e.Kind == Function {
-		lambda := e.JSON.Get("function_data.lambda_expr")
-		if slices.Contains(VolatileFunctions, e.Name) || ours(e.Name) || lambda.Exists() && new(Operator).ParseExpr(lambda).Volatile(ours) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(e.Operands, func(operand *Expr) bool { return operand.Volatile(ours) })
-}

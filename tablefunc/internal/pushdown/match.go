@@ -92,11 +92,6 @@ func (o *Operator) Matches(ours func(function string) bool) (matches []Match) {
 
 func (o *Operator) hasGroupingSets() bool { return o.JSON.Get("grouping_sets.#").Int() > 1 }
 
-// isVolatile reports whether an operator calls a function that would notice missing rows.
-func (o *Operator) isVolatile(ours func(function string) bool) bool {
-	return slices.ContainsFunc(slices.Concat(o.Exprs, o.On, o.Groups), func(e *Expr) bool { return e.Volatile(ours) })
-}
-
 // carry follows the columns of from into an expression over them.
 func carry(e *Expr, from *Operator, columns []carried) carried {
 	switch {
@@ -234,6 +229,9 @@ func (t Type) isExact() bool    { return t.ID == "DECIMAL" || slices.Contains(wh
 func (t Type) isFloating() bool { return t.ID == "FLOAT" || t.ID == "DOUBLE" }
 func (t Type) scale() int64     { return t.info.Get("scale").Int() }
 
+// hasEquals reports whether two values can be equal and yet not the same, as 0.0 and -0.0 are.
+func (t Type) hasEquals() bool { return t.isFloating() || t.ID == "INTERVAL" }
+
 // invertible reports whether casting back undoes the casts around e. Unless only equality
 // matters, they must also keep the order.
 func (e *Expr) invertible(equality bool) bool {
@@ -272,7 +270,7 @@ type Keys struct {
 	Calls []*Operator
 }
 
-var beyondColumns = regexp.MustCompile(`system\.main\.|\bCAST\(|\bVALUES\b`)
+var beyondColumns = regexp.MustCompile(`system\.main\.|\bCAST\(`)
 
 // MayNotBind reports whether the query has functions, types or constants, which a plan may spell
 // in a way that SQL does not take.

@@ -260,5 +260,8 @@ func (o *Operator) restoreList() {
 	o.Step, o.Exprs, o.Children, o.Join, o.On = Projection, o.Output, o.Children[:1], "", nil
 }
 
+// isList reports whether a Projection is one that restoreList has made.
+func (o *Operator) isList() bool { return o.JSON.Get("join_type").Exists() }
+
 // functionOf returns the name of a Get's or an expression's function.
 func functionOf(node gjson.Result) string { return node.Get("qname.path|@reverse|0").Str }

@@ -45,10 +45,13 @@ func (p Path) Totals(ours func(function string) bool) (*Totals, error) {
 		if !p.Alone || !end.Alone || end.End == nil || end.End.Step != Aggregate && end.End.Step != Distinct || r.shared != nil && len(end.Filters) > 0 {
 			return nil, errors.New("a step that needs the rows comes before them")
 		}
-		r.from = end.Get
+		r.readWay(end)
 		if err := r.read(end.End); err != nil {
 			return nil, err
 		}
+	}
+	if r.shared != nil {
+		r.readWay(p)
 	}
 	err := r.checkComputed()
 	if r.grouped && len(r.Keys) == 0 { // a constant makes a group of any rows, which min and max of NULLs do not show
@@ -74,6 +77,22 @@ type totalsReader struct {
 	// computed are the columns of which more is used than their totals, but not each value.
 	computed []*Expr
 	grouped  bool // by anything
+}
+
+// readWay goes on from the Get of a path, and notes what is computed before its End. That may be
+// of no use to the totals, as an ORDER BY is, and still fail for a stand-in.
+func (r *totalsReader) readWay(p Path) {
+	r.from = p.Get
+	for o := p.Get.Parent; o != p.End; o = o.Parent {
+		if o.Step != Projection || o.isList() {
+			continue
+		}
+		for _, e := range o.Exprs {
+			if _, plain := r.column(e); !plain && e.Kind != Ref {
+				r.computed = append(r.computed, r.inputs(e)...)
+			}
+		}
+	}
 }
 
 func (r *totalsReader) read(o *Operator) error {
@@ -183,7 +202,7 @@ func (r *totalsReader) checkComputed() error {
 		if plain && slices.Contains(fewValued, ref.Type.ID) {
 			r.Keys = append(r.Keys, column)
 		}
-		return plain && slices.Contains(r.Keys, column)
+		return plain && slices.Contains(r.Keys, column) && !ref.Type.hasEquals()
 	}
 	if !each.Passes(r.computed, isKey) {
 		return errors.New("a key or a total is of an expression, not of a plain column")

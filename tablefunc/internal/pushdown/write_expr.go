@@ -22,6 +22,8 @@ type Writer struct {
 	InUTC bool
 	// KeepsOrder is the setting preserve_insertion_order.
 	KeepsOrder bool
+	// Generates is what [Operator.GeneratesAlike] says of the plan.
+	Generates bool
 
 	steps *int // that are left: see maxSteps
 }

@@ -1,6 +1,8 @@
 package pushdown
 
 import (
+	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,26 +31,22 @@ func (w Writer) leaf(o *Operator) (_ relation, ok bool) {
 	return r, false
 }
 
-// listed returns the rows of VALUES.
+// listed returns the rows of VALUES. Each column of constants is one text, since DuckDB takes
+// 30 µs to parse a constant, in each query for the keys.
 func (w Writer) listed(o *Operator, r relation) (_ relation, ok bool) {
-	names := make([]string, len(o.Output))
-	for i := range names {
-		names[i] = "col" + strconv.Itoa(i)
-	}
-	rows := each.Join(o.JSON.Get("expressions").Array(), ", ", func(row gjson.Result) string {
-		cells := w.all(each.Map(row.Array(), o.ParseExpr), nil)
-		for i := range cells {
-			if cells[i] == "" {
-				cells[i], names[i] = "NULL", ""
-			}
+	rows := each.Map(o.JSON.Get("expressions").Array(), gjson.Result.Array)
+	names, lists := make([]string, len(o.Output)), fmt.Sprintf("unnest(system.main.range(%d))", len(rows))
+	for i, column := range o.Output {
+		texts, err := each.Try(rows, func(row []gjson.Result) (*string, error) { return o.ParseExpr(row[i]).text() })
+		if err != nil || column.Type.ID == "NULL" || w.Collates && column.Type.ID == "VARCHAR" {
+			continue
 		}
-		return "(" + strings.Join(cells, ", ") + ")"
-	})
-	return r.from("(VALUES "+rows+")", "false", names, ""), o.Children[0].Step == "DUMMY_SCAN"
+		list, _ := json.Marshal(texts) // they are all strings
+		names[i] = "col" + strconv.Itoa(i)
+		lists += fmt.Sprintf(`, CAST(unnest(system.main.from_json(%s, '["VARCHAR"]')) AS %v) AS %s`, sqltext.String(string(list)), column.Type, names[i])
+	}
+	return r.from("(SELECT "+lists+")", "false", names, ""), o.Children[0].Step == "DUMMY_SCAN"
 }
-
-// generators are the table functions whose rows follow from their arguments.
-var generators = []string{"range", "generate_series", "unnest"}
 
 func (w Writer) get(o *Operator, r relation) (_ relation, ok bool) {
 	var table string
@@ -60,7 +58,7 @@ func (w Writer) get(o *Operator, r relation) (_ relation, ok bool) {
 		}
 	case slices.Contains(generators, function):
 		args := each.Map(o.JSON.Get("parameters").Array(), func(arg gjson.Result) string { return w.constant(constant(parseType(arg.Get("type")), arg)) })
-		if len(args) > 0 && !slices.Contains(args, "") && o.JSON.Get("names.#").Int() == 1 {
+		if w.Generates && len(args) > 0 && !slices.Contains(args, "") && o.JSON.Get("names.#").Int() == 1 {
 			table = builtIn(function) + "(" + strings.Join(args, ", ") + ")"
 		}
 	default:

@@ -169,7 +169,7 @@ func (w Writer) unary(o *Operator, r relation) relation {
 	case Order, Window:
 		r.ordered = false
 	case Projection: // that of a long list runs as a join, whose threads keep no order
-		r.ordered = r.ordered && !o.JSON.Get("join_type").Exists()
+		r.ordered = r.ordered && !o.isList()
 	}
 	return r.selecting(values)
 }
@@ -288,9 +288,7 @@ func (w Writer) joined(o *Operator, lead int) (ways []relation) {
 func equals(on *Expr, side int, column *Expr, others []relation, lead, width int) (ways []relation) {
 	compared := on.Operands[side]
 	value, vague := compared.invert("c0")
-	// Floats and intervals can be equal and yet not the same.
-	if ref := compared.Uncast(); ref.Kind != Ref || ref.Index != column.Index || !compared.invertible(true) || vague != "" ||
-		ref.Type.isFloating() || ref.Type.ID == "INTERVAL" {
+	if ref := compared.Uncast(); ref.Kind != Ref || ref.Index != column.Index || !compared.invertible(true) || vague != "" || ref.Type.hasEquals() {
 		return nil
 	}
 	values := make([]string, width)
