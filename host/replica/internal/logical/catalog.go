@@ -18,7 +18,9 @@ type family struct {
 	// Types has each column's, as the server writes it in a cast.
 	Types map[string]string
 	// Layout changes with any definition or setting that changes what the rows are read as.
-	Layout  string
+	Layout string
+	// Naming says that a column holds the names of objects, which change without a write.
+	Naming  bool
 	Members []member
 }
 
@@ -40,16 +42,14 @@ type member struct {
 const partitioned = "p"
 
 // describeFamilies hides from the planner how many tables there are. It would else compile the statement, which takes far longer than running it.
-const describeFamilies = `SELECT place, json_build_object('oid', r.oid::int8,
+var describeFamilies = `SELECT place, json_build_object('oid', r.oid::int8,
 	'types', (SELECT json_object_agg(attname, format_type(atttypid, atttypmod)) FROM pg_catalog.pg_attribute WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped),
 	'layout', concat_ws(' ', current_setting('lc_monetary'), current_setting('TimeZone'), (
 		SELECT string_agg(concat_ws(' ', t.oid,
 			(SELECT string_agg(attnum || ':' || a.xmin, ' ' ORDER BY attnum) FROM pg_catalog.pg_attribute a WHERE attrelid = typrelid AND attnum > 0),
 			(SELECT string_agg(e.oid || quote_literal(enumlabel), '' ORDER BY e.oid) FROM pg_catalog.pg_enum e WHERE enumtypid = t.oid)), ',' ORDER BY t.oid)
-		FROM pg_catalog.pg_type t WHERE t.oid = ANY (ARRAY(
-			WITH RECURSIVE used(type) AS (SELECT r.reltype UNION SELECT part FROM used, unnest((
-				SELECT ARRAY[typbasetype, typelem] || ARRAY(SELECT atttypid FROM pg_catalog.pg_attribute WHERE attrelid = typrelid)
-				FROM pg_catalog.pg_type WHERE oid = type)) part WHERE part >= 16384) TABLE used)))),
+		FROM (` + side.TypesWithin("r.reltype") + `) t WHERE t.oid >= 16384)),
+	'naming', EXISTS (SELECT FROM (` + side.TypesWithin("r.reltype") + `) t WHERE ` + side.NamesObjects + `),
 	'members', (
 		SELECT json_agg(json_build_object('oid', c.oid::int8, 'schema', n.nspname, 'table', c.relname, 'kind', c.relkind, 'full', c.relreplident = 'f',
 			'logged', c.relpersistence = 'p' AND c.relam IN (0, 2) AND NOT EXISTS (SELECT FROM pg_catalog.pg_extension WHERE extname = 'citus'),
@@ -92,6 +92,8 @@ func (f *family) holders() []member {
 func (f *family) flaw(key []string) string {
 	if f == nil {
 		return "it is gone"
+	} else if f.Naming {
+		return "it has a column of a type such as regclass, whose values change without a write"
 	}
 	for _, m := range f.holders() {
 		subject := "it"

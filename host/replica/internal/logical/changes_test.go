@@ -76,12 +76,14 @@ func TestDDLLeadsToOneComparison(t *testing.T) {
 		{"blind", "ALTER TABLE blind REPLICA IDENTITY NOTHING; UPDATE blind SET id = -id; ALTER TABLE blind REPLICA IDENTITY DEFAULT", altered},
 		{"rekeyed", "ALTER TABLE rekeyed DROP CONSTRAINT rekeyed_pkey; UPDATE rekeyed SET id = -id; ALTER TABLE rekeyed ADD PRIMARY KEY (id)", altered},
 		{"labelled", "ALTER TYPE letter RENAME VALUE 'a' TO 'z'", columns},
+		{"ranged", "ALTER TYPE grade RENAME VALUE 'a' TO 'z'", columns},
 	}
 	setup := "CREATE SCHEMA s;" + tables("dropped", "vacuumed")
 	for _, c := range cases {
 		setup += tables(c.table)
 	}
-	p := newPair(t, "postgres", "duckdb", setup+"CREATE TYPE letter AS ENUM ('a', 'b', 'c'); ALTER TABLE labelled ALTER v TYPE letter USING v::letter")
+	p := newPair(t, "postgres", "duckdb", setup+"CREATE TYPE letter AS ENUM ('a', 'b', 'c'); ALTER TABLE labelled ALTER v TYPE letter USING v::letter;"+
+		"CREATE TYPE grade AS ENUM ('a'); CREATE TYPE grades AS RANGE (subtype = grade); ALTER TABLE ranged ADD g grades_multirange DEFAULT '{[a,)}'")
 	p.sync()
 	p.exec("ALTER TABLE dropped RENAME TO moved", "VACUUM (FREEZE, ANALYZE) vacuumed")
 	for _, c := range cases {
@@ -120,12 +122,12 @@ func TestPartitions(t *testing.T) {
 }
 
 func TestTablesWhoseKeysTheLogLacksAreCompared(t *testing.T) {
-	names := []string{"nothing", "whole", "indexed", "covered", "unlogged", "keyless", "deferred"}
+	names := []string{"nothing", "whole", "indexed", "covered", "unlogged", "keyless", "deferred", "naming"}
 	p := newPair(t, "postgres", "duckdb", tables(names...)+`ALTER TABLE nothing REPLICA IDENTITY NOTHING; ALTER TABLE whole REPLICA IDENTITY FULL;
 		ALTER TABLE indexed ALTER v SET NOT NULL; CREATE UNIQUE INDEX by_v ON indexed (v) INCLUDE (id); ALTER TABLE indexed REPLICA IDENTITY USING INDEX by_v;
 		ALTER TABLE covered ALTER v SET NOT NULL; CREATE UNIQUE INDEX by_both ON covered (v, id); ALTER TABLE covered REPLICA IDENTITY USING INDEX by_both;
 		ALTER TABLE unlogged SET UNLOGGED; ALTER TABLE keyless DROP CONSTRAINT keyless_pkey;
-		ALTER TABLE deferred DROP CONSTRAINT deferred_pkey, ADD PRIMARY KEY (id) DEFERRABLE`)
+		ALTER TABLE deferred DROP CONSTRAINT deferred_pkey, ADD PRIMARY KEY (id) DEFERRABLE; ALTER TABLE naming ADD r regclass[]`)
 	p.sync("nothing is compared, and not followed by the log", "REPLICA IDENTITY FULL would do", "it is unlogged")
 	for _, name := range names {
 		p.exec("UPDATE "+name+" SET id = 10 WHERE id = 1", "DELETE FROM "+name+" WHERE id = 2")

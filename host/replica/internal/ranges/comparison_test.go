@@ -200,6 +200,21 @@ func TestChangesWithoutAWrite(t *testing.T) {
 	step("UPDATE t SET n = 9 WHERE id = 100").counts(t, "0 1 0")
 }
 
+func TestNamesThatChangeDeepInAType(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "postgres", "duckdb")
+	p.from.Exec(t, `CREATE TYPE mood AS ENUM ('sad'); CREATE TYPE moods AS RANGE (subtype = mood); CREATE TYPE link AS (target regclass); CREATE TABLE named ();
+		CREATE TABLE t (id int PRIMARY KEY, m moods[]); INSERT INTO t VALUES (1, '{"[sad,)"}')`)
+	p.Tables = []string{"t"}
+	p.sync(t)
+	p.from.Exec(t, "ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'")
+	p.sync(t).whole(t, "the columns have changed")
+	p.from.Exec(t, "ALTER TABLE t ADD l link DEFAULT '(named)'")
+	p.sync(t)
+	p.from.Exec(t, "ALTER TABLE named RENAME TO renamed")
+	p.sync(t).counts(t, "0 1 0")
+}
+
 func TestATransactionThatCommitsAfterARun(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "postgres", "duckdb")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/host/internal/side"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
 )
@@ -81,26 +82,28 @@ func postgresArray(p placing, bounds []int64) string {
 // often share an address, and the rows might come from one that lags behind the horizon.
 //
 // The horizon is the oldest transaction that may yet commit a row here.
-const postgresFacts = `WITH RECURSIVE family(member) AS (
+var postgresFacts = `WITH RECURSIVE family(member) AS (
 	SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = member
 ), members AS (
 	SELECT c.oid, reltype, relkind, relam, relrowsecurity, relfilenode, reltuples FROM family JOIN pg_catalog.pg_class c ON c.oid = member
 ), columns AS (
-	SELECT a.attnum, attname::text, atttypid, atttypmod, attnotnull, b.typname::text AS base, e.oid AS element,
-		e.typsend = 0 OR e.typname ~ '^reg' AS textual,
-		e.typtype IN ('c', 'd') OR to_jsonb(a) ->> 'attgenerated' = 'v' AS computed
+	SELECT a.attnum, attname::text, atttypid, atttypmod, attnotnull, b.typname::text AS base, textual, labels, priced, ranged,
+		composite OR e.typtype = 'd' OR to_jsonb(a) ->> 'attgenerated' = 'v' AS computed
 	FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = atttypid
 	JOIN pg_catalog.pg_type b ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END
-	JOIN pg_catalog.pg_type e ON e.oid = CASE WHEN b.typcategory = 'A' AND b.typelem <> 0 THEN b.typelem ELSE b.oid END
+	JOIN pg_catalog.pg_type e ON e.oid = CASE WHEN b.typcategory = 'A' AND b.typelem <> 0 THEN b.typelem ELSE b.oid END,
+	LATERAL (SELECT bool_or(typsend = 0 OR ` + side.NamesObjects + `) AS textual, bool_or(typtype = 'c') AS composite,
+			bool_or(typtype IN ('r', 'm')) AS ranged, bool_or(typname = 'money') AS priced,
+			string_agg((SELECT string_agg(oid || quote_literal(enumlabel), '' ORDER BY oid) FROM pg_catalog.pg_enum WHERE enumtypid = part.oid), '' ORDER BY oid) AS labels
+		FROM (` + side.TypesWithin("a.atttypid") + `) part) parts
 	WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
 )
 SELECT fact, name, value FROM (
 	SELECT 'column' AS fact, attname AS name, base AS value, attnum AS place FROM columns
 	UNION ALL SELECT 'required', attname, '', 0 FROM columns WHERE attnotnull
 	UNION ALL SELECT 'textual', attname, '', 0 FROM columns WHERE textual
-	UNION ALL SELECT 'layout', attname, concat_ws(' ', attnum, atttypid, atttypmod,
-		(SELECT string_agg(oid || quote_literal(enumlabel), '' ORDER BY oid) FROM pg_catalog.pg_enum WHERE enumtypid = element),
-		CASE WHEN base ~ 'money' THEN current_setting('lc_monetary') WHEN base ~ 'range' OR computed THEN current_setting('TimeZone') END), 0 FROM columns
+	UNION ALL SELECT 'layout', attname, concat_ws(' ', attnum, atttypid, atttypmod, labels,
+		CASE WHEN priced THEN current_setting('lc_monetary') END, CASE WHEN ranged OR computed THEN current_setting('TimeZone') END), 0 FROM columns
 	UNION ALL SELECT 'indexed', attname, '', 0 FROM columns JOIN pg_catalog.pg_index ON indrelid = $1::text::regclass AND indkey[0] = attnum
 		JOIN pg_catalog.pg_class i ON i.oid = indexrelid JOIN pg_catalog.pg_am m ON m.oid = relam WHERE amname = 'btree' AND indisvalid AND indpred IS NULL
 	UNION ALL SELECT 'row bytes', '', (sum(pg_table_size(oid)) / nullif(sum(greatest(reltuples, 0)), 0))::int8::text, 0
