@@ -32,6 +32,8 @@ type value struct {
 	name, sql string
 	typ       tablefunc.Type
 	readings  []meaning.Reading
+	// spelt says that values which differ in their table may mean the same, as the texts 1 and 1.0 do beside a number.
+	spelt bool
 }
 
 // valueOf reads a column beside another. One without a type is a field that no document has.
@@ -48,6 +50,7 @@ func valueOf(own, other tablefunc.Column) value {
 	if v.readings = meaning.Of(v.typ, meaning.Plain(other.Type)); !reflect.DeepEqual(v.typ, own.Type) {
 		v.sql += "::" + v.typ.String()
 	}
+	v.spelt = v.typ == tablefunc.JSON || tablefunc.IsNested(v.typ) || v.typ == tablefunc.Varchar && meaning.Plain(other.Type) != v.typ
 	return v
 }
 
@@ -105,7 +108,7 @@ func (c *comparison) match() (lacking, extra []string) {
 		}
 		if spelt := cmp.Or(c.from.speltType(from), c.to.speltType(to)); spelt != nil && ours.typ == tablefunc.Varchar && theirs.typ == tablefunc.Varchar {
 			ours.readings = meaning.Of(tablefunc.Varchar, spelt)
-			theirs.readings = ours.readings
+			theirs.readings, ours.spelt, theirs.spelt = ours.readings, true, true
 		}
 		c.from.values, c.to.values = append(c.from.values, ours), append(c.to.values, theirs)
 	}
@@ -146,6 +149,11 @@ func (e *end) placesOf(names []string) ([]int, error) {
 	})
 }
 
+// isSpelt reports whether a primary key may have one meaning twice. SQLite keeps times and the like as they were written.
+func (e *end) isSpelt(v value) bool {
+	return v.spelt || e.Side.Kind == side.SQLite && v.typ != tablefunc.Varchar && v.typ != tablefunc.Blob && !tablefunc.IsInteger(v.typ)
+}
+
 // chooseKey takes --key, or a primary key that both ends have the columns of. Without one, rows are their own keys.
 func (c *comparison) chooseKey() (err error) {
 	if len(c.from.values) == 0 {
@@ -160,7 +168,7 @@ func (c *comparison) chooseKey() (err error) {
 			if len(c.key) == 0 {
 				c.key = primary
 			}
-			c.unique = c.unique || each.Passes(primary, func(i int) bool { return slices.Contains(c.key, i) })
+			c.unique = c.unique || each.Passes(primary, func(i int) bool { return slices.Contains(c.key, i) && !e.isSpelt(e.values[i]) })
 		}
 	}
 	return nil

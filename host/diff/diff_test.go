@@ -162,3 +162,14 @@ func TestTwoCollectionsAreReadAlike(t *testing.T) {
 	server.Insert(t, "right", "c", `{"_id": 1, "V": 2, "v": 1}`, `{"_id": 2, "ref": "65f000000000000000000001"}`)
 	want(t, compare(t, server.URI("left"), server.URI("right")), "c|2|changed|[ref]")
 }
+
+// The sums of these rows are equal, though their values have changed places.
+func TestAPrimaryKeyMayHaveOneMeaningTwice(t *testing.T) {
+	t.Parallel()
+	a, b := synctest.New(t, "sqlite"), synctest.New(t, "duckdb")
+	a.Exec(t, `CREATE TABLE numbers (k TEXT PRIMARY KEY, v INT); INSERT INTO numbers VALUES ('1', 1), ('1.0', 2);
+		CREATE TABLE times (k DATETIME PRIMARY KEY, v INT); INSERT INTO times VALUES ('2024-01-01 00:00:00', 1), ('2024-01-01T00:00:00', 2)`)
+	b.Exec(t, `CREATE TABLE numbers AS FROM (VALUES (1, 2), (1, 1)) t(k, v);
+		CREATE TABLE times (k TEXT PRIMARY KEY, v INT); INSERT INTO times VALUES ('2024-01-01 00:00:00', 2), ('2024-01-01T00:00:00', 1)`)
+	want(t, compare(t, a.URL, b.URL), "numbers|1|changed|[k]", "times|2024-01-01 00:00:00|changed|[k]")
+}

@@ -99,6 +99,12 @@ encode('\x41')  =  '\x41'
 MAP {'b': 1, 'a': NULL}  =  '{"a": null, "b": 1}'::JSON
 MAP {'b': 1, 'a': NULL}  =  {b: 1}
 MAP {1: 'x'}  #  MAP {1: 'y'}
+[0.1::FLOAT]  =  to_json([0.1::FLOAT])
+[0.1::FLOAT]  #  '[0.1000000014901161]'::JSON
+['null'::JSON]  #  [NULL::JSON]
+['null'::JSON, NULL]  =  '[null, null]'::JSON
+{a: 'null'::JSON}  #  {a: NULL::JSON}
+MAP {'a': 'null'::JSON}  #  MAP {'a': NULL::JSON}
 {a: 'null'}  #  {a: NULL::JSON}
 {a: 'null'}  =  {a: 'null'::JSON}
 7  #  '{"$numberOfLegs": "7"}'::JSON

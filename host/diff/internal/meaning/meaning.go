@@ -67,9 +67,6 @@ func Plain(t tablefunc.Type) tablefunc.Type {
 // equal if one of the two makes them so.
 func Of(own, other tablefunc.Type) []Reading {
 	first := readingOf(own, other)
-	if own == tablefunc.JSON && other == own {
-		first = keepingJSONNull(first)
-	}
 	switch spelt := func(t tablefunc.Type) bool { return t == tablefunc.JSON || t == tablefunc.Blob }; {
 	case own == tablefunc.Varchar && spelt(other):
 		return []Reading{first, readingOf(own, own)}
@@ -81,7 +78,7 @@ func Of(own, other tablefunc.Type) []Reading {
 	return []Reading{first}
 }
 
-// keepingJSONNull tells the JSON null from NULL, for two columns that can both hold either.
+// keepingJSONNull tells the JSON null from NULL, for two places that can both hold either.
 func keepingJSONNull(read Reading) Reading {
 	return func(dst []byte, v *tablefunc.Values, row int) []byte {
 		at := len(dst)
@@ -104,15 +101,17 @@ func Row(fields []Reading) Reading {
 
 func isText(t tablefunc.Type) bool { return t == tablefunc.Varchar || t == tablefunc.JSON }
 
+// readingOf takes nil for a counterpart that has no type of its own, such as a place inside JSON.
 func readingOf(own, other tablefunc.Type) Reading {
-	if isText(other) && !isText(own) { // which will be read as this type
+	switch {
+	case own == tablefunc.JSON && isText(other), isText(own) && other == tablefunc.JSON:
+		return keepingJSONNull(orNull(presentReading(own, other)))
+	case !tablefunc.IsNested(own) && (other == nil || isText(other)): // which will be read as this type
 		other = own
+	case isText(other):
+		other = nil
 	}
-	read := orNull(presentReading(own, other))
-	if isText(own) && isText(other) && own != other { // at any depth, the text null is not NULL
-		return keepingJSONNull(read)
-	}
-	return read
+	return orNull(presentReading(own, other))
 }
 
 func orNull(read Reading) Reading {
@@ -127,7 +126,7 @@ func orNull(read Reading) Reading {
 func presentReading(own, other tablefunc.Type) Reading {
 	switch own := own.(type) {
 	case tablefunc.List:
-		return listReading(readingOf(own.Elem, elementOf(other, own.Elem)))
+		return listReading(readingOf(own.Elem, elementOf(other, nil)))
 	case tablefunc.Struct:
 		return structReading(own, other)
 	case tablefunc.Map:
@@ -224,7 +223,7 @@ func structReading(own tablefunc.Struct, other tablefunc.Type) Reading {
 	}
 	var fields []field
 	for i, f := range own {
-		fields = append(fields, field{f.Name, i, readingOf(f.Type, memberOf(other, f.Name, f.Type))})
+		fields = append(fields, field{f.Name, i, readingOf(f.Type, memberOf(other, f.Name, nil))})
 	}
 	slices.SortFunc(fields, func(a, b field) int { return strings.Compare(a.name, b.name) })
 	return func(dst []byte, v *tablefunc.Values, row int) []byte {
@@ -237,7 +236,7 @@ func structReading(own tablefunc.Struct, other tablefunc.Type) Reading {
 }
 
 func mapReading(own tablefunc.Map, other tablefunc.Type) Reading {
-	usual, besideField := readingOf(own.Value, memberOf(other, "", own.Value)), map[string]Reading{}
+	usual, besideField := readingOf(own.Value, memberOf(other, "", nil)), map[string]Reading{}
 	fields, besideStruct := other.(tablefunc.Struct)
 	for _, f := range fields {
 		besideField[f.Name] = readingOf(own.Value, f.Type)

@@ -226,10 +226,11 @@ func appendBesideFloat(dst []byte, s string, size int, orShortest bool) []byte {
 	if digits, _, _ := strings.Cut(s, "e"); orShortest && size == 64 && len(digits) <= 15 && err == nil && math.Abs(x) > 1e-300 { // a double keeps 15 digits
 		return appendFloat(dst[:at], x)
 	}
-	spelt := func(digits int) bool {
+	spelt := func(digits, size int) bool {
 		return bytes.Equal(dst[at:], appendNumeral(dst[len(dst):], strconv.FormatFloat(x, 'e', digits, size)))
 	}
-	if err == nil && ((orShortest || math.Abs(x) < everyFloat) && spelt(-1) || spelt(everyDigit)) {
+	// DuckDB writes a FLOAT into JSON as the DOUBLE that it equals.
+	if err == nil && ((orShortest || math.Abs(x) < everyFloat) && (spelt(-1, size) || spelt(-1, 64)) || spelt(everyDigit, size)) {
 		return appendFloat(dst[:at], x)
 	}
 	return dst
