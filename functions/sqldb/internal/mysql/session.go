@@ -229,7 +229,10 @@ func (c *conn) Close() error {
 		_, err := c.Texts(ctx, c.before.statement())
 		c.Spent = err != nil
 	}
-	return c.Conn.Close()
+	if err := c.Conn.Close(); !c.aborted.Load() { // or else the driver's goodbye had no socket
+		return err
+	}
+	return nil
 }
 
 // limits has a cure for each warning by which the server says that a limit of its own
