@@ -186,10 +186,10 @@ func asList(c tablefunc.Condition) tablefunc.Condition {
 // filter returns what matches c and, if c tests one field, what finds that field's odd values.
 func (p pusher) filter(c tablefunc.Condition) (name string, match, odd bson.D) {
 	var terms []bson.D
-	switch {
-	case c.Op == tablefunc.And:
+	switch c.Op {
+	case tablefunc.And:
 		return "", allOf(p.all(c.Terms)), nil
-	case c.Op == tablefunc.Or:
+	case tablefunc.Or:
 		for i := range c.Terms {
 			term := allOf(p.all(c.Terms[i : i+1]))
 			if term == nil {

@@ -61,11 +61,12 @@ func (c Cursor) Changes(ctx context.Context, source *side.Table, since way.Posit
 		return none, err
 	}
 	at, err := t.resume(since)
-	if err != nil {
+	switch {
+	case err != nil:
 		return none, err
-	} else if at.Cursor == nil {
+	case at.Cursor == nil:
 		return none, errUnread
-	} else if !each.Passes(at.Storage, func(mark string) bool { return slices.Contains(t.storage, mark) }) { // its rows may have old stamps
+	case !each.Passes(at.Storage, func(mark string) bool { return slices.Contains(t.storage, mark) }): // its rows may have old stamps
 		return none, way.Lost("the table may have been made anew")
 	}
 	kind, values, err := t.highest(ctx, c.Column)
