@@ -63,8 +63,13 @@ func TestTheServerStopsWhenGadwallDoes(t *testing.T) {
 	each(t, servers, func(t *testing.T, r *remote) {
 		r.fillN(t)
 		stopped := func() bool { return len(r.running(t)) == 0 }
-		r.Want(t, "FROM "+r.query(endless)+" LIMIT 1", "1")
+		for range 10 { // a session's end races with its abort
+			r.Want(t, "FROM "+r.query(endless)+" LIMIT 1", "1")
+		}
 		sqltest.Eventually(t, "LIMIT stops the query", stopped)
+		if warnings := r.Warnings(); warnings != "" {
+			t.Errorf("a scan that was broken off warns: %s", warnings)
+		}
 
 		// The first sends nothing, so the server would not notice a closed connection.
 		for _, query := range []string{strings.Replace(endless, "a.i", "sum(a.i + d.i)", 1), endless} {

@@ -219,6 +219,15 @@ func TestAValueThatItsTypeCannotHoldIsKept(t *testing.T) {
 	}
 }
 
+func TestNullAndJSONsNullStayApartInAnArray(t *testing.T) {
+	t.Parallel()
+	from, to := ends(t, "postgres", "postgres", `CREATE TABLE a (id int PRIMARY KEY, v jsonb[]); INSERT INTO a VALUES (1, '{NULL}'), (2, '{NULL}')`)
+	synctest.Sync(t, from.URL, to.URL)
+	from.Exec(t, `UPDATE a SET v = '{"null"}' WHERE id = 2`)
+	synctest.Sync(t, from.URL, to.URL).Says(t, "1 updated")
+	to.Same(t, from, "SELECT id, v::text FROM a ORDER BY id")
+}
+
 func TestSQLiteKeysThatReadAlikeDoNotMerge(t *testing.T) {
 	t.Parallel()
 	from, to := ends(t, "sqlite", "duckdb", "CREATE TABLE a (k PRIMARY KEY, n int); INSERT INTO a VALUES (1, 1)")

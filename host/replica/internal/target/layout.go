@@ -104,7 +104,7 @@ func (t *Target) stored(of tablefunc.Type, keyed bool) tablefunc.Type {
 	switch decimal, _ := of.(tablefunc.Decimal); {
 	case t.Kind == side.MySQL && decimal.Scale > mysqlDecimals:
 		return tablefunc.Varchar
-	case t.Kind == side.Postgres && t.options.Arrays && elem != nil && !tablefunc.IsNested(elem) && elem != tablefunc.JSON:
+	case t.Kind == side.Postgres && t.options.Arrays && elem != nil && !tablefunc.IsNested(elem):
 		return of
 	case keyed && (tablefunc.IsNested(of) || of == tablefunc.JSON || of == tablefunc.Interval || of == tablefunc.TimeTZ):
 		return tablefunc.Varchar // an index lacks these types, or takes two values for one
