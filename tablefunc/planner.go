@@ -89,7 +89,7 @@ type planner struct {
 // callPlanned gives a statement to DuckDB, and plans it first if a source asks. It may change given.
 func callPlanned[T any](ctx context.Context, c *conn, s *statement, r request, given *intent.Statement, call driverCall[T]) (result T, err error) {
 	s.mayPlan = c.connector.inner != nil && !r.onlyBinds && !r.streams && r.Prepares == "" && c.executed(r.Statement).Planned() != ""
-	if !s.mustPlan() && (!s.mayPlan || !c.bindsLate(r) && !c.joinsFile(r.Statement)) {
+	if !s.mustPlan() && (!s.mayPlan || !c.bindsLate(r) && !c.showsSource(r.Statement)) {
 		if result, err = call(ctx, given.Text, r.args); !errors.Is(err, errPlanFirst) {
 			return result, err
 		}
@@ -128,6 +128,20 @@ func (c *conn) executed(s intent.Statement) intent.Statement {
 		return origin.ExecutedBy(s)
 	}
 	return s
+}
+
+// showsSource reports whether a statement's text shows that it needs a plan, which spares it the
+// time to be prepared for that. A function may have no Push, so it counts only beside a file, which is dear to sniff.
+func (c *conn) showsSource(s intent.Statement) bool {
+	db, items := c.connector.db, s.Items()
+	plain, _ := s.PlainlyReads()
+	return plain == nil && slices.ContainsFunc(items, func(item intent.Item) bool {
+		if item.Args != nil {
+			return db.HasTable(item.Name[0]) && slices.ContainsFunc(items, intent.Item.ReadsFiles)
+		}
+		_, named := db.connections.Load(item.Name[0])
+		return len(item.Name) > 1 && (named || db.attachments.named(item.Name[0]) != nil)
+	}) && !capi.CallerOf(c.inside.Handle).NoPushdown // where only a bind would show that it asks for fields
 }
 
 // bindsLate reports whether a parameter may be the argument of a source, which to prepare the statement does not bind.

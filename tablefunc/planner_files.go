@@ -58,19 +58,6 @@ type part struct {
 	parts []part
 }
 
-// joinsFile reports whether a statement's text shows a file and a source. To prepare it, only to
-// learn that it needs a plan, would sniff the file once more.
-func (c *conn) joinsFile(s intent.Statement) bool {
-	db, items := c.connector.db, s.Items()
-	return slices.ContainsFunc(items, intent.Item.ReadsFiles) && slices.ContainsFunc(items, func(item intent.Item) bool {
-		if item.Args != nil {
-			return db.HasTable(item.Name[0])
-		}
-		_, named := db.connections.Load(item.Name[0])
-		return len(item.Name) > 1 && (named || db.attachments.named(item.Name[0]) != nil)
-	})
-}
-
 // readWithFiles is read, for a statement that may have files in it or in its views.
 func (p *planner) readWithFiles(s intent.Statement) error {
 	p.described = map[string]kept{}
