@@ -2,6 +2,7 @@ package mongo_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,8 +18,9 @@ func TestExamplesRun(t *testing.T) {
 	const order = `{"customer_id": 7, "status": "shipped", "amount": 19.99, "placed": {"$date": "2024-02-03T00:00:00Z"}, "address": {"city": "Oslo"}}`
 	f.insert("orders", order, `{"customer_id": 12, "status": "open", "amount": "5.00"}`)
 	t.Cleanup(func() { f.run(`{"dropDatabase": 1}`) })
-	examples := sqltest.Examples(t, "mongodb.md", mongo.Functions()...)
-	examples = append(examples, sqltest.Examples(t, "mongodb-sync.md")...)
+	examples := slices.Concat(
+		sqltest.Examples(t, "mongodb.md"), sqltest.Examples(t, "mongodb-files.md"), sqltest.Examples(t, "mongodb-writing.md"),
+		sqltest.Examples(t, "mongodb-sync.md", mongo.Functions()...))
 
 	t.Setenv("MONGODB_URI", server.URI("app"))
 	t.Setenv("GADWALL_CONNECTION_SHOP", server.URI("app"))

@@ -55,7 +55,8 @@ func scanStation(ctx context.Context, name string, tolerance tablefunc.Tolerance
 				rows++
 				continue
 			}
-			switch reject := (tablefunc.Reject{Source: name, Reason: "no temperature", Text: left[0]}); tolerance.Leniency {
+			reject := tablefunc.Reject{Source: name, Reason: "no temperature", Text: left[0]}
+			switch tolerance.Leniency {
 			case tablefunc.SetNull:
 				tally.Null(reject)
 				rows, err = rows+1, nil

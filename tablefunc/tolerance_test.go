@@ -116,3 +116,12 @@ func TestPoolsLastAsLongAsTheirDatabase(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualsBadValues(t *testing.T) {
+	example := sqltest.Examples(t, "sdk.md")[0]
+	query, warning, _ := strings.Cut(example, "-- Warning: readings: ")
+	t.Chdir(t.TempDir())
+	db := sqltest.Open(t, readings)
+	db.Want(t, query, "21.5", "19.0")
+	sqltest.Contains(t, db.Warnings(), strings.TrimSpace(warning))
+}

@@ -25,8 +25,8 @@ func ExampleQuery() {
 	}
 	defer db.Close()
 
-	file, err := export.Query(context.Background(), export.FromDB(db), dir, "days",
-		"SELECT DATE '2024-02-28' + range::INT AS day FROM range(3)", export.Options{Codec: "zstd"})
+	const days = "SELECT DATE '2024-02-28' + range::INT AS day FROM range(3)"
+	file, err := export.Query(context.Background(), export.FromDB(db), dir, "days", days, export.Options{Codec: "zstd"})
 	fmt.Println(filepath.Base(file.Path), file.Rows, err)
 	// Output: days.parquet 3 <nil>
 }

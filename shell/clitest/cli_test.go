@@ -7,8 +7,14 @@
 //
 // "exits CODE ARGUMENTS" runs gadwall and checks its exit code. "prints TEXT ARGUMENTS" checks
 // that it succeeds, prints TEXT, in which \n and \t are escapes, and has nothing else to say.
-// "examples PAGE" runs the examples of a page of the manual: see [examples].
 // "serve FOLDER" serves its files over HTTP, at $SITE.
+//
+// These are for the manual. The CHANGES are pairs of texts, as package manual takes them.
+//
+//	examples PAGE CHANGES    runs the examples of a page in order, and prints what they print.
+//	block PAGE TEXT CHANGES  prints the block that has a text.
+//	shows PAGE TEXT          checks that the last command has printed that block.
+//	extension PATH           puts the loadable extension there, and has python be one with DuckDB.
 package clitest
 
 import (
@@ -98,7 +104,10 @@ type (
 )
 
 func commands() map[string]func(*testscript.TestScript, bool, []string) {
-	commands := map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "prints": prints, "examples": examples, "serve": serve}
+	commands := map[string]func(*testscript.TestScript, bool, []string){
+		"exits": exits, "prints": prints, "serve": serve,
+		"examples": examples, "block": block, "shows": shows, "extension": extension,
+	}
 	for _, name := range stage.Commands {
 		commands[name] = func(ts *testscript.TestScript, _ bool, args []string) {
 			var input string

@@ -69,7 +69,7 @@ func members(built []string) (files []file, err error) {
 		add(source, filepath.Base(source), 0o755)
 	}
 	add("LICENSE", "LICENSE", 0o644)
-	for _, pattern := range []string{"README.md", "docs/*.*"} {
+	for _, pattern := range []string{"README.md", "CHANGELOG.md", "docs/*.*"} {
 		sources, _ := filepath.Glob(pattern) // the patterns are valid
 		for _, source := range sources {
 			add(source, filepath.ToSlash(source), 0o644)

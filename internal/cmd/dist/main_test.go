@@ -33,7 +33,7 @@ func TestTheArchiveUnpacksAndVerifiesWithTheUsualTools(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	for _, want := range []string{
-		"gadwall: OK", "LICENSE: OK", "NOTICES: OK", "docs/install.md: OK", "it runs",
+		"gadwall: OK", "LICENSE: OK", "NOTICES: OK", "CHANGELOG.md: OK", "docs/install.md: OK", "it runs",
 		"The Go Authors", "DuckDB Foundation", "github.com/tidwall/gjson@v",
 	} {
 		if !strings.Contains(string(output), want) {

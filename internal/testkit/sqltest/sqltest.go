@@ -6,14 +6,13 @@ import (
 	"database/sql"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/gadwall-db/gadwall/internal/testkit/tools"
+	"github.com/gadwall-db/gadwall/internal/testkit/manual"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
 
@@ -186,18 +185,18 @@ func Corpus(t testing.TB, elem ...string) string {
 	return filepath.Join(root, filepath.Join(elem...))
 }
 
-var sqlBlock = regexp.MustCompile("(?s)```sql\n(.*?)```")
-
 // Examples returns the SQL blocks of a page in docs/, and then the examples that the
 // functions declare.
 func Examples(t testing.TB, page string, functions ...tablefunc.Function) (examples []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(tools.Root(), "docs", page))
+	blocks, err := manual.Blocks("docs/" + page)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, block := range sqlBlock.FindAllStringSubmatch(string(text), -1) {
-		examples = append(examples, block[1])
+	for _, b := range blocks {
+		if b.Language == "sql" {
+			examples = append(examples, b.Text)
+		}
 	}
 	for _, f := range functions {
 		examples = append(examples, f.Describe().Examples...)

@@ -2,7 +2,7 @@
 // cases (package sqltest) and command-line cases (shell/clitest) share them.
 //
 //	server NAME        makes an empty database on a server that mongotest or dbtest names.
-//	                   It sets $URL and $DATABASE, and $MONGODB_URI or $JDBC, $DBUSER and $DBPASSWORD.
+//	                   It sets $URL and $DATABASE, and $MONGODB_URI or $JDBC, $ADDRESS, $DBUSER and $DBPASSWORD.
 //	bucket             makes an empty bucket. It sets $BUCKET to its name, $ENDPOINT, and the AWS variables.
 //	                   rclone finds it as s3:$BUCKET.
 //	objects            prints its keys, and the uploads that are unfinished.
@@ -102,6 +102,7 @@ func (s *Stage) start(t testing.TB, name string) {
 	s.Setenv("DBUSER", s.sql.User)
 	s.Setenv("DBPASSWORD", dbtest.Password)
 	s.Setenv("URL", s.sql.URL())
+	s.Setenv("ADDRESS", s.sql.Address())
 	s.Setenv("JDBC", s.sql.JDBC())
 	s.Setenv("DATABASE", s.sql.Name)
 }

@@ -3,7 +3,6 @@
 package stock
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,12 +15,13 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/sqltext"
+	"github.com/gadwall-db/gadwall/internal/testkit/manual"
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
 
 // Outside makes dir a module of its own with one main.go, which requires this checkout
-// as docs/install.md says. Where that has go mod tidy, which would download DuckDB for
-// every platform, this resolves only what is built here.
+// by the commands of docs/install.md. Where that has go mod tidy, which would download
+// DuckDB for every platform, this resolves only what is built here.
 func Outside(dir, mainFile string) error {
 	for name, from := range map[string]string{"main.go": mainFile, "go.sum": filepath.Join(tools.Root(), "go.sum")} {
 		text, err := os.ReadFile(from)
@@ -32,24 +32,37 @@ func Outside(dir, mainFile string) error {
 			return err
 		}
 	}
-	return cmp.Or(
-		goCommand(dir, "mod", "init", "example.com/outside"),
-		goCommand(dir, "mod", "edit", "-replace", "github.com/gadwall-db/gadwall="+tools.Root()),
-		goCommand(dir, "list", "-mod=mod", "-deps", "."))
+	_, err := Example(dir, "docs/install.md", "go mod init", "/path/to/gadwall", "'"+tools.Root()+"'", "go mod tidy", "go list -mod=mod -deps .")
+	return err
+}
+
+// Example runs in dir the block of a page that [manual.Find] finds, and returns what it prints.
+func Example(dir, page, text string, changes ...string) (string, error) {
+	block, err := manual.Find(page, text, changes...)
+	if err != nil {
+		return "", err
+	}
+	script, err := manual.Script(block)
+	if err != nil {
+		return "", err
+	}
+	return run(dir, "bash", script...)
 }
 
 // Build builds the extension in the folder dir as path, with the documented command.
 func Build(dir, path string, flags ...string) error {
-	return goCommand(dir, append([]string{"run", "github.com/gadwall-db/gadwall/tablefunc/extension/build", "-o", path}, flags...)...)
+	_, err := run(dir, "go", append([]string{"run", "github.com/gadwall-db/gadwall/tablefunc/extension/build", "-o", path}, flags...)...)
+	return err
 }
 
-func goCommand(dir string, args ...string) error {
-	cmd := exec.Command("go", args...)
+func run(dir, program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%v: %w\n%s", cmd, err, output)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%v: %w\n%s", cmd, err, output)
 	}
-	return nil
+	return string(output), nil
 }
 
 // Load returns the statement that loads an extension.

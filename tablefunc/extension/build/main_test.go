@@ -36,8 +36,10 @@ func TestTheExampleBuildsInAnotherModuleAndLoadsBesideAnotherGoRuntime(t *testin
 	if err := stock.Outside(dir, filepath.Join(tools.Root(), "examples", "extension", "main.go")); err != nil {
 		t.Fatal(err)
 	}
-	if err := stock.Build(dir, "primes"+suffix, "-ldflags=-s -w"); err != nil {
-		t.Fatal(err)
+	duckdb := "'" + stock.CLI.Command(t).Path + "' -init /dev/null"
+	shown, err := stock.Example(dir, "docs/extension.md", "go run", "build -o", "build -ldflags '-s -w' -o", "duckdb -unsigned", duckdb+" -unsigned")
+	if err != nil || !strings.Contains(shown, "[2, 2, 5, 5]") {
+		t.Fatal(shown, err)
 	}
 	stock.Each(t, func(t *testing.T, client stock.Client) {
 		stderr := client.Want(t, []string{
