@@ -106,6 +106,9 @@ func (r *reader) term(table bool) text {
 	case t.Kind == sqllex.Number:
 		return r.source.slice(t.At, t.End())
 	case t.Is("("):
+		if r.tokens.At(1).Kind == sqllex.String {
+			r.skip("select")
+		}
 		return r.call("", r.list(false))
 	case t.IsName() && !t.Is("select", "to") && r.skip("("):
 		return r.call(strings.ToLower(t.Value()), r.list(table))

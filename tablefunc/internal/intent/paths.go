@@ -196,13 +196,16 @@ func (s Statement) NamingOf(held sqllex.Token) (expression sqllex.Tokens, sure b
 	if end := expression.Index(append([]string{",", ")"}, afterSelect...)...); end >= 0 {
 		expression = expression[:end]
 	}
+	if end := expression.Index("with"); end > 0 && expression.From(end+1).Skip("no").At(0).Is("data") { // of CREATE TABLE
+		expression = expression[:end]
+	}
 	switch last, before := expression.At(len(expression)-1), expression.At(len(expression)-2); {
 	case expression.Has("as"), expression.At(1).Is(":") && !expression.At(2).Is(":"), expression.At(0).Is("*") || expression.At(2).Is("*") && expression.At(1).Is("."):
 		return nil, true
 	case !last.IsName() || last.Is("end", "null") || before.Is(":", ".", "+", "-", "*", "/"):
 		return expression, true
 	default:
-		return nil, before.Is(")", "end") && !last.Is("distinct", "isnull", "notnull")
+		return nil, before.Is(")", "end") && !last.Is("distinct", "isnull", "notnull") && !expression.Has("interval")
 	}
 }
 

@@ -74,11 +74,6 @@ func (v *Vault) Hide(s intent.Statement, ours Catalog, finder *redact.Finder) in
 	shown := v.Recorded() || s.Begins("explain")
 	within := sync.OnceValue(func() func(sqllex.Token) bool { return finder.Within(s.Text) })
 	secrets := secretArguments(s.Code, ours, func(t sqllex.Token) bool { return within()(t) })
-	if shown {
-		for _, i := range secrets {
-			edits = append(edits, intent.Edit{Of: s.Code[i : i+1], SQL: WithdrawFunction + "('" + v.Deposit(s.Code[i].Value()) + "')"})
-		}
-	}
 	// A column without an alias is named by its expression, in which a variable is its value.
 	unnamed := slices.Collect(selectedCalls(s.Code, ours))
 	isOurs := func(t sqllex.Token) bool {
@@ -86,8 +81,13 @@ func (v *Vault) Hide(s intent.Statement, ours Catalog, finder *redact.Finder) in
 	}
 	for _, i := range secrets {
 		// An expression within the call's arguments names nothing, and would not show what in it is secret.
-		if expression, _ := s.NamingOf(s.Code[i]); slices.ContainsFunc(expression, isOurs) && !within()(expression[len(expression)-1]) {
+		expression, sure := s.NamingOf(s.Code[i])
+		takesAlias := slices.ContainsFunc(expression, isOurs) && !within()(expression[len(expression)-1])
+		if takesAlias {
 			unnamed = append(unnamed, expression)
+		}
+		if shown || !sure || expression != nil && !takesAlias {
+			edits = append(edits, intent.Edit{Of: s.Code[i : i+1], SQL: WithdrawFunction + "('" + v.Deposit(s.Code[i].Value()) + "')"})
 		}
 	}
 	named := map[int]bool{} // the starts of expressions
@@ -103,6 +103,9 @@ func (v *Vault) Hide(s intent.Statement, ours Catalog, finder *redact.Finder) in
 	}
 	return s.With(edits...)
 }
+
+// beforeValue are the words after which a string is a value, and no file, alias or typed constant.
+var beforeValue = strings.Fields("select distinct all to case when then else where having and or not like ilike between")
 
 // secretArguments returns the places of the strings that hold a secret, where the grammar
 // takes a call as well: in our functions' arguments, in options, and in SET VARIABLE.
@@ -125,7 +128,7 @@ func secretArguments(code sqllex.Tokens, ours Catalog, holds func(sqllex.Token) 
 			brackets = brackets[:len(brackets)-1]
 		case t.Kind != sqllex.String || !within || !holds(t) || code.At(i+1).Kind == sqllex.String:
 		case strings.EqualFold(t.Text[:1], "e") && strings.Contains(t.Text, `\`): // the lexer does not decode E'\n'
-		case before.Kind == sqllex.Symbol || before.IsName() && i > options:
+		case before.Kind == sqllex.Symbol || before.Is(beforeValue...) || before.IsName() && i > options:
 			places = append(places, i)
 		}
 	}
