@@ -182,6 +182,7 @@ func TestLargeSampleIsCheckedWhereTypesDecide(t *testing.T) {
 		"SELECT _id FROM S.c WHERE v * 2 = 9", "SELECT _id FROM S.c WHERE v = '4.5'", "FROM S_view", "EXECUTE S_plan",
 		"SELECT _id FROM S.c WHERE v = 4.5::VARCHAR", "SELECT _id FROM S_view NATURAL JOIN S.other",
 		"SELECT 1200 FROM (DESCRIBE S.c) WHERE column_type = 'DOUBLE'",
+		"SELECT _id FROM S_view NATURAL JOIN S.c", "SELECT _id FROM query_table('S_view') NATURAL JOIN S.c",
 	}
 	own := func(i int, sql string) string {
 		return regexp.MustCompile(`\bS([._ ])`).ReplaceAllString(sql, fmt.Sprintf("s%d$1", i))

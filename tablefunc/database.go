@@ -31,6 +31,8 @@ type database struct {
 	vault     vault.Vault
 	// redefined counts the statements that may have given a view or a macro another text.
 	redefined atomic.Int64
+	// remembers says that a source has asked for a Reliance. Until then none has types from an earlier statement.
+	remembers atomic.Bool
 
 	attachments attachments
 	connections sync.Map // has the *remoteDB of each name that a statement has used

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gadwall-db/gadwall/internal/each"
+	"github.com/gadwall-db/gadwall/internal/sqllex"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/intent"
 )
 
@@ -35,8 +37,9 @@ const (
 // hides that, and so relies on types.
 func RelianceOf(ctx context.Context, source Resolved, table string) Reliance {
 	c := callOf(ctx)
+	c.db.remembers.Store(true)
 	switch s := c.statement; {
-	case s.does.TurnsOnTypes() || !c.isNamed(source, table) || slices.ContainsFunc(s.does.Calls(), c.db.isForeign):
+	case s.hidesQuery || s.does.TurnsOnTypes() || !c.isNamed(source, table) || slices.ContainsFunc(s.does.Calls(), c.db.isForeign):
 		s.shared.Store(reliesOnTypes{}, true)
 		return OnTypes
 	case s.givenFraction:
@@ -58,6 +61,25 @@ func (c *call) isNamed(source Resolved, table string) bool {
 		}
 	}
 	return c.statement.does.Mentions(c.spec.Name)
+}
+
+// hidesQuery reports whether a statement may run more than its text shows, by a view of the user's
+// or by query(). That may read a table which the statement names as well.
+func (c *conn) hidesQuery(ctx context.Context, s *statement) bool {
+	p := &planner{ctx: ctx, conn: c, statement: s}
+	return s.does.ComputesQuery() || len(s.does.QueryTexts()) > 0 || slices.ContainsFunc(s.does.Items(), func(item intent.Item) bool {
+		if item.Args != nil || item.ReadsFiles() || c.connector.db.showsRemote(item.Name) {
+			return false
+		}
+		views, err := p.textsOf(item.Name[len(item.Name)-1], &c.views, listViews)
+		return err != nil || !each.Passes(views, isOfAttachment)
+	})
+}
+
+func isOfAttachment(view string) bool {
+	return slices.ContainsFunc(intent.Parse(view).Code, func(t sqllex.Token) bool {
+		return t.Kind == sqllex.String && attachedAddress.MatchString(t.Value())
+	})
 }
 
 // reliesOnTypes is a key in [Shared]. The plan of such a statement may have no scan left to

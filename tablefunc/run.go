@@ -202,6 +202,7 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 	if r.ChangesCatalogs() {
 		defer c.session(s).holdCatalogs()()
 	}
+	s.hidesQuery = db.remembers.Load() && c.hidesQuery(within, s)
 	given := db.given(r.Statement)
 	if err = c.study(within, s, r); err == nil {
 		result, err = callPlanned(within, c, s, r, &given, call)

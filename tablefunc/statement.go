@@ -93,6 +93,8 @@ type statement struct {
 	bindings  sync.Map                   // has each *binding that DuckDB holds
 	names     remoteNames
 
+	hidesQuery bool // is false until the database remembers types
+
 	transaction  *transaction // nil outside BEGIN
 	followsWrite bool         // the transaction had a participant when the statement began
 	enlisted     atomic.Bool  // the statement has written through that
