@@ -267,7 +267,7 @@ func (r countRows) Next(row []driver.Value) error {
 }
 
 func (t *copyTarget) close() {
-	t.stop(nil)
+	t.stop(&callError{t.name(), context.Canceled}) // so that a run which lags does not record this as the statement's failure
 	t.busy.Lock()
 	defer t.busy.Unlock()
 	if t.closed {

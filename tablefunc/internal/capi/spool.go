@@ -2,11 +2,12 @@ package capi
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/gadwall-db/gadwall/internal/files"
 )
 
 // spoolMemory is how many bytes a Spool holds before it takes a file.
@@ -75,10 +76,9 @@ func (s *Spool) Rows() int64 { return s.rows }
 
 func (s *Spool) flush() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "gadwall-*.rows"); err != nil {
+		if s.file, err = files.Scratch(); err != nil {
 			return err
 		}
-		_ = os.Remove(s.file.Name()) // so that a kill leaves nothing, where the system allows it
 	}
 	n, err := s.file.Write(s.pending)
 	s.written, s.pending = s.written+int64(n), s.pending[:0]
@@ -131,7 +131,7 @@ func (s *Spool) Each(take func(PinnedChunk) bool) error {
 func (s *Spool) Close() {
 	s.release()
 	if s.file != nil {
-		_ = errors.Join(s.file.Close(), os.Remove(s.file.Name())) // it has served, and is likely gone
+		files.Release(s.file)
 	}
 }
 
