@@ -75,8 +75,31 @@ func TestPreSQLTakesNoRowsFromTheReader(t *testing.T) {
 			},
 			func(preSQL string) string { return intoT(preSQL) })
 		s.fails(jobOf(fromTarget("SELECT r.n FROM range(4) r(n) ANTI JOIN out.main.t USING (n)"), intoT(`"preSql": ["TRUNCATE t"]`)), "combines")
+		s.sql("out.db", "CREATE MACRO old() AS TABLE FROM t")
+		for _, hidden := range []string{"FROM old()", "FROM query_table('t')"} {
+			s.fails(jobOf(fromTarget(hidden), intoT(`"preSql": ["TRUNCATE t"]`)), "removes all the rows")
+		}
 		s.run(jobOf(fromTarget("FROM t SELECT n + 1"), intoT(`"preSql": ["CREATE OR REPLACE TABLE t(n bigint)"]`)))
 		s.wantRows("out.db", "FROM t", "2", "3")
+	})
+}
+
+// The check must not run a function that writes, as take does, a second time.
+func TestPreSQLTakesNoRowsFromAFunction(t *testing.T) {
+	onEach(t, []string{"postgres", "pgbouncer", "mysql"}, func(s sqlSite) {
+		s.create("CREATE TABLE t(n int); INSERT INTO t VALUES (1); CREATE TABLE queue(n int); INSERT INTO queue VALUES (7)")
+		if s.product == "mysql" {
+			s.create("CREATE FUNCTION newest() RETURNS int READS SQL DATA RETURN (SELECT max(n) FROM t)")
+			s.create("CREATE FUNCTION take() RETURNS int DETERMINISTIC BEGIN UPDATE queue SET n = n + 1; RETURN (SELECT n - 1 FROM queue); END")
+		} else {
+			s.create(`CREATE FUNCTION newest() RETURNS int LANGUAGE sql AS 'SELECT max(n) FROM t';
+				CREATE FUNCTION take() RETURNS int LANGUAGE sql AS 'UPDATE queue SET n = n + 1 RETURNING n - 1'`)
+		}
+		writer := s.into("t", `"preSql": ["DELETE FROM t"]`)
+		s.fails(jobOf(s.query("SELECT n FROM queue WHERE n > newest()"), writer), "removes all the rows")
+		s.holds("SELECT n FROM t", "1")
+		s.run(jobOf(s.query("SELECT take() AS n"), writer))
+		s.holds("SELECT n FROM t", "7")
 	})
 }
 

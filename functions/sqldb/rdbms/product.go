@@ -76,6 +76,10 @@ type Job struct {
 	Identity string
 	// Views is a query of their names.
 	Views string
+	// Functions is one of the names of those that users have written, or "" if they can write none.
+	Functions string
+	// ReadOnly are the statements after which a session's queries cannot write.
+	ReadOnly []string
 	// Opaque are the first words of the statements whose columns may show only when they run.
 	Opaque []string
 	// Zone is nil where sessions have none.

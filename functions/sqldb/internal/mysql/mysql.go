@@ -27,10 +27,12 @@ var Product = &rdbms.Product{
 	Conditions: conditions, Pushdown: pushdown,
 	Catalog: catalog, Writer: writer,
 	Job: rdbms.Job{
-		Opaque:   []string{"call", "execute", "analyze", "check", "checksum", "optimize", "repair"},
-		Identity: "SELECT CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id), DATABASE(), CURRENT_USER()",
-		Views:    "SELECT table_name FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema <> 'sys'",
-		Options:  []string{"geometry_type = 'VARCHAR'"}, Zone: jobZone,
+		Opaque:    []string{"call", "execute", "analyze", "check", "checksum", "optimize", "repair"},
+		Identity:  "SELECT CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id), DATABASE(), CURRENT_USER()",
+		Views:     "SELECT table_name FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema <> 'sys'",
+		Functions: "SELECT routine_name FROM information_schema.routines WHERE routine_type = 'FUNCTION' AND routine_schema <> 'sys'",
+		ReadOnly:  []string{"SET SESSION TRANSACTION READ ONLY"},
+		Options:   []string{"geometry_type = 'VARCHAR'"}, Zone: jobZone,
 		// A date may be 0000-00-00, and a time 838:59:59. A TIMESTAMP as text would lack its zone.
 		Loose: func(t tablefunc.Type) bool { return tablefunc.IsTemporal(t) && t != tablefunc.TimestampTZ },
 	},

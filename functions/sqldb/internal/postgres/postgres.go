@@ -37,9 +37,11 @@ var Product = &rdbms.Product{
 	Catalog: catalog,
 	Writer:  writer,
 	Job: rdbms.Job{
-		Identity: "SELECT current_database() || extract(epoch FROM pg_postmaster_start_time()), current_schema()::text AS s, current_user::text AS u",
-		Views:    "SELECT relname::text FROM pg_catalog.pg_class WHERE relkind = 'v' AND oid >= 16384",
-		Loose:    tablefunc.Is[tablefunc.Decimal], // a numeric may be NaN, or have any number of digits
+		Identity:  "SELECT current_database() || extract(epoch FROM pg_postmaster_start_time()), current_schema()::text AS s, current_user::text AS u",
+		Views:     "SELECT relname::text FROM pg_catalog.pg_class WHERE relkind = 'v' AND oid >= 16384",
+		Functions: "SELECT proname::text FROM pg_catalog.pg_proc WHERE oid >= 16384 AND prolang > 13",   // not in C
+		ReadOnly:  []string{"SET default_transaction_read_only = on", "SET transaction_read_only = on"}, // behind PgBouncer one has begun
+		Loose:     tablefunc.Is[tablefunc.Decimal],                                                      // a numeric may be NaN, or have any number of digits
 		Zone: func(job rdbms.JobZone) (zone rdbms.SessionZone, err error) {
 			if !choosesZone.MatchString(job.Given) {
 				zone.Statement = "SET TIME ZONE " + sqltext.String(job.Name)

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/gadwall-db/gadwall/host/job/internal/engine"
-	"github.com/gadwall-db/gadwall/host/job/internal/flow"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/outline"
@@ -159,24 +158,63 @@ func combinesSources(ts sqllex.Tokens) bool {
 	return ts.Mentions("join", "values")
 }
 
+// A probe is the means to find out whether a reader has rows before preSql.
+type probe struct {
+	// views and functions are queries of the names behind which a table may be read. The second may be "".
+	views, functions string
+	// query is the reader's, and readOnly the same where a function cannot write.
+	query, readOnly string
+}
+
+// refusedAsReadOnly is the SQLSTATE of a write in a read-only transaction.
+const refusedAsReadOnly = "25006"
+
 // watch has the job fail if preSql takes all of a query's rows in a way that its text does not
-// show, as through a view. It runs the query up to its first row, which it spares a user's own
-// that names neither a changed table nor one of views, a query of their names.
-func (a aftermath) watch(e *Env, q tableQuery, f *flow.Flow, fullName func(outline.Name) string, views string) error {
+// show, as through a view or a function. It runs the query up to its first row, which it spares a
+// user's own that names none of those, and no changed table.
+func (a aftermath) watch(e *Env, q tableQuery, fullName func(outline.Name) string, p probe) error {
 	if a.clears == nil || e.DB.Rehearsal {
 		return nil
 	}
-	if _, named := firstIn(a.changed, a.tablesOf(q.SQL, fullName)); q.ownSQL && !named {
+	calls, err := listsAny(e, p.functions, a.callsOf(q.SQL))
+	if err != nil {
+		return q.Place.Wrap(err)
+	}
+	if calls {
+		p.query = p.readOnly
+	} else if _, named := firstIn(a.changed, a.tablesOf(q.SQL, fullName)); q.ownSQL && !named {
 		bare := a.tablesOf(q.SQL, func(name outline.Name) string { return strings.ToLower(name[len(name)-1]) })
-		listed, err := e.DB.LookUp(views)
-		if err != nil || !slices.ContainsFunc(listed, func(view []string) bool { return slices.Contains(bare, strings.ToLower(view[0])) }) {
+		if viewed, err := listsAny(e, p.views, bare); !viewed {
 			return q.Place.Wrap(err)
 		}
 	}
 	uncounted := tablefunc.WithObserver(e.DB.Context, tablefunc.Observer{Reject: func(tablefunc.Reject) error { return nil }})
-	hadRows, err := e.DB.HasRows(uncounted, f.Query)
+	hadRows, err := e.DB.HasRows(uncounted, p.query)
 	if hadRows {
 		e.NeedRows(a.clears.Place.Errorf("removes all the rows that the reader would have read: %s", readACopy))
 	}
+	if calls && err != nil && strings.Contains(err.Error(), refusedAsReadOnly) { // it must run only once
+		return nil
+	}
 	return q.Place.Wrap(err)
+}
+
+// callsOf returns the words of a query that stand before a bracket, in lower case.
+func (a aftermath) callsOf(query string) (names []string) {
+	ts := a.Syntax.Code(query)
+	for i, t := range ts {
+		if t.IsName() && ts.At(i+1).Is("(") {
+			names = append(names, strings.ToLower(t.Value()))
+		}
+	}
+	return names
+}
+
+// listsAny reports whether a query gives one of some names, which are in lower case.
+func listsAny(e *Env, list string, names []string) (bool, error) {
+	if list == "" || len(names) == 0 {
+		return false, nil
+	}
+	listed, err := e.DB.LookUp(list)
+	return slices.ContainsFunc(listed, func(row []string) bool { return slices.Contains(names, strings.ToLower(row[0])) }), err
 }

@@ -95,6 +95,12 @@ func (t *duckdbTarget) describe(e *Env, flows []*flow.Flow) (w Steps, err error)
 	}, err
 }
 
+const (
+	duckdbViews  = "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal"
+	duckdbMacros = `SELECT function_name FROM system.main.duckdb_functions()
+		WHERE NOT internal AND macro_definition IS NOT NULL OR function_name IN ('query', 'query_table')`
+)
+
 // readFirst copies the rows that preSql would take from a reader of the same file.
 func (t *duckdbTarget) readFirst(e *Env, preSQL []engine.Statement) error {
 	if len(preSQL) == 0 || len(e.unread) == 0 {
@@ -114,7 +120,7 @@ func (t *duckdbTarget) readFirst(e *Env, preSQL []engine.Statement) error {
 			if first {
 				err = e.stageFlow(f.Flow)
 			} else if err == nil {
-				err = after.watch(e, f.query, f.Flow, fullName, "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal")
+				err = after.watch(e, f.query, fullName, probe{views: duckdbViews, functions: duckdbMacros, query: f.Query, readOnly: f.Query})
 			}
 			if err != nil {
 				return err

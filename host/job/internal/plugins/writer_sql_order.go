@@ -89,9 +89,20 @@ func (p *sqlPart) follow(f *flow.Flow, read *sqlRead, after aftermath) error {
 			return nil
 		}
 	}
-	err := after.watch(p.Env, read.tableQuery, f, read.db.qualify, p.db.from(p.db.Job.Views))
+	err := after.watch(p.Env, read.tableQuery, read.db.qualify, read.probe(f))
 	f.Query, read.follows = p.db.from(read.SQL, read.options...), true
 	return err
+}
+
+func (read *sqlRead) probe(f *flow.Flow) probe {
+	d := *read.db
+	p := probe{views: d.from(d.Job.Views), query: f.Query}
+	if d.Job.Functions != "" {
+		p.functions = d.from(d.Job.Functions)
+		d.session = slices.Concat(d.session, d.Job.ReadOnly)
+		p.readOnly = d.from(read.SQL, read.options...)
+	}
+	return p
 }
 
 // behindViews returns the tables that a query reaches through views, and whether its user may see them all.
