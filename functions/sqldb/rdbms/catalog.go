@@ -136,10 +136,15 @@ func (s *Session) findTable(ctx context.Context, name []string) (*Query, error) 
 	refusal := fmt.Sprintf("cannot read the table %q (%s)", written, reason)
 	matches := each.Where(tables, func(t Table) bool { return strings.EqualFold(t.Name, written) || strings.EqualFold(t.path(), written) })
 	switch {
-	case len(matches) == 0 && len(name) > 1:
-		return nil, errors.New(refusal + prose.Hint(written, each.Map(tables, Table.path)))
 	case len(matches) == 0:
-		return nil, errors.New(refusal + prose.Hint(written, each.Map(tables, func(t Table) string { return t.Name })))
+		names := each.Map(tables, func(t Table) string { return t.Name })
+		if near, ok := prose.Nearest(written, names); ok && len(name) == 1 {
+			if _, err := s.describeTable(ctx, []string{near}); err == nil {
+				return nil, errors.New(refusal + prose.Hint(near, names))
+			}
+			written = tables[slices.Index(names, near)].path() // it needs its schema
+		}
+		return nil, errors.New(refusal + prose.Hint(written, each.Map(tables, Table.path)))
 	case len(matches) > 1:
 		return nil, fmt.Errorf("%s; name one of %s", refusal, each.Join(matches, ", ", Table.path))
 	case len(name) > 1 && !strings.EqualFold(matches[0].Name, written):
