@@ -86,6 +86,8 @@ func (c *comparison) describe(ctx context.Context) (err error) {
 	for _, ends := range [][2]*end{{&c.from, &c.to}, {&c.to, &c.from}} {
 		e, other := ends[0], ends[1]
 		switch e.relation = e.Relation(); {
+		case e.Side.Kind == side.SQLite && other.Side.Kind == side.SQLite:
+			e.relation, err = keepingKinds(ctx, e, other)
 		case e.IsText():
 			e.relation, err = e.Typed(ctx, other.Table)
 		case e.IsJSON():

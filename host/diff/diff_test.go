@@ -155,6 +155,25 @@ func TestValuesThatAreReadAsTextKeepTheirMeaning(t *testing.T) {
 	want(t, compare(t, a.URL, b.URL), "t|3|changed|[rowid, label]")
 }
 
+func TestValuesAreEqualAsTheirServerHasThem(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		kind, typ, from, to string
+		want                []string
+	}{
+		{"sqlite", "", "(1, 1), (2, 'a'), (3, x'61'), (4, 'a'), (5, 2.5)", "(1, '1'), (2, 'a'), (3, 'a'), (4, 'a'), (5, 2.5)", []string{"t|1|changed|[v]", "t|3|changed|[v]"}},
+		{"sqlite", "", "(1, 1), (2, NULL)", "(1, '1'), (2, NULL)", []string{"t|1|changed|[v]"}},
+		{"sqlite", "", "(1, 1)", "(1, 1.0)", nil},
+		{"postgres", "bpchar", "(1, 'a  '), (2, ' a')", "(1, 'a'), (2, 'a')", []string{"t|2|changed|[v]"}},
+	} {
+		from, to := synctest.New(t, c.kind), synctest.New(t, c.kind)
+		table := "CREATE TABLE t (id int PRIMARY KEY, v " + c.typ + "); INSERT INTO t VALUES "
+		from.Exec(t, table+c.from)
+		to.Exec(t, table+c.to)
+		want(t, compare(t, from.URL, to.URL), c.want...)
+	}
+}
+
 func TestTwoCollectionsAreReadAlike(t *testing.T) {
 	t.Parallel()
 	server := mongotest.Named(t, "mongo")

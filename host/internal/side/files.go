@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gadwall-db/gadwall/internal/each"
@@ -152,9 +153,25 @@ func (t *Table) CheckUnion(ctx context.Context) error {
 // IsJSON reports whether the table is JSON files. Its Relation may round their numbers.
 func (t *Table) IsJSON() bool { return t.Side.IsOneTable() && jsonFile.MatchString(t.Side.ending) }
 
-// textReader takes an empty field for NULL and "" for empty text, as psql and DuckDB write them.
-func (t *Table) textReader(option string) string {
-	return Call("txt_read", []string{t.Side.local}, `null_format = ['', '\N']`, option)
+// textReader takes an empty field for NULL and "" for empty text, as psql and DuckDB write them,
+// unless the file marks its NULLs. Beside a database it can only be of use with a header.
+func (t *Table) textReader(options ...string) string {
+	if !t.marksNulls {
+		options = append(options, "null_format = ''")
+	}
+	if t.Side.Into != Files {
+		options = append(options, "header = true")
+	}
+	return Call("txt_read", []string{t.Side.local}, options...)
+}
+
+// findNullMarks looks for a \N, which is how FORMAT txt and MySQL write NULL.
+func (t *Table) findNullMarks(ctx context.Context) error {
+	t.marksNulls = true
+	quiet := tablefunc.WithObserver(ctx, tablefunc.Observer{Notice: func(tablefunc.Notice) {}})
+	marked, err := t.Side.Engine.Count(quiet, "FROM "+t.fileReader()+" WHERE list_count([*COLUMNS(*)]) < "+strconv.Itoa(len(t.Columns))+" LIMIT 1")
+	t.marksNulls = marked > 0
+	return err
 }
 
 // IsText reports whether the table is delimited text, whose Columns are all text until it is typed.
@@ -165,6 +182,9 @@ func (t *Table) IsText() bool {
 // Typed stages the rows of delimited text, but for the empty ones. The columns take the types
 // that all their values show, unless another table has them as text: 1.50 is then not 1.5.
 func (t *Table) Typed(ctx context.Context, beside *Table) (relation string, err error) {
+	if err := t.findNullMarks(ctx); err != nil {
+		return "", err
+	}
 	var selected, inferred []string
 	for _, own := range t.Columns {
 		name := sqltext.Name(own.Name)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"regexp"
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/files"
@@ -78,19 +79,32 @@ func endingFor(path string) string {
 	return ""
 }
 
-// Reword returns an error, or nil, with what each temporary copy stands for in the place of its path.
-func (e *Engine) Reword(err error) error {
-	if err == nil || e.copies == nil {
-		return err
+// textAdvice matches a message of txt_read that names one of its options as the cure.
+var textAdvice = regexp.MustCompile(`(?m)^.*txt_read: .*[;:] give .*$`)
+
+const noOptions = " (that is for txt_read: COPY its rows to a Parquet file, and compare that)"
+
+func (e *Engine) reword(message string) string {
+	if e.copies == nil {
+		return message
 	}
-	return redact.Error(err, e.copies.Reword(err.Error()))
+	return e.copies.Reword(message)
+}
+
+// Reword returns an error, or nil, with what each temporary copy stands for in the place of its
+// path, and with the way to give a reader's options.
+func (e *Engine) Reword(err error) error {
+	if err == nil {
+		return nil
+	}
+	return redact.Error(err, textAdvice.ReplaceAllString(e.reword(err.Error()), "$0"+noOptions))
 }
 
 // Rewording returns a context whose warnings are reworded as well.
 func (e *Engine) Rewording(ctx context.Context) context.Context {
 	return tablefunc.WithObserver(ctx, tablefunc.Observer{Notice: func(n tablefunc.Notice) {
-		if e.copies != nil {
-			n.Text = e.copies.Reword(n.Text)
+		if n.Text = e.reword(n.Text); textAdvice.MatchString(n.Function + ": " + n.Text) {
+			n.Text += noOptions
 		}
 		tablefunc.Notify(ctx, n)
 	}})

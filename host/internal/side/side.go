@@ -46,7 +46,7 @@ type Side struct {
 
 	// Waits has a DuckDB file waited for while another process has it open.
 	Waits bool
-	// Into is the kind of side whose types a collection is read in. For DuckDB, or "", documents
+	// Into is the other side's kind, whose types a collection is read in. For DuckDB, or "", documents
 	// and arrays are structs and lists. For the others they are JSON.
 	Into Kind
 

@@ -72,6 +72,7 @@ type Table struct {
 	Learnt
 
 	respellings int
+	marksNulls  bool // its text has \N for NULL, so that an empty field is empty text
 }
 
 // Describe returns a table of the side's list. A key, if one is given, takes the place of its own.
