@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/gadwall-db/gadwall/functions/txt/internal/record"
 	"github.com/gadwall-db/gadwall/functions/txt/internal/sniff"
@@ -95,9 +94,9 @@ func (c *cursor) checkFixed() *record.Fault {
 	if c.Flaw != record.Flawless {
 		return p.Ruler.Fault(c.Flaw, c.text())
 	}
-	if p.LineBytes > 0 && c.Wide {
-		if line := record.Visible(c.text()); p.Bytes.Measure(line) == p.LineBytes && utf8.RuneCount(line) != p.Ruler.Length && p.Ruler.Differs(p.Bytes, line) {
-			return sniff.UnitFault(line)
+	if c.Wide {
+		if problem := p.UnitFault(record.Visible(c.text())); problem != nil {
+			return problem
 		}
 	}
 	if field := c.Unfinished - 1; 0 <= field && field < len(p.Flush) && p.Flush[field] && c.report != nil {

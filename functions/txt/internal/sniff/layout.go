@@ -54,8 +54,7 @@ type Layout struct {
 	// Doubts warn of what was a guess.
 	Doubts []string
 	Misfit Misfit
-	// LineBytes is the length in Bytes that the first rows share, where that may be no chance.
-	LineBytes int
+	rivals []rival
 	// Flush marks the fields of fixed width whose numbers end at their last place.
 	Flush []bool
 }

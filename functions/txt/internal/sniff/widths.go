@@ -1,7 +1,6 @@
 package sniff
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -155,57 +154,24 @@ func (l *Layout) checkWidths(entry *record.Reader, rows []headRow) error {
 	longest := slices.Max(each.Map(g.lines, func(line []rune) int { return len(line) }))
 	if slices.ContainsFunc(l.Ruler.Spans, func(s record.Span) bool { return !s.Filler && s.Start >= longest }) {
 		l.doubt("%s: the first lines end by %d, before the last field starts; check widths and width_unit; %s", entry.Name, longest, meantCure)
+	} else if length, found := otherLength(l.Ruler, body); found {
+		l.doubt("%s: the first lines all have the length %d, but the widths add up to %d, and fields touch; check widths; %s", entry.Name, length, l.Ruler.Length, meantCure)
 	}
 	return nil
+}
+
+// otherLength returns the length that all rows share, if it is not the ruler's and fields touch in
+// each. No gap can show a wrong width then. Filler at the end may have any width.
+func otherLength(ruler *record.Ruler, rows []headRow) (length int, found bool) {
+	lengths := lengthsOf(rows, ruler.Unit)
+	if len(rows) < 2 || len(lengths) > 1 || lengths[0] == ruler.Length || ruler.Spans[len(ruler.Spans)-1].Filler {
+		return 0, false
+	}
+	g := gridOf(ruler, rows)
+	return lengths[0], slices.ContainsFunc(g.cuts(0), func(place int) bool { return len(g.cutAt(place)) == len(rows) })
 }
 
 const meantCure = "give header and skip if the widths are meant"
-
-// UnitFault is that of a line which seems to be laid out in bytes, though the call has not said so.
-func UnitFault(line []byte) *record.Fault {
-	return &record.Fault{
-		Reason: record.Excerpt(line) + " fits the widths better if they count bytes",
-		Cure:   "give width_unit = 'bytes' or 'characters'",
-		Fatal:  true,
-	}
-}
-
-// checkUnit looks for signs that widths which are taken for characters count bytes.
-func (l *Layout) checkUnit(entry *record.Reader, rows, body []headRow) error {
-	if l.Bytes == nil || len(body) == 0 {
-		return nil
-	}
-	lengths := func(unit record.Unit) []int {
-		return slices.Compact(each.Map(body, func(row headRow) int { return unit.Measure(row.text) }))
-	}
-	inBytes, inCharacters := lengths(l.Bytes), lengths(record.Characters)
-	if len(inBytes) == 1 && (inBytes[0] == l.Ruler.Length || len(inCharacters) > 1 || len(body) > 1 && inBytes[0] == inCharacters[0]) {
-		l.LineBytes = inBytes[0]
-	}
-	moved := each.Where(rows, func(row headRow) bool { return l.Ruler.Differs(l.Bytes, row.text) })
-	if len(moved) == 0 || slices.Equal(inCharacters, []int{l.Ruler.Length}) {
-		return nil
-	}
-	if other, fits := disorder(l.Ruler.In(l.Bytes), moved); fits {
-		if own, _ := disorder(l.Ruler, moved); other < own {
-			return UnitFault(moved[0].text).At(entry.Name, entry.LineAt(moved[0].start))
-		}
-	}
-	return nil
-}
-
-// disorder counts the values that a ruler cuts, and the fields in which it leaves wide gaps.
-func disorder(ruler *record.Ruler, rows []headRow) (n int, fits bool) {
-	g, syntax := gridOf(ruler, rows), record.Syntax{Ruler: ruler}
-	var r record.Record
-	for i, row := range rows {
-		if syntax.Split(row.text, &r); r.Flaw != record.Flawless {
-			return 0, false
-		}
-		n += len(g.cuts(i)) + len(each.Where(r.Fields, func(f record.Field) bool { return bytes.Contains(f.Text, []byte("  ")) }))
-	}
-	return n, true
-}
 
 // noteFlush finds the fields that hold numbers up to their last place, in all rows but perhaps one.
 func (l *Layout) noteFlush(body []headRow) {
