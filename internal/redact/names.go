@@ -33,6 +33,8 @@ var stems = []string{"pas", "pw", "secret", "token", "key", "authorization", "co
 type patterns struct {
 	stems              []string
 	secret, credential *regexp.Regexp
+	// leading is a name that a secret may follow.
+	leading *regexp.Regexp
 	// assigned is name = value, as SQL, JSON and YAML write it.
 	assigned *regexp.Regexp
 	// option is name value, in the brackets of ATTACH and CREATE SECRET.
@@ -66,6 +68,7 @@ func compile(ownNames []string) *patterns {
 		stems:      allStems,
 		secret:     regexp.MustCompile(secret + `$`),
 		credential: regexp.MustCompile(credential + `$`),
+		leading:    regexp.MustCompile(secret + `$|password|identified|add_parquet_key`),
 		assigned: regexp.MustCompile(comparison + secret + `(?:["']?` + gap + `(?::=|=>|=|:)` + gap +
 			`(?:` + quoted + `|\w+\(|([^\s&;,'():=>|][^\s&;,')]*))|\s+'((?:[^']|'')*))`),
 		option:        regexp.MustCompile(secret + `\s+(?:` + quoted + `|\w+\(|([^\s,'()]+)\s*[,)])`),
@@ -75,9 +78,23 @@ func compile(ownNames []string) *patterns {
 	}
 }
 
+// mayName reports whether a word of text ends in a secret name, or in one that inStatement looks for.
 func (p *patterns) mayName(text string) bool {
+	const beforeStem = len("add_parquet_") // the most that a name has
 	text = strings.ToLower(text)
-	return slices.ContainsFunc(p.stems, func(stem string) bool { return strings.Contains(text, stem) })
+	return slices.ContainsFunc(p.stems, func(stem string) bool {
+		for end := 0; ; {
+			at := strings.Index(text[end:], stem)
+			if at < 0 {
+				return false
+			}
+			at += end
+			end = len(text) - len(strings.TrimLeft(text[at+len(stem):], "abcdefghijklmnopqrstuvwxyz0123456789_"))
+			if p.leading.MatchString(text[max(at-beforeStem, 0):end]) {
+				return true
+			}
+		}
+	})
 }
 
 func lazily(pattern string) func() *regexp.Regexp {
