@@ -61,6 +61,27 @@ func TestTheServerReadsFirstRowsAndExtremesFromItsIndex(t *testing.T) {
 	})
 }
 
+// Each spelling is of the latest time, and sorts below that time's usual text.
+func TestSQLiteFindsTheLatestTimeInAnySpelling(t *testing.T) {
+	each(t, products[2:3], func(t *testing.T, r *remote) {
+		for declared, spellings := range map[string][]string{
+			"datetime":    {"2024-03-02", "2024-03-02 00:00", "2024-03-01 24:00", "2024-03-01 24:00:00", "2024-03-02 00:00+00"},
+			"timestamptz": {"2024-03-01 24:00", "2024-03-01 19:00-05", "2024-03-01T08:00:01-15:59:59", "2024-03-01 08:01:00 -1559"},
+		} {
+			for _, spelling := range spellings {
+				r.run(t, fmt.Sprintf(`DROP TABLE IF EXISTS t; CREATE TABLE t (v %s); CREATE INDEX v ON t (v);
+					INSERT INTO t VALUES ('2024-02-01 00:00:00'), ('2024-03-01 23:59:59'), ('2024-03-02 00:00:00'), ('%s')`, declared, spelling))
+				if sent := r.same(t, "FROM t ORDER BY v DESC LIMIT 2"); !strings.Contains(sent, "LIMIT 2") {
+					t.Errorf("the first rows were asked for as %s", sent)
+				}
+				for _, op := range []string{"=", ">="} {
+					r.same(t, "FROM t WHERE v "+op+" '2024-03-02 00:00:00+00'::"+declared)
+				}
+			}
+		}
+	})
+}
+
 func TestARepeatedTopTakesTwoRoundTrips(t *testing.T) {
 	each(t, servers, func(t *testing.T, r *remote) {
 		r.fillOrders(t)

@@ -64,7 +64,7 @@ func treat(name string, c rdbms.Column, t *rdbms.Treatment) {
 	default:
 		shape := c.Native.(converted)
 		if t.By(bytewise, shape); shape.longYears != "" {
-			t.Beyond = func(usual string) string { return shape.beyond(name, usual) }
+			t.Beyond = func(usual string) string { return shape.beyond(name, c.Type, usual) }
 		}
 		t.Value, t.Usual, t.Strays = "", shape.holds(name), true
 		t.Unusual = "NOT (" + t.Usual + ")"
@@ -102,7 +102,7 @@ func compare(c rdbms.Comparer) string {
 	}
 	test = fmt.Sprintf("(%s OR NOT (%s))", test, shape.holds(c.Name))
 	if shape.longYears != "" && slices.Contains([]tablefunc.Op{tablefunc.Equal, tablefunc.In, tablefunc.Greater, tablefunc.GreaterEqual}, c.Op) {
-		test += " AND " + shape.beyond(c.Name, slices.MinFunc(c.Times(), time.Time.Compare).Format("'"+time.DateOnly+"'"))
+		test += " AND " + shape.beyond(c.Name, c.Subject.Type, slices.MinFunc(c.Times(), time.Time.Compare).Format("'"+time.DateTime+"'"))
 	}
 	return test
 }

@@ -93,8 +93,13 @@ func (s converted) holds(name string) string {
 	return fmt.Sprintf("%[1]s COLLATE BINARY < X'' AND %[1]s GLOB '%s'%s", name, pattern+s.zone, clock)
 }
 
-// beyond returns a range that has every time from that of least on. In whatever spelling and zone,
-// the text of a time sorts no lower than two days before it, unless its year is long.
-func (s converted) beyond(name, least string) string {
-	return fmt.Sprintf("%s COLLATE BINARY >= coalesce(CASE WHEN NOT %s THEN date(substr(%s, 1, 10), '-2 days') END, '')", name, s.longYears, least)
+// beyond returns a range that has every time of a type from that of least on. In whatever spelling,
+// the text of a time sorts no lower than the minute before it, unless its year is long. That of an
+// instant may also have an offset, and no column takes one of 16 hours.
+func (s converted) beyond(name string, t tablefunc.Type, least string) string {
+	back := "'-1 minute'"
+	if t == tablefunc.TimestampTZ {
+		back += ", '-16 hours'"
+	}
+	return fmt.Sprintf("%s COLLATE BINARY >= coalesce(CASE WHEN NOT %s THEN datetime(substr(%s, 1, 19), %s) END, '')", name, s.longYears, least, back)
 }
