@@ -167,7 +167,9 @@ func TestALoadIsHiddenAndGoesOn(t *testing.T) {
 		}
 		part("(2::BIGINT, 'b')", false)
 		sqltest.Contains(p, publish(), "2 0 0 <nil>")
-		p.wantKey()
+		if p.wantKey(); p.is(side.Postgres) { // where autovacuum was off during the load
+			p.want("SELECT count(reloptions) FROM pg_class WHERE relname = 't'", "0")
+		}
 
 		p.run("CREATE VIEW seen AS SELECT * FROM t")
 		part("(2, 'B'), (3, 'c')", true)

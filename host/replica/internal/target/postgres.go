@@ -44,16 +44,18 @@ func (p *postgres) create(ctx context.Context, name side.Name, l layout, hidden 
 			statements = append(statements, "CREATE SCHEMA "+p.Dialect.Quote(name.Schema))
 		}
 	}
-	if hidden {
-		l.Key = nil // an index is built quicker from all rows at once
+	if !hidden {
+		return append(statements, p.createTable(name, l, l.Key)), nil
 	}
-	return append(statements, p.createTable(name, l, l.Key)), nil
+	// An index is built quicker from all rows at once. Autovacuum would hold up the renaming for a second.
+	l.Key = nil
+	return append(statements, p.createTable(name, l, nil)+" WITH (autovacuum_enabled = false)"), nil
 }
 
 func (p *postgres) publish(hidden, name side.Name, l layout) []string {
-	statements := append([]string{p.rename(hidden, name)}, p.addKey(name, l.Key)...)
+	statements := append([]string{p.rename(hidden, name), "ALTER TABLE " + p.SQL(name) + " RESET (autovacuum_enabled)"}, p.addKey(name, l.Key)...)
 	if len(l.Key) > 0 { // else the next run's ranges of keys may be planned as a pass over the table
-		statements = append(statements, "ANALYZE "+p.SQL(name)+" ("+p.Dialect.QuoteList(l.Key...)+")")
+		statements = append(statements, "SET LOCAL default_statistics_target = 10", "ANALYZE "+p.SQL(name)+" ("+p.Dialect.QuoteList(l.Key...)+")")
 	}
 	return statements
 }
