@@ -91,6 +91,30 @@ func TestBrokenScansAreErrors(t *testing.T) {
 	sqltest.Eventually(t, "the cursors are closed", func() bool { return f.openCursors() == 0 })
 }
 
+// By its own default, a server that stands alone loses its last writes in a crash.
+func TestWritesWaitUntilTheyAreSaved(t *testing.T) {
+	f := open(t)
+	p := proxy.New(t, server.Address())
+	t.Cleanup(f.Close)
+	var waiting atomic.Int64
+	p.SetFilter(func(data []byte, _ bool, _ int64) (int, proxy.Fate) {
+		waiting.Add(int64(bytes.Count(data, []byte("majority\x00"))))
+		return len(data), proxy.GoOn
+	})
+	for option, each := range map[string]int64{"": 1, "&w=1": 0} {
+		f.Exec(t, "SET VARIABLE uri = '"+p.URL(server.URI(f.database))+option+"'")
+		for _, c := range []struct {
+			mode     string
+			requests int64
+		}{{"truncate", 2}, {"update", 1}, {"replace", 1}, {"delete", 1}, {"insert", 1}} {
+			f.want(copyTo("SELECT 1 AS _id, 2 AS v", "'c', write_mode '"+c.mode+"'"), "1")
+			if n := waiting.Swap(0); n != each*c.requests {
+				t.Errorf("%s%s: %d requests wait", c.mode, option, n)
+			}
+		}
+	}
+}
+
 func TestLongScansFlow(t *testing.T) {
 	f := open(t)
 	f.want(copyTo("SELECT range _id, repeat('x', 10000) pad FROM range(3000)", "'c'"), "3000")

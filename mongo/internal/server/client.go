@@ -23,6 +23,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/description"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/gadwall-db/gadwall/internal/redact"
@@ -52,7 +53,7 @@ type Client struct {
 	database       string // of the connection string
 	secrets        []string
 	readPreference *readpref.ReadPref
-	writeConcern   *writeconcern.WriteConcern // nil leaves it to the server
+	writeConcern   *writeconcern.WriteConcern // of the connection string, or nil
 	ownReadConcern bool                       // the connection string has one
 
 	notes sync.Map             // has a *sync.Map for each Place
@@ -131,15 +132,28 @@ func (c *Client) Secrets() []string { return c.secrets }
 // IsAcknowledged reports whether the server answers writes.
 func (c *Client) IsAcknowledged() bool { return c.writeConcern.Acknowledged() }
 
-// WriteConcern returns the connection string's as a field of a command, to which the driver adds none.
-func (c *Client) WriteConcern() bson.D {
-	if c.writeConcern == nil {
+// WriteConcern returns the connection string's, or nil to leave it to a replica set or a cluster.
+// By its own default a server that stands alone answers before it has saved a write, and a
+// crash would take back documents that have been counted. For a majority it saves them first.
+func (c *Client) WriteConcern() *writeconcern.WriteConcern {
+	if c.writeConcern != nil || slices.ContainsFunc(c.engine.Description().Servers, func(s description.Server) bool {
+		return s.Kind != description.ServerKindStandalone && s.Kind != description.Unknown
+	}) {
+		return c.writeConcern
+	}
+	return writeconcern.Majority()
+}
+
+// WriteConcernField returns that as a field of a command, to which the driver adds none.
+func (c *Client) WriteConcernField() bson.D {
+	concern := c.WriteConcern()
+	if concern == nil {
 		return nil
 	}
 	return bson.D{{Key: "writeConcern", Value: struct {
 		W       any   `bson:"w,omitempty"`
 		Journal *bool `bson:"j,omitempty"`
-	}{c.writeConcern.W, c.writeConcern.Journal}}}
+	}{concern.W, concern.Journal}}}
 }
 
 // Close waits a little for abandoned cursors to be killed, and disconnects.

@@ -30,7 +30,7 @@ func (c *Client) Insert(ctx context.Context, into *mongo.Collection, docs []bson
 			return append(dst, bsonval.Body(command)...), nil
 		},
 		Batches: &driver.Batches{Identifier: "documents", Documents: each.Map(docs, func(doc bson.Raw) bsoncore.Document { return bsoncore.Document(doc) }), Ordered: &ordered},
-		Type:    driver.Write, Database: into.Database().Name(), WriteConcern: c.writeConcern, Timeout: e.settings.Timeout,
+		Type:    driver.Write, Database: into.Database().Name(), WriteConcern: c.WriteConcern(), Timeout: e.settings.Timeout,
 		Deployment: e, Clock: &e.clock, Authenticator: e.authenticator,
 	}
 	if valueOr(e.settings.RetryWrites, true) {

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
 	"github.com/gadwall-db/gadwall/internal/files"
 	"github.com/gadwall-db/gadwall/mongo/internal/relay"
 	"github.com/gadwall-db/gadwall/mongo/internal/server"
@@ -104,7 +106,8 @@ func (r *request) open(ctx context.Context, address server.Address) (*sink, erro
 	if err != nil || database == "" {
 		return nil, cmp.Or(err, server.ErrNoDatabase)
 	}
-	s := &sink{request: r, ctx: ctx, client: c, target: c.Database(database).Collection(r.collection), wait: func() error { return nil }}
+	target := c.Database(database).Collection(r.collection, options.Collection().SetWriteConcern(c.WriteConcern()))
+	s := &sink{request: r, ctx: ctx, client: c, target: target, wait: func() error { return nil }}
 	if r.mode == DeleteMode { // to the server, a misspelt name is a collection with nothing to delete
 		if _, err := c.Open(ctx, database, r.collection); errors.Is(err, tablefunc.ErrNoTable) {
 			return nil, err

@@ -100,7 +100,7 @@ func (s *stage) publish(ctx context.Context) error {
 			{Key: "renameCollection", Value: in + s.Name()}, {Key: "to", Value: in + s.target}, {Key: "dropTarget", Value: s.create == CreateReplace},
 		}
 	}
-	err := db.RunCommand(ctx, slices.Concat(command, bsonval.Op("collectionUUID", s.uuid), s.client.WriteConcern())).Err()
+	err := db.RunCommand(ctx, slices.Concat(command, bsonval.Op("collectionUUID", s.uuid), s.client.WriteConcernField())).Err()
 	if server.HasCode(err, codeOtherUUID) {
 		return errOvertaken
 	}
