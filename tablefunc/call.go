@@ -147,9 +147,11 @@ func (c *call) record(err error) {
 // cleanUp runs a step for which DuckDB takes no error.
 func (c *call) cleanUp(step func() error) {
 	if err := c.protect(step); err != nil {
-		Warn(c.ctx, "closing: %v", errors.Unwrap(err))
+		c.warnOf(err)
 	}
 }
+
+func (c *call) warnOf(err error) { Warn(c.ctx, "closing: %v", errors.Unwrap(err)) }
 
 // A callError is the failure of a function's Go code.
 type callError struct {

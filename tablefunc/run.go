@@ -190,7 +190,7 @@ func attempt[T any](ctx context.Context, c *conn, s *statement, r request, call 
 		}
 		if succeeded {
 			result = recounted(result, s.count)
-		} else if s.enlisted.Load() {
+		} else if s.enlisted.Load() || errors.As(err, new(*loss)) {
 			c.abort()
 		}
 	}()

@@ -334,7 +334,7 @@ func (e *execution) Close() {
 	if e.scan.Close != nil {
 		e.cleanUp(e.scan.Close)
 	}
-	e.cleanUp(e.tally.close)
+	e.finish(e.tally.close) // a LIMIT may have ended the scan before it could save its rejects
 	e.end()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
+	"errors"
 	"sync"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
@@ -217,7 +218,13 @@ func (t *copyTarget) isWaiting() bool {
 
 // settle ends the statement's COPY. DuckDB may close one that has failed only after it has
 // reported that, when the user already counts on the target being as it was.
-func (s *statement) settle(succeeded bool) error {
+func (s *statement) settle(succeeded bool) (err error) {
+	if succeeded {
+		if lost := s.takeLoss(); lost != nil {
+			return errors.Join(lost, s.settle(false))
+		}
+	}
+	defer func() { s.tellTraces(err) }()
 	if t := s.target.Swap(nil); t != nil {
 		defer t.close()
 		if !succeeded || !t.isWaiting() {

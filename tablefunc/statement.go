@@ -87,6 +87,7 @@ type statement struct {
 	recast    func(*Plan) *Plan         // may be nil
 	plans     sync.Map                  // has the *Plan of each function and its arguments, or the error that a catalog met
 	failure   atomic.Pointer[callError] // the last
+	loss      atomic.Pointer[loss]      // that has not been told yet
 	recorder  recorder
 	target    atomic.Pointer[copyTarget] // that the statement commits and closes
 	count     *int64                     // that its Sink has given, or nil
@@ -125,6 +126,7 @@ func (c *conn) newStatement(ctx context.Context, m *memory) *statement {
 func (s *statement) end() (err error) {
 	s.stop(nil)
 	s.recorder.close()
+	s.loss.Swap(tooLate).warn()
 	for _, resource := range s.held {
 		err = errors.Join(err, resource.Close())
 	}

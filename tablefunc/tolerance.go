@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/grace"
 	"github.com/gadwall-db/gadwall/internal/prose"
 	"github.com/gadwall-db/gadwall/tablefunc/internal/rejects"
 )
@@ -137,7 +138,12 @@ func (t *Tally) flush() error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.rejects.Save(context.WithoutCancel(t.ctx)) // which has ended if the scan has
+	s := callOf(t.ctx).statement
+	ctx, cancel := grace.After(s.ctx, files.Grace) // the scan's own has ended if the scan has
+	defer cancel()
+	err := t.rejects.Save(ctx)
+	s.tellTraces(err)
+	return err
 }
 
 func (t *Tally) close() (err error) {

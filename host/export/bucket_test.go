@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gadwall-db/gadwall/host/export"
@@ -92,4 +93,25 @@ func TestABucket(t *testing.T) {
 	_, err = write(t.Context(), to, export.Options{}, "big")
 	fails(t, err, "big.parquet", "only 1 of the 2 files are new ("+b.URL("shop/a%2Fb.parquet"))
 	holds("1 3 200 200x")
+
+	// The server takes the commit, and then nothing tells of it. The user gives up meanwhile.
+	var warnings string
+	ctx, cancel = context.WithCancel(tablefunc.WithObserver(t.Context(), tablefunc.Observer{Notice: func(n tablefunc.Notice) { warnings += n.Text }}))
+	defer cancel()
+	var lost atomic.Bool
+	network.SetFilter(func(data []byte, fromServer bool, _ int64) (int, proxy.Fate) {
+		if fromServer && bytes.Contains(data, []byte("<CompleteMultipartUploadResult")) {
+			lost.Store(true)
+			cancel()
+			return 0, proxy.Cut
+		}
+		if !fromServer && lost.Load() {
+			copy(data, bytes.Replace(data, []byte("/shop/"), []byte("/SHOP/"), 1))
+		}
+		return len(data), proxy.GoOn
+	})
+	s.run(t, `UPDATE "a/b" SET i = 4`)
+	_, err = write(ctx, to, export.Options{})
+	fails(t, fmt.Errorf("%w: %s", err, warnings), "canceled", "1 file may be new ("+b.URL("shop/a%2Fb.parquet"))
+	holds("1 4 200 200x")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gadwall-db/gadwall/host/job/internal/plugins"
 	"github.com/gadwall-db/gadwall/host/job/internal/transform"
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/grace"
 	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
@@ -62,7 +63,9 @@ func (r *run) all() (err error) {
 		r.warn(warning)
 	}
 	if r.options.Rejects != "" && !r.rehearsal {
-		if err := r.tally.saveTo(r.ctx, r.options.Rejects); err != nil {
+		ctx, cancel := grace.After(r.ctx, files.Grace) // an interrupted run keeps its dirty rows too
+		defer cancel()
+		if err := r.tally.saveTo(ctx, r.options.Rejects); err != nil {
 			return err
 		}
 	}

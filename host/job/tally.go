@@ -157,7 +157,7 @@ func (t *tally) saveTo(ctx context.Context, path string) (err error) {
 	if t.replaces, err = os.Stat(t.path); err == nil && t.replaces.Mode().IsRegular() && (coding.Kind{}).Check(path) != nil {
 		return errReplacing(path)
 	}
-	if t.file, err = files.Create(context.WithoutCancel(ctx), path); err == nil {
+	if t.file, err = files.Create(ctx, path); err == nil {
 		t.rejects = bufio.NewWriter(t.file)
 	}
 	return err
@@ -198,7 +198,11 @@ func (t *tally) close(failed bool) error {
 	if t.file == nil {
 		return nil
 	}
-	defer t.file.Discard() //nolint:errcheck // only a hidden file can be left
+	defer func() {
+		if err := t.file.Discard(); err != nil {
+			t.warn(err.Error())
+		}
+	}()
 	if failed && t.dirty == 0 {
 		return nil
 	}

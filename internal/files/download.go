@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -141,11 +142,20 @@ var (
 	document = regexp.MustCompile(`(?is)^\x{FEFF}?\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(?:!doctype\s+html|html|head|body)[\s>]`)
 )
 
+// asciiOf drops the byte-order mark of UTF-16, and the zeros with which it spells markup.
+func asciiOf(text []byte) []byte {
+	if bytes.HasPrefix(text, []byte("\xFF\xFE")) || bytes.HasPrefix(text, []byte("\xFE\xFF")) {
+		return bytes.ReplaceAll(text[2:], []byte{0}, nil)
+	}
+	return text
+}
+
 func (p *page) Read(buffer []byte) (n int, err error) {
 	if !p.checked {
 		p.checked = true
 		var head []byte
-		if head, err = p.text.Peek(1024); document.Match(head) || p.download.IsPage && markup.Match(head) {
+		head, err = p.text.Peek(1024)
+		if head = asciiOf(head); document.Match(head) || p.download.IsPage && markup.Match(head) {
 			return 0, errors.New(p.name + " gives an HTML page, such as a login or an error, in place of a file: use the link that downloads the file itself")
 		}
 	}

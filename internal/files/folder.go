@@ -79,13 +79,16 @@ func removeObjects(ctx context.Context, folder string, names []string, successor
 	if err != nil {
 		return err
 	}
-	// To stop now would leave old rows beside the new.
-	removals, ctx := errgroup.WithContext(context.WithoutCancel(ctx))
+	// To stop now would leave old rows beside the new, so only a failure does.
+	removals, failed := errgroup.WithContext(context.WithoutCancel(ctx))
 	removals.SetLimit(16)
 	for _, name := range names {
-		if name != successor {
+		if name != successor && failed.Err() == nil {
 			removals.Go(func() error { return b.Remove(ctx, asFolder(key)+name) })
 		}
 	}
-	return removals.Wait()
+	if err := removals.Wait(); err != nil {
+		return bucket.TraceError{Err: err}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/gadwall-db/gadwall/internal/files/internal/bucket"
 )
@@ -36,6 +37,13 @@ type Output interface {
 	// Discard removes the file unless it has been committed or is written in place.
 	Discard() error
 }
+
+// Grace is how long an upload that is worth finishing may outlast an interruption.
+const Grace = 5 * time.Second
+
+// LeavesTraces reports whether err says that a bucket may not be as it was: a Commit may have
+// taken place, or parts or old objects remain.
+func LeavesTraces(err error) bool { return errors.As(err, new(bucket.TraceError)) }
 
 // Create starts the file that Commit will put at path, or where a link there leads.
 // Call Discard when done with it. An upload fails when ctx ends.

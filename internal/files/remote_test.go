@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/gadwall-db/gadwall/internal/files"
+	"github.com/gadwall-db/gadwall/internal/files/internal/bucket"
 	"github.com/gadwall-db/gadwall/internal/files/internal/web"
 	"github.com/gadwall-db/gadwall/internal/testkit/s3test"
 )
@@ -246,6 +247,13 @@ func TestWhatAWebServerAnswers(t *testing.T) {
 		case "/oops":
 			w.Header().Set("Content-Type", "text/html")
 			fmt.Fprint(w, "<br /><b>Warning</b>")
+		case "/utf16le":
+			fmt.Fprint(w, "\xFF\xFE"+strings.Join(strings.Split("<html><p>Sign in", ""), "\x00")+"\x00")
+		case "/utf16be":
+			fmt.Fprint(w, "\xFE\xFF\x00"+strings.Join(strings.Split("\r\n<!DOCTYPE html>", ""), "\x00"))
+		case "/head", "/tail", "/all":
+			w.Header().Set("Content-Range", map[string]string{"/head": "bytes 0-3/5", "/tail": "bytes 4-7/*", "/all": "bytes 0-3/4"}[r.URL.Path])
+			fmt.Fprint(w, "a,b\n")
 		case "/unmarked":
 			w.Header().Set("Transfer-Encoding", "identity")
 			fmt.Fprint(w, "a,b\n")
@@ -264,7 +272,11 @@ func TestWhatAWebServerAnswers(t *testing.T) {
 	if got, err := read(t.Context(), address+"/moved"+signed); string(got) != "from:" || requests.Load() != 2 {
 		t.Errorf("got %q, %v after %d requests", got, err, requests.Load())
 	}
+	if got, err := read(t.Context(), address+"/all"); string(got) != "a,b\n" {
+		t.Errorf("a range that is the whole file gives %q, %v", got, err)
+	}
 	for path, want := range map[string]string{
+		"/utf16le": "an HTML page", "/utf16be": "an HTML page", "/head": "only a part", "/tail": "only a part",
 		"/loop": "redirects more than", "/login": "an HTML page", "/oops": "an HTML page", "/unmarked": "a cut would go unseen",
 		"/later": "202 Accepted", "/busy": "429 Too Many Requests", "/none": "404 Not Found", "/*.csv": "give a list of URLs",
 	} {
@@ -366,6 +378,67 @@ func TestAFailedUploadLeavesNothing(t *testing.T) {
 	wantError(t, write(t.Context(), b.URL("k"), content, files.Output.Commit), "507", "QuotaExceeded")
 	if keys := b.Keys(t); len(keys) != 1 || string(b.Get(t, "k")) != "old" {
 		t.Errorf("the bucket has %q", keys)
+	}
+}
+
+func TestACommitWhoseAnswerIsLost(t *testing.T) {
+	var refusals atomic.Int32 // that follow the commit
+	var committed atomic.Bool
+	b := behind(t, func(server http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			isCommit := r.Method == http.MethodPut && !r.URL.Query().Has("uploadId") || r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
+			switch {
+			case isCommit && !committed.Swap(true):
+				server.ServeHTTP(httptest.NewRecorder(), r)
+				panic(http.ErrAbortHandler)
+			case r.Method == http.MethodHead && refusals.Add(-1) >= 0:
+				w.WriteHeader(http.StatusServiceUnavailable)
+			default:
+				server.ServeHTTP(w, r)
+			}
+		})
+	})
+	for refused, inDoubt := range map[int32]bool{2: false, 100: true} {
+		for _, inParts := range []bool{false, true} {
+			refusals.Store(refused)
+			committed.Store(false)
+			key := fmt.Sprint(refused, inParts)
+			err := write(t.Context(), b.URL(key), []byte("text"), func(out files.Output) error {
+				if inParts {
+					_ = out.Close() // the commit has its error too
+				}
+				return out.CommitNew("")
+			})
+			if (err != nil) != inDoubt || files.LeavesTraces(err) != inDoubt || errors.Is(err, fs.ErrExist) || string(b.Get(t, key)) != "text" {
+				t.Errorf("%s: %v", key, err)
+			}
+		}
+	}
+}
+
+func TestAnInterruptionWaitsOnlyForAServerThatAnswers(t *testing.T) {
+	var frozen atomic.Bool
+	b := behind(t, func(server http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if frozen.Load() {
+				<-r.Context().Done()
+				return
+			}
+			server.ServeHTTP(w, r)
+		})
+	})
+	b.Put(t, "d/old", nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := files.RemoveReplaced(ctx, b.URL("d"), []string{"old"}, "new"); err != nil || b.Keys(t) != nil {
+		t.Errorf("%q remain: %v", b.Keys(t), err)
+	}
+	defer func(usual time.Duration) { bucket.LastWord = usual }(bucket.LastWord)
+	bucket.LastWord = time.Millisecond
+	frozen.Store(true)
+	err := files.RemoveReplaced(ctx, b.URL("d"), []string{"old"}, "new")
+	if wantError(t, err, "has not answered in time"); !files.LeavesTraces(err) {
+		t.Error("the error passes for one that has left the folder as it was")
 	}
 }
 

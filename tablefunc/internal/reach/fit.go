@@ -3,6 +3,7 @@ package reach
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -157,8 +158,7 @@ func (f *Fitting) Deliver() error {
 	}
 	object := f.object
 	f.object = nil
-	defer func() { _ = object.Discard() }() // after a failure, which is the one to report
-	return localcopy.Upload(f.draft, object)
+	return errors.Join(localcopy.Upload(f.draft, object), object.Discard())
 }
 
 // Reword returns DuckDB's message with the user's names in the place of temporary ones.

@@ -61,9 +61,13 @@ func streamWriter(_ *Ends, p config.Node) Writer {
 			return w, p.Wrap(err)
 		}
 		return Steps{
-			Load:    func() error { return printLines(e.DB, query, file, rest) },
-			Commit:  file.Commit,
-			Discard: func() { _ = file.Discard() }, // only a hidden file can be left
+			Load:   func() error { return printLines(e.DB, query, file, rest) },
+			Commit: file.Commit,
+			Discard: func() {
+				if err := file.Discard(); err != nil {
+					e.DB.Warn(p.Wrap(err))
+				}
+			},
 		}, nil
 	}
 }

@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/gadwall-db/gadwall/internal/files/internal/web"
+	"github.com/gadwall-db/gadwall/internal/grace"
 )
 
 // An Object is one version of what a key holds.
@@ -133,12 +135,22 @@ func (b *Bucket) take(key string, got *s3.GetObjectOutput, offset int64, p []byt
 	return nil
 }
 
-// Remove removes an object, if it is there.
+// Remove removes an object, if it is there. Once ctx has ended, the server has a short time for that.
 func (b *Bucket) Remove(ctx context.Context, key string) error {
-	return unlessGone(b.do(ctx, key, func(c *s3.Client) error {
+	ctx, cancel := grace.After(ctx, LastWord)
+	defer cancel()
+	return b.overdue(key, unlessGone(b.do(ctx, key, func(c *s3.Client) error {
 		_, err := c.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key})
 		return err
-	}))
+	})))
+}
+
+// overdue words the error of a request that has used up its [LastWord].
+func (b *Bucket) overdue(key string, err error) error {
+	if errors.Is(err, context.Canceled) {
+		return &web.Error{Text: b.URL(key) + ": the server has not answered in time"}
+	}
+	return err
 }
 
 func unlessGone(err error) error {

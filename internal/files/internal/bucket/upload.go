@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
@@ -31,8 +33,15 @@ const (
 	partsAtOnce           = 3
 )
 
-// lastWord is how long a request that must not be left in doubt outlasts a failure.
-const lastWord = 10 * time.Second
+// LastWord is how long a request that must not be left in doubt outlasts a failure.
+// It is a variable so that tests need not wait.
+var LastWord = 10 * time.Second
+
+// A TraceError is a failure after which the bucket may not be as it was.
+type TraceError struct{ Err error }
+
+func (e TraceError) Error() string { return e.Err.Error() }
+func (e TraceError) Unwrap() error { return e.Err }
 
 // markName is that of the metadata by which an upload knows its own object.
 const markName = "gadwall-upload"
@@ -143,7 +152,7 @@ func (u *Upload) Sync() error {
 }
 
 func (u *Upload) begin() error {
-	ctx, cancel := grace.After(u.ctx, lastWord)
+	ctx, cancel := grace.After(u.ctx, LastWord)
 	defer cancel()
 	return u.bucket.do(u.ctx, u.key, func(c *s3.Client) error {
 		begun, err := c.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &u.bucket.name, Key: &u.key, Metadata: u.metadata(), ChecksumAlgorithm: u.algorithm()})
@@ -209,28 +218,58 @@ func (u *Upload) Commit(mayReplace bool) (err error) {
 	if err = cmp.Or(err, context.Cause(u.ctx)); err != nil {
 		return err
 	}
-	ctx, cancel := grace.After(u.ctx, lastWord)
+	ctx, cancel := grace.After(u.ctx, LastWord)
 	defer cancel()
-	tries := 0
+	unsure := false
 	try := func(c *s3.Client) error {
-		tries++
-		return finish(ctx, c, condition)
+		err := finish(ctx, c, condition)
+		unsure = unsure || err != nil && !isRefusal(err)
+		return err
 	}
 	if err = u.bucket.do(ctx, u.key, try); condition != nil && web.StatusOf(err) == http.StatusNotImplemented {
 		condition = nil
 		err = u.bucket.do(ctx, u.key, try)
 	}
-	// An earlier try may have succeeded, and lost only its answer.
-	if u.ended = err == nil || tries > 1 && u.hasArrived(ctx); u.ended {
-		return nil
+	if err != nil && unsure {
+		return u.inquire(ctx, err)
 	}
+	u.ended = err == nil
+	return u.explain(err)
+}
+
+// isRefusal reports whether a request is sure to have had no effect.
+func isRefusal(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return true
+	}
+	answer, ok := errors.AsType[*awshttp.ResponseError](err)
+	return ok && (answer.HTTPStatusCode() >= 300 && answer.HTTPStatusCode() < 500 || answer.HTTPStatusCode() == http.StatusNotImplemented)
+}
+
+func (u *Upload) explain(err error) error {
 	if web.StatusOf(err) == http.StatusPreconditionFailed {
 		return &fs.PathError{Op: "create", Path: u.bucket.URL(u.key), Err: fs.ErrExist}
 	}
-	if web.StatusOf(err) == 0 {
-		return fmt.Errorf("%w; the key now holds either all of the new object or what it held before", err)
-	}
 	return err
+}
+
+// inquire returns the outcome of a commit that has failed, but of which a try may have lost only its answer.
+func (u *Upload) inquire(ctx context.Context, failure error) error {
+	ctx, cancel := context.WithTimeout(ctx, LastWord)
+	defer cancel()
+	err := u.bucket.do(ctx, u.key, func(c *s3.Client) error {
+		found, err := c.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &u.bucket.name, Key: &u.key})
+		u.ended = err == nil && found.Metadata[markName] == u.mark
+		return err
+	})
+	switch {
+	case u.ended:
+		return nil
+	case err == nil && web.StatusOf(failure) == http.StatusPreconditionFailed:
+		return u.explain(failure)
+	}
+	// Even if the object is not there yet, the server may still be at work on it.
+	return TraceError{fmt.Errorf("%w; the key now holds either all of the new object or what it held before", u.bucket.overdue(u.key, failure))}
 }
 
 func (u *Upload) put(ctx context.Context, c *s3.Client, condition *string) error {
@@ -264,11 +303,6 @@ func (u *Upload) confirm(etag *string) error {
 	return nil
 }
 
-func (u *Upload) hasArrived(ctx context.Context) bool {
-	found, err := u.bucket.client.Load().HeadObject(ctx, &s3.HeadObjectInput{Bucket: &u.bucket.name, Key: &u.key})
-	return err == nil && found.Metadata[markName] == u.mark
-}
-
 // Discard removes the parts, unless they have been committed.
 func (u *Upload) Discard() error {
 	u.fail(nil)
@@ -277,14 +311,14 @@ func (u *Upload) Discard() error {
 		return nil
 	}
 	u.ended = true
-	ctx, cancel := grace.After(u.ctx, lastWord)
+	ctx, cancel := grace.After(u.ctx, LastWord)
 	defer cancel()
 	err := unlessGone(u.bucket.do(ctx, u.key, func(c *s3.Client) error {
 		_, err := c.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &u.bucket.name, Key: &u.key, UploadId: u.id})
 		return err
 	}))
 	if err != nil {
-		return fmt.Errorf("the unseen parts of %s could not be removed, and stay until their upload is aborted: %w", u.bucket.URL(u.key), err)
+		return TraceError{fmt.Errorf("the unseen parts of %s could not be removed, and stay until their upload is aborted: %w", u.bucket.URL(u.key), u.bucket.overdue(u.key, err))}
 	}
 	return nil
 }

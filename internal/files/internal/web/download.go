@@ -160,6 +160,8 @@ func (d *Download) accept(r *http.Response) error {
 		return nil
 	case r.StatusCode != http.StatusOK:
 		return d.refusal(r)
+	case isPart(r):
+		return &Error{Text: d.name + ": the server sends only a part of the file, as if that were all of it", Transient: true}
 	}
 	// A whole file that starts with the bytes which have been given is as good as the first.
 	var start xxh3.Hasher
@@ -176,6 +178,13 @@ func (d *Download) accept(r *http.Response) error {
 		d.etag = ""
 	}
 	return nil
+}
+
+// isPart reports whether an answer says that it has less than the whole file.
+func isPart(r *http.Response) bool {
+	var first, last, size int64
+	n, _ := fmt.Sscanf(r.Header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &size)
+	return first > 0 || n == 3 && last+1 < size
 }
 
 // storeError matches the answer of an object store, whose other elements repeat the signature.
