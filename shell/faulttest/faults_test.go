@@ -8,6 +8,7 @@
 package faulttest
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"hash/fnv"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/testkit/proxy"
+	"github.com/gadwall-db/gadwall/internal/testkit/s3test"
 	"github.com/gadwall-db/gadwall/internal/testkit/synctest"
 )
 
@@ -35,7 +37,10 @@ var (
 	width  = flag.Int("width", 128, "the bytes of a row")
 )
 
-func TestMain(m *testing.M) { synctest.Main(m) }
+func TestMain(m *testing.M) {
+	defer s3test.StopAll()
+	synctest.Main(m)
+}
 
 // A fault is one way to break a run.
 type fault struct {
@@ -75,24 +80,34 @@ func TestWorkIsCompleteOrItsTargetIsAsPromised(t *testing.T) {
 	})
 	for i, w := range works() {
 		t.Run(w.name, func(t *testing.T) {
-			met := slices.Repeat(each.Where(append(slices.Clip(faults), crash), func(f fault) bool { return strings.Contains(f.name, *word) }), *rounds)
 			if *rounds == 0 {
 				t.Parallel()
-				met = slices.Repeat(faults, 2)[(2*i+int(*seed))%len(faults):][:3]
 			}
 			name := fnv.New64()
 			name.Write([]byte(w.name))
-			tr := &trial{T: t, Rand: rand.New(rand.NewPCG(*seed, name.Sum64())), dir: t.TempDir()}
+			tr := &trial{T: t, Rand: rand.New(rand.NewPCG(*seed, name.Sum64())), dir: t.TempDir(), width: *width}
 			tr.job = w.prepare(tr)
 			tr.run(fault{name: "no fault"})
-			for _, f := range met {
+			for _, f := range tr.faults(i) {
 				if runs.Add(1); tr.run(f) {
 					broken.Add(1)
 				}
 			}
 			tr.run(fault{name: "no fault"}) // so nothing is left in the way
+			if !strings.Contains(tr.said, tr.shows) {
+				t.Errorf("no run has said %q", tr.shows)
+			}
 		})
 	}
+}
+
+// faults returns those that the work of a number meets.
+func (tr *trial) faults(work int) []fault {
+	if *rounds > 0 {
+		return slices.Repeat(each.Where(append(slices.Clip(faults), crash), func(f fault) bool { return strings.Contains(f.name, *word) }), *rounds)
+	}
+	quick := each.Where(faults, func(f fault) bool { return !f.lasts || !tr.isPatient })
+	return slices.Repeat(quick, 2)[(2*work+int(*seed))%len(quick):][:3]
 }
 
 // A trial is the runs of one work. Each begins with what the last has left.
@@ -102,6 +117,10 @@ type trial struct {
 	job
 	dir     string
 	servers []*server
+	width   int // of a row
+	// isPatient says that the command waits many seconds for one of the servers.
+	isPatient bool
+	said      string // by all runs
 	// round counts the runs, each of which brings other values.
 	round int
 	fault fault // of this run
@@ -132,12 +151,12 @@ func (tr *trial) run(f fault) (failed bool) {
 	cmd := synctest.Command(tr, args...)
 	cmd.Dir = tr.dir
 	for _, s := range tr.servers {
-		cmd.Env = append(cmd.Env, "GADWALL_CONNECTION_"+s.name+"="+s.url)
+		cmd.Env = append(cmd.Env, s.env...)
 	}
 	a := &ambush{fault: f, started: make(chan struct{}), overdue: make(chan struct{})}
 	switch {
 	case f.fillsDisk:
-		a.at.bytes = tr.IntN(*rowsOf * *width >> tr.IntN(4))
+		a.at.bytes = tr.IntN(*rowsOf * tr.width >> tr.IntN(4))
 		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", fmt.Sprintf(`trap '' XFSZ; ulimit -f %d; exec "$@"`, a.at.bytes/512), "sh"}, cmd.Args...)
 	case !f.isNone():
 		a.at, a.delay = tr.somePoint(), time.Duration(tr.IntN(2)*tr.IntN(30))*time.Millisecond
@@ -160,7 +179,7 @@ func (tr *trial) run(f fault) (failed bool) {
 	}
 
 	o := outcome{fault: f, code: a.run.Wait(), said: a.run.Output(), before: before, want: want(before), got: tr.target.rows(), litter: tr.target.litter()}
-	if !signalled.IsZero() {
+	if tr.said += o.said; !signalled.IsZero() {
 		o.lingered = ended.Sub(signalled)
 	}
 	story := fmt.Sprintf("run %d, %s at %+v of %+v: exit code %d after %v, %v\n%s", tr.round, f.name, a.at, tr.whole, o.code, o.lingered.Round(time.Millisecond), o, o.said)
@@ -183,7 +202,7 @@ func (f fault) isNone() bool {
 
 // These are far above what the command needs, so that a busy machine does not fail the test.
 const (
-	promptly = 30 * time.Second
+	promptly = 45 * time.Second
 	hung     = 2 * time.Minute
 )
 
@@ -276,12 +295,12 @@ func (o outcome) String() string {
 var (
 	crashed = regexp.MustCompile(`panic|goroutine \d|INTERNAL`)
 	// admitsCommit matches what tells the user that the target may have the rows after all.
-	admitsCommit = regexp.MustCompile(`either all of the writes or none|all the rows or not at all|\d+ inserted|Wrote |(?m)^\d+$`)
+	admitsCommit = regexp.MustCompile(`either all of the writes or none|all the rows or not at all|either all of the new object|\d+ inserted|Wrote |(?m)^\d+$`)
 )
 
 // judge returns the promise that an outcome breaks, or "".
 func (tr *trial) judge(o outcome) string {
-	wantCode := 1
+	wantCode := cmp.Or(tr.failure, 1)
 	if o.signal != 0 {
 		wantCode = 128 + int(o.signal)
 	}

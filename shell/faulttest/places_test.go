@@ -15,6 +15,8 @@ import (
 	"syscall"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/gadwall-db/gadwall/internal/each"
 	"github.com/gadwall-db/gadwall/internal/testkit/mongotest"
@@ -23,15 +25,17 @@ import (
 	"github.com/gadwall-db/gadwall/internal/testkit/synctest"
 )
 
-// A server is a database that the command reaches through a proxy, as a named connection.
+// A server is one that the command reaches through a proxy.
 type server struct {
-	name, url string
-	proxy     *proxy.Proxy
+	env   []string // that leads there
+	proxy *proxy.Proxy
 	// sessions returns the statements that would end those of the command.
 	sessions func() []string
 	do       func(statement string)
 	crash    func()
 }
+
+func connection(name, url string) []string { return []string{"GADWALL_CONNECTION_" + name + "=" + url} }
 
 func (s *server) endSessions() {
 	for _, statement := range s.sessions() {
@@ -68,10 +72,17 @@ func (tr *trial) must(err error) {
 	}
 }
 
+// check is must for any goroutine.
+func (tr *trial) check(err error) {
+	if tr.Helper(); err != nil {
+		tr.Error(err)
+	}
+}
+
 // store returns an empty database of a kind. A server's is the connection name.
 func (tr *trial) store(name, kind string) store {
-	if kind == "mongo" {
-		return tr.collection(name)
+	if strings.HasPrefix(kind, "mongo") {
+		return tr.collection(name, kind)
 	}
 	d := &database{tr: tr, DB: synctest.New(tr, kind), name: name}
 	if d.Server == nil {
@@ -87,13 +98,11 @@ func (tr *trial) store(name, kind string) store {
 	}
 	p := proxy.New(tr, d.Server.Address())
 	tr.servers = append(tr.servers, &server{
-		name: name, url: p.URL(d.URL), proxy: p,
+		env: connection(name, p.URL(d.URL)), proxy: p,
 		sessions: func() []string { return d.Rows(tr, sessions) },
 		do:       func(statement string) { _, _ = d.Try(statement) }, // the session may have ended by itself
 		crash: func() {
-			if err := d.Server.Restart(abort); err != nil {
-				tr.Error(err)
-			}
+			tr.check(d.Server.Restart(abort))
 			_ = d.Server.DB.Ping() // which finds that its connection is gone
 			if kind != "postgres" {
 				d.Exec(tr, durable)
@@ -155,7 +164,7 @@ func (d *database) set(all rows) {
 	}
 	text := cmp.Or(map[string]string{"mysql": "longtext", "mariadb": "longtext"}[d.Kind], "text")
 	d.Exec(d.tr, "CREATE TABLE IF NOT EXISTS t (id bigint PRIMARY KEY, v "+text+"); DELETE FROM t")
-	for ids := range slices.Chunk(slices.Sorted(maps.Keys(all)), 1 + (4<<20) / *width) {
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(all)), 1+(4<<20)/d.tr.width) {
 		d.Exec(d.tr, "INSERT INTO t VALUES "+each.Join(ids, ", ", func(id int) string { return fmt.Sprintf("(%d, '%s')", id, all[id]) }))
 	}
 }
@@ -168,11 +177,11 @@ type collection struct {
 
 var databases atomic.Int32
 
-func (tr *trial) collection(name string) *collection {
-	c := &collection{mongotest.Named(tr, "mongo"), tr, name, fmt.Sprint("db", databases.Add(1))}
+func (tr *trial) collection(name, kind string) *collection {
+	c := &collection{mongotest.Named(tr, kind), tr, name, fmt.Sprint("db", databases.Add(1))}
 	p := proxy.New(tr, c.Address())
 	tr.servers = append(tr.servers, &server{
-		name: name, url: p.URL(c.URI(c.database)) + "?serverSelectionTimeoutMS=1500&appName=" + c.database, proxy: p,
+		env: connection(name, p.URL(c.URI(c.database))+"?directConnection=true&serverSelectionTimeoutMS=1500&appName="+c.database), proxy: p,
 		sessions: func() (kills []string) {
 			ops, _ := c.Run(tr, "admin", `{"currentOp": 1, "appName": "`+c.database+`", "command.hello": null, "command.isMaster": null}`).Lookup("inprog").Array().Values()
 			return each.Map(ops, func(op bson.RawValue) string {
@@ -180,7 +189,7 @@ func (tr *trial) collection(name string) *collection {
 			})
 		},
 		do:    func(command string) { c.Run(tr, "admin", command) },
-		crash: p.CutAll, // a server that stands alone may lose acknowledged writes in a real one
+		crash: func() { tr.check(c.Crash()) },
 	})
 	return c
 }
@@ -219,11 +228,15 @@ func (c *collection) rows() rows {
 }
 
 func (c *collection) set(all rows) {
-	t := c.Client.Database(c.database).Collection("t")
-	if c.tr.must(t.Drop(c.tr.Context())); all != nil {
-		_, err := t.InsertMany(c.tr.Context(), each.Map(slices.Sorted(maps.Keys(all)), func(id int) document { return document{id, id, all[id]} }))
-		c.tr.must(err)
+	t := c.Client.Database(c.database).Collection("t", options.Collection().SetWriteConcern(writeconcern.Majority())) // or a crash takes it back
+	if all == nil {
+		c.tr.must(t.Drop(c.tr.Context()))
+		return
 	}
+	_, err := t.DeleteMany(c.tr.Context(), bson.D{})
+	c.tr.must(err)
+	_, err = t.InsertMany(c.tr.Context(), each.Map(slices.Sorted(maps.Keys(all)), func(id int) document { return document{id, id, all[id]} }))
+	c.tr.must(err)
 }
 
 // A file is t in a folder of its own.

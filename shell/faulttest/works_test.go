@@ -25,6 +25,10 @@ type job struct {
 	next func() (args []string, want func(before rows) rows)
 	// mayLitter and excuses may be nil. They accept what the manual allows this work beyond "all or nothing".
 	mayLitter, excuses func(outcome) bool
+	// failure is the exit code of one, if that is not 1.
+	failure int
+	// shows is what some run must say, to prove that the work goes the way that is meant.
+	shows string
 }
 
 func works() (all []work) {
@@ -39,7 +43,7 @@ func works() (all []work) {
 			}
 		}
 	}
-	return append(all,
+	all = append(all,
 		work{"insert in mongo", mongoWrites[0].into("mongo")},
 		work{"truncate in mongo", mongoWrites[1].into("mongo")},
 		work{"txt", text},
@@ -52,13 +56,26 @@ func works() (all []work) {
 		work{"sync of mongo to postgres", syncing("mongo", "postgres")},
 		work{"sync of sqlite to " + mysql, syncing("sqlite", mysql)},
 	)
+	for i, w := range remoteWorks {
+		if *rounds > 0 || i%2 == int(*seed%2) {
+			all = append(all, w)
+		}
+	}
+	if *rounds == 0 {
+		return all
+	}
+	return append(all,
+		work{"update in mongo", mongoWrites[2].into("mongo")},
+		work{"a scan of mongo", scan("mongo")},
+		work{"sync of mongo's change stream to duckdb", streaming},
+	)
 }
 
 // fresh returns the rows of this round. Their ids overlap those of the last.
 func (tr *trial) fresh() rows {
 	all := rows{}
 	for id := tr.firstID(); len(all) < *rowsOf; id++ {
-		all[id] = strings.Repeat(fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, id, "/", tr.round))), *width/32)
+		all[id] = strings.Repeat(fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, id, "/", tr.round))), tr.width/32)
 	}
 	return all
 }
@@ -67,7 +84,7 @@ func (tr *trial) firstID() int { return tr.round * *rowsOf / 2 }
 
 // freshQuery gives the same in DuckDB.
 func (tr *trial) freshQuery() string {
-	return fmt.Sprintf("SELECT id, repeat(md5(id || '/%d'), %d) AS v FROM range(%d, %d) r(id)", tr.round, *width/32, tr.firstID(), tr.firstID()+*rowsOf)
+	return fmt.Sprintf("SELECT id, repeat(md5(id || '/%d'), %d) AS v FROM range(%d, %d) r(id)", tr.round, tr.width/32, tr.firstID(), tr.firstID()+*rowsOf)
 }
 
 func script(sql string) []string { return []string{"-csv", "-noheader", "-c", sql} }
@@ -122,6 +139,7 @@ const copyMongo = "COPY (SELECT id AS _id, * FROM (ROWS)) TO 'TARGET' (FORMAT mo
 var mongoWrites = []write{
 	{"insert", copyMongo + "write_mode 'insert')", otherIDs, upserted},
 	{"truncate", copyMongo + "write_mode 'truncate')", sameIDs, replaced},
+	{"update", copyMongo + "write_mode 'update')", otherIDs, upserted},
 }
 
 func (w write) into(kind string) func(*trial) job {
@@ -142,7 +160,7 @@ func (w write) into(kind string) func(*trial) job {
 			statement := strings.NewReplacer("ROWS", query(), "TARGET", to.address()).Replace(w.statement)
 			return script(statement), func(old rows) rows { return w.merge(old, tr.fresh()) }
 		}}
-		if kind == "mongo" && w.name == "insert" {
+		if kind == "mongo" && w.name != "truncate" {
 			j.excuses = countsWhatItWrote
 		} else if kind == "mongo" {
 			j.mayLitter = untilTheNextRun
@@ -180,8 +198,11 @@ func countsWhatItWrote(o outcome) bool {
 	return known <= n && n <= known+more
 }
 
-func text(tr *trial) job {
-	to, query := tr.textFile(), tr.served("postgres")
+func text(tr *trial) job { return tr.save(tr.served("postgres")) }
+
+// save keeps the rows of each round's query in a text file.
+func (tr *trial) save(query func() string) job {
+	to := tr.textFile()
 	return job{target: to, mayLitter: outcome.wasKilled, next: func() ([]string, func(rows) rows) {
 		return script("COPY (" + query() + ") TO '" + to.address() + "' (FORMAT txt, file_name 't', delimiter '|', write_mode 'truncate')"), only(tr.fresh())
 	}}
@@ -195,6 +216,19 @@ func export(kind string) func(*trial) job {
 			return []string{"export", "--from", "@src", "--to", to.address()}, only(tr.fresh())
 		}}
 	}
+}
+
+func scan(kind string) func(*trial) job {
+	return func(tr *trial) job { return tr.load(tr.served(kind)) }
+}
+
+// load keeps the rows of each round's query in a DuckDB file.
+func (tr *trial) load(query func() string) job {
+	to := tr.store("dst", "duckdb")
+	to.set(rows{})
+	return job{target: to, next: func() ([]string, func(rows) rows) {
+		return append(script("CREATE OR REPLACE TABLE t AS "+query()), to.address()), only(tr.fresh())
+	}}
 }
 
 // join has one server's rows give the keys for another's.
@@ -249,4 +283,10 @@ func syncing(source, target string, flags ...string) func(*trial) job {
 			return append([]string{"sync", "--from", from.address(), "--to", to.address()}, flags...), only(tr.fresh())
 		}}
 	}
+}
+
+func streaming(tr *trial) job {
+	j := syncing("mongo-busy", "duckdb")(tr)
+	j.shows = "(change stream)"
+	return j
 }

@@ -32,7 +32,6 @@ type Server struct {
 
 	engine    *engine
 	dir       string
-	command   *exec.Cmd
 	process   *tools.Server
 	admin     *sql.DB
 	databases atomic.Int32
@@ -79,13 +78,14 @@ func (e *engine) start() (_ *Server, err error) {
 			s.Stop()
 		}
 	}()
-	if s.command, err = e.prepare(s); err != nil {
+	command, err := e.prepare(s)
+	if err != nil {
 		return nil, err
 	}
 	if s.admin, err = sql.Open(e.driver, e.dsn(&Database{Server: s, Name: e.adminDatabase, User: User})); err != nil {
 		return nil, err
 	}
-	if s.process, err = tools.Start(s.command, s.dir+"/log", s.admin.Ping); err == nil && e.setup != "" {
+	if s.process, err = tools.Start(command, s.dir+"/log", s.admin.Ping); err == nil && e.setup != "" {
 		_, err = s.admin.Exec(e.setup)
 	}
 	return s, err
@@ -104,10 +104,7 @@ func (s *Server) Stop() {
 
 // Restart ends a server of the caller's own by a signal, and starts it again with its data.
 func (s *Server) Restart(signal os.Signal) (err error) {
-	s.process.Stop(signal)
-	was := s.command
-	s.command = &exec.Cmd{Path: was.Path, Args: was.Args, Env: was.Env, Dir: was.Dir, SysProcAttr: was.SysProcAttr}
-	s.process, err = tools.Start(s.command, s.dir+"/log", s.admin.Ping)
+	s.process, err = s.process.Restart(signal)
 	return err
 }
 

@@ -109,6 +109,14 @@ func (s *Server) Admin(command bson.D) error {
 	return s.Client.Database("admin").RunCommand(context.Background(), command).Err()
 }
 
+// Crash kills the server, and starts it again with what it has saved.
+func (s *Server) Crash() (err error) {
+	if s.process, err = s.process.Restart(os.Kill); err != nil {
+		return err
+	}
+	return s.BecomePrimary() // as one that stands alone is
+}
+
 // Stop kills the server and removes its files. It may be called again.
 func (s *Server) Stop() {
 	if s.stopWriting != nil {

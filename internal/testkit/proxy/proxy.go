@@ -5,6 +5,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"io"
 	"net"
 	"strings"
 	"sync"
@@ -40,6 +41,7 @@ type Proxy struct {
 	delay  time.Duration
 	filter Filter
 	closed bool
+	linger bool
 }
 
 // A Filter sees each piece of data before it is passed on, and says what becomes of it.
@@ -62,6 +64,7 @@ type link struct {
 	// asked is the place in a row of the round trip that awaits its answer, or 0.
 	asked  int
 	frozen bool
+	linger bool // never changes
 }
 
 // Start listens on a free port of loopback.
@@ -111,6 +114,10 @@ func (p *Proxy) SetDelay(d time.Duration) { p.locked(func() { p.delay = d }) }
 
 // SetFilter takes the place of the last filter. Nil passes everything.
 func (p *Proxy) SetFilter(f Filter) { p.locked(func() { p.filter = f }) }
+
+// Linger has each later connection stay open until the server has closed it too. An HTTP server
+// does that once it has dealt with the last request.
+func (p *Proxy) Linger() { p.locked(func() { p.linger = true }) }
 
 // Count returns the traffic during work.
 func (p *Proxy) Count(work func()) (c Counts) {
@@ -169,7 +176,13 @@ func (p *Proxy) Close() {
 	p.running.Wait()
 }
 
-func (l *link) close() { _, _ = l.client.Close(), l.server.Close() }
+func (l *link) close() {
+	if _ = l.client.Close(); l.linger {
+		_ = l.server.(*net.TCPConn).CloseWrite()
+	} else {
+		_ = l.server.Close()
+	}
+}
 
 func (p *Proxy) serve(client net.Conn) {
 	server, err := net.Dial("tcp", p.server)
@@ -179,7 +192,7 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 	l := &link{client: client, server: server}
 	p.locked(func() {
-		p.links[l], l.asked = true, p.counts.InARow+1
+		p.links[l], l.asked, l.linger = true, p.counts.InARow+1, p.linger
 		if p.counts.Connections++; p.closed {
 			l.close()
 		}
@@ -193,6 +206,8 @@ func (p *Proxy) serve(client net.Conn) {
 		_, _ = server.Write(data) // answer sees the failure
 	})
 	l.close()
+	_, _ = io.Copy(io.Discard, server) // which ends at once unless it lingers
+	_ = server.Close()
 	p.locked(func() { delete(p.links, l) })
 }
 

@@ -4,6 +4,7 @@ package s3test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
 
 	"github.com/gadwall-db/gadwall/internal/testkit/tools"
 )
@@ -65,6 +67,12 @@ func Start() (_ *Server, err error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// Crash kills the server, and starts it again with what it has saved.
+func (s *Server) Crash() (err error) {
+	s.process, err = s.process.Restart(os.Kill)
+	return err
 }
 
 // Stop ends the server, and removes its folder.
@@ -169,6 +177,38 @@ func (b *Bucket) Keys(t testing.TB) (keys []string) {
 		keys = append(keys, "unfinished "+*u.Key)
 	}
 	return keys
+}
+
+// Remove removes an object.
+func (b *Bucket) Remove(t testing.TB, key string) {
+	t.Helper()
+	_, err := b.Client.DeleteObject(context.Background(), &s3.DeleteObjectInput{Bucket: &b.Name, Key: &key})
+	check(t, err)
+}
+
+// AbortUploads aborts those that are unfinished, and returns the keys of any that had a part.
+func (b *Bucket) AbortUploads(t testing.TB) (keys []string) {
+	t.Helper()
+	uploads, err := b.Client.ListMultipartUploads(context.Background(), &s3.ListMultipartUploadsInput{Bucket: &b.Name})
+	check(t, err)
+	for _, u := range uploads.Uploads {
+		if found, err := b.Client.ListParts(context.Background(), &s3.ListPartsInput{Bucket: &b.Name, Key: u.Key, UploadId: u.UploadId}); !isGone(t, err) && len(found.Parts) > 0 {
+			keys = append(keys, *u.Key)
+		}
+		_, err := b.Client.AbortMultipartUpload(context.Background(), &s3.AbortMultipartUploadInput{Bucket: &b.Name, Key: u.Key, UploadId: u.UploadId})
+		isGone(t, err)
+	}
+	return keys
+}
+
+// isGone is check for a request about an upload, which MinIO may list although it has ended.
+func isGone(t testing.TB, err error) bool {
+	t.Helper()
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok && refusal.ErrorCode() == "NoSuchUpload" {
+		return true
+	}
+	check(t, err)
+	return false
 }
 
 // Publish lets anybody list and read the bucket.

@@ -21,6 +21,8 @@ func FreePort() (int, error) {
 // A Server is a throwaway server process.
 type Server struct {
 	cmd    *exec.Cmd
+	log    string
+	ready  func() error
 	exited chan struct{}
 }
 
@@ -36,7 +38,7 @@ func Start(cmd *exec.Cmd, log string, ready func() error) (*Server, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	s := &Server{cmd, make(chan struct{})}
+	s := &Server{cmd, log, ready, make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // servers end by a signal
 		close(s.exited)
@@ -62,4 +64,11 @@ func Start(cmd *exec.Cmd, log string, ready func() error) (*Server, error) {
 func (s *Server) Stop(signal os.Signal) {
 	_ = s.cmd.Process.Signal(signal) // it may have ended already
 	<-s.exited
+}
+
+// Restart is Stop, and then Start as before.
+func (s *Server) Restart(signal os.Signal) (*Server, error) {
+	s.Stop(signal)
+	was := s.cmd
+	return Start(&exec.Cmd{Path: was.Path, Args: was.Args, Env: was.Env, Dir: was.Dir, SysProcAttr: was.SysProcAttr}, s.log, s.ready)
 }
