@@ -90,16 +90,17 @@ func (s bucketBench) small() error {
 	s.reachAt(p.Address())
 	glob := command{label: "S3: a glob of 1,000 small objects", want: fmt.Sprint(10 * objects),
 		args: s.sql(fmt.Sprintf("SELECT count(*) FROM txt_read(%s)", sqltext.String(s.URL("parts/*/*.csv"))))}
-	var costs []cost
-	counts := p.Count(func() { costs, err = s.measure([]command{glob}) })
+	var all []series
+	counts := p.Count(func() { all, err = s.measure(glob) })
 	if err != nil {
 		return err
 	}
 	// Many are under way at once, so the time stands for them.
-	trips := float64(costs[0].wall) / float64(latency)
+	took := all[0].typical().wall
+	trips := float64(took) / float64(latency)
 	if trips > mostTrips {
 		log.Printf("%s: the time of %.0f round trips is over the limit of %d", glob.label, trips, mostTrips)
 	}
-	s.traffic = append(s.traffic, fmt.Sprintf("| %s | %.0f | %d | %d | %d ms |", glob.label, trips, mostTrips, int(counts.Bytes)/(s.rounds+1), costs[0].wall.Milliseconds()))
+	s.traffic = append(s.traffic, fmt.Sprintf("| %s | %.0f | %d | %d | %d ms |", glob.label, trips, mostTrips, int(counts.Bytes)/(len(all[0])+1), took.Milliseconds()))
 	return nil
 }

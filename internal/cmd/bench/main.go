@@ -28,7 +28,7 @@ func main() {
 	log.SetFlags(0)
 	b := new(bench)
 	flag.StringVar(&b.gadwall, "gadwall", "bin/gadwall", "the program to measure")
-	flag.IntVar(&b.rounds, "rounds", 5, "timed runs of each command")
+	flag.IntVar(&b.rounds, "rounds", 5, "the least number of timed runs of each command")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the size of the data")
 	flag.BoolVar(&b.alone, "alone", false, "measure only Gadwall's time and memory")
 	flag.Func("base", "another build to compare with, on standard error; may be repeated", func(path string) (err error) {
@@ -75,7 +75,7 @@ func (b *bench) run(names []string) (err error) {
 		fmt.Println("\n| Work | Round trips in a row | At most | Bytes | Time |\n|---|--:|--:|--:|--:|\n" + strings.Join(b.traffic, "\n"))
 	}
 	if b.inShell != nil {
-		fmt.Println("\n| Work in a running shell | Against | Time | Their time | At most | Bytes moved |\n|---|---|--:|--:|--:|--:|\n" + strings.Join(b.inShell, "\n"))
+		fmt.Println("\n| Work in a running shell | Against | Ratio | Time | Their time | At most | Bytes moved |\n|---|---|--:|--:|--:|--:|--:|\n" + strings.Join(b.inShell, "\n"))
 	}
 	if b.chart == "" {
 		return nil

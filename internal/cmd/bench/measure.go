@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gadwall-db/gadwall/internal/each"
 )
 
 // A bench is the setting of one suite.
@@ -67,35 +68,59 @@ type cost struct {
 	peakBytes int64
 }
 
-// typical returns the median times of some runs, and their greatest memory.
-func typical(runs []cost) (c cost) {
-	var walls, cpus []time.Duration
-	for _, run := range runs {
-		walls, cpus, c.peakBytes = append(walls, run.wall), append(cpus, run.cpu), max(c.peakBytes, run.peakBytes)
+// A series has the costs of one work, round by round.
+type series []cost
+
+// typical returns the median times, and the greatest memory.
+func (s series) typical() cost {
+	return cost{
+		wall:      median(each.Map(s, func(c cost) time.Duration { return c.wall })),
+		cpu:       median(each.Map(s, func(c cost) time.Duration { return c.cpu })),
+		peakBytes: slices.Max(each.Map(s, func(c cost) int64 { return c.peakBytes })),
 	}
-	slices.Sort(walls)
-	slices.Sort(cpus)
-	c.wall, c.cpu = walls[len(runs)/2], cpus[len(runs)/2]
-	return c
 }
 
-// measure lets the commands take turns, after a round to warm the caches, so that a slow
-// spell hits them all.
-func (b *bench) measure(commands []command) (costs []cost, err error) {
-	runs := make([][]cost, len(commands))
-	for range b.rounds + 1 {
-		for i, c := range commands {
-			took, err := c.run()
+// over returns the median of the rounds' own ratios, which a slow spell of the machine moves least.
+func (s series) over(other series) float64 {
+	ratios := make([]float64, min(len(s), len(other)))
+	for i := range ratios {
+		ratios[i] = s[i].wall.Seconds() / other[i].wall.Seconds()
+	}
+	return median(ratios)
+}
+
+func median[T float64 | time.Duration](values []T) T {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// takeTurns runs the works one after another, for some rounds after one that warms the caches.
+// Short works are the noisiest, so they get up to five times the rounds while there is patience.
+func takeTurns(rounds int, works ...func() (cost, error)) ([]series, error) {
+	patience := time.Duration(rounds) * 7 * time.Second
+	all := make([]series, len(works))
+	for start, done := time.Now(), 0; done <= rounds || done <= 5*rounds && time.Since(start) < patience; done++ {
+		for i, work := range works {
+			took, err := work()
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", c.label, err)
+				return nil, err
+			} else if done > 0 {
+				all[i] = append(all[i], took)
 			}
-			runs[i] = append(runs[i], took)
 		}
 	}
-	for _, all := range runs {
-		costs = append(costs, typical(all[1:]))
-	}
-	return costs, nil
+	return all, nil
+}
+
+func (b *bench) measure(commands ...command) ([]series, error) {
+	return takeTurns(b.rounds, each.Map(commands, func(c command) func() (cost, error) {
+		return func() (took cost, err error) {
+			if took, err = c.run(); err != nil {
+				err = fmt.Errorf("%s: %w", c.label, err)
+			}
+			return took, err
+		}
+	})...)
 }
 
 // compare prints a row for each rival of ours.
@@ -110,11 +135,11 @@ func (b *bench) compare(ours command, rivals ...command) error {
 			commands = append(commands, other)
 		}
 	}
-	costs, err := b.measure(commands)
+	all, err := b.measure(commands...)
 	if err != nil {
 		return err
 	}
-	own := costs[0]
+	own := all[0].typical()
 	if ours.mostMiB > 0 && own.peakBytes>>20 > ours.mostMiB {
 		log.Printf("%s: %d MiB are over its limit of %d", ours.label, own.peakBytes>>20, ours.mostMiB)
 	}
@@ -125,27 +150,26 @@ func (b *bench) compare(ours command, rivals ...command) error {
 		row("", "", "")
 	}
 	if len(rivals) > 0 && ours.ofSlowest > 0 {
-		slowest := slices.MaxFunc(costs[1:1+len(rivals)], func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })
-		if r := own.wall.Seconds() / slowest.wall.Seconds(); r > ours.ofSlowest {
+		if r := slices.Min(each.Map(all[1:1+len(rivals)], all[0].over)); r > ours.ofSlowest {
 			log.Printf("%s: %.2f against the slowest rival is over its limit of %v", ours.label, r, ours.ofSlowest)
 		}
 	}
 	for i, other := range commands[1:] {
-		theirs := costs[i+1]
-		r := ratio{ours.label, other.label, own.wall.Seconds() / theirs.wall.Seconds()}
+		theirs := all[i+1].typical()
+		r := ratio{ours.label, other.label, all[0].over(all[i+1])}
 		if i >= len(rivals) {
 			log.Printf("%s: %.2f of the time of %s, and %.2f of its CPU time", r.work, r.value, r.rival, own.cpu.Seconds()/theirs.cpu.Seconds())
 			continue
 		}
 		b.ratios = append(b.ratios, r)
-		if row(r.rival, rough(r.value), seconds(theirs.wall)); other.limit > 0 && r.value > other.limit {
+		if row(r.rival, fmt.Sprintf("%.2f", r.value), seconds(theirs.wall)); other.limit > 0 && r.value > other.limit {
 			log.Printf("%s: %.2f against %s is over its limit of %v", r.work, r.value, r.rival, other.limit)
 		}
 	}
 	return nil
 }
 
-// rough writes no more digits than are the same from run to run.
+// rough writes no more digits than a time keeps from run to run.
 func rough(x float64) string {
 	if x < 0.095 {
 		return fmt.Sprintf("%.2f", x)

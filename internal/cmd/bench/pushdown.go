@@ -59,7 +59,9 @@ type question struct {
 	rows                int
 }
 
-// indexedQuestions writes the files that one of them joins.
+func (b *bench) keyFiles() string { return sqltext.String(filepath.Join(b.dir, "keys*.csv")) }
+
+// indexedQuestions writes the files that the last of them joins.
 func (b *bench) indexedQuestions() ([]question, error) {
 	var keys []int
 	for file := range 2 {
@@ -80,7 +82,7 @@ func (b *bench) indexedQuestions() ([]question, error) {
 	return []question{
 		{"top five", "FROM %s ORDER BY placed DESC LIMIT 5", "SELECT * FROM orders ORDER BY placed DESC LIMIT 5", latest(5), 5},
 		{"`max`", "SELECT max(placed) FROM %s", "SELECT max(placed) FROM orders", latest(1), 1},
-		{"a join with 20 keys from a CSV glob", "FROM %s JOIN " + sqltext.String(filepath.Join(b.dir, "keys*.csv")) + " USING (customer)",
+		{"a join with 20 keys from a CSV glob", "FROM %s JOIN " + b.keyFiles() + " USING (customer)",
 			"SELECT * FROM orders WHERE customer IN (" + each.Join(keys, ", ", func(key int) string { return fmt.Sprint(key) }) + ")",
 			func(ctx context.Context, c *mongo.Collection) (*mongo.Cursor, error) {
 				return c.Find(ctx, bson.M{"customer": bson.M{"$in": keys}})
@@ -227,21 +229,17 @@ func (s store) answer(q question) func() error {
 }
 
 // quickRounds multiplies the rounds of what takes milliseconds.
-const quickRounds = 10
+const quickRounds = 4
 
-// medians lets the works take turns, after a round to warm the caches.
-func medians(rounds int, works ...func() error) ([]time.Duration, error) {
-	runs := make([][]cost, len(works))
-	for range rounds + 1 {
-		for i, work := range works {
+// timed is takeTurns for works in this process.
+func timed(rounds int, works ...func() error) ([]series, error) {
+	return takeTurns(rounds, each.Map(works, func(work func() error) func() (cost, error) {
+		return func() (cost, error) {
 			start := time.Now()
-			if err := work(); err != nil {
-				return nil, err
-			}
-			runs[i] = append(runs[i], cost{wall: time.Since(start)})
+			err := work()
+			return cost{wall: time.Since(start)}, err
 		}
-	}
-	return each.Map(runs, func(all []cost) time.Duration { return typical(all[1:]).wall }), nil
+	})...)
 }
 
 // A bound is so many times another's time, plus some. The zero one is none.
@@ -250,16 +248,16 @@ type bound struct {
 	plus  time.Duration
 }
 
-// report adds a row. The times are ours and theirs.
-func (b *bench) report(work, against string, times []time.Duration, limit bound, moved string) {
+// report adds a row.
+func (b *bench) report(work, against string, ours, theirs series, limit bound, moved string) {
 	millis := func(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
-	most := ""
-	if allowed := time.Duration(limit.times*float64(times[1])) + limit.plus; allowed > 0 {
-		if most = millis(allowed); times[0] > allowed {
-			log.Printf("%s: %s is over its limit of %s", work, millis(times[0]), most)
+	own, other, ratio, most := ours.typical().wall, theirs.typical().wall, ours.over(theirs), ""
+	if allowed := time.Duration(limit.times*float64(other)) + limit.plus; allowed > 0 {
+		if most = millis(allowed); limit.plus > 0 && own > allowed || limit.plus == 0 && ratio > limit.times {
+			log.Printf("%s: %s, a ratio of %.2f, is over its limit of %s", work, millis(own), ratio, most)
 		}
 	}
-	b.inShell = append(b.inShell, fmt.Sprintf("| %s | %s | %s | %s | %s | %s |", work, against, millis(times[0]), millis(times[1]), most, moved))
+	b.inShell = append(b.inShell, fmt.Sprintf("| %s | %s | %.2f | %s | %s | %s | %s |", work, against, ratio, millis(own), millis(other), most, moved))
 }
 
 func (b *bench) againstNative(s store, shell *session) error {
@@ -272,7 +270,7 @@ func (b *bench) againstNative(s store, shell *session) error {
 		if q.label == tenGroups.label {
 			rounds, limit = b.rounds, bound{times: s.groupLimit}
 		}
-		times, err := medians(rounds, shell.answer(q), s.answer(q))
+		times, err := timed(rounds, shell.answer(q), s.answer(q))
 		if err != nil {
 			return err
 		}
@@ -280,8 +278,14 @@ func (b *bench) againstNative(s store, shell *session) error {
 		if err != nil {
 			return err
 		}
-		b.report(s.name+": "+q.label, "The native query", times, limit, moved)
+		b.report(s.name+": "+q.label, "The native query", times[0], times[1], limit, moved)
 	}
+	join := questions[len(questions)-1]
+	times, err := timed(b.rounds*quickRounds, shell.answer(join), shell.ask("FROM "+b.keyFiles(), join.rows))
+	if err != nil {
+		return err
+	}
+	b.report(s.name+": "+join.label, "DuckDB reading the glob alone", times[0], times[1], bound{}, "")
 	// No server is asked for a hash, so every row is fetched either way.
 	return b.onAndOff(s.name+": a full scan", s.url, "SELECT bit_xor(hash(customer, placed, status, amount)) FROM shop.orders", b.rounds, bound{times: 1.03})
 }
@@ -322,9 +326,9 @@ func (b *bench) onAndOff(work, url, statement string, rounds int, limit bound) (
 		}
 		works = append(works, shell.ask(statement, 1))
 	}
-	times, err := medians(rounds, works...)
+	times, err := timed(rounds, works...)
 	if err == nil {
-		b.report(work, "Pushdown off", times, limit, "")
+		b.report(work, "Pushdown off", times[0], times[1], limit, "")
 	}
 	return err
 }
@@ -339,16 +343,16 @@ func (b *bench) tenfold(s store, shell *session) error {
 		return err
 	}
 	works := each.Map(questions, shell.answer)
-	before, err := medians(b.rounds*quickRounds, works...)
+	before, err := timed(b.rounds*quickRounds, works...)
 	if err != nil {
 		return err
 	}
 	if err := s.grow(b.rows(pushedRows), 10*b.rows(pushedRows)); err != nil {
 		return err
 	}
-	after, err := medians(b.rounds*quickRounds, works...)
+	after, err := timed(b.rounds*quickRounds, works...)
 	for i := range after {
-		b.report(s.name+": "+questions[i].label+", ten times the rows", "The first size", []time.Duration{after[i], before[i]}, bound{times: 1.5}, "")
+		b.report(s.name+": "+questions[i].label+", ten times the rows", "The first size", after[i], before[i], bound{times: 1.5}, "")
 	}
 	return err
 }

@@ -28,7 +28,7 @@ func shellSuite(b *bench) error {
 
 	// Start-up is so short that a few rounds would measure noise.
 	rounds := b.rounds
-	b.rounds *= 10
+	b.rounds *= 2
 	err = against(2, "Start and `SELECT 1`", "-c", "SELECT 1")
 	if b.rounds = rounds; err != nil {
 		return err
