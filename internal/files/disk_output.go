@@ -90,7 +90,7 @@ func (o *diskOutput) Chmod(mode fs.FileMode) error {
 
 // Write also keeps the disk busy in the background, so that Commit has little to wait for.
 func (o *diskOutput) Write(p []byte) (int, error) {
-	const syncEvery = 16 << 20
+	const syncEvery = 4 << 20
 	if o.unsynced += len(p); o.path != "" && o.unsynced > syncEvery && o.syncing.TryGo(o.file.Sync) {
 		o.unsynced = 0
 	}

@@ -100,8 +100,8 @@ func (s *syncs) nextChanges() (updated, inserted, deleted []int) {
 	return updated, inserted, deleted
 }
 
-// laterRun compares a run after 100 changes, which must go by a way, with the first load of another copy.
-func (s *syncs) laterRun(label, way, from string, change func() error, flags ...string) error {
+// laterRun compares a run after 100 changes, which must go by a way, with the first load of another copy, and with any further rivals.
+func (s *syncs) laterRun(label, way, from string, change func() error, flags []string, rivals ...command) error {
 	kept, keptErr := s.newCopy()
 	fresh, freshErr := s.newCopy()
 	if err := errors.Join(keptErr, freshErr); err != nil {
@@ -112,7 +112,16 @@ func (s *syncs) laterRun(label, way, from string, change func() error, flags ...
 		return err
 	}
 	later.before, later.want, first.limit = change, changesReport+" ("+way, 0.1
-	return errors.Join(s.compare(later, first), kept.empty(), fresh.empty())
+	return errors.Join(s.compare(later, append([]command{first}, rivals...)...), kept.empty(), fresh.empty())
+}
+
+// cursorRun also shows the least that a source could do to notice a delete, as a query in its own language.
+func (s *syncs) cursorRun(label, from string, change func() error, column, count string) error {
+	return s.laterRun(label+"`--cursor`", "cursor", from, change, []string{"--cursor", column}, command{label: "a count of the source's keys", args: s.sql("FROM " + count)})
+}
+
+func countOfOrders(db *dbtest.Database) string {
+	return "sql_query(" + sqltext.String(db.URL()) + ", 'SELECT COUNT(*) FROM orders')"
 }
 
 // laterBytes is laterRun for the bytes that pass between the source and sync.
@@ -190,7 +199,7 @@ func (s *syncs) fromPostgres() error {
 	}
 	return errors.Join(
 		s.laterBytes(later+"by comparison of a view", from, "--table", "seen", "--key", "id"),
-		s.laterRun(later+"`--cursor`", "cursor", from.URL(), s.changeRows(from), "--cursor", "updated"),
+		s.cursorRun(later, from.URL(), s.changeRows(from), "updated", countOfOrders(from)),
 		s.laterLogRun(later+"`--log`", from))
 }
 
@@ -201,7 +210,7 @@ func (s *syncs) laterLogRun(label string, from *dbtest.Database) (err error) {
 		return err
 	}
 	defer elsewhere.postgres.Stop()
-	err = elsewhere.laterRun(label, "logical replication", from.URL(), s.changeRows(from), "--log")
+	err = elsewhere.laterRun(label, "logical replication", from.URL(), s.changeRows(from), []string{"--log"})
 	return errors.Join(err, execAll(from, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"))
 }
 
@@ -240,7 +249,7 @@ func (s *syncs) fromMySQL() error {
 	const later = "`sync` of 100 changes from MySQL, "
 	return cmp.Or(execAll(from, "CREATE INDEX updated ON orders (updated)"), errors.Join(
 		s.laterBytes(later+"by comparison", from),
-		s.laterRun(later+"`--cursor`", "cursor", from.URL(), s.changeRows(from), "--cursor", "updated")))
+		s.cursorRun(later, from.URL(), s.changeRows(from), "updated", countOfOrders(from))))
 }
 
 func (s *syncs) fromMongo() error {
@@ -264,13 +273,14 @@ func (s *syncs) fromMongo() error {
 	flat := m.server.Client.Database("bench").Collection("flat")
 	change := func() error { return s.changeDocuments(flat) }
 	const later = "`sync` of 100 changes from MongoDB, "
-	if err := errors.Join(s.compare(s.firstLoad("`sync`, first load, MongoDB to DuckDB", m.uri, file), dump), s.laterRun(later+"by change stream", "change stream", m.uri, change)); err != nil {
+	if err := errors.Join(s.compare(s.firstLoad("`sync`, first load, MongoDB to DuckDB", m.uri, file), dump), s.laterRun(later+"by change stream", "change stream", m.uri, change, nil)); err != nil {
 		return err
 	}
 	if _, err := flat.Indexes().CreateOne(context.Background(), mongo.IndexModel{Keys: bson.M{"created": 1}}); err != nil {
 		return err
 	}
-	return s.laterRun(later+"`--cursor`", "cursor", m.uri, change, "--cursor", "created")
+	return s.cursorRun(later, m.uri, change, "created",
+		`mongo_aggregate('flat', '[{"$match": {"_id": {"$gte": {"$oid": "000000000000000000000000"}}}}, {"$count": "n"}]', columns = {n: 'BIGINT'}, uri = `+sqltext.String(m.uri)+")")
 }
 
 func (s *syncs) changeDocuments(flat *mongo.Collection) error {
