@@ -55,14 +55,7 @@ func (c *column) write(v *tablefunc.Values, rows int, before int64, full func() 
 		if c.required && v.IsNull(row) {
 			return fmt.Errorf("row %d: column %q: it is declared NOT NULL, but holds a NULL", before+int64(row)+1, c.Name)
 		}
-		var ok bool
-		if len(c.path) == 0 && !v.IsNull(row) { // as add would, which takes a tenth of an export
-			c.page.defined = append(c.page.defined, c.deepest.defined)
-			c.page.values, ok = c.put(c.page.values, v, row)
-		} else {
-			ok = c.add(v, row, c.path, 0, levels{}, c.required)
-		}
-		if !ok {
+		if !c.add(v, row, c.path, 0, levels{}, c.required) {
 			err := fmt.Errorf("column %q: a Parquet file holds no infinite date, and no time 24:00", c.Name)
 			return &rdbms.ValueError{Row: before + int64(row) + 1, Column: c.Column, Err: err}
 		}

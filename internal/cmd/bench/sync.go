@@ -273,7 +273,14 @@ func (s *syncs) fromMongo() error {
 	flat := m.server.Client.Database("bench").Collection("flat")
 	change := func() error { return s.changeDocuments(flat) }
 	const later = "`sync` of 100 changes from MongoDB, "
-	if err := errors.Join(s.compare(s.firstLoad("`sync`, first load, MongoDB to DuckDB", m.uri, file), dump), s.laterRun(later+"by change stream", "change stream", m.uri, change, nil)); err != nil {
+	// What the file alone takes of the cores, with no server beside it.
+	rows := sqltext.String(filepath.Join(s.dir, "flat.parquet"))
+	if _, err := (command{args: s.sql(fmt.Sprintf("COPY ("+flatDocuments+") TO %s", s.size, rows))}).run(); err != nil {
+		return err
+	}
+	local := command{label: "the same rows from Parquet, then the key", before: file.empty,
+		args: []string{s.gadwall, path, "-c", "CREATE TABLE flat AS FROM " + rows + "; ALTER TABLE flat ADD PRIMARY KEY (_id)"}}
+	if err := errors.Join(s.compare(s.firstLoad("`sync`, first load, MongoDB to DuckDB", m.uri, file), dump, local), s.laterRun(later+"by change stream", "change stream", m.uri, change, nil)); err != nil {
 		return err
 	}
 	if _, err := flat.Indexes().CreateOne(context.Background(), mongo.IndexModel{Keys: bson.M{"created": 1}}); err != nil {

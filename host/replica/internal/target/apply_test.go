@@ -184,6 +184,11 @@ func TestALoadIsHiddenAndGoesOn(t *testing.T) {
 			sqltest.Contains(p, publish(), "2 rows have the key")
 			p.wantTables("_gadwall_sync seen t")
 		}
+		p.name = "keyless"
+		if _, err = p.table().Load(p.Context(), target.Part{Rows: rows("id, v", "(1, 'a'), (NULL, 'b')"), Key: id, First: true}, ""); err == nil {
+			_, err = p.table().Publish(p.Context(), "done")
+		}
+		p.fails(err, "NULL")
 	})
 }
 

@@ -47,9 +47,11 @@ func (p *postgres) create(ctx context.Context, name side.Name, l layout, hidden 
 	if !hidden {
 		return append(statements, p.createTable(name, l, l.Key)), nil
 	}
-	// An index is built quicker from all rows at once. Autovacuum would hold up the renaming for a second.
-	l.Key = nil
-	return append(statements, p.createTable(name, l, nil)+" WITH (autovacuum_enabled = false)"), nil
+	// An index is built quicker from all rows at once, and NOT NULL spares the server a pass before
+	// that. Autovacuum would hold up the renaming for a second.
+	clauses := each.Map(l.Key, func(column string) string { return "ALTER " + p.Dialect.Quote(column) + " SET NOT NULL" })
+	return append(statements, p.createTable(name, l, nil),
+		"ALTER TABLE "+p.SQL(name)+" "+strings.Join(append(clauses, "SET (autovacuum_enabled = false)"), ", ")), nil
 }
 
 func (p *postgres) publish(hidden, name side.Name, l layout) []string {

@@ -135,7 +135,7 @@ func PartRows() int64 {
 	if rows, err := strconv.ParseInt(os.Getenv("GADWALL_SYNC_PART_ROWS"), 10, 32); err == nil && rows > 0 {
 		return rows
 	}
-	return 500_000
+	return 1_000_000
 }
 
 // A Choosy is a Way that serves only some tables. The others go to the next way.
