@@ -12,9 +12,9 @@ import (
 // An object is read in blocks, each a request of its own, which can be made early, beside
 // others, and again. The first is small, so that a preview and a small object cost little.
 const (
-	firstBlock, laterBlock = 1 << 20, 4 << 20
+	firstBlock, laterBlock = 1 << 20, 8 << 20
 	// blocksAhead are fetched of the object that is read, and startsAhead of those after it.
-	blocksAhead, startsAhead = 4, 32
+	blocksAhead, startsAhead = 3, 32
 	// startBytes bounds the first blocks that wait for a reader.
 	startBytes = 16 << 20
 )

@@ -316,7 +316,7 @@ func TestObjectsCrossAnUnreliableNetwork(t *testing.T) {
 	b := behind(t, func(server http.Handler) http.Handler { return unreliable(1, 1<<20, server) })
 	var all []byte
 	var keys []string
-	for i, size := range []int{0, 1, 1 << 20, 1<<20 + 1, 5 << 20, 5<<20 + 1, 10 << 20, 21 << 20} {
+	for i, size := range []int{0, 1, 1 << 20, 1<<20 + 1, 5 << 20, 5<<20 + 1, 9<<20 + 1, 10 << 20, 21 << 20} {
 		key, content := fmt.Sprint("d/", i), noise(byte(i), size)
 		err := write(t.Context(), b.URL(key), content, func(out files.Output) error {
 			if i%2 == 0 {
