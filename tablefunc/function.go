@@ -133,8 +133,8 @@ type Plan struct {
 	// that have no constant as hints, and a [Top] or a [Grouping]. It is shown each Request
 	// before Init, and for EXPLAIN, so it must have no effects.
 	//
-	// It returns what the source would be sent, without secrets. Or it returns an error that says
-	// why it cannot do the Top or the Grouping exactly, and is then shown the Request without.
+	// It returns what the source would be sent, which EXPLAIN shows without secrets. Or it returns an
+	// error that says why it cannot do the Top or the Grouping exactly, and is then shown the Request without.
 	Push func(ctx context.Context, req Request) (sent string, refusal error)
 	// Init starts an execution. Its context ends when the statement is cancelled or
 	// fails, and just before the scan is closed.

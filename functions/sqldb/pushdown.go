@@ -8,7 +8,6 @@ import (
 	"github.com/gadwall-db/gadwall/functions/sqldb/rdbms"
 	"github.com/gadwall-db/gadwall/internal/dialect"
 	"github.com/gadwall-db/gadwall/internal/each"
-	"github.com/gadwall-db/gadwall/internal/redact"
 	"github.com/gadwall-db/gadwall/internal/sqltext"
 	"github.com/gadwall-db/gadwall/tablefunc"
 )
@@ -26,7 +25,7 @@ func pusher(db database, query *rdbms.Query) func(context.Context, tablefunc.Req
 		case narrow.MayFail && db.joined != nil && db.Dialect() == dialect.Postgres:
 			return "", errors.New("a sum of floats may overflow on the server, which would end its open transaction")
 		}
-		return redact.Text(narrow.Brief() + shownParams(narrow.Params)), nil
+		return narrow.Brief() + shownParams(narrow.Params), nil
 	}
 }
 
