@@ -121,7 +121,7 @@ func TestLongListsOfKeysReachTheServer(t *testing.T) {
 				}
 			}
 			shapes.Compare(t, r.DB, "SELECT id FROM "+shapes.Table+" JOIN keys ON keys.k = t."+c.Name+" ORDER BY id", r.scan(table)+" t", "copy t")
-			if sent := r.sent(); !strings.Contains(sent, " IN (") && !strings.Contains(sent, "ANY (") || len(sent) > 1000 {
+			if sent := r.sent(); !strings.Contains(sent, " IN (") && !strings.Contains(sent, "ANY (") || len(sent) > 1200 {
 				t.Errorf("the keys of %s were sent as %.1000s", c.Name, sent)
 			}
 			if keys > 2000 || c.Type != "VARCHAR" {

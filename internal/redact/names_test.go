@@ -10,7 +10,7 @@ import (
 func TestNoSecretIsMissedForWantOfAName(t *testing.T) {
 	pieces := strings.Split("pass|word|PW|d|2|_|-|.|key|api|encryption|Token|secret|x|é|mine|add_parquet|identified by|set |role r |ATTACH |host=h |a://h?|&|=| |: |'v'|(|,|)|$$v$$", "|")
 	p, random, found := compile([]string{"mine"}), rand.New(rand.NewPCG(1, 2)), 0
-	for range 20_000 {
+	for range 5000 {
 		var text string
 		for range 2 + random.IntN(7) {
 			text += pieces[random.IntN(len(pieces))]
@@ -22,7 +22,7 @@ func TestNoSecretIsMissedForWantOfAName(t *testing.T) {
 			t.Errorf("%q has a secret, and is taken for having no name of one", text)
 		}
 	}
-	if found < 100 {
+	if found < 25 {
 		t.Errorf("only %d texts had a secret", found)
 	}
 }

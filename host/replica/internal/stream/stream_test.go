@@ -122,7 +122,9 @@ func TestALoadGoesOnAfterAKillAndLosesNoWrite(t *testing.T) {
 		}
 		return len(data), proxy.GoOn
 	})
-	run := synctest.StartSync(t, between.URL(p.uri)+"?directConnection=true", p.to.URL)
+	load := synctest.Command(t, "sync", "--from", between.URL(p.uri)+"?directConnection=true", "--to", p.to.URL)
+	load.Env = append(load.Env, "GADWALL_SYNC_PART_ROWS=500000") // 64 MB
+	run := synctest.StartCommand(t, load)
 	sqltest.Eventually(t, "the first part is loaded", stalled.Load)
 	run.Signal(os.Kill).Wait()
 
