@@ -56,6 +56,9 @@ func (b *bench) run(names []string) (err error) {
 	if b.gadwall, err = filepath.Abs(b.gadwall); err != nil {
 		return err
 	}
+	if err := uncache(b.gadwall); err != nil {
+		return err
+	}
 	fmt.Println("| Work | Against | Ratio | Time | CPU time | Their time | Peak memory |")
 	fmt.Println("|---|---|--:|--:|--:|--:|--:|")
 	for _, name := range names {

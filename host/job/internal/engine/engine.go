@@ -113,12 +113,18 @@ func (c *Conn) Declare(f *tablefunc.Scalar) {
 	c.pending = append(c.pending, f)
 }
 
+// provideFor registers the declared functions only when a statement names one, since each
+// registration lists all that DuckDB has.
+func (c *Conn) provideFor(statement string) (err error) {
+	if slices.ContainsFunc(c.pending, func(f tablefunc.Function) bool { return strings.Contains(statement, f.Describe().Name) }) {
+		err, c.pending = tablefunc.Register(c.sql, c.pending...), nil
+	}
+	return err
+}
+
 func (c *Conn) stream(statement string, use func(*tablefunc.Result) error) error {
-	if len(c.pending) > 0 {
-		if err := tablefunc.Register(c.sql, c.pending...); err != nil {
-			return err
-		}
-		c.pending = nil
+	if err := c.provideFor(statement); err != nil {
+		return err
 	}
 	return tablefunc.Stream(c.Context, c.sql, statement, use)
 }
@@ -195,6 +201,9 @@ func (c *Conn) NewStage() string {
 
 // LookUp returns the rows of a small query as text. NULL is "".
 func (c *Conn) LookUp(query string, args ...any) ([][]string, error) {
+	if err := c.provideFor(query); err != nil {
+		return nil, err
+	}
 	return sqltext.Rows(c.sql.QueryContext(c.Context, query, args...))
 }
 
